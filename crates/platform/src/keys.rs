@@ -1,0 +1,35 @@
+//! Label and annotation keys that more than one module or crate needs.
+
+/// The fault to inject; see [`Failure`](crate::Failure).
+pub const FAILURE: &str = "lab.bellows.dev/failure";
+/// Time from a created instance to its node.
+pub const BOOT_TIME: &str = "lab.bellows.dev/boot-time";
+/// Time from Ready until the node advertises its GPUs.
+pub const GPU_DELAY: &str = "lab.bellows.dev/gpu-delay";
+/// The node's exact memory capacity.
+pub const MEMORY_CAPACITY: &str = "lab.bellows.dev/memory-capacity";
+/// Memory kept from pods, not counting the eviction threshold.
+pub const RESERVED_MEMORY: &str = "lab.bellows.dev/reserved-memory";
+/// CPU kept from pods.
+pub const RESERVED_CPU: &str = "lab.bellows.dev/reserved-cpu";
+/// The node's pod capacity.
+pub const MAX_PODS: &str = "lab.bellows.dev/max-pods";
+/// Label on the platform's DaemonSets and their pods; the value is the DaemonSet's name.
+pub const PLATFORM_DAEMON: &str = "lab.bellows.dev/platform-daemon";
+
+/// Nominal cores of a set's machines.
+pub const VCPU: &str = "machine.openshift.io/vCPU";
+/// Nominal memory of a set's machines, in MiB.
+pub const MEMORY_MB: &str = "machine.openshift.io/memoryMb";
+/// GPUs of a set's machines.
+pub const GPU_COUNT: &str = "machine.openshift.io/GPU";
+/// Labels that an empty group's nodes would have, as `key=value,key=value`.
+pub const CAPACITY_LABELS: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
+/// On a node: `<namespace>/<name>` of its Machine.
+pub const MACHINE: &str = "machine.openshift.io/machine";
+/// On a Machine: the cloud's word for the state of its instance.
+pub const INSTANCE_STATE: &str = "machine.openshift.io/instance-state";
+/// On a spot Machine and its node.
+pub const INTERRUPTIBLE: &str = "machine.openshift.io/interruptible-instance";
+/// The extended resource that GPUs are advertised as.
+pub const GPU_RESOURCE: &str = "nvidia.com/gpu";

@@ -1,0 +1,89 @@
+//! The Node that a Machine becomes: first as it registers, then as it is linked.
+
+use serde_json::{Value, json};
+
+use crate::kubelet::{Hardware, ready_node};
+use crate::manifest::{extend, items, name, namespace};
+use crate::placement::{Cloud, Placement, provider_id};
+use crate::size::Size;
+use crate::units::GIB;
+use crate::{Behaviour, Error, aws, keys};
+
+/// Firmware and the kernel keep about 4%: a 16 GiB instance reports this many KiB.
+const VISIBLE_KIB_OF_16_GIB: u64 = 16_092_956;
+const MAX_PODS: u64 = 250;
+
+/// The Node of a Machine once it is Ready and linked. `serial` is the one given to [`provider_id`].
+///
+/// It has no timestamps and no uid; those belong to whoever keeps the clock.
+pub fn joined_node(machine: &Value, serial: u64) -> Result<Value, Error> {
+    let mut node = registered_node(machine, serial)?;
+    link_node(&mut node, machine);
+    Ok(node)
+}
+
+/// [`joined_node`] before the link: with what the kubelet and the cloud say, and nothing from the Machine's spec.
+pub fn registered_node(machine: &Value, serial: u64) -> Result<Value, Error> {
+    let size = Size::of(machine)?;
+    let placement = Placement::of(machine);
+    let hardware = Hardware {
+        milli_cpu: size.cores * 1000,
+        memory: size.memory_mib * VISIBLE_KIB_OF_16_GIB / (16 * 1024) * 1024,
+        disk: placement.disk_gib * GIB,
+        max_pods: MAX_PODS,
+        gpus: size.gpus,
+        arch: size.arch,
+    };
+    let node_name = placement.node_name(machine, serial);
+    let mut node = ready_node(&node_name, &provider_id(machine, serial), serial, &hardware, &Behaviour::of(machine)?);
+
+    let labels = &mut node["metadata"]["labels"];
+    extend(labels, &cloud_labels(&placement));
+    labels["node.openshift.io/os_id"] = json!("rhcos");
+    if machine["metadata"]["labels"]["machine.openshift.io/cluster-api-machine-role"] == "master" {
+        labels["node-role.kubernetes.io/master"] = json!("");
+        labels["node-role.kubernetes.io/control-plane"] = json!("");
+        node["spec"]["taints"] = json!([{ "key": "node-role.kubernetes.io/master", "effect": "NoSchedule" }]);
+    } else {
+        labels["node-role.kubernetes.io/worker"] = json!("");
+    }
+    Ok(node)
+}
+
+/// Does to a node what the link controller does. It adds and overwrites, and never removes.
+pub fn link_node(node: &mut Value, machine: &Value) {
+    let spec = &machine["spec"];
+    extend(&mut node["metadata"]["labels"], &spec["metadata"]["labels"]);
+    extend(&mut node["metadata"]["annotations"], &spec["metadata"]["annotations"]);
+    node["metadata"]["annotations"][keys::MACHINE] = json!(format!("{}/{}", namespace(machine), name(machine)));
+    if Placement::of(machine).spot {
+        node["metadata"]["labels"][keys::INTERRUPTIBLE] = json!("");
+    }
+    add_taints(node, items(&spec["taints"]));
+}
+
+/// Adds each taint unless the node has one with the same key and effect.
+pub(crate) fn add_taints(node: &mut Value, wanted: &[Value]) {
+    for taint in wanted {
+        let present = items(&node["spec"]["taints"]);
+        if !present.iter().any(|other| other["key"] == taint["key"] && other["effect"] == taint["effect"]) {
+            node["spec"]["taints"] = present.iter().chain([taint]).cloned().collect();
+        }
+    }
+}
+
+fn cloud_labels(placement: &Placement) -> Value {
+    let zone = placement.zone.as_deref();
+    let zone_id = zone.filter(|_| placement.cloud == Cloud::Aws).and_then(aws::zone_id);
+    let labels = [
+        ("node.kubernetes.io/instance-type", placement.instance_type),
+        ("beta.kubernetes.io/instance-type", placement.instance_type),
+        ("topology.kubernetes.io/region", placement.region),
+        ("failure-domain.beta.kubernetes.io/region", placement.region),
+        ("topology.kubernetes.io/zone", zone),
+        ("failure-domain.beta.kubernetes.io/zone", zone),
+        ("topology.k8s.aws/zone-id", zone_id.as_deref()),
+    ];
+    let known = labels.into_iter().filter_map(|(key, value)| Some((key, value?)));
+    known.chain(placement.cloud.csi_zone_key().zip(zone)).collect()
+}
