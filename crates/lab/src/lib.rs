@@ -1,1 +1,21 @@
+//! A real Kubernetes control plane on loopback, with simulated machines and kubelets.
+//!
+//! [`Lab`] is for tests; [`Command`] and [`run`] are `bellows lab`. `docs/lab.md` is the manual.
 
+mod cli;
+mod control_plane;
+mod controllers;
+mod folder;
+mod lab;
+mod options;
+mod setup;
+
+pub mod programs;
+
+pub use cli::{Command, run};
+pub use lab::Lab;
+pub use options::Options;
+pub use setup::read_manifests;
+
+/// The namespace of Machines, MachineSets and the autoscaler's service account.
+pub const NAMESPACE: &str = "openshift-machine-api";

@@ -1,0 +1,93 @@
+//! `bellows lab status`, which is also what `up` prints.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::supervisor::State;
+use crate::NAMESPACE;
+use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Folder};
+use crate::programs::CONTROL_PLANE;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    state: Phase,
+    dir: PathBuf,
+    running_programs: Vec<&'static str>,
+    #[serde(flatten)]
+    access: Option<Access>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Phase {
+    Stopped,
+    Starting,
+    Running,
+    /// A program has died under the supervisor.
+    Degraded,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Access {
+    server: String,
+    supervisor_pid: u32,
+    admin_kubeconfig: PathBuf,
+    autoscaler_kubeconfig: PathBuf,
+}
+
+impl Status {
+    pub fn of(folder: &Folder) -> Self {
+        let running_programs: Vec<_> =
+            CONTROL_PLANE.into_iter().filter(|program| folder.is_running(*program)).map(|p| p.name).collect();
+        let claimed = folder.is_claimed();
+        let access = State::read(folder).filter(|_| claimed).and_then(|state| {
+            Some(Access {
+                server: state.server?,
+                supervisor_pid: state.pid,
+                admin_kubeconfig: folder.file(ADMIN_KUBECONFIG),
+                autoscaler_kubeconfig: folder.file(AUTOSCALER_KUBECONFIG),
+            })
+        });
+        let state = match &access {
+            Some(_) if running_programs.len() == CONTROL_PLANE.len() => Phase::Running,
+            Some(_) => Phase::Degraded,
+            None if claimed => Phase::Starting,
+            None => Phase::Stopped,
+        };
+        Self { state, dir: folder.path().to_owned(), running_programs, access }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dir = self.dir.display();
+        match self.state {
+            Phase::Stopped => write!(f, "No lab is running in {dir}. `bellows lab up` starts one.")?,
+            Phase::Starting => write!(f, "A lab is starting in {dir}.")?,
+            Phase::Running => write!(f, "A lab is running in {dir}.")?,
+            Phase::Degraded => write!(f, "The lab in {dir} has lost a program.")?,
+        }
+        for program in CONTROL_PLANE.map(|program| program.name) {
+            match (&self.state, self.running_programs.contains(&program)) {
+                (Phase::Degraded, false) => write!(f, "\n{program} has ended; see {program}.log there.")?,
+                (Phase::Stopped, true) => write!(f, "\n{program} has not ended yet.")?,
+                _ => {}
+            }
+        }
+        let Some(access) = &self.access else { return Ok(()) };
+        let (admin, autoscaler) = (shell_word(&access.admin_kubeconfig), shell_word(&access.autoscaler_kubeconfig));
+        writeln!(f, "\n\nReach it at {} with oc or kubectl:\n  export KUBECONFIG={admin}", access.server)?;
+        write!(f, "\nStart the autoscaler with:\n  bellows run --kubeconfig {autoscaler} --namespace={NAMESPACE}")
+    }
+}
+
+/// A path as it can be pasted into a shell.
+fn shell_word(path: &Path) -> String {
+    let path = path.display().to_string();
+    let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) }
+}

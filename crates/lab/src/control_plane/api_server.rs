@@ -1,0 +1,143 @@
+//! kube-apiserver and its etcd, on free loopback ports.
+
+use std::net::{Ipv4Addr, TcpListener};
+
+use anyhow::{Context, Result};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::Request;
+use kube::{Client, Config};
+use serde_json::json;
+use tokio::net::TcpStream;
+
+use super::credentials::Credentials;
+use super::{Process, Programs};
+use crate::folder::{
+    ADMIN_KUBECONFIG, CA_CERT, ETCD_DATA, Folder, SERVER_CERT, SERVER_KEY, TOKEN_KEY, TOKEN_PUBLIC_KEY,
+};
+use crate::programs::{API_SERVER, ETCD};
+
+pub struct ApiServer {
+    _server: Process,
+    _etcd: Process,
+    url: String,
+    credentials: Credentials,
+    config: Config,
+    client: Client,
+}
+
+impl ApiServer {
+    /// Starts both programs, writes the admin kubeconfig, and waits until the API server is ready.
+    pub async fn start(programs: &Programs, folder: &Folder) -> Result<Self> {
+        let credentials = Credentials::generate(folder)?;
+        // Another process can take a port between our finding it free and the program binding it.
+        let mut retries = 0..3;
+        loop {
+            match Self::start_on_free_ports(programs, folder, &credentials).await {
+                Err(error) if error.to_string().contains("address already in use") && retries.next().is_some() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn start_on_free_ports(programs: &Programs, folder: &Folder, credentials: &Credentials) -> Result<Self> {
+        let [etcd_port, peer_port, port] = free_ports().context("cannot find a free loopback port")?;
+        let url = loopback_url(port);
+        let kubeconfig = folder.write(ADMIN_KUBECONFIG, credentials.kubeconfig(&url, &credentials.admin)?)?;
+        let mut config =
+            Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default()).await?;
+        config.proxy_url = None;
+        config.default_retry = false;
+        config.disable_compression = true;
+        let client = Client::try_from(config.clone())?;
+
+        let mut etcd = spawn_etcd(programs, folder, etcd_port, peer_port)?;
+        // The API server backs off for a second if its first connection is refused.
+        etcd.wait_until(|| async { TcpStream::connect((Ipv4Addr::LOCALHOST, etcd_port)).await.is_ok() }).await?;
+        let mut server = spawn_api_server(programs, folder, port, etcd_port)?;
+        let ready = server.wait_until(|| is_ready(&client)).await;
+        etcd.ensure_running().and(ready)?;
+        Ok(Self { _server: server, _etcd: etcd, url, credentials: credentials.clone(), config, client })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The admin's settings, for a client on another runtime.
+    pub fn config(&self) -> Config {
+        self.config.clone()
+    }
+
+    pub fn write_token_kubeconfig(&self, folder: &Folder, name: &str, token: &str) -> Result<()> {
+        folder.write(name, self.credentials.kubeconfig(&self.url, &json!({ "token": token }))?).map(drop)
+    }
+}
+
+async fn is_ready(client: &Client) -> bool {
+    let Ok(request) = Request::new("/readyz").list(&Default::default()) else { return false };
+    client.request_text(request).await.is_ok()
+}
+
+fn free_ports() -> std::io::Result<[u16; 3]> {
+    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    let (a, b, c) = (bind()?, bind()?, bind()?);
+    Ok([a.local_addr()?.port(), b.local_addr()?.port(), c.local_addr()?.port()])
+}
+
+fn loopback_url(port: u16) -> String {
+    format!("https://127.0.0.1:{port}")
+}
+
+fn spawn_etcd(programs: &Programs, folder: &Folder, port: u16, peer_port: u16) -> Result<Process> {
+    let (url, peer_url) = (loopback_url(port), loopback_url(peer_port));
+    let flags = [
+        &format!("--data-dir={ETCD_DATA}"),
+        "--unsafe-no-fsync",
+        "--logger=zap",
+        "--log-level=warn",
+        &format!("--listen-client-urls={url}"),
+        &format!("--advertise-client-urls={url}"),
+        &format!("--listen-peer-urls={peer_url}"),
+        &format!("--initial-advertise-peer-urls={peer_url}"),
+        &format!("--initial-cluster=default={peer_url}"),
+        // Loopback is open to every user of the machine, so etcd asks for a certificate too.
+        "--client-cert-auth",
+        &format!("--trusted-ca-file={CA_CERT}"),
+        &format!("--cert-file={SERVER_CERT}"),
+        &format!("--key-file={SERVER_KEY}"),
+        "--peer-client-cert-auth",
+        &format!("--peer-trusted-ca-file={CA_CERT}"),
+        &format!("--peer-cert-file={SERVER_CERT}"),
+        &format!("--peer-key-file={SERVER_KEY}"),
+    ];
+    Process::spawn(ETCD, &programs.etcd, &flags, folder)
+}
+
+fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16, etcd_port: u16) -> Result<Process> {
+    let flags = [
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        // An Endpoints object may not hold a loopback address.
+        "--endpoint-reconciler-type=none",
+        &format!("--secure-port={port}"),
+        &format!("--tls-cert-file={SERVER_CERT}"),
+        &format!("--tls-private-key-file={SERVER_KEY}"),
+        &format!("--client-ca-file={CA_CERT}"),
+        "--authorization-mode=RBAC",
+        &format!("--etcd-servers={}", loopback_url(etcd_port)),
+        &format!("--etcd-cafile={CA_CERT}"),
+        &format!("--etcd-certfile={SERVER_CERT}"),
+        &format!("--etcd-keyfile={SERVER_KEY}"),
+        "--service-account-issuer=https://kubernetes.default.svc",
+        &format!("--service-account-key-file={TOKEN_PUBLIC_KEY}"),
+        &format!("--service-account-signing-key-file={TOKEN_KEY}"),
+        "--service-cluster-ip-range=172.30.0.0/16",
+        "--allow-privileged",
+        "--profiling=false",
+    ];
+    Process::spawn(API_SERVER, &programs.api_server, &flags, folder)
+}

@@ -1,0 +1,94 @@
+//! A child process that cannot outlive this one.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use crate::folder::{Folder, append_private};
+use crate::programs::Program;
+
+/// Leaves a watcher on standard input, then becomes the program. Only we hold the other end of that pipe, so it
+/// closes however we die, and the watcher kills its own process group: an id that cannot have been reused.
+const GUARD: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
+
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const LOG_TAIL_LINES: usize = 15;
+
+pub struct Process {
+    name: &'static str,
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    /// Runs `executable` inside the folder, so flags can name the lab's files without a path.
+    pub fn spawn(program: Program, executable: &Path, flags: &[&str], folder: &Folder) -> Result<Self> {
+        let log = folder.log(program);
+        let output = append_private(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        // The program inherits the lock with its output, and so holds it until it ends.
+        output.lock()?;
+        let child = Command::new("/bin/sh")
+            .args(["-c", GUARD, "bellows-lab-guard"])
+            .arg(executable)
+            .args(flags)
+            .current_dir(folder.path())
+            // Proxy settings and etcd's own variables would override the flags.
+            .env_clear()
+            // Collecting garbage less often saves much of the start-up's CPU time.
+            .env("GOGC", "300")
+            // Older etcd refuses to start on Arm without this.
+            .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .spawn()
+            .with_context(|| format!("cannot start {}", executable.display()))?;
+        Ok(Self { name: program.name, child, log })
+    }
+
+    /// Polls `ready`, and fails with the end of the log if the program exits or takes too long.
+    pub async fn wait_until<F: Future<Output = bool>>(&mut self, ready: impl Fn() -> F) -> Result<()> {
+        let deadline = Instant::now() + START_TIMEOUT;
+        while !tokio::time::timeout(Duration::from_secs(2), ready()).await.unwrap_or(false) {
+            self.ensure_running()?;
+            if Instant::now() > deadline {
+                bail!("{} was not ready after {START_TIMEOUT:?}; {}", self.name, self.log_tail());
+            }
+            tokio::time::sleep(Duration::from_millis(40)).await;
+        }
+        self.ensure_running()
+    }
+
+    pub fn ensure_running(&mut self) -> Result<()> {
+        match self.child.try_wait()? {
+            Some(status) => bail!("{} ended ({status}); {}", self.name, self.log_tail()),
+            None => Ok(()),
+        }
+    }
+
+    /// Kills the program and waits for it. A lab's data is disposable, so nothing needs a graceful stop.
+    pub fn stop(&mut self) {
+        // Either call fails only if the process is gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    fn log_tail(&self) -> String {
+        let log = fs::read(&self.log).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let lines: Vec<&str> = log.lines().collect();
+        let tail = lines[lines.len().saturating_sub(LOG_TAIL_LINES)..].join("\n");
+        format!("{} ends with:\n{tail}", self.log.display())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

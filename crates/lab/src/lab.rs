@@ -1,0 +1,111 @@
+//! One running lab: the order in which its parts start and end.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::{Api, Client};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::control_plane::{self, ApiServer, Process, Programs, Scheduler};
+use crate::controllers::{Settings, Simulation};
+use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Claim, Folder, SIMULATION_LOG};
+use crate::setup::{self, Setup};
+use crate::{NAMESPACE, Options};
+
+/// A running lab. Dropping it ends every process, and so does the death of the process that holds it.
+///
+/// The simulation has a thread of its own, so a test may block without stalling the machines.
+pub struct Lab {
+    // Fields drop in this order: clients of the API server before it, and files last.
+    _simulation: Simulation,
+    _controller_manager: Process,
+    api_server: ApiServer,
+    admin_kubeconfig: PathBuf,
+    autoscaler_kubeconfig: PathBuf,
+    folder: Folder,
+    _claim: Claim,
+    _temporary: Option<TempDir>,
+}
+
+impl Lab {
+    /// Starts a lab with no nodes, and returns once it takes pods and machines.
+    pub async fn start(options: Options) -> Result<Self> {
+        let (folder, temporary) = match &options.dir {
+            Some(dir) => (Folder::at(dir)?, None),
+            None => {
+                let temporary = TempDir::with_prefix("bellows-lab-").context("cannot create a temporary folder")?;
+                (Folder::at(temporary.path())?, Some(temporary))
+            }
+        };
+        let claim = folder.claim()?;
+        let mut lab = Self::start_in(folder, claim, options).await?;
+        lab._temporary = temporary;
+        Ok(lab)
+    }
+
+    pub(crate) async fn start_in(folder: Folder, claim: Claim, options: Options) -> Result<Self> {
+        let setup = Setup::read(&options)?;
+        let bin_dir = options.bin_dir.clone();
+        let programs = tokio::task::spawn_blocking(move || Programs::locate(bin_dir.as_deref())).await??;
+
+        let api_server = ApiServer::start(&programs, &folder).await?;
+        let client = api_server.client();
+        let mut scheduler = Scheduler::start(&programs, &folder)?;
+        setup.install(&client).await?;
+        // After the CRDs: the garbage collector looks for new kinds only every 30 s.
+        let mut controller_manager = control_plane::start_controller_manager(&programs, &folder)?;
+        api_server.write_token_kubeconfig(&folder, AUTOSCALER_KUBECONFIG, &setup::autoscaler_token(&client).await?)?;
+
+        // No pod is admitted to a namespace before the controller manager has given it a service account.
+        let accounts = Api::<ServiceAccount>::namespaced(client, NAMESPACE);
+        controller_manager.wait_until(|| async { accounts.get("default").await.is_ok() }).await?;
+        scheduler.ensure_running()?;
+
+        let settings =
+            Settings { boot_time: options.boot_time, served: setup.served(), log: folder.file(SIMULATION_LOG) };
+        Ok(Self {
+            _simulation: Simulation::start(api_server.config(), settings, scheduler).await?,
+            _controller_manager: controller_manager,
+            api_server,
+            admin_kubeconfig: folder.file(ADMIN_KUBECONFIG),
+            autoscaler_kubeconfig: folder.file(AUTOSCALER_KUBECONFIG),
+            folder,
+            _claim: claim,
+            _temporary: None,
+        })
+    }
+
+    /// A client with every right. It never retries a request, so a refused eviction shows at once.
+    pub fn client(&self) -> Client {
+        self.api_server.client()
+    }
+
+    /// The API server's address.
+    pub fn server(&self) -> &str {
+        self.api_server.url()
+    }
+
+    /// The folder with the lab's logs.
+    pub fn dir(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// A kubeconfig with every right.
+    pub fn admin_kubeconfig(&self) -> &Path {
+        &self.admin_kubeconfig
+    }
+
+    /// A kubeconfig for the service account `cluster-autoscaler`.
+    pub fn autoscaler_kubeconfig(&self) -> &Path {
+        &self.autoscaler_kubeconfig
+    }
+
+    /// Applies a manifest of any kind, server-side, and returns the stored object.
+    ///
+    /// As with `kubectl apply`, a field that an earlier call set and this one omits is removed.
+    pub async fn apply(&self, manifest: Value) -> Result<Value> {
+        setup::apply(&self.client(), &manifest).await
+    }
+}

@@ -1,0 +1,36 @@
+//! What a lab is started with.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Settings for [`Lab::start`](crate::Lab::start).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options {
+    /// Where credentials, data and logs go. They stay after the lab ends. `None` is a temporary folder, which does not.
+    pub dir: Option<PathBuf>,
+    /// The first place to look for programs; see [`programs::locate`](crate::programs::locate).
+    pub bin_dir: Option<PathBuf>,
+    /// Folders or files of CRDs to install instead of the lab's own.
+    pub crds: Vec<PathBuf>,
+    /// Roles and bindings to apply instead of the lab's own.
+    pub rbac: Option<PathBuf>,
+    /// Time from a created instance to its node, unless an annotation says otherwise.
+    pub boot_time: Duration,
+    /// Whether to run OpenShift's DaemonSets on every node.
+    pub daemon_sets: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            dir: None,
+            bin_dir: None,
+            crds: Vec::new(),
+            rbac: None,
+            boot_time: Duration::from_secs(10),
+            daemon_sets: true,
+        }
+    }
+}
