@@ -26,8 +26,11 @@ pub const SIMULATION_LOG: &str = "simulation.log";
 pub const SUPERVISOR_STATE: &str = "supervisor.json";
 pub const STOP_REQUEST: &str = "stop-requested";
 pub const ETCD_DATA: &str = "etcd-data";
+// etcd wants its addresses to look like `host:port`, even those of sockets.
+pub const ETCD_SOCKET: &str = "etcd-clients:0";
+pub const ETCD_PEER_SOCKET: &str = "etcd-peers:0";
 
-const FILES: [&str; 11] = [
+const FILES: [&str; 13] = [
     ADMIN_KUBECONFIG,
     AUTOSCALER_KUBECONFIG,
     CA_CERT,
@@ -39,6 +42,8 @@ const FILES: [&str; 11] = [
     SIMULATION_LOG,
     SUPERVISOR_STATE,
     STOP_REQUEST,
+    ETCD_SOCKET,
+    ETCD_PEER_SOCKET,
 ];
 
 /// Marks the folder as a lab's, and is locked while that lab runs.

@@ -1,4 +1,4 @@
-//! kube-apiserver and its etcd, on free loopback ports.
+//! kube-apiserver on a free loopback port, and its etcd.
 
 use std::net::{Ipv4Addr, TcpListener};
 
@@ -7,12 +7,12 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
 use kube::{Client, Config};
 use serde_json::json;
-use tokio::net::TcpStream;
 
 use super::credentials::Credentials;
 use super::{Process, Programs};
 use crate::folder::{
-    ADMIN_KUBECONFIG, CA_CERT, ETCD_DATA, Folder, SERVER_CERT, SERVER_KEY, TOKEN_KEY, TOKEN_PUBLIC_KEY,
+    ADMIN_KUBECONFIG, CA_CERT, ETCD_DATA, ETCD_PEER_SOCKET, ETCD_SOCKET, Folder, SERVER_CERT, SERVER_KEY, TOKEN_KEY,
+    TOKEN_PUBLIC_KEY,
 };
 use crate::programs::{API_SERVER, ETCD};
 
@@ -32,16 +32,16 @@ impl ApiServer {
         // Another process can take a port between our finding it free and the program binding it.
         let mut retries = 0..3;
         loop {
-            match Self::start_on_free_ports(programs, folder, &credentials).await {
+            match Self::start_on_free_port(programs, folder, &credentials).await {
                 Err(error) if error.to_string().contains("address already in use") && retries.next().is_some() => {}
                 outcome => return outcome,
             }
         }
     }
 
-    async fn start_on_free_ports(programs: &Programs, folder: &Folder, credentials: &Credentials) -> Result<Self> {
-        let [etcd_port, peer_port, port] = free_ports().context("cannot find a free loopback port")?;
-        let url = loopback_url(port);
+    async fn start_on_free_port(programs: &Programs, folder: &Folder, credentials: &Credentials) -> Result<Self> {
+        let port = free_port().context("cannot find a free loopback port")?;
+        let url = format!("https://127.0.0.1:{port}");
         let kubeconfig = folder.write(ADMIN_KUBECONFIG, credentials.kubeconfig(&url, &credentials.admin)?)?;
         let mut config =
             Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default()).await?;
@@ -50,10 +50,10 @@ impl ApiServer {
         config.disable_compression = true;
         let client = Client::try_from(config.clone())?;
 
-        let mut etcd = spawn_etcd(programs, folder, etcd_port, peer_port)?;
+        let mut etcd = spawn_etcd(programs, folder)?;
         // The API server backs off for a second if its first connection is refused.
-        etcd.wait_until(|| async { TcpStream::connect((Ipv4Addr::LOCALHOST, etcd_port)).await.is_ok() }).await?;
-        let mut server = spawn_api_server(programs, folder, port, etcd_port)?;
+        etcd.wait_until(|| async { folder.file(ETCD_SOCKET).exists() }).await?;
+        let mut server = spawn_api_server(programs, folder, port)?;
         let ready = server.wait_until(|| is_ready(&client)).await;
         etcd.ensure_running().and(ready)?;
         Ok(Self { _server: server, _etcd: etcd, url, credentials: credentials.clone(), config, client })
@@ -82,42 +82,27 @@ async fn is_ready(client: &Client) -> bool {
     client.request_text(request).await.is_ok()
 }
 
-fn free_ports() -> std::io::Result<[u16; 3]> {
-    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    let (a, b, c) = (bind()?, bind()?, bind()?);
-    Ok([a.local_addr()?.port(), b.local_addr()?.port(), c.local_addr()?.port()])
+fn free_port() -> std::io::Result<u16> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
 }
 
-fn loopback_url(port: u16) -> String {
-    format!("https://127.0.0.1:{port}")
-}
-
-fn spawn_etcd(programs: &Programs, folder: &Folder, port: u16, peer_port: u16) -> Result<Process> {
-    let (url, peer_url) = (loopback_url(port), loopback_url(peer_port));
+/// etcd listens on sockets in the lab's folder. They are private to the user without TLS, which a port is not.
+fn spawn_etcd(programs: &Programs, folder: &Folder) -> Result<Process> {
     let flags = [
         &format!("--data-dir={ETCD_DATA}"),
         "--unsafe-no-fsync",
         "--logger=zap",
         "--log-level=warn",
-        &format!("--listen-client-urls={url}"),
-        &format!("--advertise-client-urls={url}"),
-        &format!("--listen-peer-urls={peer_url}"),
-        &format!("--initial-advertise-peer-urls={peer_url}"),
-        &format!("--initial-cluster=default={peer_url}"),
-        // Loopback is open to every user of the machine, so etcd asks for a certificate too.
-        "--client-cert-auth",
-        &format!("--trusted-ca-file={CA_CERT}"),
-        &format!("--cert-file={SERVER_CERT}"),
-        &format!("--key-file={SERVER_KEY}"),
-        "--peer-client-cert-auth",
-        &format!("--peer-trusted-ca-file={CA_CERT}"),
-        &format!("--peer-cert-file={SERVER_CERT}"),
-        &format!("--peer-key-file={SERVER_KEY}"),
+        &format!("--listen-client-urls=unix://{ETCD_SOCKET}"),
+        &format!("--advertise-client-urls=unix://{ETCD_SOCKET}"),
+        &format!("--listen-peer-urls=unix://{ETCD_PEER_SOCKET}"),
+        &format!("--initial-advertise-peer-urls=unix://{ETCD_PEER_SOCKET}"),
+        &format!("--initial-cluster=default=unix://{ETCD_PEER_SOCKET}"),
     ];
     Process::spawn(ETCD, &programs.etcd, &flags, folder)
 }
 
-fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16, etcd_port: u16) -> Result<Process> {
+fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16) -> Result<Process> {
     let flags = [
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
@@ -128,10 +113,7 @@ fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16, etcd_port: 
         &format!("--tls-private-key-file={SERVER_KEY}"),
         &format!("--client-ca-file={CA_CERT}"),
         "--authorization-mode=RBAC",
-        &format!("--etcd-servers={}", loopback_url(etcd_port)),
-        &format!("--etcd-cafile={CA_CERT}"),
-        &format!("--etcd-certfile={SERVER_CERT}"),
-        &format!("--etcd-keyfile={SERVER_KEY}"),
+        &format!("--etcd-servers=unix://{ETCD_SOCKET}"),
         "--service-account-issuer=https://kubernetes.default.svc",
         &format!("--service-account-key-file={TOKEN_PUBLIC_KEY}"),
         &format!("--service-account-signing-key-file={TOKEN_KEY}"),

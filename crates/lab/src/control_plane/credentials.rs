@@ -24,9 +24,8 @@ impl Credentials {
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
         folder.write(CA_CERT, authority.pem())?;
 
-        // One certificate serves for etcd, for the API server, and for the API server as etcd's client.
         let mut server = named("bellows-lab-server", &["127.0.0.1", "localhost"])?;
-        server.extended_key_usages = vec![ServerAuth, ClientAuth];
+        server.extended_key_usages = vec![ServerAuth];
         let server_key = KeyPair::generate()?;
         folder.write(SERVER_CERT, server.signed_by(&server_key, &authority)?.pem())?;
         folder.write(SERVER_KEY, server_key.serialize_pem())?;

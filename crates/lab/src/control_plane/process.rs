@@ -13,7 +13,8 @@ use crate::programs::Program;
 
 /// Leaves a watcher on standard input, then becomes the program. Only we hold the other end of that pipe, so it
 /// closes however we die, and the watcher kills its own process group: an id that cannot have been reused.
-const GUARD: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
+const GUARD: &str =
+    r#"umask 077; exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const LOG_TAIL_LINES: usize = 15;
@@ -40,6 +41,8 @@ impl Process {
             .env_clear()
             // Collecting garbage less often saves much of the start-up's CPU time.
             .env("GOGC", "300")
+            // Streaming lists need a newer etcd than conda-forge has; trying them only fills the logs.
+            .env("KUBE_FEATURE_WatchListClient", "false")
             // Older etcd refuses to start on Arm without this.
             .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
             .process_group(0)
