@@ -104,7 +104,8 @@ impl Lab {
 
     /// Applies a manifest of any kind, server-side, and returns the stored object.
     ///
-    /// As with `kubectl apply`, a field that an earlier call set and this one omits is removed.
+    /// A `status` in the manifest is applied too. As with `kubectl apply`,
+    /// a field that an earlier call set and this one omits is removed.
     pub async fn apply(&self, manifest: Value) -> Result<Value> {
         setup::apply(&self.client(), &manifest).await
     }

@@ -14,7 +14,7 @@ pub mod programs;
 
 pub use cli::{Command, run};
 pub use lab::Lab;
-pub use options::Options;
+pub use options::{ClusterApiVersion, Options};
 pub use setup::read_manifests;
 
 /// The namespace of Machines, MachineSets and the autoscaler's service account.

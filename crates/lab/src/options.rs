@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 /// Settings for [`Lab::start`](crate::Lab::start).
@@ -20,6 +21,27 @@ pub struct Options {
     pub boot_time: Duration,
     /// Whether to run OpenShift's DaemonSets on every node.
     pub daemon_sets: bool,
+    /// Serves and simulates Cluster API too, in this version.
+    pub cluster_api: Option<ClusterApiVersion>,
+}
+
+/// A version of `cluster.x-k8s.io`. A lab has no conversion webhook, so it serves exactly one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum ClusterApiVersion {
+    #[value(name = "v1beta1")]
+    V1Beta1,
+    #[value(name = "v1beta2")]
+    V1Beta2,
+}
+
+impl ClusterApiVersion {
+    /// The version as it appears in `apiVersion`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::V1Beta1 => "v1beta1",
+            Self::V1Beta2 => "v1beta2",
+        }
+    }
 }
 
 impl Default for Options {
@@ -31,6 +53,7 @@ impl Default for Options {
             rbac: None,
             boot_time: Duration::from_secs(10),
             daemon_sets: true,
+            cluster_api: None,
         }
     }
 }

@@ -11,10 +11,11 @@ use common::*;
 use serde_json::{Value, json};
 
 async fn add_node(lab: &Lab, name: &str) {
-    lab.apply(json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name } })).await.unwrap();
     let size = json!({ "cpu": "4", "memory": "16Gi", "pods": "110" });
-    patch(lab, &format!("{NODES}/{name}"), "status", json!({ "status": { "capacity": size, "allocatable": size } }))
-        .await;
+    let status = json!({ "capacity": size, "allocatable": size });
+    lab.apply(json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name }, "status": status }))
+        .await
+        .unwrap();
     eventually("taints", Value::Null, async || get(lab, NODES, name).await["spec"]["taints"].clone()).await;
 }
 

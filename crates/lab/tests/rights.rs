@@ -40,10 +40,22 @@ fn grants(file: &Path) -> BTreeSet<[String; 5]> {
 #[test]
 fn our_role_grants_nothing_beyond_the_stock_role() {
     let Some(stock) = shared_data("stock-rbac.yaml") else { return };
-    let ours = grants(&Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests/autoscaler-rbac.yaml"));
-    assert!(!ours.is_empty());
-    let beyond: Vec<_> = ours.difference(&grants(&stock)).cloned().collect();
-    assert!(beyond.is_empty(), "{beyond:?}");
+    let stock = grants(&stock);
+    let beyond_stock = |file: &str| {
+        let ours = grants(&Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests").join(file));
+        assert!(!ours.is_empty());
+        ours.difference(&stock)
+            .map(|[_, _, resource, verb, _]| format!("{verb} {resource}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    assert_eq!(beyond_stock("autoscaler-rbac.yaml"), "");
+    // OpenShift uses neither of these kinds.
+    assert_eq!(
+        beyond_stock("autoscaler-cluster-api-rbac.yaml"),
+        "get machinepools, list machinepools, update machinepools, watch machinepools, \
+         get devmachinetemplates, list devmachinetemplates, watch devmachinetemplates"
+    );
 }
 
 #[tokio::test]

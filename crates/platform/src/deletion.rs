@@ -11,7 +11,7 @@ const MARKS: [&str; 2] = ["machine.openshift.io/delete-machine", "machine.opensh
 /// Indices into `machines`, first to be deleted first, under a set's `spec.deletePolicy`.
 ///
 /// A marked Machine **ties** with one that has an error, and the name decides. Lowering the replicas by one can
-/// therefore remove a Failed Machine and leave the marked one.
+/// therefore remove a Failed Machine and leave the marked one. Cluster API's mark has no such flaw: it comes first.
 pub fn deletion_order(machines: &[&Value], delete_policy: &str) -> Vec<usize> {
     let mut order: Vec<usize> = (0..machines.len()).collect();
     order.sort_by(|&a, &b| {
@@ -20,14 +20,18 @@ pub fn deletion_order(machines: &[&Value], delete_policy: &str) -> Vec<usize> {
             (false, false) => by_policy(a, b, delete_policy),
             (a, b) => b.cmp(&a),
         };
-        priority.then_with(|| name(a).cmp(name(b)))
+        has_cluster_api_mark(b).cmp(&has_cluster_api_mark(a)).then(priority).then_with(|| name(a).cmp(name(b)))
     });
     order
 }
 
+fn has_cluster_api_mark(machine: &Value) -> bool {
+    annotation(machine, "cluster.x-k8s.io/delete-machine").is_some()
+}
+
 fn is_doomed(machine: &Value) -> bool {
     let marked = MARKS.iter().any(|mark| annotation(machine, mark).is_some_and(|value| !value.is_empty()));
-    marked || ["errorReason", "errorMessage"].iter().any(|field| !machine["status"][field].is_null())
+    marked || ["errorReason", "errorMessage", "failureMessage"].iter().any(|field| !machine["status"][field].is_null())
 }
 
 fn by_policy(a: &Value, b: &Value, delete_policy: &str) -> Ordering {

@@ -25,6 +25,18 @@ pub const MEMORY_MB: &str = "machine.openshift.io/memoryMb";
 pub const GPU_COUNT: &str = "machine.openshift.io/GPU";
 /// Labels that an empty group's nodes would have, as `key=value,key=value`.
 pub const CAPACITY_LABELS: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
+/// Taints that an empty group's nodes would have, as `key=value:Effect,key:Effect`.
+pub const CAPACITY_TAINTS: &str = "capacity.cluster-autoscaler.kubernetes.io/taints";
+/// Nominal CPU of a Cluster API group's machines.
+pub const CAPACITY_CPU: &str = "capacity.cluster-autoscaler.kubernetes.io/cpu";
+/// Nominal memory of a Cluster API group's machines.
+pub const CAPACITY_MEMORY: &str = "capacity.cluster-autoscaler.kubernetes.io/memory";
+/// Ephemeral storage of a Cluster API group's machines.
+pub const CAPACITY_DISK: &str = "capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk";
+/// Pod capacity of a Cluster API group's machines.
+pub const CAPACITY_PODS: &str = "capacity.cluster-autoscaler.kubernetes.io/maxPods";
+/// GPUs of a Cluster API group's machines.
+pub const CAPACITY_GPUS: &str = "capacity.cluster-autoscaler.kubernetes.io/gpu-count";
 /// On a node: `<namespace>/<name>` of its Machine.
 pub const MACHINE: &str = "machine.openshift.io/machine";
 /// On a Machine: the cloud's word for the state of its instance.

@@ -20,6 +20,11 @@ pub(crate) struct Hardware {
     pub arch: String,
 }
 
+/// Firmware and the kernel keep about 4% of the memory that is sold: 16 GiB shows as 16092956Ki.
+pub(crate) fn visible_memory(nominal: u64) -> u64 {
+    nominal / MIB * 16_092_956 / (16 * 1024) * 1024
+}
+
 /// A Ready node with the kubelet's own labels, and `behaviour`'s overrides applied to the hardware.
 pub(crate) fn ready_node(name: &str, id: &str, serial: u64, hardware: &Hardware, behaviour: &Behaviour) -> Value {
     let memory = behaviour.memory_capacity.unwrap_or(hardware.memory);

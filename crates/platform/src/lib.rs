@@ -16,6 +16,7 @@ mod placement;
 mod size;
 mod units;
 
+pub mod cluster_api;
 pub mod keys;
 pub mod manifest;
 

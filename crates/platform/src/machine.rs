@@ -7,11 +7,17 @@ use crate::manifest::extend;
 use crate::placement::{Placement, address, provider_id};
 
 /// What fixes a machine's size. Faults and delays are not copied: they are read from the set each time.
-const INHERITED: [&str; 8] = [
+const INHERITED: [&str; 14] = [
     keys::VCPU,
     keys::MEMORY_MB,
     keys::GPU_COUNT,
     keys::CAPACITY_LABELS,
+    keys::CAPACITY_TAINTS,
+    keys::CAPACITY_CPU,
+    keys::CAPACITY_MEMORY,
+    keys::CAPACITY_DISK,
+    keys::CAPACITY_PODS,
+    keys::CAPACITY_GPUS,
     keys::MEMORY_CAPACITY,
     keys::RESERVED_MEMORY,
     keys::RESERVED_CPU,

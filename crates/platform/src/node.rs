@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::kubelet::{Hardware, ready_node};
+use crate::kubelet::{Hardware, ready_node, visible_memory};
 use crate::manifest::{extend, items, name, namespace};
 use crate::placement::{Cloud, Placement, provider_id};
 use crate::size::Size;
-use crate::units::GIB;
+use crate::units::{GIB, MIB};
 use crate::{Behaviour, Error, aws, keys};
 
-/// Firmware and the kernel keep about 4%: a 16 GiB instance reports this many KiB.
-const VISIBLE_KIB_OF_16_GIB: u64 = 16_092_956;
 const MAX_PODS: u64 = 250;
 
 /// The Node of a Machine once it is Ready and linked. `serial` is the one given to [`provider_id`].
@@ -28,7 +26,7 @@ pub fn registered_node(machine: &Value, serial: u64) -> Result<Value, Error> {
     let placement = Placement::of(machine);
     let hardware = Hardware {
         milli_cpu: size.cores * 1000,
-        memory: size.memory_mib * VISIBLE_KIB_OF_16_GIB / (16 * 1024) * 1024,
+        memory: visible_memory(size.memory_mib * MIB),
         disk: placement.disk_gib * GIB,
         max_pods: MAX_PODS,
         gpus: size.gpus,

@@ -12,9 +12,9 @@ use clap::{ArgAction, Args};
 
 use super::status::Status;
 use super::supervisor::Outcome;
-use crate::Options;
 use crate::control_plane::Programs;
 use crate::folder::Folder;
+use crate::{ClusterApiVersion, Options};
 
 #[derive(Debug, Args)]
 pub struct Flags {
@@ -33,11 +33,14 @@ pub struct Flags {
     /// Do not run OpenShift's DaemonSets on the nodes
     #[arg(long = "no-daemon-sets", action = ArgAction::SetFalse)]
     daemon_sets: bool,
+    /// Serve and simulate Cluster API too, in this version
+    #[arg(long, value_name = "VERSION")]
+    cluster_api: Option<ClusterApiVersion>,
 }
 
 pub fn up(folder: &Folder, flags: Flags) -> Result<Status> {
-    let Flags { bin_dir, crds, rbac, boot_time, daemon_sets } = flags;
-    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets };
+    let Flags { bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api } = flags;
+    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api };
     // Any installation happens here, where the user can see it.
     Programs::locate(options.bin_dir.as_deref())?;
 

@@ -15,6 +15,18 @@ pub enum Stage {
     Failed,
 }
 
+impl Stage {
+    pub fn by_phase(machine: &Value) -> Self {
+        match machine["status"]["phase"].as_str() {
+            None => Self::New,
+            Some("Provisioning") => Self::AwaitingInstance,
+            Some("Provisioned") => Self::AwaitingNode,
+            Some("Failed") => Self::Failed,
+            Some(_) => Self::Running,
+        }
+    }
+}
+
 /// A point at which deletion waits for others.
 #[derive(Clone, Copy)]
 pub enum Hook {
@@ -34,13 +46,7 @@ pub trait Dialect {
     fn link_node(&self, node: &mut Value, machine: &Value);
 
     fn stage(&self, machine: &Value) -> Stage {
-        match machine["status"]["phase"].as_str() {
-            None => Stage::New,
-            Some("Provisioning") => Stage::AwaitingInstance,
-            Some("Provisioned") => Stage::AwaitingNode,
-            Some("Failed") => Stage::Failed,
-            Some(_) => Stage::Running,
-        }
+        Stage::by_phase(machine)
     }
 
     fn record_failure(&self, machine: &mut Value, failure: Failure);

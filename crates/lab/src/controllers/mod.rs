@@ -6,6 +6,7 @@
 //! A controller looks at one object in the cached world and says what to write and when to look again. It does no
 //! I/O; `engine` does, and calls it again whenever the object or one related to it changes.
 
+mod cluster_api;
 mod conditions;
 mod dialect;
 mod engine;
@@ -89,6 +90,10 @@ fn control(step: &mut Step, kind: Kind, object: &Value) -> Result<()> {
         Kind::Node => node_health::step(step, object),
         Kind::Machine => machine::step(step, &machine_api::MachineApi, object),
         Kind::MachineSet => machine_api::step_set(step, object),
-        Kind::DaemonSet | Kind::Event => Ok(()),
+        Kind::CapiMachine => machine::step(step, &cluster_api::ClusterApi, object),
+        Kind::CapiMachineSet => cluster_api::step_set(step, object),
+        Kind::MachineDeployment => cluster_api::step_deployment(step, object),
+        Kind::MachinePool => cluster_api::step_pool(step, object),
+        Kind::MachineTemplate | Kind::DaemonSet | Kind::Event => Ok(()),
     }
 }

@@ -14,6 +14,9 @@ use super::conditions::{self, readiness};
 use super::dialect::Dialect;
 use super::engine::{Kind, ORPHAN, Step, controller_of, is_deleting, uid};
 
+/// The rest follow in the next step, which can see that the replicas were lowered meanwhile.
+const CREATIONS_PER_STEP: usize = 100;
+
 /// `spec.replicas`.
 pub fn wanted(group: &Value) -> usize {
     group["spec"]["replicas"].as_u64().map_or(1, |replicas| replicas as usize)
@@ -56,7 +59,7 @@ pub fn converge(step: &mut Step, api: &dyn Dialect, group: &Value, members: &[&V
         // New Machines would copy the bad value and keep it.
         step.warn("ReconcileError", &error.to_string());
     } else {
-        for _ in members.len()..wanted {
+        for _ in (members.len()..wanted).take(CREATIONS_PER_STEP) {
             let mut machine = new_machine(group, &format!("{}-{}", name(group), step.name_suffix()));
             machine["metadata"]["finalizers"] = json!([api.finalizer()]);
             step.create(kind, machine);

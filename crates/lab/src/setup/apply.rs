@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bellows_platform::manifest::{describe, name, namespace, text};
+use bellows_platform::manifest::{describe, entries, name, namespace, text};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::core::{GroupVersion, Request};
 use kube::discovery::{Scope, pinned_kind};
@@ -32,7 +32,14 @@ async fn send(client: &Client, manifest: &Value) -> Result<Value> {
     let namespace = Some(namespace(manifest)).filter(|name| !name.is_empty()).unwrap_or("default");
     let url = DynamicObject::url_path(&resource, (capabilities.scope == Scope::Namespaced).then_some(namespace));
     let params = PatchParams::apply(FIELD_MANAGER).force();
-    Ok(client.request(Request::new(url).patch(name(manifest), &params, &Patch::Apply(manifest))?).await?)
+    let (request, patch) = (Request::new(url), Patch::Apply(manifest));
+    let stored = client.request(request.patch(name(manifest), &params, &patch)?).await?;
+    // The API server ignores a status sent with the object. A CRD's is its own business.
+    let has_status = entries(&manifest["status"]).next().is_some() && kind != "CustomResourceDefinition";
+    if has_status && capabilities.subresources.iter().any(|(subresource, _)| subresource.plural == "status") {
+        return Ok(client.request(request.patch_subresource("status", name(manifest), &params, &patch)?).await?);
+    }
+    Ok(stored)
 }
 
 async fn wait_until_served(client: &Client, resource: &ApiResource) -> Result<()> {

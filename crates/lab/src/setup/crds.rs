@@ -1,13 +1,13 @@
 //! Which CRDs a lab installs. Its own check nothing and keep every field; they only make the kinds usable.
 
-use anyhow::{Result, ensure};
-use bellows_platform::manifest::{items, text};
+use anyhow::{Context, Result, ensure};
+use bellows_platform::manifest::{items, name, text};
 use kube::api::{ApiResource, GroupVersionKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::read_manifests;
-use crate::Options;
+use crate::{ClusterApiVersion, Options};
 
 const CRD: &str = "CustomResourceDefinition";
 
@@ -29,16 +29,40 @@ struct Outline {
 }
 
 pub fn choose(options: &Options) -> Result<Vec<Value>> {
-    if options.crds.is_empty() {
-        return expand(include_str!("../../manifests/openshift-kinds.yaml"));
-    }
     let mut crds = Vec::new();
+    if options.crds.is_empty() {
+        crds = expand(include_str!("../../manifests/openshift-kinds.yaml"))?;
+    }
     for path in &options.crds {
         let found: Vec<Value> = read_manifests(path)?.into_iter().filter(|object| object["kind"] == CRD).collect();
         ensure!(!found.is_empty(), "{} holds no {CRD}", path.display());
         crds.extend(found);
     }
+    let version = options.cluster_api.map(ClusterApiVersion::name);
+    for crd in crds.iter_mut().filter(|crd| is_cluster_api(crd)) {
+        serve_one_version(crd, version)?;
+    }
+    if let Some(version) = version.filter(|_| !crds.iter().any(is_cluster_api)) {
+        crds.extend(expand(&include_str!("../../manifests/cluster-api-kinds.yaml").replace("$VERSION", version))?);
+    }
     Ok(crds)
+}
+
+pub fn is_cluster_api(crd: &Value) -> bool {
+    crd["spec"]["group"] == "cluster.x-k8s.io"
+}
+
+/// Keeps `version`, or else the stored one. Without their webhook, the others would show the wrong fields.
+fn serve_one_version(crd: &mut Value, version: Option<&str>) -> Result<()> {
+    let is_wanted = |entry: &&Value| version.map_or(entry["storage"] == true, |version| entry["name"] == version);
+    let kept = items(&crd["spec"]["versions"]).iter().find(is_wanted).cloned();
+    let mut kept =
+        kept.with_context(|| format!("the CRD {} has no {} version", name(crd), version.unwrap_or("stored")))?;
+    kept["served"] = json!(true);
+    kept["storage"] = json!(true);
+    crd["spec"]["versions"] = json!([kept]);
+    crd["spec"]["conversion"] = json!({ "strategy": "None" });
+    Ok(())
 }
 
 /// The resource that a CRD defines, in the version that is stored. `None` for any other manifest.

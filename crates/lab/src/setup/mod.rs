@@ -35,6 +35,9 @@ impl Setup {
             Some(file) => read_manifests(file)?,
             None => files::parse(include_str!("../../manifests/autoscaler-rbac.yaml"))?,
         };
+        if options.rbac.is_none() && crds.iter().any(crds::is_cluster_api) {
+            objects.extend(files::parse(include_str!("../../manifests/autoscaler-cluster-api-rbac.yaml"))?);
+        }
         if options.daemon_sets {
             objects.extend(bellows_platform::daemon_sets());
         }

@@ -9,6 +9,11 @@ use kube::api::ApiResource;
 pub enum Kind {
     MachineSet,
     Machine,
+    MachineDeployment,
+    MachinePool,
+    CapiMachineSet,
+    CapiMachine,
+    MachineTemplate,
     Node,
     DaemonSet,
     Pod,
@@ -17,9 +22,9 @@ pub enum Kind {
 
 impl Kind {
     /// The kinds that turn into nodes.
-    pub const MACHINES: [Self; 1] = [Self::Machine];
+    pub const MACHINES: [Self; 2] = [Self::Machine, Self::CapiMachine];
     /// The kinds that own machines, or own those that do.
-    pub const GROUPS: [Self; 1] = [Self::MachineSet];
+    pub const GROUPS: [Self; 4] = [Self::MachineSet, Self::CapiMachineSet, Self::MachineDeployment, Self::MachinePool];
 
     /// Where each kind is found. Custom kinds that are not `served` are left out.
     pub fn resources(served: &[ApiResource]) -> BTreeMap<Self, ApiResource> {
@@ -31,9 +36,16 @@ impl Kind {
         ];
         let custom = served.iter().filter_map(|resource| Some((Self::custom(resource)?, resource.clone())));
         let mut resources: BTreeMap<_, _> = built_in.into_iter().chain(custom).collect();
-        // A group cannot be kept at its size where its Machines cannot exist.
-        if !resources.contains_key(&Self::Machine) {
-            resources.remove(&Self::MachineSet);
+        // A group cannot be kept at its size where its members cannot exist.
+        for (group, member) in [
+            (Self::MachineSet, Self::Machine),
+            (Self::MachinePool, Self::CapiMachine),
+            (Self::CapiMachineSet, Self::CapiMachine),
+            (Self::MachineDeployment, Self::CapiMachineSet),
+        ] {
+            if !resources.contains_key(&member) {
+                resources.remove(&group);
+            }
         }
         resources
     }
@@ -42,6 +54,11 @@ impl Kind {
         match (resource.group.as_str(), resource.kind.as_str()) {
             ("machine.openshift.io", "Machine") => Some(Self::Machine),
             ("machine.openshift.io", "MachineSet") => Some(Self::MachineSet),
+            ("cluster.x-k8s.io", "Machine") => Some(Self::CapiMachine),
+            ("cluster.x-k8s.io", "MachineSet") => Some(Self::CapiMachineSet),
+            ("cluster.x-k8s.io", "MachineDeployment") => Some(Self::MachineDeployment),
+            ("cluster.x-k8s.io", "MachinePool") => Some(Self::MachinePool),
+            ("infrastructure.cluster.x-k8s.io", "DevMachineTemplate") => Some(Self::MachineTemplate),
             _ => None,
         }
     }

@@ -11,8 +11,10 @@ mod world;
 mod write;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use anyhow::anyhow;
 use kube::Client;
 use kube::runtime::watcher::Event;
 use serde_json::Value;
@@ -35,7 +37,7 @@ pub const RETRY: Duration = Duration::from_secs(1);
 const RETRY_STALE: Duration = Duration::from_millis(100);
 
 enum Message {
-    Watched(Kind, Event<Object>),
+    Watched(Kind, Box<Event<Object>>),
     Written { subject: Key, replies: Vec<Reply>, retry: Option<Duration> },
 }
 
@@ -90,7 +92,7 @@ pub async fn run(client: Client, settings: Settings, ready: oneshot::Sender<()>)
 impl Engine {
     fn receive(&mut self, message: Message) {
         let changes: Vec<Change> = match message {
-            Message::Watched(kind, event) => self.world.observe(kind, event),
+            Message::Watched(kind, event) => self.world.observe(kind, *event),
             Message::Written { subject, replies, retry } => {
                 self.writing.remove(&subject);
                 if let Some(pause) = retry {
@@ -118,7 +120,9 @@ impl Engine {
         let Some(object): Option<&Value> = self.world.by_key(&subject) else { return };
         let memory = self.memories.entry(uid(object).to_owned()).or_default();
         let mut step = Step::new(&self.world, object, memory, &mut self.last_serial, self.boot_time);
-        if let Err(error) = super::control(&mut step, subject.kind, object) {
+        // The lab's CRDs let any shape through, and editing JSON of the wrong shape panics. That must stop one object only.
+        let outcome = catch_unwind(AssertUnwindSafe(|| super::control(&mut step, subject.kind, object)));
+        if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("a field has the wrong type; check the manifest"))) {
             step.warn("ReconcileError", &format!("{error:#}"));
         }
         let (writes, wake) = step.finish();

@@ -81,7 +81,7 @@ pub(super) async fn forward(client: Client, kind: Kind, resource: ApiResource, i
                     json["apiVersion"] = resource.api_version.as_str().into();
                     json["kind"] = resource.kind.as_str().into();
                 }
-                if inbox.send(Message::Watched(kind, event)).is_err() {
+                if inbox.send(Message::Watched(kind, Box::new(event))).is_err() {
                     return;
                 }
             }

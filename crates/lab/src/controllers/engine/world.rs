@@ -184,7 +184,7 @@ impl World {
                 }
             }
             // Edits are rare, and a fault on a group reaches its machines and their nodes.
-            _ if is_edited => {
+            _ if is_edited || kind == Kind::MachineTemplate => {
                 affected.extend(Kind::GROUPS.into_iter().chain(Kind::MACHINES).chain([Kind::Node]).flat_map(every));
             }
             _ => affected.extend(self.group_of(object)),

@@ -1,0 +1,81 @@
+//! `bellows lab` as a user runs it. Given `lab` as its first argument, this program is that command.
+
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use bellows_platform::manifest::text;
+use clap::Parser;
+use serde_json::{Value, json};
+
+#[derive(Parser)]
+enum Cli {
+    Lab(bellows_lab::Command),
+}
+
+fn main() -> anyhow::Result<()> {
+    if env::args().nth(1).is_some_and(|first| first == "lab") {
+        let Cli::Lab(command) = Cli::parse();
+        return bellows_lab::run(command);
+    }
+    // As much of the test harness's command line as runners need.
+    let has = |flag| env::args().any(|argument| argument == flag);
+    match (has("--ignored"), has("--list")) {
+        (true, _) => {}
+        (false, true) => println!("cli: test"),
+        (false, false) => {
+            a_missing_program_is_named();
+            down_ends_everything_and_keeps_other_files();
+            println!("test cli ... ok");
+        }
+    }
+    Ok(())
+}
+
+fn lab(dir: &Path, action: &str) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(["lab", action, "-o", "json", "--dir"]).arg(dir);
+    command
+}
+
+/// The report, or the error message.
+fn run(command: &mut Command) -> Result<Value, String> {
+    let output = command.output().unwrap();
+    match output.status.success() {
+        true => Ok(serde_json::from_slice(&output.stdout).unwrap()),
+        false => Err(String::from_utf8(output.stderr).unwrap()),
+    }
+}
+
+fn a_missing_program_is_named() {
+    let empty = tempfile::tempdir().unwrap();
+    let places = ["PATH", "BELLOWS_LAB_BIN", "XDG_CACHE_HOME"].map(|variable| (variable, empty.path()));
+    let error = run(lab(empty.path(), "up").envs(places)).unwrap_err();
+    assert!(error.contains("etcd is missing") && error.contains("micromamba"), "{error}");
+}
+
+/// If an assertion fails, the folder is deleted, which ends the lab too.
+fn down_ends_everything_and_keeps_other_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let dir = folder.path();
+    fs::write(dir.join("notes.txt"), "mine").unwrap();
+    for kill_supervisor in [false, true] {
+        let up = run(&mut lab(dir, "up")).unwrap();
+        assert_eq!(up["state"], "running");
+        assert_eq!(run(&mut lab(dir, "status")).unwrap(), up);
+        assert!(run(&mut lab(dir, "up")).unwrap_err().contains("already running"));
+        let address = text(&up["server"]).trim_start_matches("https://");
+        assert!(TcpStream::connect(address).is_ok());
+
+        if kill_supervisor {
+            let kill = format!("kill -s KILL {}", up["supervisorPid"]);
+            assert!(Command::new("/bin/sh").args(["-c", &kill]).status().unwrap().success());
+        }
+        run(&mut lab(dir, "down")).unwrap();
+        assert!(TcpStream::connect(address).is_err());
+        let left: Vec<_> = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+        assert_eq!(left, ["notes.txt"]);
+    }
+    assert_eq!(run(&mut lab(dir, "down")).unwrap()["wasRunning"], json!(false));
+}
