@@ -39,10 +39,8 @@ impl Process {
             .current_dir(folder.path())
             // Proxy settings and etcd's own variables would override the flags.
             .env_clear()
-            // Collecting garbage less often saves much of the start-up's CPU time.
+            // A lab is short of CPU sooner than of memory, so Go collects garbage less often.
             .env("GOGC", "300")
-            // Streaming lists need a newer etcd than conda-forge has; trying them only fills the logs.
-            .env("KUBE_FEATURE_WatchListClient", "false")
             // Older etcd refuses to start on Arm without this.
             .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
             .process_group(0)
