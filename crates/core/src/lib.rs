@@ -1,1 +1,21 @@
+//! The decisions of bellows, free of I/O, clocks and hash order.
+//!
+//! [`plan()`] turns a [`Snapshot`], a [`Config`], a [`Memory`] and the time into a [`Plan`]. Whoever runs the plan's
+//! actions reports each result to [`Memory::record`].
 
+pub mod action;
+pub mod config;
+pub mod fit;
+pub mod memory;
+pub mod model;
+mod plan;
+pub mod report;
+mod snapshot;
+pub mod time;
+
+pub use action::{Action, Outcome};
+pub use config::Config;
+pub use memory::Memory;
+pub use plan::{Place, Plan, Step, plan, plan_in_detail};
+pub use snapshot::{Load, Snapshot};
+pub use time::Time;

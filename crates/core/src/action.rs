@@ -1,0 +1,213 @@
+//! What the planner asks to be written. An action settles every choice, and names the state that it was decided on.
+//!
+//! Whoever runs one reads its objects afresh, passes them to [`Action::verify`], writes conditionally on what it read,
+//! and reports the [`Outcome`] to [`Memory::record`](crate::Memory::record). Running an action twice is harmless.
+
+mod verify;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+pub use verify::Stale;
+
+use crate::model::*;
+use crate::report::{Abandonment, Template, Utilization};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Action {
+    Grow {
+        resize: Resize,
+        purpose: Purpose,
+        #[serde(skip)]
+        template: Arc<Template>,
+    },
+    /// Marks the machines for deletion, then lowers the replicas. Without machines it takes back replicas for which
+    /// none was ever created.
+    Shrink {
+        resize: Resize,
+        machines: Vec<Departure>,
+    },
+    /// Takes our own delete mark off a machine that stays.
+    Unmark {
+        machine: ObjectId,
+        uid: Str,
+        group: Option<ObjectId>,
+    },
+    /// Begins a removal: sets the deletion taint and the [`RemovalNote`], and cordons if asked. The note says
+    /// `Cordoned` only if the node was not cordoned already.
+    Taint {
+        node: Ref,
+        cordon: bool,
+        cause: Cause,
+        utilization: Utilization,
+        pods: Vec<Ref>,
+    },
+    /// Undoes a removal: lifts the taint and the note, and the cordon if the note says that it is ours. Without a note
+    /// the taint is the stock autoscaler's, and `uncordon` decides.
+    Release {
+        node: Ref,
+        uncordon: bool,
+        why: Abandonment,
+    },
+    SoftTaint {
+        node: Ref,
+        on: bool,
+    },
+    Evict {
+        pod: Ref,
+        node: Str,
+        grace_seconds: u32,
+        daemon: bool,
+    },
+    Answer {
+        request: Ref,
+        answer: Answer,
+    },
+}
+
+/// One incarnation of an object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Ref {
+    #[serde(flatten)]
+    pub key: ObjectKey,
+    pub uid: Str,
+}
+
+impl From<&Pod> for Ref {
+    fn from(pod: &Pod) -> Self {
+        Ref { key: pod.key.clone(), uid: pod.uid.clone() }
+    }
+}
+
+impl From<&Node> for Ref {
+    fn from(node: &Node) -> Self {
+        Ref { key: ObjectKey::global(node.name.clone()), uid: node.uid.clone() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Resize {
+    pub group: ObjectId,
+    pub uid: Str,
+    pub generation: i64,
+    pub from: u32,
+    pub to: u32,
+    pub bounds: Bounds,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "code", rename_all = "camelCase")]
+pub enum Purpose {
+    Pods { pods: Vec<Ref> },
+    Minimum,
+    Request { request: ObjectKey },
+}
+
+/// A machine chosen to go.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Departure {
+    pub machine: ObjectId,
+    pub uid: Str,
+    pub node: Option<Ref>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Cause {
+    Empty,
+    Underutilized,
+    Unready,
+    /// The machine failed, or the cloud has no instance for it.
+    Failed,
+    /// It has had no node for longer than the provision time.
+    Unregistered,
+}
+
+/// The next condition of a ProvisioningRequest. Each of the first four also sets `Accepted`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "code", rename_all = "camelCase")]
+pub enum Answer {
+    CapacityFound,
+    CapacityProvisioned,
+    /// `Provisioned=False` if it will be retried, else `Failed=True`.
+    CapacityNotFound {
+        retry: bool,
+    },
+    MissingTemplate {
+        template: Str,
+    },
+    BookingExpired,
+    Expired,
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "outcome", content = "detail", rename_all = "camelCase")]
+pub enum Outcome {
+    Done,
+    /// The cluster has moved on since the decision, so the deciding write was not made.
+    Stale(String),
+    /// A disruption budget refused the eviction.
+    Refused(String),
+    /// The server rejected the write.
+    Failed(String),
+    /// No answer came, so the write may have been applied.
+    Unknown(String),
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Cause::Empty => "empty",
+            Cause::Underutilized => "underutilized",
+            Cause::Unready => "unready",
+            Cause::Failed => "failed",
+            Cause::Unregistered => "unregistered",
+        })
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Action::Grow { resize: Resize { group, from, to, .. }, purpose, .. } => {
+                write!(f, "grow {} {from} -> {to} ", group.key.name)?;
+                match purpose {
+                    Purpose::Pods { pods } if pods.len() == 1 => write!(f, "for pod {}", pods[0].key),
+                    Purpose::Pods { pods } => write!(f, "for {} pods", pods.len()),
+                    Purpose::Minimum => write!(f, "toward its minimum"),
+                    Purpose::Request { request } => write!(f, "for ProvisioningRequest {request}"),
+                }
+            }
+            Action::Shrink { resize: Resize { group, from, to, .. }, machines } => {
+                write!(f, "shrink {} {from} -> {to}", group.key.name)?;
+                machines.iter().try_for_each(|gone| write!(f, ", deleting {} ({})", gone.machine.key.name, gone.cause))
+            }
+            Action::Unmark { machine, .. } => write!(f, "take the delete mark off {}", machine.key.name),
+            Action::Taint { node, cause, .. } => write!(f, "begin removing {cause} node {}", node.key),
+            Action::Release { node, why, .. } => write!(f, "keep node {}: {why}", node.key),
+            Action::SoftTaint { node, on: true } => write!(f, "soft-taint node {}", node.key),
+            Action::SoftTaint { node, on: false } => write!(f, "lift the soft taint of node {}", node.key),
+            Action::Evict { pod, node, .. } => write!(f, "evict {} from {node}", pod.key),
+            Action::Answer { request, answer } => write!(f, "answer ProvisioningRequest {}: {answer}", request.key),
+        }
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Answer::CapacityFound => write!(f, "the capacity exists"),
+            Answer::CapacityProvisioned => write!(f, "the capacity is ordered"),
+            Answer::CapacityNotFound { retry: true } => write!(f, "no capacity yet"),
+            Answer::CapacityNotFound { retry: false } => write!(f, "no capacity"),
+            Answer::MissingTemplate { template } => write!(f, "the PodTemplate {template} is missing or unreadable"),
+            Answer::BookingExpired => write!(f, "the booking has expired"),
+            Answer::Expired => write!(f, "the request has expired"),
+            Answer::Delete => write!(f, "delete it"),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The last look before a write, taken at objects read from the server rather than from a watch.
+
+use std::fmt;
+
+use super::{Action, Cause, Departure, Ref, Resize};
+use crate::model::*;
+use crate::{Config, Snapshot, Time};
+
+/// Why an action no longer applies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stale {
+    Gone(ObjectKey),
+    Unreadable(ObjectId),
+    GroupChanged,
+    Unsettled {
+        machines: u32,
+        replicas: u32,
+    },
+    /// Lowering the replicas might delete this machine instead.
+    Rival(ObjectKey),
+    MachineChanged(ObjectKey),
+    NotTainted(Str),
+    Occupied {
+        node: Str,
+        pod: ObjectKey,
+    },
+    NodeChanged(Str),
+}
+
+impl Action {
+    /// Whether the action still applies. `live` must hold fresh reads of:
+    ///
+    /// | Action | Objects |
+    /// |---|---|
+    /// | `Grow` | The group |
+    /// | `Shrink` | The group, its sets and machines, and each departing machine's node with its pods |
+    /// | `Unmark` | The machine, and its group with all its sets and machines |
+    /// | `Taint`, `Release`, `SoftTaint`, `Evict` | The node |
+    /// | `Answer` | The request |
+    pub fn verify(&self, live: &Snapshot, config: &Config, now: Time) -> Result<(), Stale> {
+        match self {
+            Action::Grow { resize, .. } => unchanged(live, resize).map(drop),
+            Action::Shrink { resize, machines } => {
+                let members = live.members(unchanged(live, resize)?);
+                if let Some((id, _)) = live.unreadable().find(|(id, _)| might_be_member(id, &resize.group)) {
+                    return Err(Stale::Unreadable(id.clone()));
+                }
+                // With fewer machines than replicas, lowering the replicas would delete none of them.
+                let (count, expected) = (members.len() as u32, resize.to + machines.len() as u32);
+                if count != expected {
+                    return Err(Stale::Unsettled { machines: count, replicas: resize.from });
+                }
+                let chosen = |machine: &Machine| machines.iter().any(|gone| gone.uid == machine.uid);
+                if let Some(rival) = members.iter().find(|m| !machines.is_empty() && m.goes_first() && !chosen(m)) {
+                    return Err(Stale::Rival(rival.id.key.clone()));
+                }
+                machines.iter().try_for_each(|gone| may_depart(live, &members, gone, config, now))
+            }
+            Action::Unmark { machine, uid, group } => {
+                let ours = |found: &&Machine| found.uid == *uid && found.mark == Some(Mark::Ours) && !found.deleting;
+                live.machines.get(machine).filter(ours).ok_or_else(|| Stale::MachineChanged(machine.key.clone()))?;
+                // While the set has a surplus, the mark is what steers its controller.
+                let sizes =
+                    group.iter().filter_map(|id| live.group(id)).map(|g| (live.members(g).len() as u32, g.replicas));
+                match sizes.into_iter().find(|(machines, replicas)| machines > replicas) {
+                    Some((machines, replicas)) => Err(Stale::Unsettled { machines, replicas }),
+                    None => Ok(()),
+                }
+            }
+            Action::Taint { node, .. } => {
+                let node = find(live, node)?;
+                let foreign_taint = node.taint(keys::DELETION_TAINT).is_some() && node.removal_note.is_none();
+                let changed = node.scale_down_disabled || node.deleting || foreign_taint;
+                if changed { Err(Stale::NodeChanged(node.name.clone())) } else { Ok(()) }
+            }
+            Action::Release { node, .. } | Action::SoftTaint { node, .. } => find(live, node).map(drop),
+            Action::Evict { node, .. } => {
+                being_removed(live.node(node).ok_or_else(|| Stale::Gone(ObjectKey::global(node.clone())))?)
+            }
+            Action::Answer { request, .. } => {
+                let same = live.provisioning_requests.get(&request.key).is_some_and(|found| found.uid == request.uid);
+                if same { Ok(()) } else { Err(Stale::Gone(request.key.clone())) }
+            }
+        }
+    }
+}
+
+fn might_be_member(id: &ObjectId, group: &ObjectId) -> bool {
+    matches!(id.kind, Kind::Machine | Kind::CapiMachine)
+        && id.key.namespace == group.key.namespace
+        && id.key.name.starts_with(&*group.key.name)
+}
+
+fn unchanged<'a>(live: &'a Snapshot, resize: &Resize) -> Result<&'a Group, Stale> {
+    let group = live.group(&resize.group).filter(|group| group.uid == resize.uid);
+    let group = group.ok_or_else(|| Stale::Gone(resize.group.key.clone()))?;
+    let same = (group.generation, group.replicas) == (resize.generation, resize.from)
+        && group.scaling == Scaling::Auto(resize.bounds);
+    if same { Ok(group) } else { Err(Stale::GroupChanged) }
+}
+
+fn find<'a>(live: &'a Snapshot, node: &Ref) -> Result<&'a Node, Stale> {
+    live.node(&node.key.name).filter(|found| found.uid == node.uid).ok_or_else(|| Stale::Gone(node.key.clone()))
+}
+
+fn being_removed(node: &Node) -> Result<(), Stale> {
+    match node.taint(keys::DELETION_TAINT) {
+        None => Err(Stale::NotTainted(node.name.clone())),
+        Some(_) if node.scale_down_disabled => Err(Stale::NodeChanged(node.name.clone())),
+        Some(_) => Ok(()),
+    }
+}
+
+fn may_depart(
+    live: &Snapshot,
+    members: &[&Machine],
+    gone: &Departure,
+    config: &Config,
+    now: Time,
+) -> Result<(), Stale> {
+    let changed = || Stale::MachineChanged(gone.machine.key.clone());
+    let machine = members.iter().find(|machine| machine.uid == gone.uid).ok_or_else(changed)?;
+    let Some(node) = &gone.node else {
+        let joined = machine.node.as_ref().is_some_and(|name| live.node(name).is_some());
+        let recovered = gone.cause == Cause::Failed && machine.trouble.is_none();
+        return if joined || recovered { Err(changed()) } else { Ok(()) };
+    };
+    let node = find(live, node)?;
+    if machine.node.as_ref().is_some_and(|name| *name != node.name) {
+        return Err(changed());
+    }
+    if gone.cause != Cause::Failed {
+        being_removed(node)?;
+    }
+    match live.load(&node.name).pods.iter().find(|pod| pod.holds_node(config.pods.priority_cutoff, now)) {
+        Some(pod) => Err(Stale::Occupied { node: node.name.clone(), pod: pod.key.clone() }),
+        None => Ok(()),
+    }
+}
+
+impl fmt::Display for Stale {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Stale::Gone(key) => write!(f, "{key} is gone"),
+            Stale::Unreadable(id) => write!(f, "{id} cannot be read"),
+            Stale::GroupChanged => write!(f, "the group was changed since the decision"),
+            Stale::Unsettled { machines, replicas } => {
+                write!(f, "the group has {machines} machines for {replicas} replicas")
+            }
+            Stale::Rival(machine) => write!(f, "machine {machine} might be deleted instead"),
+            Stale::MachineChanged(machine) => write!(f, "machine {machine} was changed since the decision"),
+            Stale::NotTainted(node) => write!(f, "node {node} has lost the deletion taint"),
+            Stale::Occupied { node, pod } => write!(f, "pod {pod} is on node {node}"),
+            Stale::NodeChanged(node) => write!(f, "node {node} was changed since the decision"),
+        }
+    }
+}

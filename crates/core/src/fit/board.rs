@@ -1,0 +1,234 @@
+//! The nodes of one pass, real and planned, with a log of moves that can be rolled back.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::demand::{DemandId, Demands};
+use super::needs::allocated_devices;
+use super::topology::Topology;
+use crate::model::*;
+use crate::report::Template;
+use crate::{Load, Snapshot};
+
+/// Real nodes come first, in name order.
+pub type SlotId = usize;
+
+pub struct Slot<'a> {
+    pub node: &'a Node,
+    /// Set for a node that does not exist yet.
+    pub template: Option<&'a Arc<Template>>,
+    pub free: Resources,
+    /// Whether a search may put pods here.
+    pub open: bool,
+    /// Pods placed here in this pass.
+    pub promised: i64,
+    pub(super) present: bool,
+    pub(super) load: &'a Load,
+    pub(super) ports: Vec<&'a HostPort>,
+    pub(super) attach_limits: &'a [(Str, i64)],
+    /// The drivers of volumes attached by trial placements.
+    pub(super) attaching: Vec<&'a Str>,
+    attached: OnceCell<Vec<&'a Str>>,
+}
+
+impl<'a> Slot<'a> {
+    fn new(node: &'a Node, load: &'a Load, free: Resources, attach_limits: &'a [(Str, i64)]) -> Self {
+        Slot {
+            node,
+            template: None,
+            free,
+            open: !node.cordoned && load.unreadable == 0,
+            promised: 0,
+            present: true,
+            load,
+            ports: Vec::new(),
+            attach_limits,
+            attaching: Vec::new(),
+            attached: OnceCell::new(),
+        }
+    }
+
+    /// The driver of each distinct volume that bound pods use.
+    pub(super) fn attached(&self, snapshot: &'a Snapshot) -> &[&'a Str] {
+        self.attached.get_or_init(|| {
+            let pods = self.load.pods.iter();
+            let claims: BTreeSet<_> =
+                pods.flat_map(|pod| pod.claims.iter().map(|name| pod.key.sibling(name))).collect();
+            let driver = |claim: &'a Claim| match &claim.volume {
+                Some(volume) => snapshot.volumes.get(volume)?.driver.as_ref(),
+                None => snapshot.storage_classes.get(claim.class.as_ref()?)?.provisioner.as_ref(),
+            };
+            claims.iter().filter_map(|key| driver(snapshot.claims.get(key)?)).collect()
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Move<'a> {
+    Added {
+        slot: SlotId,
+    },
+    Removed {
+        slot: SlotId,
+        was_open: bool,
+    },
+    /// `count` pods like `pod`. Unless `forced`, they passed the filters.
+    Placed {
+        pod: &'a Arc<Pod>,
+        demand: DemandId,
+        slot: SlotId,
+        count: i64,
+        forced: bool,
+    },
+}
+
+pub struct Board<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) cutoff: i32,
+    pub(super) slots: Vec<Slot<'a>>,
+    pub(super) by_name: FxHashMap<&'a str, SlotId>,
+    pub(super) topology: Topology<'a>,
+    pub(super) demands: Demands<'a>,
+    moves: Vec<Move<'a>>,
+}
+
+impl<'a> Board<'a> {
+    /// Pods with a priority under `cutoff` are left off the board, since anything may preempt them.
+    pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
+        let devices = snapshot.devices();
+        let slot = |node: &'a Node| {
+            let load = snapshot.load(&node.name);
+            let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
+            let mut free = node.allocatable.minus(&load.requested);
+            if load.has_expendable(cutoff) {
+                let expendable = load.pods.iter().filter(|pod| pod.is_expendable(cutoff));
+                expendable.for_each(|pod| free.add(&pod.shape.requests, 1));
+            }
+            devices.get(&*node.name).into_iter().for_each(|devices| free.add(devices, 1));
+            if load.device_users > 0 {
+                free.add(&allocated_devices(snapshot, counted()), -1);
+            }
+            let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
+            let mut slot = Slot::new(node, load, free, limits);
+            if load.port_users > 0 {
+                slot.ports = counted().flat_map(|pod| &pod.shape.ports).collect();
+            }
+            slot
+        };
+        Board {
+            snapshot,
+            cutoff,
+            slots: snapshot.nodes().map(slot).collect(),
+            by_name: snapshot.nodes().enumerate().map(|(id, node)| (&*node.name, id)).collect(),
+            topology: Topology::default(),
+            demands: Demands::default(),
+            moves: Vec::new(),
+        }
+    }
+
+    pub fn slots(&self) -> &[Slot<'a>] {
+        &self.slots
+    }
+
+    pub fn slot_of(&self, node: &str) -> Option<SlotId> {
+        self.by_name.get(node).copied()
+    }
+
+    /// Keeps searches away from a node for the rest of the pass.
+    pub fn close(&mut self, slot: SlotId) {
+        self.slots[slot].open = false;
+    }
+
+    /// Adds a node made from a template, with its DaemonSet pods.
+    pub fn add(&mut self, template: &'a Arc<Template>) -> SlotId {
+        let id = self.slots.len();
+        let mut slot =
+            Slot::new(&template.node, self.snapshot.load(""), template.free.clone(), &template.attach_limits);
+        slot.template = Some(template);
+        slot.ports = template.daemons.iter().flat_map(|pod| &pod.shape.ports).collect();
+        self.topology.push_slot(id, &slot);
+        self.slots.push(slot);
+        self.count_daemons(template, id, 1);
+        self.moves.push(Move::Added { slot: id });
+        id
+    }
+
+    fn count_daemons(&mut self, template: &Template, slot: SlotId, delta: i32) {
+        if self.snapshot.has_topology() {
+            template.daemons.iter().for_each(|pod| self.topology.place(pod, slot, delta));
+        }
+    }
+
+    /// Takes a real node off the board, with its pods. Nothing may have been placed on it.
+    pub fn remove(&mut self, slot: SlotId) {
+        debug_assert!(self.slots[slot].present && self.slots[slot].promised == 0);
+        self.moves.push(Move::Removed { slot, was_open: self.slots[slot].open });
+        self.set_present(slot, false, false);
+    }
+
+    fn set_present(&mut self, id: SlotId, present: bool, open: bool) {
+        let slot = &mut self.slots[id];
+        (slot.present, slot.open) = (present, open);
+        if self.snapshot.has_topology() {
+            let pods = slot.load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(self.cutoff));
+            self.topology.count_node(id, pods, if present { 1 } else { -1 });
+        }
+    }
+
+    /// Places `count` pods that share `pod`'s identity and demand. The caller has checked that they fit.
+    pub fn place(&mut self, pod: &'a Arc<Pod>, demand: DemandId, slot: SlotId, count: i64) {
+        self.occupy(pod, demand, slot, count);
+        self.moves.push(Move::Placed { pod, demand, slot, count, forced: false });
+    }
+
+    /// Places a pod where the scheduler has already decided that it goes.
+    pub fn force(&mut self, pod: &'a Arc<Pod>, slot: SlotId) {
+        let demand = self.demand(pod);
+        self.occupy(pod, demand, slot, 1);
+        self.moves.push(Move::Placed { pod, demand, slot, count: 1, forced: true });
+    }
+
+    fn occupy(&mut self, pod: &'a Pod, demand: DemandId, id: SlotId, count: i64) {
+        let (slot, demand) = (&mut self.slots[id], &self.demands[demand]);
+        slot.free.add(&demand.requests, -count);
+        slot.promised += count;
+        let (ports, attachments) = (&pod.shape.ports, &demand.needs.attachments);
+        if count > 0 {
+            slot.ports.extend(ports);
+            slot.attaching.extend(attachments.iter().cycle().take(attachments.len() * count as usize));
+        } else {
+            slot.ports.truncate(slot.ports.len() - ports.len());
+            slot.attaching.truncate(slot.attaching.len() - attachments.len() * -count as usize);
+        }
+        if self.snapshot.has_topology() {
+            self.topology.place(pod, id, count as i32);
+        }
+    }
+
+    pub fn moves(&self) -> &[Move<'a>] {
+        &self.moves
+    }
+
+    /// A point to roll back to.
+    pub fn checkpoint(&self) -> usize {
+        self.moves.len()
+    }
+
+    pub fn roll_back(&mut self, checkpoint: usize) {
+        for undone in self.moves.split_off(checkpoint).into_iter().rev() {
+            match undone {
+                Move::Placed { pod, demand, slot, count, .. } => self.occupy(pod, demand, slot, -count),
+                Move::Removed { slot, was_open } => self.set_present(slot, true, was_open),
+                Move::Added { slot } => {
+                    if let Some(template) = self.slots.pop().and_then(|added| added.template) {
+                        self.count_daemons(template, slot, -1);
+                    }
+                    self.topology.pop_slot(slot);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Sorts pods into demands: sets of pods that every filter judges alike.
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::board::Board;
+use super::needs::Needs;
+use super::topology::{CounterId, Inclusion};
+use crate::model::*;
+use crate::snapshot::{Seat, address};
+
+pub type DemandId = usize;
+
+pub(super) struct Demand<'a> {
+    pub shape: &'a Shape,
+    /// The shape's requests and the claimed devices.
+    pub requests: Resources,
+    pub needs: Needs<'a>,
+    pub rules: Rules,
+    /// Index of the cached verdicts of the shape's placement.
+    pub placement: usize,
+}
+
+/// The counters that the topology filters read for a pod.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Rules {
+    /// Per spread constraint, with whether the pod counts itself.
+    pub spread: Vec<(CounterId, bool)>,
+    pub affinity: Vec<CounterId>,
+    /// The first pod of a set that attracts itself may go anywhere.
+    pub attracts_itself: bool,
+    pub anti_affinity: Vec<CounterId>,
+    pub repelled_by: Vec<CounterId>,
+}
+
+impl Rules {
+    pub fn is_empty(&self) -> bool {
+        self.spread.is_empty()
+            && self.affinity.is_empty()
+            && self.anti_affinity.is_empty()
+            && self.repelled_by.is_empty()
+    }
+}
+
+/// Pods that match all the selectors, per value of the key, on the nodes of a scope.
+type CounterKey<'a> = (Vec<&'a PodSelector>, &'a Str, Option<usize>);
+
+#[derive(Default)]
+pub(super) struct Demands<'a> {
+    all: Vec<Demand<'a>>,
+    ids: FxHashMap<(usize, Rules, Needs<'a>), DemandId>,
+    /// The short cut for pods without claims, by shape and identity.
+    known: FxHashMap<(usize, usize), DemandId>,
+    counters: FxHashMap<CounterKey<'a>, CounterId>,
+    holders: FxHashMap<usize, CounterId>,
+    placements: FxHashMap<usize, usize>,
+    /// Per placement and real node: whether taints and selectors admit it, once asked.
+    pub verdicts: Vec<Vec<std::cell::Cell<Option<bool>>>>,
+}
+
+impl<'a> Index<DemandId> for Demands<'a> {
+    type Output = Demand<'a>;
+
+    fn index(&self, id: DemandId) -> &Demand<'a> {
+        &self.all[id]
+    }
+}
+
+impl<'a> Board<'a> {
+    /// The pod must come from the board's snapshot.
+    pub fn demand(&mut self, pod: &'a Pod) -> DemandId {
+        let claimless = pod.claims.is_empty() && pod.device_claims.is_empty();
+        let identity = if self.snapshot.has_topology() { address(&pod.identity) } else { 0 };
+        let short_cut = (address(&pod.shape), identity);
+        if claimless && let Some(&known) = self.demands.known.get(&short_cut) {
+            return known;
+        }
+        let key = (address(&pod.shape), self.rules(pod), Needs::of(self.snapshot, pod));
+        let demands = &mut self.demands;
+        let id = *demands.ids.entry(key).or_insert_with_key(|(_, rules, needs)| {
+            let placement = *demands.placements.entry(address(&pod.shape.placement)).or_insert_with(|| {
+                demands.verdicts.push(vec![Default::default(); self.by_name.len()]);
+                demands.verdicts.len() - 1
+            });
+            let mut requests = pod.shape.requests.clone();
+            requests.add(&needs.devices, 1);
+            demands.all.push(Demand {
+                shape: &pod.shape,
+                requests,
+                needs: needs.clone(),
+                rules: rules.clone(),
+                placement,
+            });
+            demands.all.len() - 1
+        });
+        if claimless {
+            demands.known.insert(short_cut, id);
+        }
+        id
+    }
+
+    pub fn requests(&self, demand: DemandId) -> &Resources {
+        &self.demands[demand].requests
+    }
+
+    /// Whether the demand's fit on one node depends on the pods of others.
+    pub fn is_topological(&self, demand: DemandId) -> bool {
+        !self.demands[demand].rules.is_empty()
+    }
+
+    fn rules(&mut self, pod: &'a Pod) -> Rules {
+        let (snapshot, shape) = (self.snapshot, &*pod.shape);
+        if !snapshot.has_topology() {
+            return Rules::default();
+        }
+        let attractors: Vec<_> = shape.affinity.iter().map(|term| &term.pods).collect();
+        let mut repellers = snapshot.pods.repellers.candidates(&pod.identity);
+        repellers.retain(|cohort| snapshot.selects(&cohort.value.pods, &pod.identity));
+        repellers.sort_by_key(|cohort| &cohort.value.key);
+        Rules {
+            spread: shape.spread.iter().map(|spread| self.spread_rule(pod, spread)).collect(),
+            affinity: shape.affinity.iter().map(|term| self.counter((attractors.clone(), &term.key, None))).collect(),
+            attracts_itself: attractors.iter().all(|selector| snapshot.selects(selector, &pod.identity)),
+            anti_affinity: shape.anti_affinity.iter().map(|t| self.counter((vec![&t.pods], &t.key, None))).collect(),
+            repelled_by: repellers.iter().map(|cohort| self.holders(&cohort.value, &cohort.seats)).collect(),
+        }
+    }
+
+    fn spread_rule(&mut self, pod: &'a Pod, spread: &'a Spread) -> (CounterId, bool) {
+        let placement = &*pod.shape.placement;
+        let inclusion = Inclusion {
+            key: &spread.key,
+            required_keys: pod.shape.spread.iter().map(|spread| &spread.key).collect(),
+            affinity_of: spread.honours_affinity.then_some(placement),
+            taints_of: spread.honours_taints.then_some(placement),
+        };
+        let scope = self.topology.scope(inclusion, &self.slots);
+        // The scheduler counts no pod for an empty spread selector, although the pod itself matches it.
+        let counts_any = spread.pods.labels.as_ref().is_some_and(|labels| !labels.0.is_empty());
+        let selectors = if counts_any { vec![&spread.pods] } else { Vec::new() };
+        (self.counter((selectors, &spread.key, Some(scope))), self.snapshot.selects(&spread.pods, &pod.identity))
+    }
+
+    fn counter(&mut self, key: CounterKey<'a>) -> CounterId {
+        if let Some(&known) = self.demands.counters.get(&key) {
+            return known;
+        }
+        let (snapshot, (selectors, topology_key, scope)) = (self.snapshot, &key);
+        let counter = self.topology.new_counter(topology_key, *scope, &self.slots);
+        for cohort in selectors.first().map(|first| snapshot.pods.identities.candidates(first)).unwrap_or_default() {
+            if selectors.iter().all(|selector| snapshot.selects(selector, &cohort.value)) {
+                self.watch(counter, address(&cohort.value), &cohort.seats);
+            }
+        }
+        self.demands.counters.insert(key, counter);
+        counter
+    }
+
+    fn holders(&mut self, term: &'a Arc<AffinityTerm>, seats: &FxHashMap<Seat, i32>) -> CounterId {
+        if let Some(&known) = self.demands.holders.get(&address(term)) {
+            return known;
+        }
+        let counter = self.topology.new_counter(&term.key, None, &self.slots);
+        self.watch(counter, address(term), seats);
+        self.demands.holders.insert(address(term), counter);
+        counter
+    }
+
+    fn watch(&mut self, counter: CounterId, source: usize, seats: &FxHashMap<Seat, i32>) {
+        let on_board = seats.iter().filter(|(seat, _)| seat.priority >= self.cutoff).filter_map(|(seat, count)| {
+            let slot = *self.by_name.get(&*seat.node)?;
+            self.slots[slot].present.then_some((slot, seat, *count))
+        });
+        self.topology.watch(counter, source, on_board);
+    }
+}

@@ -1,0 +1,135 @@
+//! The filters themselves. Each exists once, and serves both the quick yes-or-no and the explanation.
+
+use super::board::{Board, Slot, SlotId};
+use super::demand::{Demand, DemandId};
+use super::topology::CounterId;
+use super::{Misfit, Shortage};
+use crate::model::*;
+
+/// A topology rule that fails, kept free of allocation because searches meet many.
+enum Breach {
+    SpreadLabel(CounterId),
+    Spread(CounterId, i32, i32),
+    Affinity(CounterId),
+    AntiAffinity(CounterId),
+    Repelled(CounterId),
+}
+
+impl<'a> Board<'a> {
+    pub fn fits(&self, demand: DemandId, slot: SlotId) -> bool {
+        self.has_room(demand, slot) && self.topology_allows(demand, slot)
+    }
+
+    /// The filters that look at one node only. Once false, this stays so until a move is rolled back.
+    #[inline]
+    pub fn has_room(&self, demand: DemandId, id: SlotId) -> bool {
+        let (demand, slot) = (&self.demands[demand], &self.slots[id]);
+        slot.free.covers(&demand.requests)
+            && slot.open
+            && self.admits(demand, id)
+            && taken_port(demand, slot).is_none()
+            && self.volume_misfit(demand, slot).is_none()
+    }
+
+    pub fn topology_allows(&self, demand: DemandId, slot: SlotId) -> bool {
+        self.breach(&self.demands[demand], slot).is_none()
+    }
+
+    /// How many pods of the demand can be placed in one move, given that one fits.
+    pub(crate) fn batch(&self, demand: DemandId, slot: SlotId) -> i64 {
+        let Demand { shape, requests, needs, rules, .. } = &self.demands[demand];
+        let only_resources = rules.is_empty() && shape.ports.is_empty() && needs.attachments.is_empty();
+        if only_resources { self.slots[slot].free.times(requests) } else { 1 }
+    }
+
+    /// The first filter that fails, in the scheduler's order.
+    pub fn misfit(&self, demand: DemandId, id: SlotId) -> Option<Misfit> {
+        self.local_misfit(demand, id).or_else(|| {
+            let key = |counter| self.topology.key_of(counter);
+            Some(match self.breach(&self.demands[demand], id)? {
+                Breach::SpreadLabel(counter) => Misfit::SpreadLabel { key: key(counter) },
+                Breach::Spread(counter, skew, max_skew) => Misfit::Spread { key: key(counter), skew, max_skew },
+                Breach::Affinity(counter) => Misfit::Affinity { key: key(counter) },
+                Breach::AntiAffinity(counter) => Misfit::AntiAffinity { key: key(counter) },
+                Breach::Repelled(counter) => Misfit::Repelled { key: key(counter) },
+            })
+        })
+    }
+
+    pub(crate) fn local_misfit(&self, demand: DemandId, id: SlotId) -> Option<Misfit> {
+        let (demand, slot) = (&self.demands[demand], &self.slots[id]);
+        let (node, placement) = (slot.node, &demand.shape.placement);
+        let tolerates_cordon = |t: &Toleration| t.tolerates(keys::UNSCHEDULABLE_TAINT, "", Effect::NoSchedule);
+        if node.cordoned && !placement.tolerations.iter().any(tolerates_cordon) {
+            return Some(Misfit::Cordoned);
+        }
+        if let Some(taint) = placement.untolerated(node) {
+            return Some(Misfit::Taint { taint: taint.clone() });
+        }
+        if !placement.selects(node) {
+            let by_affinity = || placement.node_affinity.as_ref()?.first_unmet(&node.name, &node.labels);
+            let unmet = placement.node_selector.first_unmet(&node.labels).or_else(by_affinity);
+            return Some(Misfit::Selector { unmet: unmet.cloned() });
+        }
+        if let Some(port) = taken_port(demand, slot) {
+            return Some(Misfit::Port { port: port.clone() });
+        }
+        shortage(demand, slot).or_else(|| self.volume_misfit(demand, slot))
+    }
+
+    fn admits(&self, demand: &Demand<'a>, slot: SlotId) -> bool {
+        let judge = || demand.shape.placement.admits(self.slots[slot].node);
+        let Some(verdict) = self.demands.verdicts[demand.placement].get(slot) else { return judge() };
+        verdict.set(Some(verdict.get().unwrap_or_else(judge)));
+        verdict.get() == Some(true)
+    }
+
+    fn volume_misfit(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> Option<Misfit> {
+        let needs = &demand.needs;
+        let over_limit = |(driver, limit): &(Str, i64)| {
+            let count = |drivers: &[&Str]| drivers.iter().filter(|used| **used == driver).count() as i64;
+            let wanted = count(&needs.attachments);
+            (wanted > 0 && wanted + count(&slot.attaching) + count(slot.attached(self.snapshot)) > *limit)
+                .then(|| Misfit::VolumeLimit { driver: driver.clone(), limit: *limit })
+        };
+        (needs.obstacle.clone())
+            .or_else(|| slot.attach_limits.iter().find_map(over_limit))
+            .or_else(|| needs.ties.iter().find_map(|tie| tie.misfit(slot.node)))
+    }
+
+    fn breach(&self, demand: &Demand<'a>, slot: SlotId) -> Option<Breach> {
+        let (rules, topology) = (&demand.rules, &self.topology);
+        for (spread, &(counter, counts_itself)) in demand.shape.spread.iter().zip(&rules.spread) {
+            let Some(count) = topology.count(counter, slot) else { return Some(Breach::SpreadLabel(counter)) };
+            let skew = count + i32::from(counts_itself) - topology.minimum(counter, spread.min_domains);
+            if skew > spread.max_skew {
+                return Some(Breach::Spread(counter, skew, spread.max_skew));
+            }
+        }
+        let first_of_its_kind = || rules.attracts_itself && rules.affinity.iter().all(|&c| topology.is_empty(c));
+        let lonely =
+            |&&counter: &&CounterId| topology.count(counter, slot).is_none_or(|n| n == 0 && !first_of_its_kind());
+        let crowded = |&&counter: &&CounterId| topology.count(counter, slot).is_some_and(|count| count > 0);
+        (rules.affinity.iter().find(lonely).map(|&counter| Breach::Affinity(counter)))
+            .or_else(|| rules.anti_affinity.iter().find(crowded).map(|&counter| Breach::AntiAffinity(counter)))
+            .or_else(|| rules.repelled_by.iter().find(crowded).map(|&counter| Breach::Repelled(counter)))
+    }
+}
+
+fn taken_port<'a>(demand: &Demand<'a>, slot: &Slot<'_>) -> Option<&'a HostPort> {
+    demand.shape.ports.iter().find(|wanted| slot.ports.iter().any(|taken| taken.clashes(wanted)))
+}
+
+fn shortage(demand: &Demand<'_>, slot: &Slot<'_>) -> Option<Misfit> {
+    let shortages: Vec<_> = (demand.requests.iter())
+        .map(|(resource, asked)| (resource, asked, slot.free.get(resource).max(0)))
+        .filter(|(_, asked, free)| asked > free)
+        .map(|(resource, asked, free)| Shortage { resource: resource.into(), asked, free })
+        .collect();
+    let storage_unknown = slot.template.is_some_and(|template| template.origins.storage.is_none());
+    match &shortages[..] {
+        [] => None,
+        [only] if &*only.resource == STORAGE && storage_unknown => Some(Misfit::UnknownStorage),
+        _ => Some(Misfit::Short { shortages }),
+    }
+}

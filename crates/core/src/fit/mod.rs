@@ -1,0 +1,18 @@
+//! The scheduler's filters, on a board where placements can be tried and undone.
+//!
+//! Pods that schedule alike share a [`DemandId`] and are judged once. Spread and inter-pod affinity read counters per
+//! topology domain, built only for the rules that a pass meets.
+
+mod board;
+mod demand;
+mod filters;
+mod misfit;
+mod needs;
+mod search;
+mod topology;
+
+pub use board::{Board, Move, Slot, SlotId};
+pub use demand::DemandId;
+pub use misfit::{Misfit, Shortage};
+pub(crate) use needs::{Needs, allocated_devices};
+pub(crate) use search::Search;

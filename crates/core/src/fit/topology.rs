@@ -1,0 +1,237 @@
+//! Counters of pods per topology domain, kept in step with the board.
+//!
+//! A counter adds up *sources*: pods of one identity, or the holders of one anti-affinity term, both known by their
+//! interned address. It is built from the snapshot's index when first needed, then follows every move.
+
+use rustc_hash::FxHashMap;
+
+use super::board::{Slot, SlotId};
+use crate::model::{Placement, Pod, Str, keys};
+use crate::snapshot::{Seat, address};
+
+pub(super) type CounterId = usize;
+type Domain = u32;
+
+/// Set in the hostname domain of a node that does not exist yet, to keep it apart from every real one.
+const OWN_DOMAIN: Domain = 1 << 31;
+
+struct Key<'a> {
+    name: &'a Str,
+    domains: FxHashMap<&'a Str, Domain>,
+    of_slot: Vec<Option<Domain>>,
+}
+
+impl<'a> Key<'a> {
+    fn push(&mut self, slot: &Slot<'a>) {
+        let domain = if slot.template.is_some() && &**self.name == keys::HOSTNAME {
+            Some(OWN_DOMAIN | self.of_slot.len() as Domain)
+        } else {
+            let next = self.domains.len() as Domain;
+            slot.node.labels.get(self.name).map(|value| *self.domains.entry(value).or_insert(next))
+        };
+        self.of_slot.push(domain);
+    }
+}
+
+/// Which nodes a spread constraint takes into account.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Inclusion<'a> {
+    pub key: &'a Str,
+    pub required_keys: Vec<&'a Str>,
+    pub affinity_of: Option<&'a Placement>,
+    pub taints_of: Option<&'a Placement>,
+}
+
+struct Scope<'a> {
+    inclusion: Inclusion<'a>,
+    key: usize,
+    includes: Vec<bool>,
+    nodes_in_domain: FxHashMap<Domain, i32>,
+}
+
+impl Scope<'_> {
+    fn push(&mut self, slot: &Slot<'_>) {
+        let Inclusion { required_keys, affinity_of, taints_of, .. } = &self.inclusion;
+        self.includes.push(
+            required_keys.iter().all(|key| slot.node.labels.has(key))
+                && affinity_of.is_none_or(|placement| placement.selects(slot.node))
+                && taints_of.is_none_or(|placement| placement.untolerated(slot.node).is_none()),
+        );
+    }
+
+    fn count_node(&mut self, keys: &[Key<'_>], slot: SlotId, delta: i32) {
+        if let Some(domain) = keys[self.key].of_slot[slot].filter(|_| self.includes[slot]) {
+            adjust(&mut self.nodes_in_domain, domain, delta);
+        }
+    }
+}
+
+/// Returns the count before the change. Zeros are not stored.
+fn adjust(counts: &mut FxHashMap<Domain, i32>, domain: Domain, delta: i32) -> i32 {
+    let count = counts.entry(domain).or_default();
+    let before = *count;
+    *count += delta;
+    if *count == 0 {
+        counts.remove(&domain);
+    }
+    before
+}
+
+struct Counter {
+    key: usize,
+    /// Set for spread, which also passes over terminating pods.
+    scope: Option<usize>,
+    counts: FxHashMap<Domain, i32>,
+    /// How many domains have each count above zero, which gives the minimum without a walk.
+    histogram: std::collections::BTreeMap<i32, i32>,
+}
+
+#[derive(Default)]
+pub(super) struct Topology<'a> {
+    keys: Vec<Key<'a>>,
+    scopes: Vec<Scope<'a>>,
+    scope_ids: FxHashMap<Inclusion<'a>, usize>,
+    counters: Vec<Counter>,
+    watchers: FxHashMap<usize, Vec<CounterId>>,
+    /// Trial placements by source, for counters that are built after them.
+    placed: FxHashMap<usize, Vec<(SlotId, i32)>>,
+}
+
+fn sources(pod: &Pod) -> impl Iterator<Item = usize> {
+    [address(&pod.identity)].into_iter().chain(pod.shape.anti_affinity.iter().map(address))
+}
+
+impl<'a> Topology<'a> {
+    fn key(&mut self, name: &'a Str, slots: &[Slot<'a>]) -> usize {
+        self.keys.iter().position(|key| key.name == name).unwrap_or_else(|| {
+            let mut key = Key { name, domains: FxHashMap::default(), of_slot: Vec::with_capacity(slots.len()) };
+            slots.iter().for_each(|slot| key.push(slot));
+            self.keys.push(key);
+            self.keys.len() - 1
+        })
+    }
+
+    pub fn scope(&mut self, inclusion: Inclusion<'a>, slots: &[Slot<'a>]) -> usize {
+        if let Some(&known) = self.scope_ids.get(&inclusion) {
+            return known;
+        }
+        let key = self.key(inclusion.key, slots);
+        self.scope_ids.insert(inclusion.clone(), self.scopes.len());
+        let mut scope = Scope { inclusion, key, includes: Vec::new(), nodes_in_domain: FxHashMap::default() };
+        for (id, slot) in slots.iter().enumerate() {
+            scope.push(slot);
+            if slot.present {
+                scope.count_node(&self.keys, id, 1);
+            }
+        }
+        self.scopes.push(scope);
+        self.scopes.len() - 1
+    }
+
+    pub fn new_counter(&mut self, key: &'a Str, scope: Option<usize>, slots: &[Slot<'a>]) -> CounterId {
+        let key = self.key(key, slots);
+        self.counters.push(Counter { key, scope, counts: FxHashMap::default(), histogram: Default::default() });
+        self.counters.len() - 1
+    }
+
+    /// Adds a source to a counter. `seats` are its pods on nodes that are still on the board.
+    pub fn watch<'s>(
+        &mut self,
+        counter: CounterId,
+        source: usize,
+        seats: impl Iterator<Item = (SlotId, &'s Seat, i32)>,
+    ) {
+        for (slot, seat, count) in seats {
+            self.bump(counter, slot, seat.terminating, count);
+        }
+        for (slot, count) in self.placed.get(&source).cloned().unwrap_or_default() {
+            self.bump(counter, slot, false, count);
+        }
+        self.watchers.entry(source).or_default().push(counter);
+    }
+
+    fn bump(&mut self, counter: CounterId, slot: SlotId, terminating: bool, delta: i32) {
+        let counter = &mut self.counters[counter];
+        let Some(domain) = self.keys[counter.key].of_slot[slot] else { return };
+        if counter.scope.is_some_and(|scope| terminating || !self.scopes[scope].includes[slot]) {
+            return;
+        }
+        let before = adjust(&mut counter.counts, domain, delta);
+        if counter.scope.is_some() {
+            for (count, change) in [(before, -1), (before + delta, 1)].into_iter().filter(|(count, _)| *count > 0) {
+                let domains = counter.histogram.entry(count).or_default();
+                *domains += change;
+                if *domains == 0 {
+                    counter.histogram.remove(&count);
+                }
+            }
+        }
+    }
+
+    fn notify(&mut self, source: usize, slot: SlotId, terminating: bool, delta: i32) {
+        for at in 0..self.watchers.get(&source).map_or(0, Vec::len) {
+            self.bump(self.watchers[&source][at], slot, terminating, delta);
+        }
+    }
+
+    /// A positive `count` is a trial placement; a negative one undoes the latest.
+    pub fn place(&mut self, pod: &Pod, slot: SlotId, count: i32) {
+        for source in sources(pod) {
+            let placed = self.placed.entry(source).or_default();
+            if count > 0 {
+                placed.push((slot, count));
+            } else {
+                placed.pop();
+            }
+            self.notify(source, slot, false, count);
+        }
+    }
+
+    /// Takes a node and its bound pods off the board (`delta` -1), or puts them back (1).
+    pub fn count_node<'p>(&mut self, slot: SlotId, pods: impl Iterator<Item = &'p Pod>, delta: i32) {
+        for pod in pods {
+            sources(pod).for_each(|source| self.notify(source, slot, pod.deletion.is_some(), delta));
+        }
+        self.scopes.iter_mut().for_each(|scope| scope.count_node(&self.keys, slot, delta));
+    }
+
+    pub fn push_slot(&mut self, id: SlotId, slot: &Slot<'a>) {
+        self.keys.iter_mut().for_each(|key| key.push(slot));
+        for scope in &mut self.scopes {
+            scope.push(slot);
+            scope.count_node(&self.keys, id, 1);
+        }
+    }
+
+    pub fn pop_slot(&mut self, id: SlotId) {
+        for scope in &mut self.scopes {
+            scope.count_node(&self.keys, id, -1);
+            scope.includes.pop();
+        }
+        self.keys.iter_mut().for_each(|key| key.of_slot.truncate(id));
+    }
+
+    /// The pods in the slot's domain, or `None` if its node lacks the key.
+    pub fn count(&self, counter: CounterId, slot: SlotId) -> Option<i32> {
+        let counter = &self.counters[counter];
+        self.keys[counter.key].of_slot[slot].map(|domain| counter.counts.get(&domain).copied().unwrap_or(0))
+    }
+
+    pub fn is_empty(&self, counter: CounterId) -> bool {
+        self.counters[counter].counts.is_empty()
+    }
+
+    pub fn key_of(&self, counter: CounterId) -> Str {
+        self.keys[self.counters[counter].key].name.clone()
+    }
+
+    /// The global minimum of a spread constraint.
+    pub fn minimum(&self, counter: CounterId, min_domains: i32) -> i32 {
+        let counter = &self.counters[counter];
+        let domains = counter.scope.map_or(0, |scope| self.scopes[scope].nodes_in_domain.len());
+        if domains < min_domains.max(1) as usize || counter.counts.len() < domains {
+            return 0;
+        }
+        counter.histogram.keys().next().copied().unwrap_or(0)
+    }
+}

@@ -1,0 +1,158 @@
+//! What one pass hands to the next. Losing it may delay a decision, but never makes one unsafe: whatever is on its way
+//! or being removed is read from Machines and taints.
+
+mod group;
+mod journal;
+mod saved;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+pub(crate) use group::{Delays, GroupMemory, Learned, Order};
+pub use journal::{Decision, Entry};
+pub use saved::{Saved, VERSION};
+
+use crate::action::{Action, Cause, Outcome};
+use crate::model::{ObjectId, ObjectKey, Str};
+use crate::report::{Abandonment, Failure};
+use crate::{Config, Time};
+
+/// An action without an outcome by then is taken for lost.
+pub(crate) const ANSWER_TIME: Duration = Duration::from_secs(60);
+/// The time that a watch is given to show a write, and the pause after a refusal.
+const RETRY: Duration = Duration::from_secs(10);
+const STALE_RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    pub(crate) groups: BTreeMap<ObjectId, GroupMemory>,
+    pub(crate) delays: Delays,
+    /// Since when each node, by uid, has been unneeded.
+    pub(crate) unneeded: BTreeMap<Str, Time>,
+    /// By node uid.
+    pub(crate) removals: BTreeMap<Str, Removal>,
+    /// By node uid: until when it is left alone, and why.
+    pub(crate) abandoned: BTreeMap<Str, (Time, Abandonment)>,
+    /// By pod uid: the groups whose fresh node it did not fit.
+    pub(crate) misses: BTreeMap<Str, Vec<Miss>>,
+    /// By request uid: when to try again, and the last pause.
+    pub(crate) request_retries: BTreeMap<Str, (Time, Duration)>,
+    /// No action on a subject is issued before its time.
+    pub(crate) quiet_until: BTreeMap<Subject, Time>,
+    journal: journal::Journal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Removal {
+    pub cause: Cause,
+    pub empty: bool,
+    /// When the watch first showed the taint.
+    pub tainted: Option<Time>,
+    /// The last sign that the removal is getting somewhere.
+    pub progress: Time,
+    pub evicted: BTreeSet<Str>,
+    pub drained: Option<Time>,
+    pub undoing: Option<Abandonment>,
+}
+
+impl Removal {
+    pub fn new(cause: Cause, empty: bool, now: Time) -> Self {
+        Removal { cause, empty, tainted: None, progress: now, evicted: BTreeSet::new(), drained: None, undoing: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Miss {
+    pub group: ObjectId,
+    pub node: Str,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Subject {
+    Group(ObjectId),
+    Machine(Str),
+    Taint(Str),
+    Release(Str),
+    SoftTaint(Str, bool),
+    Pod(Str),
+    Request(ObjectKey),
+}
+
+impl Subject {
+    pub fn of(action: &Action) -> Self {
+        match action {
+            Action::Grow { resize, .. } | Action::Shrink { resize, .. } => Subject::Group(resize.group.clone()),
+            Action::Unmark { uid, .. } => Subject::Machine(uid.clone()),
+            Action::Taint { node, .. } => Subject::Taint(node.uid.clone()),
+            Action::Release { node, .. } => Subject::Release(node.uid.clone()),
+            Action::SoftTaint { node, on } => Subject::SoftTaint(node.uid.clone(), *on),
+            Action::Evict { pod, .. } => Subject::Pod(pod.uid.clone()),
+            Action::Answer { request, .. } => Subject::Request(request.key.clone()),
+        }
+    }
+}
+
+impl Memory {
+    /// Takes in what came of an action. A pass should follow.
+    pub fn record(&mut self, action: &Action, outcome: &Outcome, config: &Config, now: Time) {
+        let subject = Subject::of(action);
+        let pause = match (outcome, &subject) {
+            // A group is kept quiet by its open order instead, for exactly as long as the watch lags.
+            (Outcome::Done, Subject::Group(_)) => Duration::ZERO,
+            (Outcome::Stale(_), _) => STALE_RETRY,
+            _ => RETRY,
+        };
+        self.quiet_until.insert(subject, now + pause);
+        if *outcome == Outcome::Done {
+            self.journal.record(action, now);
+        }
+        match action {
+            Action::Grow { resize, .. } => {
+                let group = self.groups.entry(resize.group.clone()).or_default();
+                group.settle_order(outcome, now);
+                match outcome {
+                    Outcome::Done | Outcome::Unknown(_) => {
+                        (self.delays.added, group.delays.added) = (Some(now), Some(now));
+                        group.grown = (*outcome == Outcome::Done).then_some((resize.to, now));
+                    }
+                    Outcome::Failed(message) => {
+                        group.back_off(Failure::ResizeRejected { message: message.as_str().into() }, config, now);
+                    }
+                    Outcome::Stale(_) | Outcome::Refused(_) => {}
+                }
+            }
+            Action::Shrink { resize, machines } => {
+                let group = self.groups.entry(resize.group.clone()).or_default();
+                group.settle_order(outcome, now);
+                group.grown = None;
+                for node in machines.iter().filter_map(|gone| gone.node.as_ref()) {
+                    self.fail_removal(&node.uid, outcome);
+                }
+            }
+            Action::Taint { node, .. } => self.fail_removal(&node.uid, outcome),
+            Action::Evict { pod, .. } if *outcome == Outcome::Done => {
+                for removal in self.removals.values_mut().filter(|removal| removal.evicted.contains(&pod.uid)) {
+                    removal.progress = now;
+                }
+            }
+            Action::Evict { pod, .. } => {
+                for removal in self.removals.values_mut() {
+                    removal.evicted.remove(&pod.uid);
+                }
+            }
+            Action::Unmark { .. } | Action::Release { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
+        }
+    }
+
+    fn fail_removal(&mut self, node: &Str, outcome: &Outcome) {
+        if let (Some(removal), Outcome::Failed(message)) = (self.removals.get_mut(node), outcome) {
+            removal.undoing.get_or_insert(Abandonment::WriteFailed { message: message.as_str().into() });
+        }
+    }
+
+    /// The latest decisions, oldest first.
+    pub fn journal(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.journal.entries()
+    }
+}

@@ -1,0 +1,137 @@
+//! Node groups and their machines, for the Machine API and Cluster API alike.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Labels, ObjectId, ObjectKey, Resources, Str, Taint};
+use crate::Time;
+
+/// A MachineSet, MachineDeployment or MachinePool, autoscaled or not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Group {
+    pub id: ObjectId,
+    pub uid: Str,
+    /// Moves with every change of the spec, so it is what a resize is conditional on.
+    pub generation: i64,
+    pub replicas: u32,
+    pub observed_replicas: u32,
+    pub scaling: Scaling,
+    pub blueprint: Blueprint,
+    pub options: GroupOptions,
+    /// The MachineDeployment that owns this set, and the set's revision in it.
+    pub parent: Option<(ObjectId, i64)>,
+    /// A MachinePool's members.
+    pub provider_ids: Vec<Str>,
+    /// The field manager that last wrote the replica count.
+    pub replicas_manager: Option<Str>,
+    pub cluster_name: Option<Str>,
+    pub labels: Labels,
+    /// Annotations that could not be read and were passed over.
+    pub warnings: Vec<Str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Scaling {
+    Auto(Bounds),
+    /// It has no bounds, or auto-discovery passes it over.
+    Manual,
+    /// Paused, or the other machine API has authority over it.
+    Paused,
+    Invalid(Str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bounds {
+    pub min: u32,
+    pub max: u32,
+}
+
+/// What a group or machine declares about its node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Blueprint {
+    pub instance_type: Option<Str>,
+    pub region: Option<Str>,
+    pub zone: Option<Str>,
+    /// The label under which the cloud's CSI driver repeats the zone.
+    pub csi_zone_key: Option<Str>,
+    pub root_disk: Option<i64>,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    /// The advertised size. Zero means not declared.
+    pub nominal: Resources,
+    pub attach_limits: Vec<(Str, i64)>,
+    pub infrastructure: Option<ObjectKey>,
+}
+
+/// Per-group overrides of the flags.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GroupOptions {
+    pub utilization_threshold: Option<f64>,
+    pub gpu_utilization_threshold: Option<f64>,
+    pub unneeded_time: Option<Duration>,
+    pub unready_time: Option<Duration>,
+    pub provision_time: Option<Duration>,
+    pub startup_time: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Machine {
+    pub id: ObjectId,
+    pub uid: Str,
+    pub created: Time,
+    pub owner: Option<ObjectId>,
+    pub provider_id: Option<Str>,
+    /// `status.nodeRef`.
+    pub node: Option<Str>,
+    pub deleting: bool,
+    pub mark: Option<Mark>,
+    pub trouble: Option<Trouble>,
+    pub blueprint: Blueprint,
+}
+
+impl Machine {
+    /// Whether its set's controller ranks it with the marked machines when it has one too many.
+    pub fn goes_first(&self) -> bool {
+        self.mark.is_some() || self.trouble.as_ref().is_some_and(|trouble| trouble.kind != TroubleKind::NoInstance)
+    }
+}
+
+/// Who set a machine's delete annotation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mark {
+    Ours,
+    Foreign,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub kind: TroubleKind,
+    /// The provider's own words.
+    pub message: Str,
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TroubleKind {
+    /// Final until the machine is deleted.
+    Failed,
+    /// The cloud refuses to create the instance and the provider keeps asking: out of stock, as a rule.
+    NoInstance,
+    /// It shows an error but is still being reconciled, and may yet join.
+    Erring,
+}
+
+/// A Cluster API infrastructure template: the size and platform of the machines made from it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Infrastructure {
+    pub capacity: Resources,
+    pub labels: Labels,
+}

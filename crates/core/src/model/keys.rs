@@ -1,0 +1,50 @@
+//! Well-known label, taint and resource names.
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const OS: [&str; 2] = ["kubernetes.io/os", "beta.kubernetes.io/os"];
+pub const ARCH: [&str; 2] = ["kubernetes.io/arch", "beta.kubernetes.io/arch"];
+pub const INSTANCE_TYPE: [&str; 2] = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
+pub const ZONE: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
+pub const REGION: [&str; 2] = ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"];
+pub const WORKER_ROLE: &str = "node-role.kubernetes.io/worker";
+pub const CONTROL_PLANE_ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+pub const OS_ID: &str = "node.openshift.io/os_id";
+pub const ACCELERATOR: &str = "cluster-api/accelerator";
+
+pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+pub const CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
+pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
+pub const STARTUP_TAINT_PREFIXES: [&str; 2] =
+    ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
+pub const STATUS_TAINT_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
+
+/// Taints under which a node does not count as ready, whatever its conditions say.
+pub const UNREADY_TAINTS: [&str; 4] = [
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/network-unavailable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+];
+
+/// Taints that describe one node's state, so a new node of its group will not have them.
+pub const CONDITION_TAINTS: [&str; 11] = [
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    UNSCHEDULABLE_TAINT,
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/pid-pressure",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "cloud.google.com/impending-node-termination",
+    "NodeWithImpairedVolumes",
+];
+
+pub const GPU_RESOURCES: [&str; 5] =
+    ["nvidia.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "amd.com/gpu", "microsoft.com/directx"];
+
+/// Devices of a DRA driver are counted as the extended resource `dra:<driver>`.
+pub const DEVICE_PREFIX: &str = "dra:";
+
+pub const DEFAULT_SCHEDULER: &str = "default-scheduler";

@@ -1,0 +1,156 @@
+//! Names of objects, and the one type in which any of them enters a snapshot.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Node,
+    Pod,
+    Namespace,
+    DaemonSet,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Job,
+    PodDisruptionBudget,
+    PersistentVolumeClaim,
+    PersistentVolume,
+    StorageClass,
+    CsiNode,
+    ResourceClaim,
+    ResourceSlice,
+    DeviceClass,
+    PodTemplate,
+    ProvisioningRequest,
+    ConfigMap,
+    MachineSet,
+    Machine,
+    CapiMachineDeployment,
+    CapiMachineSet,
+    CapiMachinePool,
+    CapiMachine,
+    InfrastructureTemplate,
+}
+
+impl Kind {
+    /// The `kind` of its manifests.
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Node => "Node",
+            Kind::Pod => "Pod",
+            Kind::Namespace => "Namespace",
+            Kind::DaemonSet => "DaemonSet",
+            Kind::ReplicaSet => "ReplicaSet",
+            Kind::ReplicationController => "ReplicationController",
+            Kind::StatefulSet => "StatefulSet",
+            Kind::Job => "Job",
+            Kind::PodDisruptionBudget => "PodDisruptionBudget",
+            Kind::PersistentVolumeClaim => "PersistentVolumeClaim",
+            Kind::PersistentVolume => "PersistentVolume",
+            Kind::StorageClass => "StorageClass",
+            Kind::CsiNode => "CSINode",
+            Kind::ResourceClaim => "ResourceClaim",
+            Kind::ResourceSlice => "ResourceSlice",
+            Kind::DeviceClass => "DeviceClass",
+            Kind::PodTemplate => "PodTemplate",
+            Kind::ProvisioningRequest => "ProvisioningRequest",
+            Kind::ConfigMap => "ConfigMap",
+            Kind::MachineSet | Kind::CapiMachineSet => "MachineSet",
+            Kind::Machine | Kind::CapiMachine => "Machine",
+            Kind::CapiMachineDeployment => "MachineDeployment",
+            Kind::CapiMachinePool => "MachinePool",
+            Kind::InfrastructureTemplate => "InfrastructureTemplate",
+        }
+    }
+
+    pub fn is_group(self) -> bool {
+        matches!(self, Kind::MachineSet | Kind::CapiMachineDeployment | Kind::CapiMachineSet | Kind::CapiMachinePool)
+    }
+
+    pub fn is_cluster_api(self) -> bool {
+        self == Kind::CapiMachine || (self.is_group() && self != Kind::MachineSet)
+    }
+
+    /// Whether a purchase made without a full view of this kind could be a second one.
+    pub fn counts_capacity(self) -> bool {
+        self.is_group() || matches!(self, Kind::Node | Kind::Pod | Kind::Machine | Kind::CapiMachine)
+    }
+}
+
+/// The namespace is empty for a cluster-scoped object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectKey {
+    pub namespace: Str,
+    pub name: Str,
+}
+
+impl ObjectKey {
+    pub fn new(namespace: impl Into<Str>, name: impl Into<Str>) -> Self {
+        ObjectKey { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn global(name: impl Into<Str>) -> Self {
+        ObjectKey { namespace: Str::default(), name: name.into() }
+    }
+
+    /// Another object in the same namespace.
+    pub fn sibling(&self, name: &Str) -> Self {
+        ObjectKey { namespace: self.namespace.clone(), name: name.clone() }
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{slash}{}", self.namespace, self.name)
+    }
+}
+
+/// Displays as `<Kind>/<namespace>/<name>`, which for a group is its id in events, metrics and priority patterns.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId {
+    pub kind: Kind,
+    #[serde(flatten)]
+    pub key: ObjectKey,
+}
+
+impl ObjectId {
+    pub fn new(kind: Kind, key: ObjectKey) -> Self {
+        ObjectId { kind, key }
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.name(), self.key)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    Node(Box<Node>),
+    Pod(Pod),
+    /// The pod that a DaemonSet or PodTemplate would make.
+    Template(Pod),
+    Namespace(Labels),
+    Workload(Workload),
+    Budget(Budget),
+    Claim(Claim),
+    Volume(Volume),
+    StorageClass(StorageClass),
+    AttachLimits(AttachLimits),
+    DeviceClaim(DeviceClaim),
+    DeviceClass(DeviceClass),
+    DeviceSlice(DeviceSlice),
+    ProvisioningRequest(ProvisioningRequest),
+    Priorities(Priorities),
+    Group(Box<Group>),
+    Machine(Box<Machine>),
+    Infrastructure(Infrastructure),
+    /// It exists, but could not be read for the reason given.
+    Unreadable(Str),
+}

@@ -1,0 +1,205 @@
+//! A pod in three shared parts: who it is, how it schedules, and how it may be evicted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Effect, Labels, Node, NodeSelector, ObjectKey, Resources, Selector, Str, Taint, Toleration};
+use crate::Time;
+
+/// A pod that has not finished.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Pod {
+    pub key: ObjectKey,
+    pub uid: Str,
+    pub created: Time,
+    pub state: PodState,
+    /// `metadata.deletionTimestamp`.
+    pub deletion: Option<Time>,
+    pub identity: Arc<Identity>,
+    pub shape: Arc<Shape>,
+    pub conduct: Arc<Conduct>,
+    /// Names of PersistentVolumeClaims.
+    pub claims: Box<[Str]>,
+    /// Names of ResourceClaims.
+    pub device_claims: Box<[Str]>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PodState {
+    /// The scheduler has not judged it yet.
+    #[default]
+    Queued,
+    Gated(Str),
+    Unschedulable,
+    Nominated(Str),
+    Bound(Str),
+}
+
+/// Past its grace period by this much, a terminating pod is stuck and no longer waited for.
+const TERMINATION_SLACK: Duration = Duration::from_secs(30);
+
+impl Pod {
+    pub fn node(&self) -> Option<&Str> {
+        match &self.state {
+            PodState::Bound(node) => Some(node),
+            _ => None,
+        }
+    }
+
+    pub fn is_expendable(&self, cutoff: i32) -> bool {
+        self.shape.priority < cutoff
+    }
+
+    /// When a terminating pod stops being waited for.
+    pub fn given_up_at(&self) -> Option<Time> {
+        self.deletion.map(|at| at + Duration::from_secs(self.conduct.grace_seconds.into()) + TERMINATION_SLACK)
+    }
+
+    pub fn is_long_terminating(&self, now: Time) -> bool {
+        self.given_up_at().is_some_and(|at| now >= at)
+    }
+
+    /// Whether the pod has to be gone before its machine is deleted.
+    pub fn holds_node(&self, cutoff: i32, now: Time) -> bool {
+        self.conduct.role == Role::Workload && !self.is_expendable(cutoff) && !self.is_long_terminating(now)
+    }
+}
+
+/// What other pods' selectors see.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub namespace: Str,
+    pub labels: Labels,
+}
+
+/// Everything that the scheduler's filters read from the pod itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Shape {
+    /// Includes one of `pods`.
+    pub requests: Resources,
+    pub priority: i32,
+    pub placement: Arc<Placement>,
+    pub ports: Vec<HostPort>,
+    pub spread: Vec<Spread>,
+    pub affinity: Vec<AffinityTerm>,
+    pub anti_affinity: Vec<Arc<AffinityTerm>>,
+}
+
+/// The filters that depend on the node alone, not on its pods.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Placement {
+    pub tolerations: Vec<Toleration>,
+    pub node_selector: Selector,
+    pub node_affinity: Option<NodeSelector>,
+}
+
+impl Placement {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| toleration.tolerates(&taint.key, &taint.value, taint.effect))
+    }
+
+    pub fn untolerated<'a>(&self, node: &'a Node) -> Option<&'a Taint> {
+        node.taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule && !self.tolerates(taint))
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        self.node_selector.matches(&node.labels)
+            && self.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(&node.name, &node.labels))
+    }
+
+    pub fn admits(&self, node: &Node) -> bool {
+        self.untolerated(node).is_none() && self.selects(node)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct HostPort {
+    pub port: u16,
+    pub protocol: Str,
+    /// `None` binds every address.
+    pub address: Option<Str>,
+}
+
+impl HostPort {
+    pub fn clashes(&self, other: &HostPort) -> bool {
+        self.port == other.port
+            && self.protocol == other.protocol
+            && (self.address.is_none() || other.address.is_none() || self.address == other.address)
+    }
+}
+
+/// A `DoNotSchedule` topology spread constraint, its `matchLabelKeys` folded into the selector.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spread {
+    pub pods: PodSelector,
+    pub key: Str,
+    pub max_skew: i32,
+    pub min_domains: i32,
+    pub honours_affinity: bool,
+    pub honours_taints: bool,
+}
+
+/// A required inter-pod affinity or anti-affinity term.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AffinityTerm {
+    pub pods: PodSelector,
+    pub key: Str,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSelector {
+    pub namespaces: Vec<Str>,
+    /// Adds namespaces to those listed.
+    pub namespace_selector: Option<Selector>,
+    pub labels: Option<Selector>,
+}
+
+/// What decides whether and how a pod may be evicted, or may cause a scale-up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Conduct {
+    pub role: Role,
+    pub controller: Option<Controller>,
+    pub safe_to_evict: Option<SafeToEvict>,
+    /// A hostPath or disk-backed emptyDir volume that no annotation excuses.
+    pub local_volume: Option<Str>,
+    pub grace_seconds: u32,
+    pub daemon_eviction: Option<bool>,
+    pub scale_up_delay: Option<Duration>,
+    /// `None` for the default scheduler.
+    pub scheduler: Option<Str>,
+    pub provisioning_request: Option<Str>,
+    /// Why the pod could not be read. Nothing else about it can be trusted then.
+    pub unreadable: Option<Str>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    #[default]
+    Workload,
+    Daemon,
+    Mirror,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Controller {
+    pub kind: Str,
+    pub name: Str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SafeToEvict {
+    Yes,
+    No,
+    OnCompletion,
+}

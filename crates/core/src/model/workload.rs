@@ -1,0 +1,77 @@
+//! What stands behind pods: controllers, disruption budgets and requests for capacity.
+
+use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{Selector, Str};
+use crate::Time;
+
+/// A ReplicaSet, ReplicationController, StatefulSet or Job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Workload {
+    pub replicas: Option<u32>,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    pub selector: Option<Selector>,
+    pub allowed: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisioningRequest {
+    pub uid: Str,
+    pub created: Time,
+    /// `None` for a class that is somebody else's to serve.
+    pub class: Option<ProvisioningClass>,
+    /// PodTemplate names and counts.
+    pub pod_sets: Vec<(Str, u32)>,
+    pub no_retry: bool,
+    pub processor: Str,
+    pub accepted: bool,
+    pub stage: ProvisioningStage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ProvisioningClass {
+    CheckCapacity,
+    AtomicScaleUp,
+}
+
+/// Each time is that of the condition's last transition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ProvisioningStage {
+    Open,
+    Booked(Time),
+    /// Failed, or provisioned with its booking expired.
+    Closed(Time),
+}
+
+/// The priority expander's table: the highest priority with a pattern that matches a group's id is the group's.
+#[derive(Clone, Debug, Default)]
+pub struct Priorities(Vec<(i64, Regex)>);
+
+impl Priorities {
+    pub fn add(&mut self, priority: i64, pattern: &str) -> Result<(), regex_lite::Error> {
+        self.0.push((priority, Regex::new(pattern)?));
+        Ok(())
+    }
+
+    pub fn of(&self, group: &str) -> Option<i64> {
+        self.0.iter().filter(|(_, pattern)| pattern.is_match(group)).map(|(priority, _)| *priority).max()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (i64, &str)> {
+        self.0.iter().map(|(priority, pattern)| (*priority, pattern.as_str()))
+    }
+}
+
+impl PartialEq for Priorities {
+    fn eq(&self, other: &Self) -> bool {
+        self.entries().eq(other.entries())
+    }
+}

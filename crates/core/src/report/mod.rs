@@ -1,0 +1,27 @@
+//! Every choice and refusal of a pass, as typed values with their numbers.
+//!
+//! Each reason serialises with a stable `code` and has one wording, its `Display`, which events, logs and commands share.
+
+mod cluster;
+mod group;
+mod node;
+mod pod;
+mod template;
+
+pub use cluster::*;
+pub use group::*;
+pub use node::*;
+pub use pod::*;
+use serde::Serialize;
+pub use template::*;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Report {
+    pub cluster: ClusterReport,
+    /// Every group, autoscaled or not, except the sets of a MachineDeployment. In order of id.
+    pub groups: Vec<GroupReport>,
+    /// Every pod without a node, in batches that share a verdict.
+    pub pending: Vec<PendingPods>,
+    /// Every node, in order of name.
+    pub nodes: Vec<NodeReport>,
+}

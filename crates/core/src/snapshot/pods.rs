@@ -1,0 +1,161 @@
+//! The pod indexes, each updated in place as one pod changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::cohorts::Cohorts;
+use super::pool::Pool;
+use crate::model::*;
+
+/// The pods bound to one node, with the sums that spare a pass from walking them.
+#[derive(Clone, Debug, Default)]
+pub struct Load {
+    /// Sorted by namespace and name.
+    pub pods: Vec<Arc<Pod>>,
+    pub requested: Resources,
+    pub(crate) lowest_priority: Option<i32>,
+    pub(crate) port_users: usize,
+    pub(crate) device_users: usize,
+    pub(crate) terminating: usize,
+    pub(crate) unreadable: usize,
+}
+
+impl Load {
+    fn tally(&mut self, pod: &Pod, delta: isize) {
+        self.requested.add(&pod.shape.requests, delta as i64);
+        for (count, applies) in [
+            (&mut self.port_users, !pod.shape.ports.is_empty()),
+            (&mut self.device_users, !pod.device_claims.is_empty()),
+            (&mut self.terminating, pod.deletion.is_some()),
+            (&mut self.unreadable, pod.conduct.unreadable.is_some()),
+        ] {
+            *count = count.wrapping_add_signed(if applies { delta } else { 0 });
+        }
+    }
+
+    pub(crate) fn has_expendable(&self, cutoff: i32) -> bool {
+        self.lowest_priority.is_some_and(|lowest| lowest < cutoff)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pods {
+    pub all: FxHashMap<ObjectKey, Arc<Pod>>,
+    pub unbound: BTreeMap<ObjectKey, Arc<Pod>>,
+    pub loads: FxHashMap<Str, Load>,
+    pub identities: Cohorts<Identity>,
+    pub repellers: Cohorts<AffinityTerm>,
+    /// Each DaemonSet's pods, by age. They show what admission adds to its template.
+    pub daemons: FxHashMap<ObjectKey, BTreeSet<(crate::Time, Str)>>,
+    /// How many bound pods use each PersistentVolumeClaim.
+    pub claim_users: FxHashMap<ObjectKey, u32>,
+    /// Pods that have spread or affinity rules of their own.
+    pub topological: usize,
+    pub strings: Pool<str>,
+    identity_pool: Pool<Identity>,
+    shape_pool: Pool<Shape>,
+    placement_pool: Pool<Placement>,
+    term_pool: Pool<AffinityTerm>,
+    conduct_pool: Pool<Conduct>,
+}
+
+impl Pods {
+    /// Swaps the pod's parts for the shared ones.
+    pub fn intern(&mut self, mut pod: Pod) -> Arc<Pod> {
+        pod.key.namespace = self.strings.share(&pod.key.namespace);
+        if let PodState::Bound(node) = &mut pod.state {
+            *node = self.strings.share(node);
+        }
+        pod.conduct = self.conduct_pool.share(&pod.conduct);
+        pod.identity = self.identity_pool.share_with(&pod.identity, |identity| {
+            let mut labels = identity.labels.clone();
+            labels.share(|text| self.strings.share(text));
+            Arc::new(Identity { namespace: self.strings.share(&identity.namespace), labels })
+        });
+        pod.shape = self.shape_pool.share_with(&pod.shape, |shape| {
+            Arc::new(Shape {
+                placement: self.placement_pool.share(&shape.placement),
+                anti_affinity: shape.anti_affinity.iter().map(|term| self.term_pool.share(term)).collect(),
+                ..Shape::clone(shape)
+            })
+        });
+        Arc::new(pod)
+    }
+
+    /// Makes an interned pod, real or only a template, known to selectors (`delta` 1), or forgets it (-1).
+    pub fn enrol(&mut self, pod: &Pod, delta: i32) {
+        self.identities.count(&pod.identity, pod, delta);
+        for term in &pod.shape.anti_affinity {
+            self.repellers.count(term, pod, delta);
+        }
+        if !pod.shape.spread.is_empty() || !pod.shape.affinity.is_empty() {
+            self.topological = self.topological.wrapping_add_signed(delta as isize);
+        }
+    }
+
+    pub fn put(&mut self, pod: Pod) -> bool {
+        if self.all.get(&pod.key).is_some_and(|known| **known == pod) {
+            return false;
+        }
+        let pod = self.intern(pod);
+        self.remove(&pod.key);
+        self.enrol(&pod, 1);
+        if let Some(daemon_set) = daemon_set_of(&pod) {
+            self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
+        }
+        if let Some(node) = pod.node() {
+            let load = self.loads.entry(node.clone()).or_default();
+            let at = load.pods.partition_point(|other| other.key < pod.key);
+            load.pods.insert(at, pod.clone());
+            load.tally(&pod, 1);
+            load.lowest_priority = Some(load.lowest_priority.unwrap_or(i32::MAX).min(pod.shape.priority));
+            for claim in &pod.claims {
+                *self.claim_users.entry(pod.key.sibling(claim)).or_default() += 1;
+            }
+        } else {
+            self.unbound.insert(pod.key.clone(), pod.clone());
+        }
+        self.all.insert(pod.key.clone(), pod);
+        true
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) -> bool {
+        let Some(pod) = self.all.remove(key) else { return false };
+        self.enrol(&pod, -1);
+        self.unbound.remove(key);
+        if let Some(daemon_set) = daemon_set_of(&pod) {
+            update(&mut self.daemons, &daemon_set, |pods| {
+                pods.remove(&(pod.created, pod.key.name.clone()));
+                !pods.is_empty()
+            });
+        }
+        let Some(node) = pod.node() else { return true };
+        update(&mut self.loads, node, |load| {
+            load.pods.retain(|other| !Arc::ptr_eq(other, &pod));
+            load.tally(&pod, -1);
+            load.lowest_priority = load.pods.iter().map(|pod| pod.shape.priority).min();
+            !load.pods.is_empty()
+        });
+        for claim in &pod.claims {
+            update(&mut self.claim_users, &key.sibling(claim), |users| {
+                *users -= 1;
+                *users > 0
+            });
+        }
+        true
+    }
+}
+
+fn daemon_set_of(pod: &Pod) -> Option<ObjectKey> {
+    let controller = pod.conduct.controller.as_ref().filter(|controller| &*controller.kind == "DaemonSet")?;
+    Some(pod.key.sibling(&controller.name))
+}
+
+/// Edits an entry, and drops it when `edit` returns false.
+fn update<K: Eq + std::hash::Hash, V>(map: &mut FxHashMap<K, V>, key: &K, edit: impl FnOnce(&mut V) -> bool) {
+    if map.get_mut(key).is_some_and(|value| !edit(value)) {
+        map.remove(key);
+    }
+}
