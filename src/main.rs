@@ -15,7 +15,6 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// A real local control plane with simulated machines.
-    #[command(subcommand)]
     Lab(bellows_lab::Command),
 }
 
