@@ -103,6 +103,8 @@ pub enum Purpose {
     Pods { pods: Vec<Ref> },
     Minimum,
     Request { request: ObjectKey },
+    Headroom,
+    Replacement { nodes: Vec<Str> },
 }
 
 /// A machine chosen to go.
@@ -120,6 +122,8 @@ pub enum Cause {
     Empty,
     Underutilized,
     Unready,
+    /// Over the threshold, but its pods run cheaper elsewhere.
+    Consolidated,
     /// The machine failed, or the cloud has no instance for it.
     Failed,
     /// It has had no node for longer than the provision time.
@@ -164,6 +168,7 @@ impl fmt::Display for Cause {
             Cause::Empty => "empty",
             Cause::Underutilized => "underutilized",
             Cause::Unready => "unready",
+            Cause::Consolidated => "consolidated",
             Cause::Failed => "failed",
             Cause::Unregistered => "unregistered",
         })
@@ -179,6 +184,8 @@ impl fmt::Display for Action {
                     Purpose::Pods { pods } if pods.len() == 1 => write!(f, "for pod {}", pods[0].key),
                     Purpose::Pods { pods } => write!(f, "for {} pods", pods.len()),
                     Purpose::Minimum => write!(f, "toward its minimum"),
+                    Purpose::Headroom => write!(f, "for headroom"),
+                    Purpose::Replacement { nodes } => write!(f, "to replace {}", nodes.join(", ")),
                     Purpose::Request { request } => write!(f, "for ProvisioningRequest {request}"),
                 }
             }

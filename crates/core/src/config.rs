@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::model::{GIB, Str, keys};
+use crate::policy::Policy;
 
 const fn minutes(count: u64) -> Duration {
     Duration::from_secs(count * 60)
@@ -23,6 +24,7 @@ pub struct Config {
     pub blockers: Blockers,
     pub drain: Drain,
     pub provisioning: Provisioning,
+    pub policy: Policy,
 }
 
 /// Which pods count.

@@ -9,6 +9,7 @@ pub mod fit;
 pub mod memory;
 pub mod model;
 mod plan;
+pub mod policy;
 pub mod report;
 mod snapshot;
 pub mod time;

@@ -47,7 +47,7 @@ impl Action {
                 }
                 // With fewer machines than replicas, lowering the replicas would delete none of them.
                 let (count, expected) = (members.len() as u32, resize.to + machines.len() as u32);
-                if count != expected {
+                if count > expected || (count < expected && !machines.is_empty()) {
                     return Err(Stale::Unsettled { machines: count, replicas: resize.from });
                 }
                 let chosen = |machine: &Machine| machines.iter().any(|gone| gone.uid == machine.uid);
@@ -131,6 +131,9 @@ fn may_depart(
     }
     if gone.cause != Cause::Failed {
         being_removed(node)?;
+    }
+    if let Some((pod, _)) = live.unreadable().find(|(id, _)| id.kind == Kind::Pod) {
+        return Err(Stale::Unreadable(pod.clone()));
     }
     match live.load(&node.name).pods.iter().find(|pod| pod.holds_node(config.pods.priority_cutoff, now)) {
         Some(pod) => Err(Stale::Occupied { node: node.name.clone(), pod: pod.key.clone() }),

@@ -41,6 +41,15 @@ pub enum Decision {
         to: u32,
         request: ObjectKey,
     },
+    GrewForHeadroom {
+        from: u32,
+        to: u32,
+    },
+    GrewToReplace {
+        from: u32,
+        to: u32,
+        sample: Vec<Str>,
+    },
     Removed {
         machine: Str,
         node: Option<Str>,
@@ -59,6 +68,10 @@ impl Journal {
                         Decision::GrewForPods { from, to, pods: pods.len(), sample }
                     }
                     Purpose::Minimum => Decision::GrewToMinimum { from, to },
+                    Purpose::Headroom => Decision::GrewForHeadroom { from, to },
+                    Purpose::Replacement { nodes } => {
+                        Decision::GrewToReplace { from, to, sample: nodes.iter().take(SAMPLE).cloned().collect() }
+                    }
                     Purpose::Request { request } => Decision::GrewForRequest { from, to, request: request.clone() },
                 };
                 (resize, vec![decision])

@@ -9,6 +9,7 @@ pub const REGION: [&str; 2] = ["topology.kubernetes.io/region", "failure-domain.
 pub const WORKER_ROLE: &str = "node-role.kubernetes.io/worker";
 pub const CONTROL_PLANE_ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 pub const OS_ID: &str = "node.openshift.io/os_id";
+pub const SPOT: &str = "machine.openshift.io/interruptible-instance";
 pub const ACCELERATOR: &str = "cluster-api/accelerator";
 
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";

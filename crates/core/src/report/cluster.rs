@@ -16,6 +16,8 @@ pub struct ClusterReport {
     pub limits: Vec<LimitUse>,
     /// Set while the cluster-wide delays hold every removal back.
     pub cooldown: Option<Cooldown>,
+    /// The price of all nodes, per hour.
+    pub cost: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -25,6 +27,7 @@ pub enum Hold {
     Unhealthy { unready: u32, total: u32 },
     NoNodes,
     NoReadyNodes,
+    Paused,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -133,6 +136,7 @@ impl fmt::Display for Hold {
             Hold::Unhealthy { unready, total } => {
                 write!(f, "the cluster is unhealthy: {unready} of {total} nodes are not ready")
             }
+            Hold::Paused => write!(f, "the policy pauses all scaling"),
             Hold::NoNodes => write!(f, "the cluster has no nodes"),
             Hold::NoReadyNodes => write!(f, "the cluster has no ready nodes"),
         }

@@ -15,6 +15,8 @@ pub struct NodeReport {
     pub group: Option<ObjectId>,
     pub state: NodeState,
     pub utilization: Utilization,
+    /// Per hour.
+    pub price: f64,
     pub verdict: NodeVerdict,
 }
 
@@ -112,6 +114,10 @@ pub enum Blocker {
     Promised {
         pods: i64,
     },
+    /// Its room is the spare room that the policy asks for.
+    Headroom,
+    /// It was bought to replace costlier nodes, which are still to be drained.
+    Replacement,
     Pod {
         pod: ObjectKey,
         pin: Pin,
@@ -190,6 +196,16 @@ pub enum Wait {
     Turn,
     /// The group's replicas and machines do not agree yet.
     Settling,
+    /// No disruption window of the policy is open.
+    Window {
+        opens: Option<Time>,
+    },
+    /// Its pods would pass the policy's evictions an hour.
+    EvictionBudget {
+        per_hour: u32,
+    },
+    /// The cheaper nodes that will take its pods are not ready yet.
+    Replacement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -258,6 +274,8 @@ impl fmt::Display for Blocker {
             Blocker::RecentlyAbandoned { why, .. } => write!(f, "its last removal was given up: {why}"),
             Blocker::Promised { pods: 1 } => write!(f, "its room is promised to a pod"),
             Blocker::Promised { pods } => write!(f, "its room is promised to {pods} pods"),
+            Blocker::Headroom => write!(f, "it holds the headroom that the policy asks for"),
+            Blocker::Replacement => write!(f, "it is about to take the pods of costlier nodes"),
             Blocker::Pod { pod, pin } => write!(f, "pod {pod} {pin}"),
             Blocker::NoPlace { pod, nearest: None } => write!(f, "pod {pod} fits on no other node"),
             Blocker::NoPlace { pod, nearest: Some(Nearest { node, misfit }) } => {
@@ -296,6 +314,9 @@ impl fmt::Display for Wait {
             Wait::Timer { .. } => write!(f, "its timer is running"),
             Wait::Cooldown { cooldown } => write!(f, "{} is running", cooldown.after),
             Wait::Completion { pod } => write!(f, "pod {pod} has to finish first"),
+            Wait::Window { .. } => write!(f, "no disruption window is open"),
+            Wait::EvictionBudget { per_hour } => write!(f, "the policy allows {per_hour} evictions an hour"),
+            Wait::Replacement => write!(f, "its replacement is not ready yet"),
             Wait::Turn => write!(f, "other removals go first"),
             Wait::Settling => write!(f, "its group is still changing size"),
         }

@@ -102,6 +102,8 @@ pub enum Refusal {
         unready: u32,
     },
     NoTemplate,
+    /// Its nodes have GPUs, which the pod does not need, and an ordinary group fits the pod.
+    Special,
     Invalid {
         why: Str,
     },
@@ -152,6 +154,7 @@ impl fmt::Display for Refusal {
                 "the size of the group's nodes is unknown; set the annotations \
                  capacity.cluster-autoscaler.kubernetes.io/cpu and /memory"
             ),
+            Refusal::Special => write!(f, "GPU nodes are not bought for a pod that an ordinary group fits"),
             Refusal::Invalid { why } => write!(f, "{why}"),
             Refusal::NextPass => write!(f, "the group can grow again in the next pass"),
         }
