@@ -4,6 +4,7 @@
 //! actions reports each result to [`Memory::record`].
 
 pub mod action;
+mod check;
 pub mod config;
 pub mod fit;
 pub mod memory;
@@ -15,6 +16,7 @@ mod snapshot;
 pub mod time;
 
 pub use action::{Action, Outcome};
+pub use check::{Violation, check};
 pub use config::Config;
 pub use memory::Memory;
 pub use plan::{Place, Plan, Step, plan, plan_in_detail};

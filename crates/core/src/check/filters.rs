@@ -1,0 +1,86 @@
+//! The scheduler's filters, each by a walk over every pod that could matter.
+
+use std::collections::BTreeMap;
+
+use super::claims;
+use super::matching::{label, selects_pod, tolerates, tolerates_node, wants_node};
+use super::trial::Host;
+use crate::Snapshot;
+use crate::model::*;
+
+/// The name of a scheduler plugin that refuses the pod on `host`, which is one of `hosts`.
+pub fn first_refusal(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> Option<&'static str> {
+    let cordon = Taint { key: keys::UNSCHEDULABLE_TAINT.into(), value: Str::default(), effect: Effect::NoSchedule };
+    let verdicts = [
+        ("NodeUnschedulable", !host.node.cordoned || tolerates(pod, &cordon)),
+        ("TaintToleration", tolerates_node(pod, &host.node)),
+        ("NodeAffinity", wants_node(pod, &host.node)),
+        ("NodePorts", ports_are_free(host, pod)),
+        ("NodeResourcesFit", has_room(host, pod)),
+        ("VolumeRestrictions", claims::are_free(snapshot, hosts, pod)),
+        ("NodeVolumeLimits", claims::can_attach(snapshot, host, pod)),
+        ("VolumeBinding", claims::reach(snapshot, &host.node, pod)),
+        ("PodTopologySpread", pod.shape.spread.iter().all(|rule| spreads(snapshot, hosts, host, pod, rule))),
+        ("InterPodAffinity", is_attracted(snapshot, hosts, host, pod) && !is_repelled(snapshot, hosts, host, pod)),
+        ("DynamicResources", claims::have_devices(snapshot, host, pod)),
+    ];
+    verdicts.into_iter().find(|(_, passes)| !passes).map(|(filter, _)| filter)
+}
+
+fn ports_are_free(host: &Host<'_>, pod: &Pod) -> bool {
+    pod.shape.ports.iter().all(|wanted| {
+        host.pods().flat_map(|other| &other.shape.ports).all(|taken| {
+            let apart = matches!((&wanted.address, &taken.address), (Some(one), Some(other)) if one != other);
+            apart || (wanted.port, &wanted.protocol) != (taken.port, &taken.protocol)
+        })
+    })
+}
+
+fn has_room(host: &Host<'_>, pod: &Pod) -> bool {
+    pod.shape.requests.iter().filter(|(_, asked)| *asked > 0).all(|(resource, asked)| {
+        let used: i128 = host.pods().map(|other| i128::from(other.shape.requests.get(resource))).sum();
+        used + i128::from(asked) <= host.node.allocatable.get(resource).into()
+    })
+}
+
+fn spreads(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod, rule: &Spread) -> bool {
+    let Some(own_domain) = label(&host.node.labels, &rule.key) else { return false };
+    let selects_all = rule.pods.labels.as_ref().is_some_and(|labels| labels.0.is_empty());
+    let counts = |other: &&Pod| !selects_all && other.deletion.is_none() && selects_pod(snapshot, &rule.pods, other);
+    let mut domains = BTreeMap::<&str, i32>::new();
+    for other in hosts {
+        let eligible = pod.shape.spread.iter().all(|rule| label(&other.node.labels, &rule.key).is_some())
+            && (!rule.honours_affinity || wants_node(pod, &other.node))
+            && (!rule.honours_taints || tolerates_node(pod, &other.node));
+        if eligible && let Some(domain) = label(&other.node.labels, &rule.key) {
+            *domains.entry(domain).or_default() += other.pods().filter(counts).count() as i32;
+        }
+    }
+    let least = domains.values().min().filter(|_| domains.len() as i32 >= rule.min_domains).unwrap_or(&0);
+    let here = domains.get(own_domain).unwrap_or(&0) + i32::from(selects_pod(snapshot, &rule.pods, pod));
+    here - least <= rule.max_skew
+}
+
+fn share_domain(one: &Host<'_>, other: &Host<'_>, key: &str) -> bool {
+    label(&one.node.labels, key).is_some_and(|domain| label(&other.node.labels, key) == Some(domain))
+}
+
+fn is_attracted(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> bool {
+    let terms = &pod.shape.affinity;
+    let attracts = |other: &Pod| terms.iter().all(|term| selects_pod(snapshot, &term.pods, other));
+    let homes = || hosts.iter().filter(|other| other.pods().any(attracts));
+    let has_key = |host: &Host<'_>, term: &AffinityTerm| label(&host.node.labels, &term.key).is_some();
+    let beside_one = terms.iter().all(|term| homes().any(|home| share_domain(host, home, &term.key)));
+    beside_one
+        || (attracts(pod) && terms.iter().all(|term| has_key(host, term) && !homes().any(|home| has_key(home, term))))
+}
+
+fn is_repelled(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> bool {
+    hosts.iter().any(|home| {
+        let avoids = |one: &Pod, other: &Pod| {
+            let mut terms = one.shape.anti_affinity.iter();
+            terms.any(|term| selects_pod(snapshot, &term.pods, other) && share_domain(host, home, &term.key))
+        };
+        home.pods().any(|other| avoids(pod, other) || avoids(other, pod))
+    })
+}

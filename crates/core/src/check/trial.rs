@@ -1,0 +1,131 @@
+//! Plays the plan's trial again, one pod at a time.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Checker, Violation, filters};
+use crate::model::*;
+use crate::report::{PodVerdict, Template};
+use crate::{Action, Place, Step};
+
+/// A node with everything on it.
+pub struct Host<'a> {
+    pub node: Cow<'a, Node>,
+    pub template: Option<&'a Template>,
+    /// The pods that it has, or will have from its DaemonSets.
+    pub bound: Vec<&'a Pod>,
+    pub placed: Vec<&'a Pod>,
+}
+
+impl<'a> Host<'a> {
+    pub fn pods(&self) -> impl Iterator<Item = &'a Pod> {
+        self.bound.iter().chain(&self.placed).copied()
+    }
+}
+
+fn added_name(index: usize) -> Str {
+    format!("new node {index}").into()
+}
+
+impl<'a> Checker<'a> {
+    fn real_hosts(&self) -> Vec<Host<'a>> {
+        let mut pods = BTreeMap::<&Str, Vec<&Pod>>::new();
+        for pod in self.snapshot.pods().filter(|pod| pod.shape.priority >= self.config.pods.priority_cutoff) {
+            if let PodState::Bound(node) = &pod.state {
+                pods.entry(node).or_default().push(pod);
+            }
+        }
+        let host = |node: &'a Node| Host {
+            node: Cow::Borrowed(node),
+            template: None,
+            bound: pods.remove(&node.name).unwrap_or_default(),
+            placed: Vec::new(),
+        };
+        self.snapshot.nodes.values().map(host).collect()
+    }
+
+    pub(super) fn replay_trial(&mut self) {
+        if self.plan.trial.is_empty() {
+            return;
+        }
+        let (mut hosts, mut added) = (self.real_hosts(), 0);
+        for step in &self.plan.trial {
+            match step {
+                Step::Add { template } => {
+                    let mut node = Node { name: added_name(added), ..template.node.clone() };
+                    node.labels.set(keys::HOSTNAME, node.name.clone());
+                    let bound = template.daemons.iter().map(|pod| &**pod).collect();
+                    hosts.push(Host { node: Cow::Owned(node), template: Some(template), bound, placed: Vec::new() });
+                    added += 1;
+                }
+                Step::Remove { node } => {
+                    if hosts.iter().any(|host| host.node.name == *node && !host.placed.is_empty()) {
+                        self.found.push(Violation::RoomWithdrawn { node: node.clone() });
+                    }
+                    hosts.retain(|host| host.node.name != *node);
+                }
+                Step::Place { pod, count, on, forced } => {
+                    let node = match on {
+                        Place::Node(name) => name.clone(),
+                        Place::Added(index) => added_name(*index),
+                    };
+                    if let Err(violation) = self.place(&mut hosts, pod, *count, node, *forced) {
+                        self.found.push(violation);
+                    }
+                }
+            }
+        }
+    }
+
+    fn place(
+        &self,
+        hosts: &mut [Host<'a>],
+        pod: &'a Pod,
+        count: i64,
+        node: Str,
+        forced: bool,
+    ) -> Result<(), Violation> {
+        let at = hosts.iter().position(|host| host.node.name == node && (forced || !self.is_leaving(&host.node)));
+        let Some(at) = at else { return Err(Violation::RoomWithdrawn { node }) };
+        for _ in 0..count {
+            if !forced && let Some(filter) = filters::first_refusal(self.snapshot, hosts, &hosts[at], pod) {
+                return Err(Violation::Misfit { pod: pod.key.clone(), node, filter });
+            }
+            hosts[at].placed.push(pod);
+        }
+        Ok(())
+    }
+
+    /// Each pod that is moved, or told that it has a node, must have a placement of its own. Placements come in
+    /// batches of like pods, so they are counted by shape.
+    pub(super) fn promises_are_backed(&mut self) {
+        let mut promised: Vec<&Pod> = Vec::new();
+        for batch in &self.plan.report.pending {
+            if let PodVerdict::Ordered { .. } | PodVerdict::Awaiting { .. } | PodVerdict::Fits { .. } = batch.verdict {
+                promised.extend(batch.pods.iter().map(|pod| &**pod));
+            }
+        }
+        promised.extend(self.newly_tainted().into_iter().flat_map(|node| self.residents(node)));
+        for action in &self.plan.actions {
+            if let Action::Evict { pod, .. } = action {
+                promised.extend(self.snapshot.pod(&pod.key).map(|pod| &**pod).filter(|pod| self.matters(pod)));
+            }
+        }
+        promised.retain(|pod| pod.deletion.is_none());
+        promised.sort_by_key(|pod| &pod.key);
+        promised.dedup_by_key(|pod| &pod.key);
+        while let Some(&first) = promised.first() {
+            let alike = |pod: &Pod| Arc::ptr_eq(&pod.shape, &first.shape) || pod.shape == first.shape;
+            let count = promised.extract_if(.., |pod| alike(pod)).count() as i64;
+            let placements = self.plan.trial.iter().map(|step| match step {
+                Step::Place { pod, count, forced: false, .. } if alike(pod) => *count,
+                _ => 0,
+            });
+            let placed = placements.sum();
+            if placed < count {
+                self.found.push(Violation::NoPlace { pod: first.key.clone(), promised: count, placed });
+            }
+        }
+    }
+}
