@@ -1,0 +1,81 @@
+//! Which groups are ours to scale.
+
+use std::str::FromStr;
+
+use bellows_core::model::{Group, Kind, Str};
+
+use super::Decoder;
+use crate::units::BadValue;
+
+/// `--cloud-provider`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    /// Machine API MachineSets, and the Cluster API MachineSets of `openshift-cluster-api`.
+    OpenShift,
+    ClusterApi,
+}
+
+impl Provider {
+    /// Where OpenShift keeps its Machine API objects.
+    pub const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
+    /// Where OpenShift keeps its Cluster API objects.
+    pub const CLUSTER_API_NAMESPACE: &str = "openshift-cluster-api";
+}
+
+/// One `--node-group-auto-discovery` value. All of its terms must hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Discovery {
+    pub namespace: Option<Str>,
+    pub cluster_name: Option<Str>,
+    pub labels: Vec<(Str, Str)>,
+}
+
+impl FromStr for Discovery {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let bad = || BadValue::new(text, "of the form clusterapi:key=value,key=value");
+        let terms = text.strip_prefix("clusterapi:").filter(|terms| !terms.contains(':')).ok_or_else(bad)?;
+        let mut discovery = Discovery::default();
+        for term in terms.split(',').filter(|term| !term.is_empty()) {
+            let (key, value) = term.split_once('=').filter(|(_, value)| !value.contains('=')).ok_or_else(bad)?;
+            let given = (!value.is_empty()).then(|| value.into());
+            match key {
+                "namespace" => discovery.namespace = given,
+                "clusterName" => discovery.cluster_name = given,
+                _ => discovery.labels.push((key.into(), value.into())),
+            }
+        }
+        Ok(discovery)
+    }
+}
+
+impl Discovery {
+    fn matches(&self, group: &Group) -> bool {
+        self.namespace.as_ref().is_none_or(|namespace| *namespace == group.id.key.namespace)
+            && (self.cluster_name.is_none() || self.cluster_name == group.cluster_name)
+            && self.labels.iter().all(|(key, value)| group.labels.get(key) == Some(value))
+    }
+}
+
+impl Decoder {
+    pub(super) fn discovers(&self, group: &Group) -> bool {
+        let (kind, namespace) = (group.id.kind, &*group.id.key.namespace);
+        let is_served = match self.provider {
+            None => true,
+            Some(Provider::ClusterApi) => kind.is_cluster_api(),
+            Some(Provider::OpenShift) => matches!(
+                (kind, namespace),
+                (Kind::MachineSet, Provider::MACHINE_API_NAMESPACE)
+                    | (Kind::CapiMachineSet, Provider::CLUSTER_API_NAMESPACE)
+            ),
+        };
+        let is_filtered = kind.is_cluster_api() && !self.discovery.is_empty();
+        is_served && group.parent.is_none() && (!is_filtered || self.discovery.iter().any(|spec| spec.matches(group)))
+    }
+
+    /// The prefix of a group's or machine's annotations.
+    pub(super) fn api_group(&self, kind: Kind) -> &str {
+        if kind.is_cluster_api() { &self.capi_group } else { super::MACHINE_API }
+    }
+}

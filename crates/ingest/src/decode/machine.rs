@@ -1,0 +1,94 @@
+//! Machines of both APIs.
+
+use bellows_core::Time;
+use bellows_core::model::{Kind, Machine, Mark, Object, Str, Trouble, TroubleKind};
+use serde::Deserialize;
+
+use super::blueprint::{self, MachineSpec};
+use super::wire::{Condition, Manifest, Meta, Named, Stamp, present, revealed};
+use super::{Decoder, MACHINE_API};
+use crate::edit::{MARK_PREFIX, is_mark, mark_keys};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    phase: Str,
+    node_ref: Named,
+    last_updated: Option<Stamp>,
+    #[serde(alias = "failureReason")]
+    error_reason: Option<Str>,
+    #[serde(alias = "failureMessage")]
+    error_message: Option<Str>,
+    conditions: Vec<Condition>,
+    provider_status: ProviderStatus,
+    deprecated: Deprecated,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProviderStatus {
+    conditions: Vec<Condition>,
+}
+
+/// Where Cluster API `v1beta2` keeps a failure.
+#[derive(Default, Deserialize)]
+struct Deprecated {
+    v1beta1: Option<Box<Status>>,
+}
+
+pub fn machine(decoder: &Decoder, kind: Kind, manifest: Manifest<MachineSpec, Status>) -> Option<Object> {
+    let Manifest { metadata, spec, status, .. } = manifest;
+    let is_cluster_api = kind.is_cluster_api();
+    let mut blueprint = blueprint::from_spec(&spec, &metadata.labels, &metadata.namespace, is_cluster_api);
+    // The provider notes where the instance really is, which a spec with only a subnet leaves open.
+    for (fact, name) in [(&mut blueprint.zone, "zone"), (&mut blueprint.region, "region")] {
+        *fact = fact.take().or_else(|| revealed(metadata.labels.under(MACHINE_API, name)?));
+    }
+    let node = present(&status.node_ref.name);
+    let has_instance = node.is_some() || spec.provider_id.as_ref().is_some_and(|id| !id.is_empty());
+    Some(Object::Machine(Box::new(Machine {
+        id: metadata.id(kind),
+        uid: metadata.uid.clone(),
+        created: metadata.created(),
+        owner: match is_cluster_api {
+            true => metadata.owner(Kind::CapiMachineSet).or_else(|| metadata.owner(Kind::CapiMachinePool)),
+            false => metadata.owner(Kind::MachineSet),
+        },
+        provider_id: spec.provider_id.as_deref().and_then(revealed),
+        node,
+        deleting: metadata.deletion_timestamp.is_some(),
+        mark: mark(&metadata, decoder.api_group(kind)),
+        trouble: trouble(&status, metadata.created(), is_cluster_api, has_instance),
+        blueprint,
+    })))
+}
+
+fn mark(meta: &Meta, api_group: &str) -> Option<Mark> {
+    let values = mark_keys(api_group).filter_map(|key| meta.annotations.get(&key).cloned());
+    let are_ours = values.filter(|value| is_mark(api_group, value)).map(|value| value.starts_with(MARK_PREFIX));
+    are_ours.min().map(|all_ours| if all_ours { Mark::Ours } else { Mark::Foreign })
+}
+
+fn trouble(status: &Status, created: Time, is_cluster_api: bool, has_instance: bool) -> Option<Trouble> {
+    let errors = status.deprecated.v1beta1.as_deref().unwrap_or(status);
+    let error = errors.error_message.as_ref().or(errors.error_reason.as_ref());
+    let has_failed = &*status.phase == "Failed" || (is_cluster_api && error.is_some());
+    if has_failed || error.is_some() {
+        return Some(Trouble {
+            kind: if has_failed { TroubleKind::Failed } else { TroubleKind::Erring },
+            message: error.cloned().unwrap_or_else(|| "the machine has failed".into()),
+            since: status.last_updated.map_or(created, |stamp| stamp.0),
+        });
+    }
+    let is_refusal = |condition: &&Condition| match &*condition.name {
+        "MachineCreation" | "MachineCreated" => condition.reason.ends_with("Failed"),
+        "InfrastructureReady" => condition.is_false() && condition.reason.ends_with("Failed"),
+        _ => false,
+    };
+    let mut conditions = status.provider_status.conditions.iter().chain(&status.conditions);
+    conditions.find(is_refusal).filter(|_| !has_instance).map(|refusal| Trouble {
+        kind: TroubleKind::NoInstance,
+        message: present(&refusal.message).unwrap_or_else(|| refusal.reason.clone()),
+        since: refusal.since(created),
+    })
+}

@@ -1,0 +1,242 @@
+//! A ClusterAutoscaler, and the arguments that the stock operator makes of it.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Invalid, read_spec};
+use crate::Provider;
+use crate::decode::wire::text;
+use crate::flags::Settings;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClusterAutoscaler {
+    pub name: String,
+    pub spec: ClusterAutoscalerSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterAutoscalerSpec {
+    pub resource_limits: ResourceLimits,
+    pub scale_down: Option<ScaleDown>,
+    pub scale_up: ScaleUp,
+    pub max_pod_grace_period: Option<i32>,
+    pub max_node_provision_time: Option<String>,
+    pub pod_priority_threshold: Option<i32>,
+    pub balance_similar_node_groups: Option<bool>,
+    pub balancing_ignored_labels: Vec<String>,
+    pub ignore_daemonsets_utilization: Option<bool>,
+    pub skip_nodes_with_local_storage: Option<bool>,
+    pub log_verbosity: Option<i32>,
+    pub expanders: Vec<ExpanderName>,
+    pub enforce_node_group_min_size: Option<Switch>,
+    pub startup_taints: Vec<String>,
+    /// Not in the stock resource.
+    pub scan_interval: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResourceLimits {
+    pub max_nodes_total: Option<i32>,
+    pub cores: Option<Limit>,
+    /// GiB.
+    pub memory: Option<Limit>,
+    pub gpus: Vec<GpuLimit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    pub min: i32,
+    pub max: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GpuLimit {
+    /// A value of the accelerator label.
+    #[serde(rename = "type")]
+    pub accelerator: String,
+    pub min: i32,
+    pub max: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScaleDown {
+    pub enabled: bool,
+    pub delay_after_add: Option<String>,
+    pub delay_after_delete: Option<String>,
+    pub delay_after_failure: Option<String>,
+    pub unneeded_time: Option<String>,
+    pub utilization_threshold: Option<String>,
+    pub cordon_node_before_terminating: Option<Switch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScaleUp {
+    pub new_pod_scale_up_delay: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Switch {
+    Enabled,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ExpanderName {
+    LeastWaste,
+    Priority,
+    Random,
+}
+
+/// What the arguments depend on beside the resource: the operator's own settings and the cluster it runs in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Installation {
+    pub namespace: String,
+    pub cloud_provider: String,
+    /// The Infrastructure's `status.platformStatus.type`, such as `AWS`.
+    pub platform: String,
+    /// Whether the platform's Cluster API feature gate is on.
+    pub cluster_api: bool,
+    /// Whether the gate `ProvisioningRequestAvailable` is on.
+    pub provisioning_requests: bool,
+    /// For a resource without `logVerbosity`.
+    pub verbosity: i32,
+    pub extra_argument: Option<String>,
+}
+
+impl Default for Installation {
+    fn default() -> Self {
+        Installation {
+            namespace: Provider::MACHINE_API_NAMESPACE.into(),
+            cloud_provider: "openshift".into(),
+            platform: String::new(),
+            cluster_api: false,
+            provisioning_requests: false,
+            verbosity: 1,
+            extra_argument: None,
+        }
+    }
+}
+
+impl Installation {
+    /// A default installation on a platform such as `AWS`.
+    pub fn on(platform: &str) -> Self {
+        Installation { platform: platform.into(), ..Installation::default() }
+    }
+
+    /// Labels in which the platform's like nodes differ.
+    fn ignored_labels(&self) -> &'static [&'static str] {
+        match &*self.platform {
+            "AWS" => &[
+                "topology.ebs.csi.aws.com/zone",
+                "lifecycle",
+                "k8s.amazonaws.com/eniConfig",
+                "eks.amazonaws.com/nodegroup",
+                "alpha.eksctl.io/nodegroup-name",
+                "alpha.eksctl.io/instance-id",
+                "topology.k8s.aws/zone-id",
+            ],
+            "Azure" => &["topology.disk.csi.azure.com/zone", "agentpool", "kubernetes.azure.com/agentpool"],
+            "GCP" => &["topology.gke.io/zone"],
+            "IBMCloud" => &[
+                "ibm-cloud.kubernetes.io/worker-id",
+                "vpc-block-csi-driver-labels",
+                "ibm-cloud.kubernetes.io/vpc-instance-id",
+            ],
+            "Nutanix" => &[
+                "nutanix.com/prism-element-name",
+                "nutanix.com/prism-element-uuid",
+                "nutanix.com/prism-host-name",
+                "nutanix.com/prism-host-uuid",
+            ],
+            _ => &[],
+        }
+    }
+}
+
+impl ClusterAutoscaler {
+    /// The one name that the operator accepts, unless told otherwise.
+    pub const NAME: &str = "default";
+
+    /// Reads a manifest, checking only the types of its fields.
+    pub fn from_value(resource: &Value) -> Result<Self, Invalid> {
+        Ok(ClusterAutoscaler { name: text(&resource["metadata"]["name"]).into(), spec: read_spec(resource)? })
+    }
+
+    /// The settings of the autoscaler that the operator would start for this resource, which is validated first.
+    pub fn settings(&self, installation: &Installation) -> Result<Settings, Invalid> {
+        self.validate(Self::NAME)?;
+        Settings::parse(self.arguments(installation)).map_err(|error| Invalid(vec![error.to_string()]))
+    }
+
+    /// The stock operator's arguments, in its order.
+    pub fn arguments(&self, installation: &Installation) -> Vec<String> {
+        let (spec, limits) = (&self.spec, &self.spec.resource_limits);
+        let range = |limit: Limit| format!("{}:{}", limit.min, limit.max);
+        let is_on = |switch| switch == Switch::Enabled;
+        let mut out = Arguments(vec!["--logtostderr".into(), "--record-duplicated-events".into()]);
+        out.each("cloud-provider", [&installation.cloud_provider]);
+        out.each("namespace", [&installation.namespace]);
+        out.each("leader-elect-lease-duration", ["137s"]);
+        out.each("leader-elect-renew-deadline", ["107s"]);
+        out.each("leader-elect-retry-period", ["26s"]);
+        out.each("max-bulk-soft-taint-count", [0]);
+        out.each("kube-api-content-type", ["application/json"]);
+        let discovery = format!("clusterapi:namespace={}", Provider::CLUSTER_API_NAMESPACE);
+        out.each("node-group-auto-discovery", installation.cluster_api.then_some(discovery));
+        out.each("enable-provisioning-requests", installation.provisioning_requests.then_some(true));
+        out.each("startup-taint", &spec.startup_taints);
+        out.each("max-graceful-termination-sec", spec.max_pod_grace_period);
+        out.each("max-node-provision-time", filled(&spec.max_node_provision_time));
+        out.each("expendable-pods-priority-cutoff", spec.pod_priority_threshold);
+        out.each("max-nodes-total", limits.max_nodes_total);
+        out.each("cores-total", limits.cores.map(range));
+        out.each("memory-total", limits.memory.map(range));
+        out.each("gpu-total", limits.gpus.iter().map(|gpu| format!("{}:{}:{}", gpu.accelerator, gpu.min, gpu.max)));
+        out.each("scale-down-enabled", spec.scale_down.as_ref().map(|down| down.enabled));
+        if let Some(down) = spec.scale_down.as_ref().filter(|down| down.enabled) {
+            out.each("scale-down-delay-after-add", &down.delay_after_add);
+            out.each("scale-down-delay-after-delete", &down.delay_after_delete);
+            out.each("scale-down-delay-after-failure", &down.delay_after_failure);
+            out.each("scale-down-unneeded-time", &down.unneeded_time);
+            out.each("scale-down-utilization-threshold", &down.utilization_threshold);
+            out.each("cordon-node-before-terminating", down.cordon_node_before_terminating.map(is_on));
+        }
+        out.each("new-pod-scale-up-delay", &spec.scale_up.new_pod_scale_up_delay);
+        if let Some(balance) = spec.balance_similar_node_groups {
+            out.each("balance-similar-node-groups", [balance]);
+            out.each("balancing-ignore-label", installation.ignored_labels());
+        }
+        out.each("ignore-daemonsets-utilization", spec.ignore_daemonsets_utilization);
+        out.each("skip-nodes-with-local-storage", spec.skip_nodes_with_local_storage);
+        out.each("balancing-ignore-label", &spec.balancing_ignored_labels);
+        out.each("v", [spec.log_verbosity.unwrap_or(installation.verbosity)]);
+        let chain = spec.expanders.iter().map(|name| match name {
+            ExpanderName::LeastWaste => "least-waste",
+            ExpanderName::Priority => "priority",
+            ExpanderName::Random => "random",
+        });
+        out.each("expander", Some(chain.collect::<Vec<_>>().join(",")).filter(|chain| !chain.is_empty()));
+        out.each("enforce-node-group-min-size", spec.enforce_node_group_min_size.map(is_on));
+        out.each("scan-interval", filled(&spec.scan_interval));
+        out.0.extend(filled(&installation.extra_argument).cloned());
+        out.0
+    }
+}
+
+pub(super) fn filled(field: &Option<String>) -> Option<&String> {
+    field.as_ref().filter(|text| !text.is_empty())
+}
+
+struct Arguments(Vec<String>);
+
+impl Arguments {
+    fn each(&mut self, flag: &str, values: impl IntoIterator<Item = impl Display>) {
+        self.0.extend(values.into_iter().map(|value| format!("--{flag}={value}")));
+    }
+}

@@ -1,0 +1,30 @@
+//! The operator's two resources: what each means for the autoscaler, and what makes one invalid.
+
+mod cluster_autoscaler;
+mod machine_autoscaler;
+mod validation;
+
+pub use cluster_autoscaler::*;
+pub use machine_autoscaler::*;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Every fault of a resource, each starting with the path of its field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.join("; "))]
+pub struct Invalid(pub Vec<String>);
+
+impl Invalid {
+    fn unless_empty(faults: Vec<String>) -> Result<(), Invalid> {
+        if faults.is_empty() { Ok(()) } else { Err(Invalid(faults)) }
+    }
+}
+
+fn read_spec<T: DeserializeOwned>(resource: &Value) -> Result<T, Invalid> {
+    let mut spec = resource.get("spec").filter(|spec| !spec.is_null()).cloned().unwrap_or(serde_json::json!({}));
+    crate::decode::drop_nulls(&mut spec);
+    serde_path_to_error::deserialize(spec).map_err(|error| {
+        let path = if error.path().iter().len() == 0 { String::new() } else { format!(".{}", error.path()) };
+        Invalid(vec![format!("spec{path}: {}", error.inner())])
+    })
+}
