@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 pub use verify::Stale;
+pub(crate) use verify::might_be_member;
 
 use crate::model::*;
 use crate::report::{Abandonment, Template, Utilization};

@@ -85,7 +85,7 @@ impl Action {
     }
 }
 
-fn might_be_member(id: &ObjectId, group: &ObjectId) -> bool {
+pub(crate) fn might_be_member(id: &ObjectId, group: &ObjectId) -> bool {
     matches!(id.kind, Kind::Machine | Kind::CapiMachine)
         && id.key.namespace == group.key.namespace
         && id.key.name.starts_with(&*group.key.name)

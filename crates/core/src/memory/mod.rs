@@ -37,6 +37,8 @@ pub struct Memory {
     pub(crate) misses: BTreeMap<Str, Vec<Miss>>,
     /// By request uid: when to try again, and the last pause.
     pub(crate) request_retries: BTreeMap<Str, (Time, Duration)>,
+    /// When each drain of the last hour began, and with how many pods.
+    pub(crate) drains: Vec<(Time, u32)>,
     /// No action on a subject is issued before its time.
     pub(crate) quiet_until: BTreeMap<Subject, Time>,
     journal: journal::Journal,
@@ -50,6 +52,8 @@ pub(crate) struct Removal {
     pub tainted: Option<Time>,
     /// The last sign that the removal is getting somewhere.
     pub progress: Time,
+    /// How many pods held the node at the last look.
+    pub holders: usize,
     pub evicted: BTreeSet<Str>,
     pub drained: Option<Time>,
     pub undoing: Option<Abandonment>,
@@ -57,7 +61,16 @@ pub(crate) struct Removal {
 
 impl Removal {
     pub fn new(cause: Cause, empty: bool, now: Time) -> Self {
-        Removal { cause, empty, tainted: None, progress: now, evicted: BTreeSet::new(), drained: None, undoing: None }
+        Removal {
+            cause,
+            empty,
+            tainted: None,
+            progress: now,
+            holders: 0,
+            evicted: BTreeSet::new(),
+            drained: None,
+            undoing: None,
+        }
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Saved {
     delays: Delays,
     unneeded: BTreeMap<Str, Time>,
     groups: Vec<(ObjectId, GroupMemory)>,
+    #[serde(default)]
+    drains: Vec<(Time, u32)>,
     journal: Journal,
 }
 
@@ -33,15 +35,16 @@ impl Memory {
             delays: self.delays,
             unneeded: self.unneeded.clone(),
             groups: self.groups.iter().map(|(id, group)| (id.clone(), group.clone())).collect(),
+            drains: self.drains.clone(),
             journal: self.journal.clone(),
         }
     }
 
     pub fn resume(saved: Saved, now: Time) -> Memory {
-        let Saved { version: _, at, delays, mut unneeded, groups, journal } = saved;
+        let Saved { version: _, at, delays, mut unneeded, groups, drains, journal } = saved;
         if now.since(at) > LONGEST_GAP {
             unneeded.clear();
         }
-        Memory { groups: groups.into_iter().collect(), delays, unneeded, journal, ..Memory::default() }
+        Memory { groups: groups.into_iter().collect(), delays, unneeded, drains, journal, ..Memory::default() }
     }
 }

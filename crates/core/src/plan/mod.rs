@@ -1,7 +1,23 @@
 //! One pass of the planner.
+//!
+//! The order of the steps is the order in which room is promised: first to what the scheduler has decided, then to
+//! pending pods, then to the pods of nodes that go.
+
+mod desk;
+mod down;
+mod ledger;
+mod repair;
+mod survey;
+mod template;
+mod up;
 
 use std::sync::Arc;
 
+use desk::Desk;
+use survey::Survey;
+pub use template::{Difference, difference};
+
+use crate::fit::{Board, Move};
 use crate::model::{Pod, Str};
 use crate::report::{Report, Setback, Template};
 use crate::{Action, Config, Memory, Snapshot, Time};
@@ -36,11 +52,51 @@ pub enum Place {
 }
 
 /// Decides what to do now. The returned memory assumes that every action is attempted and its outcome recorded.
-pub fn plan(_snapshot: &Snapshot, _config: &Config, memory: Memory, _now: Time) -> (Plan, Memory) {
-    (Plan::default(), memory)
+pub fn plan(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> (Plan, Memory) {
+    pass(snapshot, config, memory, now, false)
 }
 
 /// Decides exactly as [`plan`] does, and takes the time to find every blocker of every node.
 pub fn plan_in_detail(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> (Plan, Memory) {
-    plan(snapshot, config, memory, now)
+    pass(snapshot, config, memory, now, true)
+}
+
+fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, detailed: bool) -> (Plan, Memory) {
+    let desk = &mut Desk::new(memory, config, now);
+    let survey = &Survey::take(snapshot, config, desk, detailed);
+    let spare_pods = up::spare_pods(survey);
+    let board = &mut Board::new(snapshot, config.pods.priority_cutoff);
+
+    repair::withdraw_failed(survey, desk);
+    let bought = up::scale_up(survey, board, desk, &spare_pods);
+    let kept = down::scale_down(survey, board, desk, &bought, detailed);
+    repair::lift_stray_marks(survey, desk);
+
+    let report = Report {
+        cluster: survey.cluster_report(kept.cooldown),
+        groups: survey.group_reports(&kept.verdicts),
+        nodes: survey.node_reports(kept.verdicts),
+        pending: bought.pending,
+    };
+    let plan = Plan {
+        actions: std::mem::take(&mut desk.actions),
+        setbacks: std::mem::take(&mut desk.setbacks),
+        report,
+        trial: trial(board, survey.nodes.len()),
+        wake_at: desk.wake_at,
+    };
+    (plan, std::mem::take(&mut desk.memory))
+}
+
+fn trial(board: &Board<'_>, real_nodes: usize) -> Vec<Step> {
+    let name = |slot: usize| board.slots()[slot].node.name.clone();
+    let step = |played: &Move<'_>| match *played {
+        Move::Added { slot } => board.slots()[slot].template.map(|template| Step::Add { template: template.clone() }),
+        Move::Removed { slot, .. } => Some(Step::Remove { node: name(slot) }),
+        Move::Placed { pod, slot, count, forced, .. } => {
+            let on = slot.checked_sub(real_nodes).map_or_else(|| Place::Node(name(slot)), Place::Added);
+            Some(Step::Place { pod: pod.clone(), count, on, forced })
+        }
+    };
+    board.moves().iter().filter_map(step).collect()
 }

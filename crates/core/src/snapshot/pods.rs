@@ -15,6 +15,9 @@ pub struct Load {
     /// Sorted by namespace and name.
     pub pods: Vec<Arc<Pod>>,
     pub requested: Resources,
+    pub(crate) by_daemons: Resources,
+    pub(crate) by_mirrors: Resources,
+    pub(crate) workloads: usize,
     pub(crate) lowest_priority: Option<i32>,
     pub(crate) port_users: usize,
     pub(crate) device_users: usize,
@@ -25,6 +28,11 @@ pub struct Load {
 impl Load {
     fn tally(&mut self, pod: &Pod, delta: isize) {
         self.requested.add(&pod.shape.requests, delta as i64);
+        match pod.conduct.role {
+            Role::Daemon => self.by_daemons.add(&pod.shape.requests, delta as i64),
+            Role::Mirror => self.by_mirrors.add(&pod.shape.requests, delta as i64),
+            Role::Workload => self.workloads = self.workloads.wrapping_add_signed(delta),
+        }
         for (count, applies) in [
             (&mut self.port_users, !pod.shape.ports.is_empty()),
             (&mut self.device_users, !pod.device_claims.is_empty()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 #[derive(Debug)]
-pub(super) struct Pool<T: ?Sized> {
+pub(crate) struct Pool<T: ?Sized> {
     values: FxHashSet<Arc<T>>,
     sweep_at: usize,
 }

@@ -1,0 +1,80 @@
+//! Evictions: in which order, how fast, and when to give up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Sweep;
+use crate::action::Action;
+use crate::config::Drain;
+use crate::fit::SlotId;
+use crate::memory::{Removal, Subject};
+use crate::model::{ObjectKey, Pod, Role};
+use crate::report::{Abandonment, RemovalStep};
+
+/// The pod's turn, and its grace period.
+fn terms(pod: &Pod, rules: &Drain) -> (usize, u32) {
+    let bucket = rules.priorities.iter().rposition(|(priority, _)| *priority <= pod.shape.priority).unwrap_or(0);
+    let cap = rules.priorities.get(bucket).map_or(rules.max_grace_seconds, |(_, cap)| *cap);
+    (bucket, if cap == 0 { pod.conduct.grace_seconds } else { pod.conduct.grace_seconds.min(cap) })
+}
+
+impl<'a> Sweep<'_, 'a> {
+    /// `evictions` counts what this pass has asked of each disruption budget.
+    pub fn drain(
+        &mut self,
+        slot: SlotId,
+        holders: &[&'a Arc<Pod>],
+        removal: &mut Removal,
+        evictions: &mut BTreeMap<&'a ObjectKey, i32>,
+    ) -> Result<RemovalStep, Abandonment> {
+        let (snapshot, rules) = (self.survey.snapshot, &self.survey.config.drain);
+        // A pod that is shutting down is progress, however long it takes. Its grace period bounds the wait.
+        let stopping = holders.iter().any(|pod| pod.deletion.is_some());
+        if std::mem::replace(&mut removal.holders, holders.len()) > holders.len() || stopping {
+            removal.progress = self.desk.now;
+        }
+        if !stopping && self.desk.reached(removal.progress + rules.eviction_time) {
+            return Err(Abandonment::DrainStalled { pod: holders[0].key.clone() });
+        }
+        let turn = holders.iter().map(|pod| terms(pod, rules).0).min();
+        for pod in holders.iter().filter(|pod| pod.deletion.is_none() && Some(terms(pod, rules).0) == turn) {
+            let in_flight = removal.evicted.contains(&pod.uid) && self.desk.is_busy(&Subject::Pod(pod.uid.clone()));
+            if let Some((key, budget)) = snapshot.budgets_of(pod).next() {
+                let asked = evictions.entry(key).or_default();
+                *asked += 1;
+                if *asked > budget.allowed {
+                    continue;
+                }
+            }
+            if !in_flight && self.evict(slot, pod) {
+                removal.evicted.insert(pod.uid.clone());
+            }
+        }
+        Ok(RemovalStep::Draining { pods: holders.len() })
+    }
+
+    /// They go last, since the other pods may need them to shut down. Their exit is not awaited.
+    pub fn evict_daemons(&mut self, slot: SlotId, empty: bool) {
+        let rules = &self.survey.config.drain;
+        let by_default = if empty { rules.evict_daemons_of_empty } else { rules.evict_daemons_of_occupied };
+        for pod in &self.survey.nodes[slot].load.pods {
+            if pod.conduct.role == Role::Daemon
+                && pod.deletion.is_none()
+                && pod.conduct.daemon_eviction.unwrap_or(by_default)
+            {
+                self.evict(slot, pod);
+            }
+        }
+    }
+
+    fn evict(&mut self, slot: SlotId, pod: &Pod) -> bool {
+        let (node, (_, grace_seconds)) =
+            (self.survey.nodes[slot].node.name.clone(), terms(pod, &self.survey.config.drain));
+        self.desk.issue(Action::Evict {
+            pod: pod.into(),
+            node,
+            grace_seconds,
+            daemon: pod.conduct.role == Role::Daemon,
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Scale-down: carries on the removals under way, then finds the nodes that could go next.
+//!
+//! Trials accumulate. The pods of each node that may go take up room and disruption budget, so whichever of these
+//! nodes go, in whatever order, their pods have a place.
+
+mod blockers;
+mod candidates;
+mod detail;
+mod drain;
+mod mover;
+mod pins;
+mod removal;
+mod start;
+
+use std::collections::BTreeMap;
+
+use self::mover::Mover;
+use super::desk::Desk;
+use super::ledger::Ledger;
+use super::survey::Survey;
+use super::up::Bought;
+use crate::fit::{Board, SlotId};
+use crate::model::ObjectKey;
+use crate::report::{Blocker, Cooldown, NodeState, NodeVerdict, RemovalStep};
+
+pub(super) struct Kept {
+    /// One for each node.
+    pub verdicts: Vec<NodeVerdict>,
+    pub cooldown: Option<Cooldown>,
+}
+
+/// The state of one pass's scale-down.
+struct Sweep<'s, 'a> {
+    survey: &'a Survey<'a>,
+    board: &'s mut Board<'a>,
+    desk: &'s mut Desk,
+    bought: &'s Bought,
+    verdicts: Vec<Option<NodeVerdict>>,
+    /// Per group, what keeps all its nodes.
+    group_blockers: Vec<Vec<Blocker>>,
+    /// Per group, its replicas once the nodes chosen so far are gone.
+    remaining: Vec<u32>,
+    /// The sums over the nodes that are not chosen so far.
+    floor: Ledger,
+    /// The disruptions that the nodes chosen so far take from each budget.
+    spent: BTreeMap<&'a ObjectKey, i32>,
+    mover: Mover,
+}
+
+pub(super) fn scale_down<'a>(
+    survey: &'a Survey<'a>,
+    board: &mut Board<'a>,
+    desk: &mut Desk,
+    bought: &Bought,
+    detailed: bool,
+) -> Kept {
+    let mut sweep = Sweep {
+        survey,
+        board,
+        bought,
+        verdicts: vec![None; survey.nodes.len()],
+        group_blockers: survey.fleets.iter().map(|fleet| blockers::of_group(fleet, survey)).collect(),
+        remaining: survey.fleets.iter().map(|fleet| fleet.replicas).collect(),
+        floor: Ledger::new(&survey.config.limits),
+        spent: BTreeMap::new(),
+        mover: Mover::default(),
+        desk,
+    };
+    for (slot, view) in survey.nodes.iter().enumerate() {
+        match view.state {
+            NodeState::Deleting => sweep.verdicts[slot] = Some(NodeVerdict::Removing { step: RemovalStep::Deleting }),
+            _ => sweep.floor.add(survey.footprint(slot), 1),
+        }
+    }
+    let under_way = sweep.find_removals();
+    let candidates = sweep.find_candidates();
+    sweep.mover = Mover::new(survey, sweep.board, &candidates);
+    let running = sweep.carry_on(&under_way);
+    let unneeded = sweep.try_candidates(&candidates);
+    let cooldown = sweep.start_removals(unneeded, running);
+    sweep.soft_taint();
+    if detailed {
+        sweep.find_every_blocker();
+    }
+    let verdicts =
+        sweep.verdicts.into_iter().map(|verdict| verdict.expect("every node is deleting, removed, blocked or tried"));
+    Kept { verdicts: verdicts.collect(), cooldown }
+}
+
+impl Sweep<'_, '_> {
+    fn keep(&mut self, slot: SlotId, blocker: Blocker) {
+        self.verdicts[slot] = Some(NodeVerdict::Stays { blockers: vec![blocker] });
+    }
+
+    /// Counts a node as gone, for the minimums.
+    fn discount(&mut self, slot: SlotId) {
+        self.floor.add(self.survey.footprint(slot), -1);
+        if let Some(fleet) = self.survey.nodes[slot].fleet {
+            self.remaining[fleet] = self.remaining[fleet].saturating_sub(1);
+        }
+    }
+}

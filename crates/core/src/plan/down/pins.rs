@@ -1,0 +1,115 @@
+//! Which pods may not be evicted.
+
+use std::sync::Arc;
+
+use super::Sweep;
+use crate::fit::{Needs, SlotId};
+use crate::model::*;
+use crate::report::{Blocker, Pin};
+
+/// How strictly disruption budgets are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Budgets {
+    /// Each must have a disruption left, after the nodes chosen so far.
+    Heed,
+    /// A drain has begun and uses them up itself. The eviction API paces it.
+    Await,
+}
+
+fn workload_kind(name: &str) -> Option<Kind> {
+    [Kind::ReplicaSet, Kind::Job, Kind::StatefulSet, Kind::ReplicationController]
+        .into_iter()
+        .find(|kind| kind.name() == name)
+}
+
+impl<'a> Sweep<'_, 'a> {
+    /// The pods that have to be gone before the node is.
+    pub fn holders(&self, slot: SlotId) -> Vec<&'a Arc<Pod>> {
+        let (load, cutoff) = (self.survey.nodes[slot].load, self.survey.config.pods.priority_cutoff);
+        let pods = if load.workloads + load.unreadable == 0 { &[][..] } else { &load.pods };
+        pods.iter().filter(|pod| pod.holds_node(cutoff, self.desk.now) || pod.conduct.unreadable.is_some()).collect()
+    }
+
+    pub fn first_pin(&mut self, pods: &[&'a Arc<Pod>], budgets: Budgets) -> Option<Blocker> {
+        pods.iter().find_map(|pod| Some(Blocker::Pod { pin: self.pins(pod, budgets).next()?, pod: pod.key.clone() }))
+    }
+
+    pub fn pins(&mut self, pod: &'a Pod, budgets: Budgets) -> impl Iterator<Item = Pin> + use<> {
+        let mut pins = Vec::new();
+        let (conduct, rules) = (&pod.conduct, &self.survey.config.blockers);
+        if let Some(why) = &conduct.unreadable {
+            pins.push(Pin::Unreadable { why: why.clone() });
+        }
+        if !pins.is_empty() || pod.deletion.is_some() || conduct.safe_to_evict == Some(SafeToEvict::OnCompletion) {
+            return pins.into_iter();
+        }
+        pins.extend(self.unmodelled(pod));
+        pins.extend(self.unreplaced(pod));
+        if conduct.safe_to_evict != Some(SafeToEvict::Yes) {
+            let until = pod.created + rules.system_pod_age;
+            let is_system = rules.system_pods && &*pod.key.namespace == "kube-system";
+            if is_system && self.survey.snapshot.budgets_of(pod).next().is_none() && !self.desk.reached(until) {
+                pins.push(Pin::SystemPod { until });
+            }
+            pins.extend((conduct.safe_to_evict == Some(SafeToEvict::No)).then_some(Pin::NotSafeToEvict));
+            let volume = conduct.local_volume.clone().filter(|_| rules.local_storage);
+            pins.extend(volume.map(|volume| Pin::LocalStorage { volume }));
+        }
+        pins.extend(self.budget_pin(pod, budgets));
+        pins.into_iter()
+    }
+
+    fn unmodelled(&self, pod: &Pod) -> Option<Pin> {
+        let (snapshot, rules) = (self.survey.snapshot, &self.survey.config.pods);
+        // Naming a scheduler in a flag vouches that it filters as the default one does.
+        let is_vouched_for =
+            |name: &&Str| rules.allowed_schedulers.contains(name) || rules.bypassed_schedulers.contains(name);
+        if let Some(scheduler) = pod.conduct.scheduler.as_ref().filter(|name| !is_vouched_for(name)) {
+            return Some(Pin::UnknownScheduler { scheduler: scheduler.clone() });
+        }
+        let claim = if pod.device_claims.is_empty() { None } else { Needs::of(snapshot, pod).inexact_claim };
+        let is_budget = |id: &ObjectId| id.kind == Kind::PodDisruptionBudget && id.key.namespace == pod.key.namespace;
+        let budget = snapshot.unreadable().find(|(id, _)| is_budget(id));
+        (claim.map(|claim| Pin::DeviceSelector { claim }))
+            .or(budget.map(|(id, why)| Pin::Unreadable { why: format!("{id}: {why}").into() }))
+    }
+
+    fn unreplaced(&self, pod: &Pod) -> Option<Pin> {
+        let (rules, excused) = (&self.survey.config.blockers, pod.conduct.safe_to_evict == Some(SafeToEvict::Yes));
+        let Some(Controller { kind, name }) = &pod.conduct.controller else {
+            return (!excused).then_some(Pin::NotReplicated { controller: None });
+        };
+        if !rules.custom_controllers {
+            return None;
+        }
+        let Some(known) = workload_kind(kind) else {
+            return (!excused).then(|| Pin::NotReplicated { controller: Some(kind.clone()) });
+        };
+        let Some(workload) = self.survey.snapshot.workloads.get(&ObjectId::new(known, pod.key.sibling(name))) else {
+            return Some(Pin::ControllerGone { kind: kind.clone(), name: name.clone() });
+        };
+        let replicas = workload.replicas.filter(|_| matches!(known, Kind::ReplicaSet | Kind::ReplicationController))?;
+        (replicas < rules.min_replicas).then_some(Pin::FewReplicas { replicas, min: rules.min_replicas })
+    }
+
+    fn budget_pin(&self, pod: &'a Pod, budgets: Budgets) -> Option<Pin> {
+        let mut covering = self.survey.snapshot.budgets_of(pod);
+        let (key, budget) = covering.next()?;
+        if let Some((second, _)) = covering.next() {
+            return Some(Pin::TwoBudgets { first: key.clone(), second: second.clone() });
+        }
+        let left = budget.allowed - self.spent.get(key).copied().unwrap_or(0);
+        (budgets == Budgets::Heed && left < 1).then(|| Pin::Budget { budget: key.clone() })
+    }
+
+    pub fn spend_budgets(&mut self, pods: &[&'a Arc<Pod>]) {
+        for pod in pods.iter().filter(|pod| must_move(pod)) {
+            self.survey.snapshot.budgets_of(pod).for_each(|(key, _)| *self.spent.entry(key).or_default() += 1);
+        }
+    }
+}
+
+/// Whether a pod that holds its node will have to be evicted, rather than end by itself.
+pub(super) fn must_move(pod: &Pod) -> bool {
+    pod.deletion.is_none() && pod.conduct.safe_to_evict != Some(SafeToEvict::OnCompletion)
+}

@@ -1,0 +1,147 @@
+//! Which of a group's machines will still deliver a node, and which have failed to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::{Fleet, Member, NodeView};
+use crate::action::{Cause, Departure};
+use crate::model::*;
+use crate::plan::desk::Desk;
+use crate::report::{Failure, NodeState};
+use crate::{Config, Time};
+
+/// A single refusal by the cloud may be a hiccup, so the provider gets to ask again.
+const STOCK_GRACE: Duration = Duration::from_secs(30);
+/// A node whose readiness last changed this soon after it registered has never been ready.
+const FIRST_REPORT: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+struct Tally {
+    /// Failed scale-ups, with the machine's uid and the moment.
+    failures: Vec<(Str, Time, Failure)>,
+    lost: BTreeMap<Str, Time>,
+}
+
+impl Fleet<'_> {
+    /// While `blind`, absences prove nothing, so no failure is counted.
+    pub(super) fn judge_arrivals(&mut self, nodes: &[NodeView<'_>], config: &Config, desk: &mut Desk, blind: bool) {
+        let mut tally = Tally::default();
+        for member in self.members.clone() {
+            match member.node {
+                Some(node) => self.judge_joined(member.machine, &nodes[node], config, desk, &mut tally),
+                None => self.judge_nodeless(member, config, desk, &mut tally),
+            }
+        }
+        self.judge_missing(config, desk, &mut tally);
+        self.counts.unregistered = self.booting;
+        self.booting = self.booting.saturating_sub((self.members.len() as u32).saturating_sub(self.replicas));
+        if self.group.scaling == Scaling::Paused {
+            self.booting = 0;
+        }
+        if !blind && self.bounds().is_some() {
+            self.count_failures(tally, config, desk);
+        }
+        let backoff = desk.group(&self.group.id).backoff.as_ref().map(|backoff| backoff.state.clone());
+        self.backoff = backoff.filter(|backoff| !desk.reached(backoff.until));
+    }
+
+    fn judge_joined(
+        &mut self,
+        machine: &Machine,
+        view: &NodeView<'_>,
+        config: &Config,
+        desk: &mut Desk,
+        tally: &mut Tally,
+    ) {
+        let node = view.node;
+        if let Some(trouble) = machine.trouble.as_ref().filter(|trouble| trouble.kind == TroubleKind::Failed) {
+            let (cutoff, now) = (config.pods.priority_cutoff, desk.now);
+            if desk.reached(trouble.since + self.provision_time(config))
+                && !node.scale_down_disabled
+                && !view.load.pods.iter().any(|pod| pod.holds_node(cutoff, now))
+            {
+                self.give_up(machine, Some(node), Cause::Failed);
+            }
+        } else if view.state == NodeState::Unready && node.readiness_since <= node.created + FIRST_REPORT {
+            let after = self.startup_time(config);
+            tally.failures.push((machine.uid.clone(), node.created + after, Failure::TimedOut { after }));
+        }
+    }
+
+    fn judge_nodeless(
+        &mut self,
+        Member { machine, .. }: Member<'_>,
+        config: &Config,
+        desk: &mut Desk,
+        tally: &mut Tally,
+    ) {
+        let (uid, after) = (machine.uid.clone(), self.provision_time(config));
+        let trouble = machine.trouble.as_ref().map(|trouble| (trouble.kind, trouble.since, trouble.message.clone()));
+        self.unborn += u32::from(!matches!(trouble, Some((TroubleKind::Failed, ..))));
+        match trouble {
+            Some((TroubleKind::Failed, since, message)) => {
+                self.give_up(machine, None, Cause::Failed);
+                if machine.node.is_none() {
+                    tally.failures.push((uid, since, Failure::MachineFailed { message }));
+                }
+            }
+            Some((TroubleKind::NoInstance, since, message)) if desk.reached(since + STOCK_GRACE) => {
+                self.give_up(machine, None, Cause::Failed);
+                tally.failures.push((uid, since + STOCK_GRACE, Failure::NoInstance { message }));
+            }
+            _ if !desk.reached(machine.created + after) => self.booting += 1,
+            // Its node was deleted under it, and the kubelet may register again.
+            _ if machine.node.is_some() => {
+                let since = desk.group(&self.group.id).lost.get(&uid).copied().unwrap_or(desk.now);
+                tally.lost.insert(uid, since);
+                if desk.reached(since + after) {
+                    self.give_up(machine, None, Cause::Unregistered);
+                }
+            }
+            _ => {
+                self.give_up(machine, None, Cause::Unregistered);
+                tally.failures.push((uid, machine.created + after, Failure::TimedOut { after }));
+            }
+        }
+    }
+
+    fn give_up(&mut self, machine: &Machine, node: Option<&Node>, cause: Cause) {
+        self.counts.long_unregistered += u32::from(cause == Cause::Unregistered);
+        let node = node.map(Into::into);
+        self.failed.push(Departure { machine: machine.id.clone(), uid: machine.uid.clone(), node, cause });
+    }
+
+    /// Replicas without a machine. A pool may keep no machines at all, and then its nodes tell.
+    fn judge_missing(&mut self, config: &Config, desk: &mut Desk, tally: &mut Tally) {
+        let is_pool = self.group.id.kind == Kind::CapiMachinePool;
+        let made = if is_pool { self.members.len().max(self.nodes.len()) } else { self.members.len() };
+        let missing = if self.scaling == Scaling::Paused { 0 } else { self.replicas.saturating_sub(made as u32) };
+        let now = desk.now;
+        let short = &mut desk.group(&self.group.id).short;
+        *short = (missing > 0)
+            .then(|| short.filter(|(replicas, _)| *replicas == self.replicas).unwrap_or((self.replicas, now)));
+        let Some((_, since)) = *short else { return };
+        self.unborn += missing;
+        let after = self.provision_time(config);
+        if desk.reached(since + after) {
+            self.never_created = missing.min(self.replicas.saturating_sub(self.group.provider_ids.len() as u32));
+            tally.failures.push((self.group.uid.clone(), since + after, Failure::TimedOut { after }));
+        } else {
+            self.booting += missing;
+        }
+    }
+
+    fn count_failures(&self, Tally { failures, lost }: Tally, config: &Config, desk: &mut Desk) {
+        let now = desk.now;
+        let memory = desk.group(&self.group.id);
+        memory.lost = lost;
+        let current: BTreeSet<Str> = failures.iter().map(|(uid, ..)| uid.clone()).collect();
+        let counted = std::mem::replace(&mut memory.failed, current);
+        // An old failure found at start-up says nothing about the cloud today.
+        let mut fresh =
+            failures.into_iter().filter(|(uid, at, _)| !counted.contains(uid) && now.since(*at) < config.backoff.max);
+        if let Some((.., failure)) = fresh.next() {
+            self.suffer(failure, 1 + fresh.count() as u32, config, desk);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! One group with its machines, and the settings in force for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::action::{Departure, Resize};
+use crate::model::*;
+use crate::plan::desk::Desk;
+use crate::report::{BackedOff, Failure, NodeCounts, Template};
+use crate::{Config, Snapshot};
+
+pub(in crate::plan) type FleetId = usize;
+
+/// A raise that stands for this long was not reverted.
+const REVERT_WINDOW: Duration = Duration::from_secs(5 * 60);
+const TOLERATED_REVERTS: u32 = 3;
+
+#[derive(Clone, Copy)]
+pub(in crate::plan) struct Member<'a> {
+    pub machine: &'a Machine,
+    pub node: Option<usize>,
+}
+
+pub(in crate::plan) struct Fleet<'a> {
+    pub group: &'a Group,
+    /// The group's own, unless it has become unreadable.
+    pub scaling: Scaling,
+    /// The minimum, or a scheduled one above it.
+    pub min: u32,
+    /// The size that it is raised to, pods or not.
+    pub enforced_min: u32,
+    /// Includes a resize that the watch has yet to show.
+    pub replicas: u32,
+    /// The watch has yet to show our last resize.
+    pub ordering: bool,
+    pub rollout: bool,
+    pub members: Vec<Member<'a>>,
+    /// The uids of machines that a lowered count is about to delete.
+    pub departing: Vec<Str>,
+    /// The members that its controller would delete as readily as one that we mark. Our own stray marks pass.
+    pub rivals: Vec<&'a Machine>,
+    pub nodes: Vec<usize>,
+    /// The extended resources that a new node has once its drivers run.
+    pub expected: Resources,
+    pub counts: NodeCounts,
+    /// Nodes that do not exist yet and are expected.
+    pub booting: u32,
+    /// Nodes that do not exist and still might, expected or not.
+    pub unborn: u32,
+    /// Machines that will not deliver a node.
+    pub failed: Vec<Departure>,
+    /// Replicas for which no machine was made in time.
+    pub never_created: u32,
+    pub backoff: Option<BackedOff>,
+    pub template: Option<Arc<Template>>,
+}
+
+impl<'a> Fleet<'a> {
+    pub(super) fn new(group: &'a Group, snapshot: &Snapshot, config: &Config, desk: &mut Desk) -> Self {
+        let mut fleet = Fleet {
+            group,
+            scaling: snapshot.unreadable.get(&group.id).cloned().map_or(group.scaling.clone(), Scaling::Invalid),
+            min: 0,
+            enforced_min: 0,
+            replicas: group.replicas,
+            ordering: false,
+            rollout: in_rollout(group, snapshot),
+            members: Vec::new(),
+            departing: Vec::new(),
+            rivals: Vec::new(),
+            nodes: Vec::new(),
+            expected: Resources::default(),
+            counts: NodeCounts::default(),
+            booting: 0,
+            unborn: 0,
+            failed: Vec::new(),
+            never_created: 0,
+            backoff: None,
+            template: None,
+        };
+        if let Scaling::Auto(bounds) = fleet.scaling {
+            let scheduled = config.policy.minimums.iter().filter(|minimum| minimum.group == group.id.key.name);
+            let scheduled = scheduled.filter(|minimum| desk.is_open(&minimum.window)).map(|minimum| minimum.min).max();
+            let scheduled = scheduled.unwrap_or(0).min(bounds.max);
+            fleet.min = bounds.min.max(scheduled);
+            fleet.enforced_min = if config.scale_up.enforce_minimum { fleet.min } else { scheduled };
+        }
+        fleet.follow_order(desk);
+        fleet.notice_revert(config, desk);
+        fleet.expect_devices(snapshot, desk);
+        fleet
+    }
+
+    fn follow_order(&mut self, desk: &mut Desk) {
+        let Some(order) = desk.group(&self.group.id).order.take() else { return };
+        if order.generation == self.group.generation && !order.expires.is_some_and(|at| desk.reached(at)) {
+            (self.replicas, self.ordering, self.departing) = (order.to, true, order.machines.clone());
+            desk.group(&self.group.id).order = Some(order);
+        }
+    }
+
+    fn notice_revert(&mut self, config: &Config, desk: &mut Desk) {
+        let now = desk.now;
+        let memory = desk.group(&self.group.id);
+        let Some((size, at)) = memory.grown else { return };
+        if now.since(at) > REVERT_WINDOW {
+            (memory.grown, memory.reverts) = (None, 0);
+        } else if self.replicas < size {
+            (memory.grown, memory.reverts) = (None, memory.reverts + 1);
+            if memory.reverts >= TOLERATED_REVERTS {
+                let failure = Failure::Reverted { manager: self.group.replicas_manager.clone() };
+                self.suffer(failure, size - self.replicas, config, desk);
+            }
+        }
+    }
+
+    fn expect_devices(&mut self, snapshot: &Snapshot, desk: &mut Desk) {
+        let blueprint = &self.group.blueprint;
+        let learned = desk.group(&self.group.id).learned.as_ref().filter(|learned| learned.blueprint == *blueprint);
+        let infrastructure = blueprint.infrastructure.as_ref().and_then(|key| snapshot.infrastructure.get(key));
+        let declared = infrastructure.map(|template| &template.capacity).into_iter().chain([&blueprint.nominal]);
+        let seen = learned.into_iter().flat_map(|learned| [&learned.allocatable, &learned.devices]);
+        for (name, amount) in declared.chain(seen).flat_map(Resources::extended) {
+            self.expected.set(name, amount);
+        }
+    }
+
+    pub(super) fn set_departing_aside(&mut self) {
+        if !self.ordering {
+            let surplus = self.members.len().saturating_sub(self.replicas as usize);
+            let marked = self.members.iter().filter(|member| member.machine.mark.is_some());
+            self.departing = marked.take(surplus).map(|member| member.machine.uid.clone()).collect();
+        }
+        self.members.retain(|member| !self.departing.contains(&member.machine.uid));
+        let machines = self.members.iter().map(|member| member.machine);
+        self.rivals = machines.filter(|machine| machine.goes_first() && machine.mark != Some(Mark::Ours)).collect();
+    }
+
+    pub(super) fn suffer(&self, failure: Failure, machines: u32, config: &Config, desk: &mut Desk) {
+        let now = desk.now;
+        let backoff = desk.group(&self.group.id).back_off(failure, config, now);
+        desk.setbacks.push(crate::report::Setback { group: self.group.id.clone(), machines, backoff });
+    }
+
+    pub fn bounds(&self) -> Option<Bounds> {
+        match self.scaling {
+            Scaling::Auto(bounds) => Some(bounds),
+            _ => None,
+        }
+    }
+
+    pub fn is_healthy(&self, config: &Config) -> bool {
+        super::is_healthy(&self.counts, config)
+    }
+
+    /// Whether lowering the replicas by one would delete exactly one machine.
+    pub fn is_settled(&self) -> bool {
+        !self.ordering && self.departing.is_empty() && self.members.len() == self.replicas as usize
+    }
+
+    pub fn has_surplus(&self) -> bool {
+        self.members.len() > self.replicas as usize
+    }
+
+    pub fn provision_time(&self, config: &Config) -> Duration {
+        self.group.options.provision_time.unwrap_or(config.health.provision_time)
+    }
+
+    pub fn startup_time(&self, config: &Config) -> Duration {
+        self.group.options.startup_time.unwrap_or(config.health.startup_time)
+    }
+
+    /// `None` unless the group is ours to resize, and its last resize has been seen.
+    pub fn resize(&self, to: u32) -> Option<Resize> {
+        let (group, bounds) = (self.group, self.bounds().filter(|_| !self.ordering)?);
+        let (uid, generation, from) = (group.uid.clone(), group.generation, group.replicas);
+        Some(Resize { group: group.id.clone(), uid, generation, from, to, bounds })
+    }
+}
+
+/// Whether a MachineDeployment still has machines in a set other than its newest.
+fn in_rollout(group: &Group, snapshot: &Snapshot) -> bool {
+    if group.id.kind != Kind::CapiMachineDeployment {
+        return false;
+    }
+    let revision = |set: &Group| set.parent.as_ref().filter(|(parent, _)| *parent == group.id).map(|(_, at)| *at);
+    let sets: Vec<_> = snapshot.groups().filter_map(|set| Some((revision(set)?, set))).collect();
+    let newest = sets.iter().map(|(revision, _)| *revision).max();
+    sets.iter().any(|(revision, set)| Some(*revision) != newest && (set.replicas > 0 || set.observed_replicas > 0))
+}

@@ -1,0 +1,198 @@
+//! What there is and what is on its way, read from Nodes and Machines before anything is decided.
+
+mod arrivals;
+mod fleet;
+mod node_state;
+mod reports;
+
+use rustc_hash::FxHashMap;
+
+pub(super) use fleet::{Fleet, FleetId, Member};
+pub(super) use node_state::NodeView;
+
+use super::desk::Desk;
+use super::ledger::{Footprint, Ledger};
+use super::template;
+use crate::model::*;
+use crate::report::{Hold, NodeCounts, NodeState};
+use crate::{Config, Snapshot};
+
+pub(super) struct Survey<'a> {
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    /// In name order, so an index is also the node's slot on the board.
+    pub nodes: Vec<NodeView<'a>>,
+    pub fleets: Vec<Fleet<'a>>,
+    /// The DRA devices of each node.
+    pub devices: FxHashMap<&'a str, Resources>,
+    /// Every node, and every machine that may yet become one.
+    pub ledger: Ledger,
+    pub counts: NodeCounts,
+    pub hold: Option<Hold>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn take(snapshot: &'a Snapshot, config: &'a Config, desk: &mut Desk, detailed: bool) -> Self {
+        // A partial list must not make us forget a group, or take its machines for missing.
+        let blind = snapshot.unsynced().find(|kind| kind.counts_capacity());
+        if blind.is_none() {
+            desk.memory.groups.retain(|id, _| snapshot.groups.contains_key(id));
+        }
+        let groups = snapshot.groups().filter(|group| group.parent.is_none());
+        let mut survey = Survey {
+            snapshot,
+            config,
+            nodes: snapshot.nodes().map(|node| NodeView::new(node, snapshot.load(&node.name))).collect(),
+            fleets: groups.map(|group| Fleet::new(group, snapshot, config, desk)).collect(),
+            devices: snapshot.devices(),
+            ledger: Ledger::new(&config.limits),
+            counts: NodeCounts::default(),
+            hold: None,
+        };
+        let strays = survey.link();
+        survey.judge_nodes(desk);
+        survey.fleets.iter_mut().for_each(|fleet| fleet.judge_arrivals(&survey.nodes, config, desk, blind.is_some()));
+        for fleet in &survey.fleets {
+            survey.counts.unregistered += fleet.counts.unregistered;
+            survey.counts.long_unregistered += fleet.counts.long_unregistered;
+        }
+        template::learn(&survey, desk);
+        if detailed || survey.needs_templates() {
+            for (fleet, template) in template::build(&survey, desk, detailed).into_iter().enumerate() {
+                survey.fleets[fleet].template = template;
+            }
+        }
+        survey.fill_ledger(&strays);
+        survey.hold = blind.map(|kind| Hold::Unsynced { kind }).or_else(|| survey.health_hold());
+        survey
+    }
+
+    /// Pairs nodes with machines and groups. Returns the machines that have neither a node nor a group.
+    fn link(&mut self) -> Vec<&'a Machine> {
+        let snapshot = self.snapshot;
+        let fleet_ids: FxHashMap<&ObjectId, FleetId> =
+            self.fleets.iter().enumerate().map(|(id, fleet)| (&fleet.group.id, id)).collect();
+        let by_name: FxHashMap<&str, usize> = snapshot.nodes().enumerate().map(|(id, n)| (&*n.name, id)).collect();
+        let by_hint = std::cell::LazyCell::new(|| Hints::of(snapshot));
+        let mut strays = Vec::new();
+        for machine in snapshot.machines() {
+            let owner = machine.owner.as_ref();
+            let fleet =
+                owner.and_then(|id| fleet_ids.get(id).or_else(|| fleet_ids.get(&snapshot.group_of(machine)?.id)));
+            let named = machine.node.as_deref().and_then(|name| by_name.get(name).copied());
+            let node = named.or_else(|| by_hint.node_of(machine));
+            // Under OpenShift's migration each machine has a twin in the other API, of which one side is paused.
+            let dormant = fleet.is_some_and(|&id| self.fleets[id].group.scaling == Scaling::Paused);
+            if let Some(view) = node.map(|id| &mut self.nodes[id])
+                && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || named.is_some()))
+            {
+                (view.machine, view.fleet) = (Some(machine), fleet.copied());
+            }
+            match fleet {
+                _ if machine.deleting => {}
+                Some(&id) => self.fleets[id].members.push(Member { machine, node }),
+                None if node.is_none() && machine.trouble.is_none() => strays.push(machine),
+                None => {}
+            }
+        }
+        for (id, fleet) in self.fleets.iter_mut().enumerate() {
+            for node in fleet.group.provider_ids.iter().filter_map(|provider_id| by_hint.provided(provider_id)) {
+                self.nodes[node].fleet.get_or_insert(id);
+            }
+            fleet.set_departing_aside();
+        }
+        for (id, view) in self.nodes.iter().enumerate() {
+            view.fleet.into_iter().for_each(|fleet| self.fleets[fleet].nodes.push(id));
+        }
+        strays
+    }
+
+    fn needs_templates(&self) -> bool {
+        let policy = &self.config.policy;
+        self.snapshot.unbound_pods().next().is_some()
+            || !self.snapshot.provisioning_requests.is_empty()
+            || !policy.headroom.is_empty()
+            || policy.consolidation.enabled
+            || self.fleets.iter().any(|f| f.unborn + f.counts.starting > 0 || f.replicas < f.enforced_min)
+    }
+
+    fn fill_ledger(&mut self, strays: &[&Machine]) {
+        let declared = |plan: &'_ Blueprint, ledger: &mut Ledger, count| {
+            ledger.add(Footprint::new(&plan.nominal, plan.nominal.gpus(), &plan.labels), count)
+        };
+        for id in 0..self.nodes.len() {
+            let footprint = self.footprint(id);
+            self.ledger.add(footprint, 1);
+        }
+        for fleet in &self.fleets {
+            match &fleet.template {
+                Some(template) => self.ledger.add(Footprint::of(&template.node, 0), fleet.unborn.into()),
+                None => declared(&fleet.group.blueprint, &mut self.ledger, fleet.unborn.into()),
+            }
+        }
+        strays.iter().for_each(|machine| declared(&machine.blueprint, &mut self.ledger, 1));
+    }
+
+    pub fn footprint(&self, node: usize) -> Footprint<'a> {
+        Footprint::of(self.nodes[node].node, self.fleet_of(node).map_or(0, |fleet| fleet.expected.gpus()))
+    }
+
+    pub fn fleet_of(&self, node: usize) -> Option<&Fleet<'a>> {
+        self.nodes[node].fleet.map(|id| &self.fleets[id])
+    }
+
+    fn health_hold(&self) -> Option<Hold> {
+        let (counts, config) = (&self.counts, self.config);
+        if !config.scale_up.from_empty_cluster && self.nodes.iter().all(|view| view.state != NodeState::Ready) {
+            return Some(if self.nodes.is_empty() { Hold::NoNodes } else { Hold::NoReadyNodes });
+        }
+        if !is_healthy(counts, config) {
+            return Some(Hold::Unhealthy { unready: counts.unready, total: counts.registered() });
+        }
+        config.policy.pause.then_some(Hold::Paused)
+    }
+}
+
+fn is_healthy(counts: &NodeCounts, config: &Config) -> bool {
+    counts.unready <= config.health.tolerated_unready
+        || f64::from(counts.unready) <= config.health.max_unready_percentage / 100.0 * f64::from(counts.registered())
+}
+
+/// How a node is found before its machine names it.
+struct Hints<'a> {
+    by_instance: FxHashMap<&'a str, Vec<(&'a str, usize)>>,
+    by_machine: FxHashMap<&'a ObjectKey, usize>,
+}
+
+/// Providers and kubelets spell the rest of an id differently, except in scale sets, where the rest tells them apart.
+fn instance(provider_id: &str) -> &str {
+    if provider_id.contains("virtualMachineScaleSets") {
+        return provider_id;
+    }
+    provider_id.rsplit('/').next().unwrap_or(provider_id)
+}
+
+impl<'a> Hints<'a> {
+    fn of(snapshot: &'a Snapshot) -> Self {
+        let mut hints = Hints { by_instance: FxHashMap::default(), by_machine: FxHashMap::default() };
+        for (id, node) in snapshot.nodes().enumerate() {
+            if let Some(provider_id) = &node.provider_id {
+                hints.by_instance.entry(instance(provider_id)).or_default().push((provider_id, id));
+            }
+            hints.by_machine.extend(node.machine.iter().map(|machine| (machine, id)));
+        }
+        hints
+    }
+
+    fn provided(&self, provider_id: &str) -> Option<usize> {
+        match &self.by_instance.get(instance(provider_id))?[..] {
+            [(_, only)] => Some(*only),
+            several => several.iter().find(|(whole, _)| *whole == provider_id).map(|(_, id)| *id),
+        }
+    }
+
+    fn node_of(&self, machine: &Machine) -> Option<usize> {
+        let provided = machine.provider_id.as_ref().and_then(|provider_id| self.provided(provider_id));
+        provided.or_else(|| self.by_machine.get(&machine.id.key).copied())
+    }
+}

@@ -1,0 +1,152 @@
+//! The state of each node, how full it is and what it costs.
+
+use std::time::Duration;
+
+use super::{Fleet, FleetId, Survey};
+use crate::model::*;
+use crate::plan::desk::Desk;
+use crate::plan::template::price;
+use crate::report::{NodeCounts, NodeState, Utilization};
+use crate::{Config, Load};
+
+/// The time that controllers get to put a group's labels on a new node, and to lift their taints.
+const LINK_TIME: Duration = Duration::from_secs(60);
+
+pub(in crate::plan) struct NodeView<'a> {
+    pub node: &'a Node,
+    pub load: &'a Load,
+    pub machine: Option<&'a Machine>,
+    pub fleet: Option<FleetId>,
+    pub state: NodeState,
+    pub utilization: Utilization,
+    pub price: f64,
+}
+
+impl<'a> NodeView<'a> {
+    pub(super) fn new(node: &'a Node, load: &'a Load) -> Self {
+        let (state, utilization) = (NodeState::Ready, Utilization::default());
+        NodeView { node, load, machine: None, fleet: None, state, utilization, price: 0.0 }
+    }
+
+    fn lacks_gpu(&self) -> bool {
+        !self.node.allocatable.has_accelerator() && self.node.labels.has(keys::ACCELERATOR)
+    }
+
+    fn lacks_devices(&self, expected: &Resources, devices: Option<&Resources>) -> bool {
+        let has = &self.node.allocatable;
+        expected.extended().any(|(name, _)| {
+            let sliced = keys::GPU_RESOURCES.contains(&name) && (has.has_accelerator() || devices.is_some());
+            has.get(name) == 0 && devices.is_none_or(|devices| devices.get(name) == 0) && !sliced
+        })
+    }
+
+    fn is_unlinked(&self, blueprint: &Blueprint) -> bool {
+        let node = self.node;
+        let is_odd = |taint: &Taint| {
+            taint.effect != Effect::PreferNoSchedule
+                && !blueprint.taints.contains(taint)
+                && ![keys::DELETION_TAINT, keys::UNSCHEDULABLE_TAINT].contains(&&*taint.key)
+        };
+        self.machine.is_some_and(|machine| machine.node.is_none())
+            || blueprint.labels.iter().any(|(key, _)| !node.labels.has(key))
+            || blueprint.taints.iter().any(|taint| node.taint(&taint.key).is_none())
+            || node.taints.iter().any(is_odd)
+    }
+
+    fn judge(
+        &self,
+        fleet: Option<&Fleet<'_>>,
+        devices: Option<&Resources>,
+        config: &Config,
+        desk: &mut Desk,
+    ) -> NodeState {
+        let node = self.node;
+        let departing = |machine: &Machine| fleet.is_some_and(|fleet| fleet.departing.contains(&machine.uid));
+        if node.deleting || self.machine.is_some_and(|machine| machine.deleting || departing(machine)) {
+            return NodeState::Deleting;
+        }
+        if node.suspended {
+            return NodeState::Suspended;
+        }
+        let unfit = !node.is_ready()
+            || (self.lacks_gpu() && devices.is_none())
+            || node.taints.iter().any(|taint| config.templates.is_startup_taint(&taint.key));
+        let started_by = node.created + fleet.map_or(config.health.startup_time, |fleet| fleet.startup_time(config));
+        let linked_by = started_by.min(node.created + LINK_TIME);
+        let failed = self.machine.and_then(|m| m.trouble.as_ref()).is_some_and(|t| t.kind == TroubleKind::Failed);
+        let starting = desk.now < started_by
+            && !failed
+            && if unfit || fleet.is_some_and(|fleet| self.lacks_devices(&fleet.expected, devices)) {
+                !desk.reached(started_by)
+            } else {
+                desk.now < linked_by
+                    && fleet.is_some_and(|fleet| self.is_unlinked(&fleet.group.blueprint))
+                    && !desk.reached(linked_by)
+            };
+        match (starting, unfit) {
+            (true, _) => NodeState::Starting,
+            (false, true) => NodeState::Unready,
+            (false, false) => NodeState::Ready,
+        }
+    }
+
+    fn measure(&self, devices: Option<(&Resources, Resources)>, config: &Config, desk: &mut Desk) -> Utilization {
+        let (load, rules, cutoff) = (self.load, &config.scale_down, config.pods.priority_cutoff);
+        let (mut asked, mut room) = (load.requested.clone(), self.node.allocatable.clone());
+        let is_ignored = |role| match role {
+            Role::Daemon => rules.ignore_daemon_utilization,
+            Role::Mirror => rules.ignore_mirror_utilization,
+            Role::Workload => false,
+        };
+        for (role, requests) in [(Role::Daemon, &load.by_daemons), (Role::Mirror, &load.by_mirrors)] {
+            if is_ignored(role) {
+                asked.add(requests, -1);
+                room.add(requests, -1);
+            }
+        }
+        if load.terminating > 0 || load.has_expendable(cutoff) {
+            for pod in load.pods.iter().filter(|pod| !is_ignored(pod.conduct.role)) {
+                if pod.is_expendable(cutoff) || pod.given_up_at().is_some_and(|at| desk.reached(at)) {
+                    asked.add(&pod.shape.requests, -1);
+                }
+            }
+        }
+        let share = |asked: i64, room: i64| if room > 0 { asked as f64 / room as f64 } else { f64::from(asked > 0) };
+        let gpu = self.node.allocatable.gpu().map(|(name, count)| share(asked.get(name), count));
+        Utilization {
+            cpu: share(asked.milli_cpu, room.milli_cpu),
+            memory: share(asked.memory, room.memory),
+            gpu: gpu.or(self.lacks_gpu().then_some(0.0)),
+            devices: devices.and_then(|(all, held)| {
+                all.extended().map(|(name, count)| share(held.get(name), count)).max_by(f64::total_cmp)
+            }),
+        }
+    }
+
+    fn count(&self, counts: &mut NodeCounts) {
+        *match self.state {
+            NodeState::Ready => &mut counts.ready,
+            NodeState::Starting => &mut counts.starting,
+            NodeState::Unready => &mut counts.unready,
+            NodeState::Suspended => &mut counts.suspended,
+            NodeState::Deleting => &mut counts.deleting,
+        } += 1;
+        counts.resource_unready +=
+            u32::from(self.state == NodeState::Unready && self.node.is_ready() && self.lacks_gpu());
+    }
+}
+
+impl Survey<'_> {
+    pub(super) fn judge_nodes(&mut self, desk: &mut Desk) {
+        for view in &mut self.nodes {
+            let fleet = view.fleet.map(|id| &mut self.fleets[id]);
+            let devices = self.devices.get(&*view.node.name);
+            let held = || crate::fit::allocated_devices(self.snapshot, view.load.pods.iter().map(|pod| &**pod));
+            view.utilization = view.measure(devices.map(|all| (all, held())), self.config, desk);
+            view.state = view.judge(fleet.as_deref(), devices, self.config, desk);
+            view.price = price(view.node, fleet.as_ref().map(|fleet| fleet.group), &self.config.policy.prices);
+            view.count(&mut self.counts);
+            fleet.into_iter().for_each(|fleet| view.count(&mut fleet.counts));
+        }
+    }
+}
