@@ -130,7 +130,8 @@ impl fmt::Display for ObjectId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Object {
     Node(Box<Node>),
     Pod(Pod),

@@ -70,6 +70,22 @@ impl Priorities {
     }
 }
 
+impl Serialize for Priorities {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.entries())
+    }
+}
+
+impl<'de> Deserialize<'de> for Priorities {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut priorities = Priorities::default();
+        for (priority, pattern) in Vec::<(i64, String)>::deserialize(deserializer)? {
+            priorities.add(priority, &pattern).map_err(serde::de::Error::custom)?;
+        }
+        Ok(priorities)
+    }
+}
+
 impl PartialEq for Priorities {
     fn eq(&self, other: &Self) -> bool {
         self.entries().eq(other.entries())

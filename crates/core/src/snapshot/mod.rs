@@ -3,6 +3,7 @@
 //! Whatever the planner iterates is ordered by name, so the order of arrival cannot show in a plan.
 
 mod cohorts;
+mod export;
 mod pods;
 mod pool;
 
