@@ -2,6 +2,7 @@
 //! resources, manifest files and cluster dumps. Nothing here talks to a server.
 
 mod decode;
+pub mod dump;
 pub mod edit;
 pub mod flags;
 pub mod manifests;

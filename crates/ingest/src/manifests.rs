@@ -48,9 +48,11 @@ impl Error {
         Error { file: file.to_owned(), line, problem: problem.to_string() }
     }
 
-    pub(crate) fn yaml(file: &Path, error: &serde_saphyr::Error) -> Self {
+    pub(crate) fn yaml(file: &Path, lines_before: u64, error: &serde_saphyr::Error) -> Self {
         let line = error.location().map(|at| at.line()).filter(|line| *line > 0);
-        Error::new(file, line, error.render_with_formatter(&UserMessageFormatter))
+        let message = error.render_with_formatter(&UserMessageFormatter);
+        let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+        Error::new(file, line.map(|line| line + lines_before), problem)
     }
 }
 
@@ -66,7 +68,7 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>, Error> {
 /// The objects in a file's text, with lists unpacked and empty documents left out.
 pub fn parse(file: &Path, yaml: &str) -> Result<Vec<Manifest>, Error> {
     let documents: Vec<Spanned<Value>> =
-        serde_saphyr::from_str_multiple_with_options(yaml, yaml_options()).map_err(|e| Error::yaml(file, &e))?;
+        serde_saphyr::from_str_multiple_with_options(yaml, yaml_options()).map_err(|e| Error::yaml(file, 0, &e))?;
     let mut objects = Vec::new();
     for document in documents {
         let line = document.referenced.line();
@@ -82,7 +84,7 @@ pub fn parse(file: &Path, yaml: &str) -> Result<Vec<Manifest>, Error> {
 
 /// A file that holds one YAML or JSON document of a type of ours.
 pub fn read_document<T: DeserializeOwned>(file: &Path) -> Result<T, Error> {
-    serde_saphyr::from_str_with_options(&read_text(file)?, yaml_options()).map_err(|error| Error::yaml(file, &error))
+    serde_saphyr::from_str_with_options(&read_text(file)?, yaml_options()).map_err(|error| Error::yaml(file, 0, &error))
 }
 
 /// A file's text: UTF-8, or UTF-16 with a byte order mark.

@@ -19,6 +19,7 @@ mod storage;
 pub(crate) mod wire;
 mod workload;
 
+use bellows_core::Time;
 use bellows_core::model::{Kind, Object, ObjectId, Str};
 pub(crate) use blueprint::CAPACITY;
 pub use discovery::{Discovery, Provider};
@@ -73,6 +74,8 @@ impl Default for Decoder {
 pub(crate) struct Typed {
     pub api_version: Str,
     pub kind: Str,
+    /// The last time that the object is known to have been alive.
+    pub seen: Time,
     pub decoded: Decoded,
 }
 
@@ -139,7 +142,11 @@ impl Decoder {
     pub(crate) fn strictly<'de, D: Deserializer<'de>>(&self, kind: Kind, input: D) -> Result<Typed, D::Error> {
         Ok(match kind {
             Kind::Pod => convert(kind, Manifest::deserialize(input)?, pod::pod),
-            Kind::Node => convert(kind, Manifest::deserialize(input)?, |node| node::node(node, &self.capi_group)),
+            Kind::Node => {
+                let manifest = Manifest::<node::Spec, node::Status>::deserialize(input)?;
+                let seen = manifest.status.heartbeat().max(manifest.metadata.created());
+                Typed { seen, ..convert(kind, manifest, |node| node::node(node, &self.capi_group)) }
+            }
             Kind::DaemonSet => convert(kind, Manifest::deserialize(input)?, pod::daemon_set),
             Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Job => {
                 convert(kind, Manifest::deserialize(input)?, workload::workload)
@@ -173,7 +180,7 @@ impl Decoder {
         })
     }
 
-    fn leniently(&self, kind: Kind, mut value: Value) -> Result<Decoded, DecodeError> {
+    pub(crate) fn leniently(&self, kind: Kind, mut value: Value) -> Result<Decoded, DecodeError> {
         drop_nulls(&mut value);
         let mut track = serde_path_to_error::Track::new();
         let error = match self.strictly(kind, serde_path_to_error::Deserializer::new(&value, &mut track)) {
@@ -201,6 +208,7 @@ fn convert<S, T>(kind: Kind, manifest: Manifest<S, T>, build: impl FnOnce(Manife
     Typed {
         api_version: manifest.api_version.clone(),
         kind: manifest.kind.clone(),
+        seen: manifest.metadata.created(),
         decoded: Decoded { id, resource_version, object: build(manifest) },
     }
 }

@@ -1,5 +1,6 @@
 //! Nodes.
 
+use bellows_core::Time;
 use bellows_core::model::{Node, Object, ObjectKey, RemovalNote, Str};
 use serde::Deserialize;
 
@@ -23,6 +24,12 @@ pub struct Status {
     capacity: Amounts,
     allocatable: Option<Amounts>,
     conditions: Vec<Condition>,
+}
+
+impl Status {
+    pub fn heartbeat(&self) -> Time {
+        self.conditions.iter().filter_map(|condition| Some(condition.last_heartbeat_time?.0)).max().unwrap_or_default()
+    }
 }
 
 pub fn node(Manifest { metadata, spec, status, .. }: Manifest<Spec, Status>, capi_group: &str) -> Option<Object> {

@@ -83,6 +83,7 @@ pub struct Condition {
     pub reason: Str,
     pub message: Str,
     last_transition_time: Option<Stamp>,
+    pub last_heartbeat_time: Option<Stamp>,
 }
 
 impl Condition {

@@ -241,6 +241,22 @@ impl Settings {
     }
 }
 
+/// Those of a running autoscaler's arguments that bear on its decisions, each as `--flag=value`. What is left out
+/// includes everything that could hold a credential, and flags of releases that we do not know.
+pub(crate) fn deciding_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    const ALSO: [&str; 5] =
+        ["cloud-provider", "namespace", "node-group-auto-discovery", "status-config-map-name", "scan-interval"];
+    let planning = [planning::LIMITS, planning::SCALE_UP, planning::HEALTH, planning::SCALE_DOWN];
+    let decides = |name| ALSO.contains(&name) || planning.into_iter().flatten().any(|flag| flag.name == name);
+    let (mut arguments, mut kept) = (arguments.into_iter(), Vec::new());
+    while let Some(argument) = arguments.next() {
+        let Ok(Some((flag, value))) = split(argument) else { continue };
+        let value = value.or((flag.value == Type::Bool).then_some("true")).or_else(|| arguments.next());
+        kept.extend(value.filter(|_| decides(flag.name)).map(|value| format!("--{}={value}", flag.name)));
+    }
+    kept
+}
+
 /// The flag that an argument names and the value attached to it, or `None` if it is no flag.
 fn split(argument: &str) -> Result<Option<(&'static Flag, Option<&str>)>, FlagError> {
     let Some(short) = argument.strip_prefix('-').filter(|rest| !rest.is_empty()) else { return Ok(None) };

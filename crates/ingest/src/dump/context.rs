@@ -1,0 +1,197 @@
+//! What explains a cluster but is no input of the planner: settings, the platform and real usage.
+
+use std::collections::BTreeMap;
+
+use bellows_core::model::{ObjectKey, Resources, Str};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::decode::wire::{Amounts, Pairs, items, text};
+use crate::flags::deciding_arguments;
+use crate::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Context {
+    pub cluster_autoscaler: Option<ClusterAutoscaler>,
+    /// By `namespace/name`.
+    pub machine_autoscalers: BTreeMap<String, MachineAutoscaler>,
+    /// Those of the autoscaler Deployment's arguments that bear on decisions, each as `--flag=value`.
+    pub deployment_arguments: Option<Vec<String>>,
+    /// Status and policy ConfigMaps, by `namespace/name`. The priority expander's table is in the snapshot.
+    pub config_maps: BTreeMap<String, ConfigMap>,
+    /// `spec.profile` of the Scheduler, which is empty for the default.
+    pub scheduler_profile: Option<String>,
+    pub platform: Option<Platform>,
+    /// From the metrics API, by node name.
+    pub node_usage: BTreeMap<Str, Resources>,
+    /// From the metrics API, by `namespace/name`.
+    pub pod_usage: BTreeMap<String, Resources>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConfigMap {
+    pub key: ObjectKey,
+    pub data: BTreeMap<String, String>,
+}
+
+/// From OpenShift's Infrastructure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Platform {
+    /// Such as `AWS`.
+    pub cloud: String,
+    /// The name that prefixes the cluster's MachineSets.
+    pub infrastructure_name: String,
+    /// The control plane, and with it the autoscaler, runs outside the cluster.
+    pub hosted: bool,
+    pub managed: Option<Managed>,
+}
+
+/// A service on which customers may not edit the autoscaler's resources with `oc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Managed {
+    Rosa,
+    Dedicated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ArgumentsOrigin {
+    ClusterAutoscaler,
+    Deployment,
+    Defaults,
+}
+
+const STATUS: &str = "cluster-autoscaler-status";
+const POLICY: &str = "bellows";
+/// The types that [`Context::absorb`] reads, by API group and kind.
+const TYPES: [(&str, &str); 8] = [
+    ("autoscaling.openshift.io", "ClusterAutoscaler"),
+    ("autoscaling.openshift.io", "MachineAutoscaler"),
+    ("config.openshift.io", "Infrastructure"),
+    ("config.openshift.io", "Scheduler"),
+    ("metrics.k8s.io", "NodeMetrics"),
+    ("metrics.k8s.io", "PodMetrics"),
+    ("apps", "Deployment"),
+    ("", "ConfigMap"),
+];
+
+impl Context {
+    /// The autoscaler's arguments: from a valid ClusterAutoscaler, else from the Deployment, else none.
+    pub fn arguments(&self) -> (Vec<String>, ArgumentsOrigin) {
+        let running = self.deployment_arguments.as_ref();
+        match self.cluster_autoscaler.as_ref().filter(|found| found.validate(ClusterAutoscaler::NAME).is_ok()) {
+            Some(resource) => {
+                // Feature gates show only in what the operator made of them.
+                let passes = |flag| running.into_iter().flatten().any(|argument| argument.starts_with(flag));
+                let installation = Installation {
+                    cluster_api: passes("--node-group-auto-discovery="),
+                    provisioning_requests: passes("--enable-provisioning-requests=true"),
+                    ..Installation::on(self.platform.as_ref().map_or("", |platform| &platform.cloud))
+                };
+                (resource.arguments(&installation), ArgumentsOrigin::ClusterAutoscaler)
+            }
+            None if running.is_some() => (running.cloned().unwrap_or_default(), ArgumentsOrigin::Deployment),
+            None => (Vec::new(), ArgumentsOrigin::Defaults),
+        }
+    }
+
+    /// The status ConfigMap: the one in `namespace`, else any.
+    pub fn status(&self, namespace: &str) -> Option<&ConfigMap> {
+        self.config_map(namespace, |name| name != POLICY)
+    }
+
+    /// The ConfigMap `bellows`: the one in `namespace`, else any.
+    pub fn policy(&self, namespace: &str) -> Option<&ConfigMap> {
+        self.config_map(namespace, |name| name == POLICY)
+    }
+
+    fn config_map(&self, namespace: &str, is_named: impl Fn(&str) -> bool) -> Option<&ConfigMap> {
+        let candidates = self.config_maps.values().filter(|found| is_named(&found.key.name));
+        candidates.min_by_key(|found| &*found.key.namespace != namespace)
+    }
+
+    pub(super) fn reads(api_version: &str, kind: &str) -> bool {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        TYPES.iter().any(|known| known.1 == kind && (api_version.is_empty() || known.0 == group))
+    }
+
+    /// Takes what it needs from an object of a type that it [`reads`](Self::reads).
+    pub(super) fn absorb(&mut self, kind: &str, object: &Value) -> Result<(), String> {
+        let metadata = &object["metadata"];
+        let key = ObjectKey::new(text(&metadata["namespace"]), text(&metadata["name"]));
+        let blame = |why: &dyn std::fmt::Display| format!("{kind} {}: {why}", key.to_string().escape_debug());
+        let usage = |of: &Value| Amounts::deserialize(&of["usage"]).map(|all| all.resources()).map_err(|e| blame(&e));
+        match kind {
+            // The operator passes over any other name.
+            "ClusterAutoscaler" if &*key.name == ClusterAutoscaler::NAME || self.cluster_autoscaler.is_none() => {
+                self.cluster_autoscaler = Some(ClusterAutoscaler::from_value(object).map_err(|e| blame(&e))?);
+            }
+            "MachineAutoscaler" => {
+                let resource = MachineAutoscaler::from_value(object).map_err(|e| blame(&e))?;
+                self.machine_autoscalers.insert(resource.key.to_string(), resource);
+            }
+            "Infrastructure" => self.platform = Some(platform(&object["status"])),
+            "Scheduler" => self.scheduler_profile = Some(text(&object["spec"]["profile"]).into()),
+            "NodeMetrics" => drop(self.node_usage.insert(key.name.clone(), usage(object)?)),
+            "PodMetrics" => {
+                let mut total = Resources::default();
+                for container in items(&object["containers"]) {
+                    total.add(&usage(container)?, 1);
+                }
+                self.pod_usage.insert(key.to_string(), total);
+            }
+            "Deployment" => {
+                self.deployment_arguments = autoscaler_arguments(object).or(self.deployment_arguments.take())
+            }
+            "ConfigMap" => {
+                // The annotation gives away a status ConfigMap under another name.
+                let is_stamped = metadata["annotations"]["cluster-autoscaler.kubernetes.io/last-updated"].is_string();
+                if is_stamped || [STATUS, POLICY].contains(&&*key.name) {
+                    let pairs = Pairs::deserialize(&object["data"]).map_err(|e| blame(&e))?;
+                    let data = pairs.0.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+                    self.config_maps.insert(key.to_string(), ConfigMap { key, data });
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes over what `other` has.
+    pub(super) fn merge(&mut self, other: Context) {
+        self.cluster_autoscaler = other.cluster_autoscaler.or(self.cluster_autoscaler.take());
+        self.deployment_arguments = other.deployment_arguments.or(self.deployment_arguments.take());
+        self.scheduler_profile = other.scheduler_profile.or(self.scheduler_profile.take());
+        self.platform = other.platform.or(self.platform.take());
+        self.machine_autoscalers.extend(other.machine_autoscalers);
+        self.config_maps.extend(other.config_maps);
+        self.node_usage.extend(other.node_usage);
+        self.pod_usage.extend(other.pod_usage);
+    }
+}
+
+fn platform(status: &Value) -> Platform {
+    let details = &status["platformStatus"];
+    let mut tags = items(&details["aws"]["resourceTags"]).iter().chain(items(&details["gcp"]["resourceLabels"]));
+    let service = tags.find(|tag| tag["key"] == "red-hat-clustertype").map(|tag| text(&tag["value"]));
+    Platform {
+        cloud: details["type"].as_str().unwrap_or(text(&status["platform"])).into(),
+        infrastructure_name: text(&status["infrastructureName"]).into(),
+        hosted: status["controlPlaneTopology"] == "External",
+        managed: service.map(|name| if name == "rosa" { Managed::Rosa } else { Managed::Dedicated }),
+    }
+}
+
+fn autoscaler_arguments(deployment: &Value) -> Option<Vec<String>> {
+    items(&deployment["spec"]["template"]["spec"]["containers"]).iter().find_map(|container| {
+        let words: Vec<_> = items(&container["command"]).iter().chain(items(&container["args"])).map(text).collect();
+        let program = words.first().and_then(|path| path.rsplit('/').next());
+        let is_autoscaler = container["name"] == "cluster-autoscaler"
+            || program == Some("cluster-autoscaler")
+            || ((program == Some("bellows") || container["name"] == "bellows") && words.contains(&"run"));
+        is_autoscaler.then(|| deciding_arguments(words))
+    })
+}

@@ -1,0 +1,71 @@
+//! Cluster dumps: must-gather, `oc adm inspect`, Insights, `kubectl cluster-info dump`, support bundles, plain `get`
+//! output and our own snapshots. `docs/dumps.md` has the formats and the limits.
+//!
+//! ```text
+//! source (folders, archives) -> json | yaml (one object at a time) -> file (which type?) -> Collector -> Dump
+//! ```
+
+mod collector;
+mod context;
+mod file;
+mod gaps;
+mod json;
+mod layout;
+mod saved;
+mod source;
+mod yaml;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use bellows_core::model::Kind;
+use bellows_core::{Snapshot, Time};
+pub use collector::Collector;
+pub use context::{ArgumentsOrigin, ConfigMap, Context, Managed, Platform};
+pub use gaps::Gap;
+
+pub use crate::manifests::Error;
+
+/// The largest single object. The API server stores none above 1.5 MiB.
+pub const MAX_OBJECT_BYTES: usize = 32 << 20;
+/// The most that one file or archive may hold, uncompressed.
+pub const MAX_FILE_BYTES: u64 = 64 << 30;
+/// How many layers of tar and gzip may lie around a file.
+pub const MAX_ARCHIVE_DEPTH: usize = 6;
+
+/// A cluster at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Dump {
+    /// Where `gaps` make a removal unsafe to call, a kind is marked as not synced, so that no plan removes a node.
+    pub snapshot: Snapshot,
+    pub context: Context,
+    /// When it was taken: the latest time that it shows, which is within a node heartbeat of the truth.
+    pub time: Option<Time>,
+    /// Distinct objects read, finished pods among them.
+    pub counts: BTreeMap<Kind, usize>,
+    /// The kinds of which it has an object or a list, be it an empty one.
+    pub kinds: BTreeSet<Kind>,
+    /// What it lacks.
+    pub gaps: Vec<Gap>,
+    /// Files that could not be read to their end, each with its first fault. What could be read of them is used.
+    pub broken: Vec<Error>,
+}
+
+/// How far a read has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress<'a> {
+    pub file: &'a Path,
+    pub objects: u64,
+}
+
+/// Reads files, folders and archives into one dump. The path `-` is standard input. `progress` is called at each file
+/// and every few hundred objects.
+///
+/// Fails if a path cannot be opened, or holds nothing that bellows reads.
+pub fn read(paths: &[impl AsRef<Path>], mut progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
+    let mut collector = Collector::default();
+    for path in paths {
+        collector.read_path(path.as_ref(), &mut progress)?;
+    }
+    Ok(collector.finish())
+}
