@@ -7,8 +7,12 @@ use super::trial::Host;
 use crate::Snapshot;
 use crate::model::*;
 
-fn claim_keys<'a>(pod: &'a Pod, names: &'a [Str]) -> impl Iterator<Item = ObjectKey> {
-    names.iter().map(|name| ObjectKey::new(pod.key.namespace.clone(), name.clone()))
+fn claim_keys(pod: &Pod, names: &[Str]) -> impl Iterator<Item = ObjectKey> {
+    names
+        .iter()
+        .map(|name| ObjectKey::new(pod.key.namespace.clone(), name.clone()))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
 }
 
 /// No other pod holds a `ReadWriteOncePod` claim of this one.
@@ -23,8 +27,12 @@ pub fn are_free(snapshot: &Snapshot, hosts: &[Host<'_>], pod: &Pod) -> bool {
 /// Every volume exists, or can be found or made, within reach of the node.
 pub fn reach(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
     let near = |affinity: &Option<NodeSelector>| affinity.iter().all(|affinity| selects_node(affinity, node));
-    claim_keys(pod, &pod.claims).all(|key| {
-        let Some(claim) = snapshot.claims.get(&key) else { return false };
+    let claims = claim_keys(pod, &pod.claims).map(|key| snapshot.claims.get(&key)).collect::<Option<Vec<_>>>();
+    let Some(mut claims) = claims else { return false };
+    // The largest claim chooses first, so any volume that it takes would have done for the later ones too.
+    claims.sort_by_key(|claim| -claim.size);
+    let mut taken = BTreeSet::new();
+    claims.into_iter().all(|claim| {
         if let Some(name) = &claim.volume {
             return snapshot.volumes.get(name).is_some_and(|volume| near(&volume.affinity) && in_zone(volume, node));
         }
@@ -35,7 +43,11 @@ pub fn reach(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
         let can_make = class.provisioner.is_some() && near(&class.allowed_topologies);
         class.waits_for_consumer
             && claim.selected_node.iter().all(|selected| *selected == node.name)
-            && (can_make || snapshot.volumes.values().any(|volume| suits(volume) && near(&volume.affinity)))
+            && (can_make
+                || snapshot
+                    .volumes
+                    .iter()
+                    .any(|(name, volume)| suits(volume) && near(&volume.affinity) && taken.insert(name)))
     })
 }
 

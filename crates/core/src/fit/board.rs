@@ -1,13 +1,13 @@
 //! The nodes of one pass, real and planned, with a log of moves that can be rolled back.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::demand::{DemandId, Demands};
-use super::needs::allocated_devices;
+use super::needs::{Needs, allocated_devices};
 use super::topology::Topology;
 use crate::model::*;
 use crate::report::Template;
@@ -31,7 +31,7 @@ pub struct Slot<'a> {
     pub(super) attach_limits: &'a [(Str, i64)],
     /// The drivers of volumes attached by trial placements.
     pub(super) attaching: Vec<&'a Str>,
-    attached: OnceCell<Vec<&'a Str>>,
+    attached: OnceCell<BTreeMap<&'a ObjectKey, &'a Str>>,
 }
 
 impl<'a> Slot<'a> {
@@ -51,18 +51,28 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// The driver of each distinct volume that bound pods use.
-    pub(super) fn attached(&self, snapshot: &'a Snapshot) -> &[&'a Str] {
+    /// The claims that bound pods use, each with its driver.
+    pub(super) fn attached(&self, snapshot: &'a Snapshot) -> &BTreeMap<&'a ObjectKey, &'a Str> {
         self.attached.get_or_init(|| {
             let pods = self.load.pods.iter();
-            let claims: BTreeSet<_> =
-                pods.flat_map(|pod| pod.claims.iter().map(|name| pod.key.sibling(name))).collect();
+            let keys = pods.flat_map(|pod| pod.claims.iter().map(|name| pod.key.sibling(name)));
             let driver = |claim: &'a Claim| match &claim.volume {
                 Some(volume) => snapshot.volumes.get(volume)?.driver.as_ref(),
                 None => snapshot.storage_classes.get(claim.class.as_ref()?)?.provisioner.as_ref(),
             };
-            claims.iter().filter_map(|key| driver(snapshot.claims.get(key)?)).collect()
+            let claims = keys.filter_map(|key| snapshot.claims.get_key_value(&key));
+            claims.filter_map(|(key, claim)| Some((key, driver(claim)?))).collect()
         })
+    }
+
+    /// The driver of each volume that is needed and not attached here already.
+    pub(super) fn to_attach(&self, needs: &Needs<'a>, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Str> {
+        let is_attached = move |claim| self.attached(snapshot).contains_key(claim);
+        needs
+            .attachments
+            .iter()
+            .filter(move |volume| !volume.shared.is_some_and(is_attached))
+            .map(|volume| volume.driver)
     }
 }
 
@@ -195,7 +205,7 @@ impl<'a> Board<'a> {
         let (slot, demand) = (&mut self.slots[id], &self.demands[demand]);
         slot.free.add(&demand.requests, -count);
         slot.promised += count;
-        let (ports, attachments) = (&pod.shape.ports, &demand.needs.attachments);
+        let (ports, attachments) = (&pod.shape.ports, Vec::from_iter(slot.to_attach(&demand.needs, self.snapshot)));
         if count > 0 {
             slot.ports.extend(ports);
             slot.attaching.extend(attachments.iter().cycle().take(attachments.len() * count as usize));

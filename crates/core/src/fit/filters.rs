@@ -87,9 +87,10 @@ impl<'a> Board<'a> {
     fn volume_misfit(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> Option<Misfit> {
         let needs = &demand.needs;
         let over_limit = |(driver, limit): &(Str, i64)| {
-            let count = |drivers: &[&Str]| drivers.iter().filter(|used| **used == driver).count() as i64;
-            let wanted = count(&needs.attachments);
-            (wanted > 0 && wanted + count(&slot.attaching) + count(slot.attached(self.snapshot)) > *limit)
+            let wanted = slot.to_attach(needs, self.snapshot).filter(|used| *used == driver).count();
+            let in_use =
+                || slot.attached(self.snapshot).values().chain(&slot.attaching).filter(|used| **used == driver);
+            (wanted > 0 && (wanted + in_use().count()) as i64 > *limit)
                 .then(|| Misfit::VolumeLimit { driver: driver.clone(), limit: *limit })
         };
         (needs.obstacle.clone())

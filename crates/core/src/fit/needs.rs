@@ -9,11 +9,17 @@ pub(crate) struct Needs<'a> {
     /// No node can take the pod.
     pub obstacle: Option<Misfit>,
     pub ties: Vec<Tie<'a>>,
-    /// The CSI driver of each volume.
-    pub attachments: Vec<&'a Str>,
+    pub attachments: Vec<Attachment<'a>>,
     pub devices: Resources,
     /// A device claim that counting only approximates.
     pub inexact_claim: Option<Str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Attachment<'a> {
+    pub driver: &'a Str,
+    /// The claim, if another bound pod uses it too. Otherwise it is left out, so that like pods share one demand.
+    pub shared: Option<&'a ObjectKey>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,8 +28,14 @@ pub(crate) enum Tie<'a> {
     Zone([&'static str; 2], &'a [Str]),
     /// The node that the volume is already being provisioned for.
     Node(&'a Str),
-    /// Where an unbound claim could get a volume; `None` is anywhere.
-    Unbound(Vec<Option<&'a NodeSelector>>),
+    /// An unbound claim needs a node where a volume can be made, or one that reaches enough spare volumes.
+    Unbound {
+        provisioned_on: Option<&'a NodeSelector>,
+        /// Where each spare volume that is large enough can be used; `None` is anywhere.
+        spare: Vec<Option<&'a NodeSelector>>,
+        /// The pod's claims of the class that are no smaller, which all draw on the same volumes.
+        wanted: usize,
+    },
     Devices(Str, &'a NodeSelector),
 }
 
@@ -39,8 +51,9 @@ impl Tie<'_> {
                     .then_some(Misfit::VolumeZone)
             }
             Tie::Node(name) => (**name != node.name).then_some(Misfit::NoVolumeToBind),
-            Tie::Unbound(sources) => {
-                (!sources.iter().any(|source| source.is_none_or(reaches))).then_some(Misfit::NoVolumeToBind)
+            Tie::Unbound { provisioned_on, spare, wanted } => {
+                let found = || spare.iter().filter(|affinity| affinity.is_none_or(reaches)).count();
+                (!provisioned_on.is_some_and(reaches) && found() < *wanted).then_some(Misfit::NoVolumeToBind)
             }
             Tie::Devices(claim, nodes) => (!reaches(nodes)).then(|| Misfit::Devices { claim: claim.clone() }),
         }
@@ -50,18 +63,19 @@ impl Tie<'_> {
 impl<'a> Needs<'a> {
     pub fn of(snapshot: &'a Snapshot, pod: &Pod) -> Self {
         let mut needs = Needs::default();
-        let volumes = pod.claims.iter().try_for_each(|claim| needs.add_volume(snapshot, pod, claim));
-        let devices = pod.device_claims.iter().try_for_each(|claim| needs.add_devices(snapshot, pod, claim));
+        let volumes = distinct(&pod.claims).try_for_each(|claim| needs.add_volume(snapshot, pod, claim));
+        let devices = distinct(&pod.device_claims).try_for_each(|claim| needs.add_devices(snapshot, pod, claim));
         needs.obstacle = volumes.and(devices).err();
         needs
     }
 
     fn add_volume(&mut self, snapshot: &'a Snapshot, pod: &Pod, name: &Str) -> Result<(), Misfit> {
         let missing = || Misfit::ClaimMissing { claim: name.clone() };
-        let key = pod.key.sibling(name);
-        let claim = snapshot.claims.get(&key).ok_or_else(missing)?;
-        let users = snapshot.pods.claim_users.get(&key).copied().unwrap_or(0);
-        if claim.exclusive && users > u32::from(pod.node().is_some()) {
+        let (key, claim) = snapshot.claims.get_key_value(&pod.key.sibling(name)).ok_or_else(missing)?;
+        let own_uses = pod.claims.iter().filter(|own| *own == name && pod.node().is_some()).count() as u32;
+        let shared = snapshot.pods.claim_users.get(key).is_some_and(|uses| *uses > own_uses).then_some(key);
+        let attachment = |driver| Attachment { driver, shared };
+        if claim.exclusive && shared.is_some() {
             return Err(Misfit::ClaimInUse { claim: name.clone() });
         }
         if let Some(volume) = &claim.volume {
@@ -69,19 +83,23 @@ impl<'a> Needs<'a> {
             self.ties.extend(volume.affinity.iter().map(Tie::Volume));
             let places = [(keys::ZONE, &volume.zones), (keys::REGION, &volume.regions)];
             self.ties.extend(places.into_iter().filter(|(_, at)| !at.is_empty()).map(|(key, at)| Tie::Zone(key, at)));
-            self.attachments.extend(&volume.driver);
+            self.attachments.extend(volume.driver.iter().map(attachment));
             return Ok(());
         }
         let class = claim.class.as_ref().and_then(|class| snapshot.storage_classes.get(class));
         let class =
             class.filter(|class| class.waits_for_consumer).ok_or(Misfit::ClaimUnbound { claim: name.clone() })?;
         self.ties.extend(claim.selected_node.iter().map(Tie::Node));
-        self.attachments.extend(&class.provisioner);
+        self.attachments.extend(class.provisioner.iter().map(attachment));
         if class.provisioner.is_none() || class.allowed_topologies.is_some() {
             let spare =
                 snapshot.volumes.values().filter(|v| v.available && v.class == claim.class && v.size >= claim.size);
-            let provisioned = class.provisioner.iter().map(|_| class.allowed_topologies.as_ref());
-            self.ties.push(Tie::Unbound(provisioned.chain(spare.map(|volume| volume.affinity.as_ref())).collect()));
+            let rivals = distinct(&pod.claims).filter_map(|name| snapshot.claims.get(&pod.key.sibling(name)));
+            self.ties.push(Tie::Unbound {
+                provisioned_on: class.provisioner.as_ref().and(class.allowed_topologies.as_ref()),
+                spare: spare.map(|volume| volume.affinity.as_ref()).collect(),
+                wanted: rivals.filter(|c| c.volume.is_none() && c.class == claim.class && c.size >= claim.size).count(),
+            });
         }
         Ok(())
     }
@@ -104,6 +122,11 @@ impl<'a> Needs<'a> {
         }
         Ok(())
     }
+}
+
+/// A pod may mount one claim as several volumes.
+fn distinct(names: &[Str]) -> impl Iterator<Item = &Str> {
+    names.iter().enumerate().filter(|(at, name)| !names[..*at].contains(name)).map(|(_, name)| name)
 }
 
 /// The devices that the pods' claims hold, each claim counted once.
