@@ -1,0 +1,117 @@
+//! A real kube-scheduler and bellows judge the same random pods on the same random nodes, and have to agree.
+//!
+//! `BELLOWS_CASES` sets the number of cases, and `BELLOWS_SEED` the seed of the first world.
+
+#[path = "../../crates/core/tests/core/dice.rs"]
+mod dice;
+mod ours;
+mod pods;
+mod storage;
+mod theirs;
+mod world;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use bellows_core::fit::Misfit;
+use bellows_lab::{Lab, Options};
+
+use crate::ours::Mirror;
+use crate::theirs::Cluster;
+use crate::world::{CASES_PER_WORLD, World};
+
+const DEFAULT_CASES: usize = 600;
+const FITS: &str = "fits";
+/// The codes of the refusals that even the default run has to meet.
+const REFUSALS: [&str; 18] = [
+    "cordoned",
+    "taint",
+    "selector",
+    "port",
+    "short",
+    "claimMissing",
+    "claimUnbound",
+    "claimInUse",
+    "volumeAffinity",
+    "volumeZone",
+    "noVolumeToBind",
+    "volumeLimit",
+    "spreadLabel",
+    "spread",
+    "affinity",
+    "antiAffinity",
+    "repelled",
+    "devices",
+];
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// Our verdict on each case of a world, or the first disagreement.
+async fn play(cluster: &Cluster, seed: usize, prefix: &str, settle: Duration) -> Result<Result<Vec<String>, String>> {
+    let world = World::generate(seed as u64, prefix);
+    let mut mirror = Mirror::default();
+    cluster.build(&world).await?.iter().for_each(|object| mirror.put(object));
+    let mut events = cluster.watch().await?;
+    tokio::time::sleep(settle).await;
+
+    let mut verdicts = Vec::new();
+    for case in &world.cases {
+        let pod = cluster.create(&case.pod).await?;
+        let ours = mirror.judge(&pod, &case.node);
+        let refusal = events.refusal_of(&pod).await?;
+        if ours.misfit.is_some() != refusal.is_some() || ours.checker_refuses != refusal.is_some() {
+            let (node, spec) = (&case.node, &case.pod);
+            return Ok(Err(format!("seed {seed}, on {node}\nscheduler: {refusal:?}\nbellows: {ours:?}\n{spec}")));
+        }
+        if refusal.is_some() {
+            cluster.delete(&pod).await?;
+            mirror.forget(&pod);
+        } else if seed % 2 == 1 && !case.has_claims() {
+            mirror.keep_on_trial(&pod, &case.node);
+        } else {
+            mirror.bind(&pod, &case.node);
+            if case.has_claims() {
+                cluster.claims_and_volumes(prefix).await?.iter().for_each(|object| mirror.put(object));
+            }
+        }
+        let code = |misfit: Misfit| serde_json::json!(misfit)["code"].as_str().unwrap().to_owned();
+        verdicts.push(ours.misfit.map_or(FITS.to_owned(), code));
+    }
+    Ok(Ok(verdicts))
+}
+
+#[tokio::test]
+async fn bellows_agrees_with_the_scheduler() -> Result<()> {
+    let (first, worlds) =
+        (setting("BELLOWS_SEED", 0), setting("BELLOWS_CASES", DEFAULT_CASES).div_ceil(CASES_PER_WORLD));
+    let lab = Lab::start(Options { daemon_sets: false, ..Options::default() }).await?;
+    let cluster = Cluster::new(lab.client()).await?;
+
+    let (mut tally, mut disagreements, mut replays) = (BTreeMap::<String, usize>::new(), Vec::new(), 0);
+    for seed in first..first + worlds {
+        let mut outcome = play(&cluster, seed, &format!("w{seed}"), Duration::from_millis(200)).await?;
+        // Nothing tells when the scheduler's caches have caught up. A world has one right course, so a true
+        // disagreement shows again after a longer wait.
+        if outcome.is_err() {
+            replays += 1;
+            outcome = play(&cluster, seed, &format!("again{seed}"), Duration::from_secs(5)).await?;
+        }
+        match outcome {
+            Ok(verdicts) => verdicts.into_iter().for_each(|verdict| *tally.entry(verdict).or_default() += 1),
+            Err(disagreement) => disagreements.push(disagreement),
+        }
+    }
+
+    let (cases, fits) = (tally.values().sum::<usize>(), tally.get(FITS).copied().unwrap_or(0));
+    println!("{cases} cases agree, {replays} of {worlds} worlds were replayed: {tally:#?}");
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n\n"));
+    if worlds * CASES_PER_WORLD >= DEFAULT_CASES {
+        assert!((30..=70).contains(&(100 * fits / cases)), "{fits} of {cases} cases fit, which is no mix");
+        let unmet: Vec<_> = REFUSALS.iter().filter(|code| !tally.contains_key(**code)).collect();
+        assert!(unmet.is_empty(), "no case was refused for {unmet:?}");
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Our side: the decoder, the planner's filters and the checker's.
+
+use bellows_core::fit::{Board, Misfit};
+use bellows_core::model::ObjectKey;
+use bellows_core::{Config, Place, Plan, Snapshot, Step, Time, check};
+use bellows_ingest::{Decoded, Decoder};
+use serde_json::{Value, json};
+
+/// A snapshot of the lab.
+#[derive(Default)]
+pub struct Mirror {
+    snapshot: Snapshot,
+    /// Pods that the scheduler has bound but the snapshot has as pending. They are placed on trial before each
+    /// verdict, as the planner would place them, which tests the counters that follow its moves.
+    on_trial: Vec<(ObjectKey, String)>,
+}
+
+#[derive(Debug)]
+pub struct Verdict {
+    pub misfit: Option<Misfit>,
+    pub checker_refuses: bool,
+}
+
+fn decode(object: &Value) -> Decoded {
+    Decoder::default().decode_value(object).unwrap_or_else(|| panic!("cannot decode {object}"))
+}
+
+impl Mirror {
+    pub fn put(&mut self, object: &Value) {
+        let Decoded { id, object, .. } = decode(object);
+        self.snapshot.put(id, object.expect("the object has a place in a snapshot"));
+        assert_eq!(self.snapshot.unreadable().next(), None);
+    }
+
+    pub fn forget(&mut self, pod: &Value) {
+        self.snapshot.remove(&decode(pod).id);
+    }
+
+    pub fn bind(&mut self, pod: &Value, node: &str) {
+        let mut pod = pod.clone();
+        pod["spec"]["nodeName"] = json!(node);
+        self.put(&pod);
+    }
+
+    pub fn keep_on_trial(&mut self, pod: &Value, node: &str) {
+        self.on_trial.push((decode(pod).id.key, node.into()));
+    }
+
+    pub fn judge(&mut self, pod: &Value, node: &str) -> Verdict {
+        self.put(pod);
+        let (snapshot, config) = (&self.snapshot, Config::default());
+        let (pod, mut plan) = (snapshot.pod(&decode(pod).id.key).unwrap(), Plan::default());
+        let mut board = Board::new(snapshot, config.pods.priority_cutoff);
+        for (key, node) in &self.on_trial {
+            let earlier = snapshot.pod(key).unwrap();
+            let demand = board.demand(earlier);
+            board.place(earlier, demand, board.slot_of(node).unwrap(), 1);
+            plan.trial.push(Step::Place {
+                pod: earlier.clone(),
+                count: 1,
+                on: Place::Node((**node).into()),
+                forced: true,
+            });
+        }
+        plan.trial.push(Step::Place { pod: pod.clone(), count: 1, on: Place::Node(node.into()), forced: false });
+
+        let (demand, slot) = (board.demand(pod), board.slot_of(node).unwrap());
+        let misfit = board.misfit(demand, slot);
+        // A search passes over a cordoned node even for a pod that tolerates the cordon.
+        assert_eq!(board.fits(demand, slot), misfit.is_none() && !board.slots()[slot].node.cordoned);
+        Verdict { misfit, checker_refuses: !check(snapshot, &config, &plan, Time(0)).is_empty() }
+    }
+}

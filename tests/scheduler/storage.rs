@@ -1,0 +1,183 @@
+//! Random volumes and devices, and the claims on them.
+
+use serde_json::{Value, json};
+
+use crate::dice::Dice;
+use crate::world::{HOSTNAME, ZONE, ZONES};
+
+const CSI_DRIVERS: [&str; 2] = ["disk.example.com", "file.example.com"];
+const DEVICE_DRIVERS: [&str; 2] = ["gpu.example.com", "nic.example.com"];
+
+pub struct Storage {
+    prefix: String,
+    nodes: Vec<String>,
+    /// Classes, volumes, attach limits and device slices.
+    pub supply: Vec<Value>,
+    pub claims: Vec<Value>,
+}
+
+/// One class for each driver, under the driver's name.
+pub fn device_classes() -> [Value; 2] {
+    DEVICE_DRIVERS.map(|driver| {
+        let selectors = json!([{ "cel": { "expression": format!("device.driver == \"{driver}\"") } }]);
+        object("resource.k8s.io/v1", "DeviceClass", driver, json!({ "selectors": selectors }))
+    })
+}
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec })
+}
+
+fn affinity(key: &str, values: &[&str]) -> Value {
+    json!({ "required": { "nodeSelectorTerms": [{ "matchExpressions": [{ "key": key, "operator": "In", "values": values }] }] } })
+}
+
+fn zones(dice: &mut Dice) -> &'static [&'static str] {
+    dice.pick(&[&ZONES[..1], &ZONES[..2], &ZONES[1..]])
+}
+
+impl Storage {
+    pub fn generate(dice: &mut Dice, prefix: &str, nodes: &[String]) -> Storage {
+        let mut storage =
+            Storage { prefix: prefix.into(), nodes: nodes.into(), supply: Vec::new(), claims: Vec::new() };
+        storage.add_class("anywhere", CSI_DRIVERS[0], "WaitForFirstConsumer");
+        storage.add_class("local", "kubernetes.io/no-provisioner", "WaitForFirstConsumer");
+        storage.add_class("immediate", CSI_DRIVERS[0], "Immediate");
+        storage.add_class("zonal", CSI_DRIVERS[1], "WaitForFirstConsumer")["allowedTopologies"] =
+            json!([{ "matchLabelExpressions": [{ "key": ZONE, "values": zones(dice) }] }]);
+        for node in nodes {
+            let limit = |name| json!({ "name": name, "nodeID": node, "allocatable": { "count": dice.roll(1, 3) } });
+            let drivers = CSI_DRIVERS.map(limit);
+            storage.supply.push(object(
+                "storage.k8s.io/v1",
+                "CSINode",
+                node,
+                json!({ "drivers": drivers[..dice.roll(0, 2) as usize] }),
+            ));
+            DEVICE_DRIVERS.iter().for_each(|driver| storage.add_devices(dice, node, driver));
+        }
+        storage
+    }
+
+    fn add_class(&mut self, name: &str, provisioner: &str, mode: &str) -> &mut Value {
+        self.supply.push(json!({
+            "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": { "name": format!("{}-{name}", self.prefix) },
+            "provisioner": provisioner, "volumeBindingMode": mode,
+        }));
+        self.supply.last_mut().unwrap()
+    }
+
+    /// At times the pool has a slice of an older generation as well, which does not count.
+    fn add_devices(&mut self, dice: &mut Dice, node: &str, driver: &str) {
+        for generation in 1..=dice.pick(&[0, 1, 1, 2]) {
+            let devices: Vec<_> = (0..dice.roll(1, 4)).map(|index| json!({ "name": format!("d{index}") })).collect();
+            let pool = json!({ "name": node, "generation": generation, "resourceSliceCount": 1 });
+            let spec = json!({ "driver": driver, "nodeName": node, "pool": pool, "devices": devices });
+            self.supply.push(object(
+                "resource.k8s.io/v1",
+                "ResourceSlice",
+                &format!("{node}-{generation}-{driver}"),
+                spec,
+            ));
+        }
+    }
+
+    fn next_name(&self) -> String {
+        format!("{}-{}", self.prefix, self.supply.len() + self.claims.len())
+    }
+
+    fn add_claim(&mut self, pod: &Value, api_version: &str, kind: &str, spec: Value) -> String {
+        let name = self.next_name();
+        let mut claim = object(api_version, kind, &name, spec);
+        claim["metadata"]["namespace"] = pod["metadata"]["namespace"].clone();
+        self.claims.push(claim);
+        name
+    }
+
+    /// At times, an earlier claim that has the field, for the pod to share.
+    fn shared_claim(&self, dice: &mut Dice, pod: &Value, field: &str) -> Option<String> {
+        let usable = |claim: &&Value| {
+            claim["metadata"]["namespace"] == pod["metadata"]["namespace"] && !claim["spec"][field].is_null()
+        };
+        let earlier: Vec<_> = self.claims.iter().filter(usable).collect();
+        (!earlier.is_empty() && dice.chance(40))
+            .then(|| dice.pick(&earlier)["metadata"]["name"].as_str().unwrap().into())
+    }
+
+    pub fn add_claims(&mut self, dice: &mut Dice, pod: &mut Value) {
+        let mut volumes = Vec::new();
+        match dice.roll(1, 10) {
+            1..=4 => volumes = dice.several(1, 2, |dice| self.bound_claim(dice, pod)),
+            5 | 6 => {
+                let class = dice.pick(&["anywhere", "anywhere", "zonal", "zonal", "zonal", "immediate", "missing"]);
+                volumes.push(self.unbound_claim(dice, pod, class));
+            }
+            7 => volumes = dice.several(1, 2, |dice| self.local_claim(dice, pod)),
+            _ => {
+                let claims = dice.several(1, 2, |dice| self.device_claim(dice, pod));
+                let entry = |(index, claim)| json!({ "name": format!("d{index}"), "resourceClaimName": claim });
+                let distinct = std::collections::BTreeSet::from_iter(claims);
+                pod["spec"]["resourceClaims"] = distinct.into_iter().enumerate().map(entry).collect();
+            }
+        }
+        if dice.chance(3) {
+            volumes.push("missing".into());
+        }
+        let entry =
+            |(index, claim)| json!({ "name": format!("v{index}"), "persistentVolumeClaim": { "claimName": claim } });
+        pod["spec"]["volumes"] = volumes.into_iter().enumerate().map(entry).collect();
+    }
+
+    fn bound_claim(&mut self, dice: &mut Dice, pod: &Value) -> String {
+        if let Some(name) = self.shared_claim(dice, pod, "volumeName") {
+            return name;
+        }
+        let (name, modes) = (self.next_name(), [dice.pick(&["ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"])]);
+        let source = json!({ "driver": dice.pick(&CSI_DRIVERS), "volumeHandle": name });
+        let spec = json!({ "capacity": { "storage": "1Gi" }, "accessModes": modes, "csi": source });
+        let mut volume = object("v1", "PersistentVolume", &name, spec);
+        match dice.roll(1, 4) {
+            1 => volume["spec"]["nodeAffinity"] = affinity(ZONE, zones(dice)),
+            2 => volume["metadata"]["labels"] = json!({ ZONE: zones(dice).join("__") }),
+            _ => {}
+        }
+        self.supply.push(volume);
+        let spec =
+            json!({ "volumeName": name, "accessModes": modes, "resources": { "requests": { "storage": "1Gi" } } });
+        let name = self.add_claim(pod, "v1", "PersistentVolumeClaim", spec);
+        self.claims.last_mut().unwrap()["metadata"]["annotations"] =
+            json!({ "pv.kubernetes.io/bind-completed": "yes" });
+        name
+    }
+
+    fn unbound_claim(&mut self, dice: &mut Dice, pod: &Value, class: &str) -> String {
+        let spec = json!({
+            "storageClassName": format!("{}-{class}", self.prefix), "accessModes": ["ReadWriteOnce"],
+            "resources": { "requests": { "storage": dice.pick(&["1Gi", "1Gi", "5Gi"]) } },
+        });
+        self.add_claim(pod, "v1", "PersistentVolumeClaim", spec)
+    }
+
+    /// A claim that only an existing volume can serve, and one more such volume on some node.
+    fn local_claim(&mut self, dice: &mut Dice, pod: &Value) -> String {
+        let spec = json!({
+            "storageClassName": format!("{}-local", self.prefix), "accessModes": ["ReadWriteOnce"],
+            "capacity": { "storage": dice.pick(&["2Gi", "5Gi"]) }, "local": { "path": "/data" },
+            "nodeAffinity": affinity(HOSTNAME, &[&dice.pick(&self.nodes)]),
+        });
+        self.supply.push(object("v1", "PersistentVolume", &self.next_name(), spec));
+        self.unbound_claim(dice, pod, "local")
+    }
+
+    fn device_claim(&mut self, dice: &mut Dice, pod: &Value) -> String {
+        self.shared_claim(dice, pod, "devices").unwrap_or_else(|| {
+            let request = |index| {
+                let class = if dice.chance(3) { "missing" } else { dice.pick(&DEVICE_DRIVERS) };
+                json!({ "name": format!("r{index}"), "exactly": { "deviceClassName": class, "count": dice.pick(&[1, 1, 2]) } })
+            };
+            let requests = [0, 1].map(request);
+            let spec = json!({ "devices": { "requests": requests[..dice.pick(&[1, 1, 1, 2])] } });
+            self.add_claim(pod, "resource.k8s.io/v1", "ResourceClaim", spec)
+        })
+    }
+}

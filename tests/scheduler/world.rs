@@ -1,0 +1,113 @@
+//! A small random cluster, and the pods to try on it.
+
+use serde_json::{Value, json};
+
+use crate::dice::Dice;
+use crate::pods;
+use crate::storage::Storage;
+
+pub const CASES_PER_WORLD: usize = 50;
+pub const NAMESPACES: [&str; 3] = ["red", "green", "blue"];
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const ZONES: [&str; 3] = ["a", "b", "c"];
+pub const RACK: &str = "example.com/rack";
+pub const WIDGET: &str = "example.com/widget";
+pub const RUNTIME_CLASS: &str = "sandbox";
+
+pub struct World {
+    pub nodes: Vec<Value>,
+    pub storage: Storage,
+    /// Pods that are bound from the start.
+    pub residents: Vec<Value>,
+    pub cases: Vec<Case>,
+}
+
+/// The question whether a pod fits one node. The pod asks for a resource that only this node has, which keeps it off
+/// the others and, unlike a selector, leaves its spread and affinity as they are.
+pub struct Case {
+    pub pod: Value,
+    pub node: String,
+}
+
+impl Case {
+    pub fn has_claims(&self) -> bool {
+        self.pod["spec"]["volumes"].is_array()
+    }
+}
+
+/// What all worlds share.
+pub fn fixtures() -> Vec<Value> {
+    let namespace = |(name, team): (&str, &str)| json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name, "labels": { "team": team } } });
+    let runtime_class = json!({
+        "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": RUNTIME_CLASS },
+        "handler": "sandbox", "overhead": { "podFixed": { "cpu": "750m", "memory": "1Gi" } },
+    });
+    let namespaces = NAMESPACES.into_iter().zip(["warm", "cool", "cool"]).map(namespace);
+    namespaces.chain([runtime_class]).chain(crate::storage::device_classes()).collect()
+}
+
+impl World {
+    /// Every name starts with `prefix`, so that what is left of an earlier world cannot be taken for this one's.
+    pub fn generate(seed: u64, prefix: &str) -> World {
+        let dice = &mut Dice::new(seed);
+        let names: Vec<String> = (0..dice.roll(3, 7)).map(|index| format!("{prefix}-node-{index}")).collect();
+        let nodes = names.iter().map(|name| node(dice, name)).collect();
+        let mut storage = Storage::generate(dice, prefix, &names);
+        let residents =
+            (0..dice.roll(0, 10)).map(|index| pods::resident(dice, &format!("{prefix}-old-{index}"), &names));
+        let residents = residents.collect();
+        let taste = pods::Taste::roll(dice, seed);
+        let case = |index| {
+            let node = dice.pick(&names);
+            let mut pod = pods::pending(dice, &format!("{prefix}-pod-{index}"), &names, &taste);
+            pod["spec"]["containers"][0]["resources"]["limits"][pin(&node)] = json!(1);
+            if dice.chance(taste.claims) {
+                storage.add_claims(dice, &mut pod);
+            }
+            Case { pod, node }
+        };
+        let cases = (0..CASES_PER_WORLD).map(case).collect();
+        World { nodes, storage, residents, cases }
+    }
+}
+
+fn pin(node: &str) -> String {
+    format!("example.com/{node}")
+}
+
+fn node(dice: &mut Dice, name: &str) -> Value {
+    let mut labels = json!({ HOSTNAME: name });
+    let optional = [
+        (ZONE, 90, &ZONES[..]),
+        (RACK, 80, &["r1", "r2"]),
+        ("disk", 70, &["ssd", "hdd"]),
+        ("level", 80, &["1", "2", "10", "x"]),
+    ];
+    for (key, percent, values) in optional {
+        if dice.chance(percent) {
+            labels[key] = json!(dice.pick(values));
+        }
+    }
+    let mut taints = Vec::new();
+    for key in ["batch", "spot"] {
+        if dice.chance(9) {
+            let effect = dice.pick(&["NoSchedule", "NoExecute", "PreferNoSchedule"]);
+            taints.push(json!({ "key": key, "value": dice.pick(&["", "yes"]), "effect": effect }));
+        }
+    }
+    let cordoned = dice.chance(4);
+    if cordoned {
+        taints.push(json!({ "key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule" }));
+    }
+    let room = json!({
+        "cpu": dice.pick(&["3500m", "4", "8", "16"]), "memory": dice.pick(&["8Gi", "16092956Ki", "32G"]),
+        "ephemeral-storage": dice.pick(&["10Gi", "100Gi"]), "pods": dice.pick(&[5, 110, 110, 110, 250]),
+        "hugepages-2Mi": dice.pick(&["0", "1Gi"]), WIDGET: dice.roll(0, 4), pin(name): CASES_PER_WORLD,
+    });
+    json!({
+        "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": labels },
+        "spec": { "taints": taints, "unschedulable": cordoned },
+        "status": { "capacity": room, "allocatable": room, "conditions": [{ "type": "Ready", "status": "True" }] },
+    })
+}
