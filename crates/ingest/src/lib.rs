@@ -6,6 +6,7 @@ pub mod dump;
 pub mod edit;
 pub mod flags;
 pub mod manifests;
+pub mod policy;
 pub mod resources;
 pub mod units;
 

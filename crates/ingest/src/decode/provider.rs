@@ -1,6 +1,6 @@
 //! What each cloud's `providerSpec` tells about a Machine API node.
 
-use bellows_core::model::{Blueprint, GIB, MIB};
+use bellows_core::model::{Blueprint, GIB, MIB, keys};
 use serde_json::Value;
 
 use super::wire::{items, revealed, text};
@@ -49,6 +49,6 @@ pub fn read(spec: &Value, blueprint: &mut Blueprint) {
         || spec["provisioningModel"] == "Spot"
         || spec["preemptible"] == true;
     if is_spot {
-        blueprint.labels.set("machine.openshift.io/interruptible-instance", "");
+        blueprint.labels.set(keys::SPOT, "");
     }
 }

@@ -1,0 +1,93 @@
+use bellows_core::model::GIB;
+
+use super::*;
+use crate::units::parse_time;
+
+/// Every field of version 1. It must always open.
+const VERSION_1: &str = "\
+version: 1
+pause: false
+timeZone: Europe/Berlin
+schedulerProfile: HighNodeUtilization
+prices:
+  groups: {reserved-a: 0.05}
+  instanceTypes: {m6i.xlarge: 0.2}
+  csv: |
+    instance_type,vcpu,usd_per_hour
+    m6i.xlarge,4,0.192
+    c6i.xlarge,4,0.17
+  spotDiscount: 60%
+consolidation: {enabled: true, minSaving: 0.2}
+disruption:
+  maxNodes: 2
+  evictionsPerHour: 100
+  windows:
+  - {days: [Fri-Mon], from: 22:00, to: 6:00}
+headroom:
+- requests: {cpu: 1, memory: 2Gi}
+  pods: 3
+  share: 10%
+  nodeSelector: {pool: web}
+  tolerations: [{key: web, operator: Exists, effect: NoSchedule}]
+minimums:
+- {group: web-a, min: 4, window: {days: [monday, TUE], from: '07:30', to: '24:00'}}
+";
+
+#[test]
+fn every_field_of_version_1_is_read() {
+    let policy = parse(VERSION_1).unwrap();
+    let price = |group, instance, spot| policy.prices.of(Some(group), Some(instance), spot, &Resources::default());
+    assert_eq!(price("reserved-a", "m6i.xlarge", true), 0.05);
+    assert_eq!(price("a", "m6i.xlarge", false), 0.2);
+    assert_eq!(price("a", "c6i.xlarge", true), 0.17 * 0.4);
+    assert_eq!(policy.scheduler_profile, Profile::HighNodeUtilization);
+    assert_eq!(policy.consolidation, model::Consolidation { enabled: true, min_saving: 0.2 });
+    assert_eq!((policy.disruption.max_nodes, policy.disruption.evictions_per_hour), (Some(2), Some(100)));
+    assert_eq!(
+        policy.disruption.windows[0].days,
+        [Weekday::Friday, Weekday::Saturday, Weekday::Sunday, Weekday::Monday]
+    );
+    let headroom = &policy.headroom[0];
+    assert_eq!((&headroom.requests, headroom.pods, headroom.share), (&Resources::new(1000, 2 * GIB, 0, 0), 3, 0.1));
+    assert!(headroom.placement.tolerations[0].tolerates("web", "any", Effect::NoSchedule));
+    assert_eq!((&*policy.minimums[0].group, policy.minimums[0].min), ("web-a", 4));
+}
+
+#[test]
+fn a_window_runs_past_midnight_in_its_own_zone_and_across_a_clock_change() {
+    let window = &parse(VERSION_1).unwrap().disruption.windows[0];
+    let at = |text| parse_time(text).unwrap();
+    // Summer time ends in Berlin early on this Sunday, so the night is nine hours long.
+    let night = (at("2026-10-24T20:00:00Z"), at("2026-10-25T05:00:00Z"));
+    assert_eq!(window.next(at("2026-10-25T04:59:00Z")), Some(night));
+    assert_eq!(window.next(at("2026-10-27T05:00:00Z")).unwrap().0, at("2026-10-30T21:00:00Z"));
+}
+
+#[test]
+fn a_file_as_editors_save_it_reads_the_same() {
+    let saved = format!("\u{feff}---\n# ours\n---\n{VERSION_1}---\n").replace('\n', "\r\n");
+    assert_eq!(parse(&saved), parse(VERSION_1));
+    for empty in ["", "\n", "# nothing yet\n", "consolidation:\nheadroom:\nprices:\n  groups:\n"] {
+        assert_eq!(parse(empty), Ok(Policy::default()), "{empty:?}");
+    }
+}
+
+#[test]
+fn a_mistake_is_named_with_its_field() {
+    for (text, expected) in [
+        ("version: 2\nnew: 1", "reads version 1, not 2"),
+        ("consolidation: {enable: true}", "enable"),
+        ("consolidation: {minSaving: 20}", "consolidation.minSaving: \"20\" is not a share"),
+        ("prices: {groups: {a: 0}}", "prices.groups: \"a\" costs 0"),
+        ("prices: {csv: \"instance_type;price\\na;1\"}", "parted by commas"),
+        ("timeZone: CEST", "IANA"),
+        ("disruption: {windows: [{from: 9pm}]}", "disruption.windows[0].from: \"9pm\""),
+        ("minimums: [{group: a, min: 1, window: {days: [Mo]}}]", "minimums[0].window.days"),
+        ("headroom: [{pods: 2}]", "headroom[0].requests"),
+        ("headroom: [{requests: {mem: 1Gi}}]", "\"mem\" is no resource"),
+        ("pause: true\n---\npause: false", "more than one document"),
+    ] {
+        let message = parse(text).unwrap_err().to_string();
+        assert!(message.starts_with("policy.yaml") && message.contains(expected), "{text}: {message}");
+    }
+}
