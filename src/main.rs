@@ -1,5 +1,7 @@
 //! The `bellows` command: it parses the command line and hands over to the crate that does the job.
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -14,12 +16,28 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the autoscaler. It takes the stock autoscaler's flags; see `bellows run --help`.
+    #[command(disable_help_flag = true)]
+    Run {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
     /// A real local control plane with simulated machines.
     Lab(bellows_lab::Command),
 }
 
+/// The command line, with the subcommand that the program's name stands for: the stock Deployments give none.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with("cluster-autoscaler")) {
+        arguments.insert(1, "run".into());
+    }
+    arguments
+}
+
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::parse_from(arguments()).command {
+        Command::Run { flags } => bellows_controller::run(flags),
         Command::Lab(command) => bellows_lab::run(command),
     };
     result.map_or_else(

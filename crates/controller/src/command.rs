@@ -1,0 +1,71 @@
+//! `bellows run`: ties the controller to this process' arguments, signals, streams and sockets.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use bellows_ingest::flags::{self, Logging, Settings};
+use kube::Config;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::connect::{Connection, client};
+use crate::observe::http;
+use crate::{Api, Clock, Controller, Health, Registry, Servers, log};
+
+/// Runs the autoscaler with the stock autoscaler's arguments, until a signal. Call it outside any async runtime.
+pub fn run(arguments: impl IntoIterator<Item = String>) -> Result<()> {
+    let settings = Settings::parse(arguments)?.with_environment(|name| std::env::var(name).ok());
+    if settings.help {
+        return Ok(write!(io::stdout(), "{}", flags::help())?);
+    }
+    start_log(&settings.logging)?;
+    log::info(1, format_args!("Cluster Autoscaler: bellows {}", env!("CARGO_PKG_VERSION")));
+    settings.warnings.iter().for_each(|warning| log::warn(warning));
+    // The planner has this thread to itself. One more keeps up with the watches, the lease and the writes.
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(serve(settings))
+}
+
+async fn serve(settings: Settings) -> Result<()> {
+    let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::quit())?];
+    let (metrics, health) = (Registry::default(), Health::default());
+    let servers = connect(&settings.connection).await?;
+    let listener = http::listen(&settings.address).await?;
+    log::info(0, format_args!("Serving /metrics and /health-check on {}", listener.local_addr()?));
+    tokio::spawn(http::serve(listener, metrics.clone(), health.clone()));
+
+    // A container keeps both through a restart, and so resumes its lease at once. Two processes of one host differ.
+    let identity = format!("{}_{}", hostname::get()?.to_string_lossy(), std::process::id());
+    let stop = async {
+        futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+        log::info(1, "Received a signal; finishing the writes under way");
+    };
+    Controller { settings, servers, clock: Clock::system(), identity, metrics, health }.run(stop).await
+}
+
+async fn connect(flags: &flags::Connection) -> Result<Servers> {
+    let workload = Api::new(match (&flags.kubeconfig, &flags.server) {
+        (None, Some(url)) => client(Config::new(url.parse().with_context(|| format!("--kubernetes: {url:?}"))?))?,
+        _ => Connection { kubeconfig: flags.kubeconfig.clone(), context: flags.context.clone() }.client().await?,
+    });
+    let management = match &flags.cloud_config {
+        Some(path) => Api::new(Connection { kubeconfig: Some(path.clone()), context: None }.client().await?),
+        None if flags.cloud_config_authoritative => Api::new(client(Config::incluster().context(
+            "--clusterapi-cloud-config-authoritative needs --cloud-config, or a pod in the management cluster",
+        )?)?),
+        None => workload.clone(),
+    };
+    Ok(Servers { workload, management })
+}
+
+fn start_log(logging: &Logging) -> Result<()> {
+    let mut outputs: Vec<Box<dyn Write + Send>> = Vec::new();
+    if let Some(path) = logging.file.as_ref().filter(|_| !logging.to_stderr) {
+        let file = File::options().create(true).append(true).open(path);
+        outputs.push(Box::new(file.with_context(|| format!("--log-file: cannot write {}", path.display()))?));
+    }
+    if outputs.is_empty() || logging.also_to_stderr {
+        outputs.push(Box::new(io::stderr()));
+    }
+    log::start(logging.verbosity, logging.json, outputs);
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! One autoscaler process: it waits for the lease, scales while it holds it, and hands over.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use bellows_core::Memory;
+use bellows_core::model::ObjectKey;
+use bellows_ingest::flags::Settings;
+use tokio::task::JoinSet;
+
+use crate::clock::Clock;
+use crate::execute::Executor;
+use crate::lease::{Lease, Permit, Terms};
+use crate::log;
+use crate::mirror::Mirror;
+use crate::observe::series::{BUILD, LEADER};
+use crate::observe::{EventWriter, Health, Observer, Reason, Registry, StatusMap, Subject};
+use crate::pilot::{Hands, Pilot};
+use crate::scope::{Scope, Servers};
+use crate::shadow::Shadow;
+
+/// It reaches the world only through `servers`, `clock` and tokio's timers, so a simulation can stand in for all three.
+pub struct Controller {
+    pub settings: Settings,
+    pub servers: Servers,
+    pub clock: Clock,
+    /// Our name in the lease. No two processes may share one.
+    pub identity: String,
+    pub metrics: Registry,
+    pub health: Health,
+}
+
+impl Controller {
+    /// Runs until `stop` and winds down, or fails on losing the lease. Dropping the future is a crash: all work ends.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let (settings, mut stop) = (&self.settings, pin!(stop));
+        self.metrics.set(BUILD, &[("version", env!("CARGO_PKG_VERSION"))], 1);
+        self.metrics.set(LEADER, &[], 0);
+        let mut lease = (settings.leader_election.enabled && !settings.dry_run).then(|| self.lease());
+        // A task of its own, so that a long pass cannot starve the renewal.
+        let mut renewal = JoinSet::new();
+        let start = async {
+            let Some(lease) = &mut lease else { return self.pilot(Permit::standing()).await };
+            let permit = lease.acquire().await;
+            renewal.spawn(lease.clone().keep(permit.clone()));
+            let pilot = self.pilot(permit).await;
+            let subject = Subject::lease(ObjectKey::new(&*settings.namespace, &*settings.leader_election.name));
+            let message = format!("{} became leader", self.identity);
+            pilot.observer.voice.tell(subject, Reason::Normal("LeaderElection"), &message);
+            pilot
+        };
+        let mut pilot = tokio::select! {
+            biased;
+            () = &mut stop => return Ok(()),
+            pilot = start => pilot,
+        };
+        self.metrics.set(LEADER, &[], 1);
+        tokio::select! {
+            biased;
+            Some(_) = renewal.join_next() => bail!("lost master: the lease was not renewed in time"),
+            () = &mut stop => {}
+            Err(error) = pilot.fly() => return Err(error),
+        }
+        let is_settled = pilot.land().await;
+        renewal.shutdown().await;
+        if let Some(lease) = lease.filter(|_| is_settled)
+            && let Err(error) = lease.release().await
+        {
+            log::warn(format_args!("Cannot release the lease, so the next leader has to wait it out: {error}"));
+        }
+        Ok(())
+    }
+
+    fn lease(&self) -> Lease {
+        let election = self.settings.leader_election.clone();
+        let terms = Terms { namespace: self.settings.namespace.clone(), identity: self.identity.clone(), election };
+        Lease::new(self.servers.workload.clone(), terms, self.clock.clone())
+    }
+
+    /// The watches start only now, so that they show everything that the last leader wrote.
+    async fn pilot(&self, permit: Permit) -> Pilot<'_> {
+        let Controller { settings, servers, clock, .. } = self;
+        let (scope, api) = (Scope::of(settings), &servers.workload);
+        let mirror = Mirror::start(servers.clone(), &scope);
+        let writes = !settings.dry_run;
+        let key = ObjectKey::new(&*settings.namespace, &*settings.status_config_map);
+        let status_map = (writes && settings.write_status).then(|| StatusMap::new(api.clone(), key));
+        let saved = match &status_map {
+            Some(map) => map.open(&permit).await,
+            None => None,
+        };
+        let writer = writes.then(|| EventWriter { api: api.clone(), permit: permit.clone(), clock: clock.clone() });
+        Pilot {
+            settings,
+            clock: clock.clone(),
+            mirror,
+            config: Arc::new(settings.config.clone()),
+            memory: saved.map_or_else(Memory::default, |saved| Memory::resume(saved, clock.now())),
+            hands: match writes {
+                true => Hands::Writing(Executor::new(servers.clone(), scope, permit, clock.clone())),
+                false => Hands::Dry(Shadow::default()),
+            },
+            observer: Observer::start(settings, (self.metrics.clone(), self.health.clone()), writer, status_map),
+        }
+    }
+}

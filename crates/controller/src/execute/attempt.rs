@@ -1,0 +1,182 @@
+//! One try at an action: read afresh, verify, and write conditionally on what was read.
+
+use std::sync::atomic::Ordering;
+
+use bellows_core::action::{Action, Answer, Departure, Outcome, Ref, Resize};
+use bellows_core::model::{Kind, ObjectId};
+use bellows_core::report::Hold;
+use bellows_core::{Config, Time};
+use bellows_ingest::edit;
+use hyper::Method;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::live::{Live, node_id};
+use super::{Shared, Stop};
+use crate::api::{ApiError, Endpoint};
+
+pub(super) struct Attempt<'a> {
+    pub shared: &'a Shared,
+    pub action: &'a Action,
+    pub config: &'a Config,
+    pub expires: Instant,
+}
+
+impl Attempt<'_> {
+    pub async fn run(&self) -> Result<(), Stop> {
+        let mut live = self.read().await?;
+        match self.action {
+            Action::Grow { resize, .. } => self.resize(live, resize).await,
+            Action::Shrink { resize, machines } => {
+                // Marking takes time, in which a pod may land or another machine fail.
+                while self.mark(&mut live, machines).await? {
+                    live = self.read().await?;
+                }
+                self.resize(live, resize).await
+            }
+            Action::Unmark { machine, .. } => {
+                self.edit(&mut live, machine, |machine, _| edit::unmark(machine)).await.map(drop)
+            }
+            Action::Taint { node, cordon, .. } => {
+                self.edit_node(live, node, |node, now| edit::taint(node, *cordon, now)).await
+            }
+            Action::Release { node, uncordon, .. } => {
+                self.edit_node(live, node, |node, _| edit::release(node, *uncordon)).await
+            }
+            Action::SoftTaint { node, on } => {
+                self.edit_node(live, node, |node, now| edit::soft_taint(node, *on, now)).await
+            }
+            Action::Evict { pod, grace_seconds, .. } => self.evict(pod, *grace_seconds).await,
+            Action::Answer { request, answer } => self.answer(live, request, answer).await,
+        }
+    }
+
+    /// Reads what [`Action::verify`] asks for, and verifies.
+    async fn read(&self) -> Result<Live<'_>, Stop> {
+        let mut live = Live::new(self.shared);
+        match self.action {
+            Action::Grow { resize, .. } => live.object(&resize.group).await?,
+            Action::Shrink { resize, machines } => {
+                live.family(&resize.group).await?;
+                for gone in machines {
+                    live.object(&gone.machine).await?;
+                    let joined = live.snapshot.machines().find(|m| m.id == gone.machine).and_then(|m| m.node.clone());
+                    if let Some(name) = gone.node.as_ref().map(|node| node.key.name.clone()).or(joined) {
+                        live.node_with_pods(&name).await?;
+                    }
+                }
+            }
+            Action::Unmark { machine, group, .. } => {
+                if let Some(group) = group {
+                    live.family(group).await?;
+                }
+                live.object(machine).await?;
+            }
+            Action::Taint { node, .. } | Action::Release { node, .. } | Action::SoftTaint { node, .. } => {
+                live.object(&node_id(&node.key.name)).await?;
+            }
+            Action::Evict { node, .. } => live.object(&node_id(node)).await?,
+            Action::Answer { request, .. } => live.object(&request_id(request)).await?,
+        }
+        self.action.verify(&live.snapshot, self.config, self.shared.clock.now()).map_err(Stop::stale)?;
+        Ok(live)
+    }
+
+    /// Returns whether any mark had to be written.
+    async fn mark(&self, live: &mut Live<'_>, machines: &[Departure]) -> Result<bool, Stop> {
+        let mut wrote = false;
+        for gone in machines {
+            wrote |= self.edit(live, &gone.machine, edit::mark).await.map_err(|stop| match stop {
+                // Whatever became of the mark, the replicas were not lowered.
+                Stop::Over(Outcome::Unknown(why)) => Stop::stale(why),
+                other => other,
+            })?;
+        }
+        Ok(wrote)
+    }
+
+    /// The scale subresource comes first, because webhooks on the group itself can refuse it for unrelated faults.
+    async fn resize(&self, mut live: Live<'_>, resize: &Resize) -> Result<(), Stop> {
+        let (kind, (path, mut group)) = (resize.group.kind, live.take(&resize.group)?);
+        let identity = ["name", "namespace", "uid", "resourceVersion"].map(|key| (key, group["metadata"][key].clone()));
+        let scale = json!({
+            "apiVersion": "autoscaling/v1", "kind": "Scale",
+            "metadata": Value::from_iter(identity), "spec": { "replicas": resize.to },
+        });
+        let mut written = self.write(kind, Method::PUT, &format!("{path}/scale"), &scale).await?;
+        if matches!(&written, Err(ApiError::Status { code: 403, message, .. }) if message.contains("cannot update resource"))
+        {
+            edit::replicas(&mut group, resize.to);
+            written = self.write(kind, Method::PUT, &path, &group).await?;
+        }
+        written.map_err(Stop::writing)
+    }
+
+    async fn edit_node(
+        &self,
+        mut live: Live<'_>,
+        node: &Ref,
+        change: impl FnOnce(&mut Value, Time) -> bool,
+    ) -> Result<(), Stop> {
+        self.edit(&mut live, &node_id(&node.key.name), change).await.map(drop)
+    }
+
+    /// Returns whether there was anything to write.
+    async fn edit(
+        &self,
+        live: &mut Live<'_>,
+        id: &ObjectId,
+        change: impl FnOnce(&mut Value, Time) -> bool,
+    ) -> Result<bool, Stop> {
+        let (path, mut object) = live.take(id)?;
+        let changed = change(&mut object, self.shared.clock.now());
+        let part = if id.kind == Kind::ProvisioningRequest { "/status" } else { "" };
+        if changed {
+            self.write(id.kind, Method::PUT, &(path + part), &object).await?.map_err(Stop::writing)?;
+        }
+        Ok(changed)
+    }
+
+    async fn evict(&self, pod: &Ref, grace_seconds: u32) -> Result<(), Stop> {
+        let eviction = json!({
+            "apiVersion": "policy/v1", "kind": "Eviction", "metadata": pod.key,
+            // A StatefulSet's next pod has the same name.
+            "deleteOptions": { "gracePeriodSeconds": grace_seconds, "preconditions": { "uid": pod.uid } },
+        });
+        let path = Endpoint::core("pods").object(&pod.key.namespace, &pod.key.name) + "/eviction";
+        match self.write(Kind::Pod, Method::POST, &path, &eviction).await? {
+            Ok(()) | Err(ApiError::Status { code: 404, .. }) => Ok(()),
+            Err(ApiError::Status { message, by_budget: true, .. }) => Err(Stop::Over(Outcome::Refused(message))),
+            Err(error) => Err(Stop::writing(error)),
+        }
+    }
+
+    async fn answer(&self, mut live: Live<'_>, request: &Ref, answer: &Answer) -> Result<(), Stop> {
+        let id = request_id(request);
+        if *answer != Answer::Delete {
+            return self.edit(&mut live, &id, |request, now| edit::answer(request, answer, now)).await.map(drop);
+        }
+        let (path, object) = live.take(&id)?;
+        let seen = json!({ "uid": request.uid, "resourceVersion": object["metadata"]["resourceVersion"] });
+        let options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": seen });
+        self.write(id.kind, Method::DELETE, &path, &options).await?.map_err(Stop::writing)
+    }
+
+    /// The one way to a write. The outer error means that none was tried.
+    async fn write(&self, kind: Kind, method: Method, path: &str, body: &Value) -> Result<Result<(), ApiError>, Stop> {
+        if !self.shared.permit.holds() {
+            return Err(Stop::stale("this process no longer leads"));
+        }
+        if self.shared.paused.load(Ordering::Relaxed) {
+            return Err(Stop::stale(Hold::Paused));
+        }
+        if Instant::now() >= self.expires {
+            return Err(Stop::too_old());
+        }
+        Ok(self.shared.servers.of(kind).write(method, path, body).await.map(drop))
+    }
+}
+
+fn request_id(request: &Ref) -> ObjectId {
+    ObjectId::new(Kind::ProvisioningRequest, request.key.clone())
+}

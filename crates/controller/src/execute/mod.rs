@@ -1,0 +1,129 @@
+//! Runs actions side by side. It chooses nothing: an action that no longer applies is handed back to the planner.
+
+mod attempt;
+mod live;
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use attempt::Attempt;
+use bellows_core::{Action, Config, Outcome};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::api::{ApiError, DEADLINE};
+use crate::clock::Clock;
+use crate::lease::Permit;
+use crate::scope::{Scope, Servers};
+
+/// No write starts later than this after its decision. With the request's deadline, that is well within the minute
+/// after which the planner takes an action for lost.
+const SHELF_LIFE: Duration = Duration::from_secs(30);
+const CONFLICT_TRIES: u32 = 6;
+const AT_ONCE: usize = 8;
+
+struct Shared {
+    servers: Servers,
+    scope: Scope,
+    permit: Permit,
+    clock: Clock,
+    paused: AtomicBool,
+    /// Growth has its own lane, so that no number of evictions delays it.
+    lanes: [Semaphore; 2],
+}
+
+pub(crate) struct Executor {
+    shared: Arc<Shared>,
+    running: JoinSet<(Action, Outcome)>,
+}
+
+impl Executor {
+    pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
+        let lanes = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
+        Executor {
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused: AtomicBool::new(false), lanes }),
+            running: JoinSet::new(),
+        }
+    }
+
+    /// A pause also stops the actions that were decided before it.
+    pub fn set_paused(&self, paused: bool) {
+        self.shared.paused.store(paused, Ordering::Relaxed);
+    }
+
+    pub fn start(&mut self, action: Action, config: Arc<Config>) {
+        let (shared, expires) = (self.shared.clone(), Instant::now() + SHELF_LIFE);
+        self.running.spawn(async move {
+            let attempt = Attempt { shared: &shared, action: &action, config: &config, expires };
+            // Every write has ended by then, so what is cut off is a read or a wait.
+            let cut_off = expires + DEADLINE + Duration::from_secs(1);
+            let outcome = match timeout_at(cut_off, persist(&attempt)).await.unwrap_or(Err(Stop::too_old())) {
+                Ok(()) => Outcome::Done,
+                Err(Stop::Conflict(why)) => Outcome::Stale(why),
+                Err(Stop::Over(outcome)) => outcome,
+            };
+            (action, outcome)
+        });
+    }
+
+    /// The next action to end, or `None` when none runs. Safe to cancel.
+    pub async fn finished(&mut self) -> Option<(Action, Outcome)> {
+        let ended = self.running.join_next().await?;
+        Some(ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
+    }
+}
+
+/// Most conflicts are with a status update, and vanish on reading again.
+async fn persist(attempt: &Attempt<'_>) -> Result<(), Stop> {
+    let _turn = attempt.shared.lanes[usize::from(matches!(attempt.action, Action::Grow { .. }))].acquire().await;
+    let mut tries = 1;
+    loop {
+        match attempt.run().await {
+            Err(Stop::Conflict(_)) if tries < CONFLICT_TRIES => sleep(Duration::from_millis(10) * tries).await,
+            result => return result,
+        }
+        tries += 1;
+    }
+}
+
+/// Why an attempt ended early.
+enum Stop {
+    Conflict(String),
+    Over(Outcome),
+}
+
+impl Stop {
+    fn stale(why: impl Display) -> Self {
+        Stop::Over(Outcome::Stale(why.to_string()))
+    }
+
+    fn too_old() -> Self {
+        Stop::stale("the decision is too old")
+    }
+
+    fn reading(error: ApiError) -> Self {
+        match error {
+            ApiError::Status { code: 403, message, .. } => Stop::Over(Outcome::Failed(message)),
+            _ => Stop::stale(error),
+        }
+    }
+
+    fn writing(error: ApiError) -> Self {
+        let why = error.to_string();
+        Stop::Over(match error.code() {
+            Some(409) => return Stop::Conflict(why),
+            Some(401 | 404 | 429) => Outcome::Stale(why),
+            Some(400..500) => Outcome::Failed(why),
+            // Both are refusals before storage, although they come as server errors.
+            Some(500)
+                if why.contains("failed calling webhook") || why.contains("more than one PodDisruptionBudget") =>
+            {
+                Outcome::Failed(why)
+            }
+            _ => Outcome::Unknown(why),
+        })
+    }
+}

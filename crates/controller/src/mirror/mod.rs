@@ -1,0 +1,133 @@
+//! A [`Snapshot`] that follows a live cluster, and knows which of its kinds may be out of date.
+
+mod follower;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bellows_core::Snapshot;
+use bellows_core::model::{Kind, Object, ObjectKey, PodState, Str};
+use bellows_ingest::Decoder;
+use follower::{Follower, State, Update};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::pace::News;
+use crate::scope::{Scope, Servers, Source};
+
+/// Decoded objects that may wait for the loop. Beyond it the watches wait.
+const BACKLOG: usize = 1024;
+
+pub(crate) struct Mirror {
+    pub snapshot: Snapshot,
+    /// Our two ConfigMaps, by name.
+    pub config_maps: BTreeMap<Str, Value>,
+    states: BTreeMap<Source, State>,
+    servers: Servers,
+    decoder: Arc<Decoder>,
+    sender: mpsc::Sender<Update>,
+    updates: mpsc::Receiver<Update>,
+    followers: JoinSet<()>,
+}
+
+impl Mirror {
+    pub fn start(servers: Servers, scope: &Scope) -> Self {
+        let (sender, updates) = mpsc::channel(BACKLOG);
+        let mut mirror = Mirror {
+            snapshot: Snapshot::default(),
+            config_maps: BTreeMap::new(),
+            states: BTreeMap::new(),
+            servers,
+            decoder: Arc::new(scope.decoder.clone()),
+            sender,
+            updates,
+            followers: JoinSet::new(),
+        };
+        scope.sources().into_iter().for_each(|source| mirror.follow(source));
+        mirror
+    }
+
+    fn follow(&mut self, source: Source) {
+        if !self.states.contains_key(&source) {
+            self.states.insert(source.clone(), State::Starting);
+            let api = self.servers.of(source.kind).clone();
+            self.followers.spawn(Follower::new(api, source, self.decoder.clone(), self.sender.clone()).run());
+        }
+    }
+
+    /// Waits for one update and applies it. Safe to cancel.
+    pub async fn advance(&mut self) -> anyhow::Result<Option<News>> {
+        tokio::select! {
+            biased;
+            Some(Err(error)) = self.followers.join_next() => anyhow::bail!("a watch has ended: {error}"),
+            Some(update) = self.updates.recv() => Ok(self.apply(update)),
+        }
+    }
+
+    /// Applies what has arrived, and brings the snapshot's list of unsynced kinds up to date.
+    pub fn catch_up(&mut self) {
+        for _ in 0..self.updates.len() {
+            self.updates.try_recv().map(|update| self.apply(update)).ok();
+        }
+        let mut synced = BTreeMap::new();
+        for (source, state) in &self.states {
+            *synced.entry(source.kind).or_insert(true) &= match state {
+                State::Current => true,
+                State::Starting | State::Behind => false,
+                State::Absent | State::Forbidden => self.can_do_without(source.kind),
+            };
+        }
+        for (kind, synced) in synced {
+            self.snapshot.set_synced(kind, synced);
+        }
+    }
+
+    /// Whether some source has yet to give its first answer, good or bad.
+    pub fn is_starting(&self) -> bool {
+        self.states.values().any(|state| *state == State::Starting)
+    }
+
+    /// Whether taking a kind for empty is safe.
+    fn can_do_without(&self, kind: Kind) -> bool {
+        let has_groups_of = |api: fn(Kind) -> bool| self.snapshot.groups().any(|group| api(group.id.kind));
+        match kind {
+            Kind::Machine | Kind::MachineSet => !has_groups_of(|kind| kind == Kind::MachineSet),
+            Kind::CapiMachine | Kind::CapiMachineSet => !has_groups_of(Kind::is_cluster_api),
+            Kind::CapiMachineDeployment | Kind::CapiMachinePool => self.snapshot.groups().all(|g| g.id.kind != kind),
+            Kind::InfrastructureTemplate | Kind::ConfigMap | Kind::PodTemplate | Kind::ProvisioningRequest => true,
+            // A pod whose claim is unknown fits nowhere, so it keeps its node.
+            Kind::ResourceClaim | Kind::ResourceSlice | Kind::DeviceClass => true,
+            _ => false,
+        }
+    }
+
+    fn apply(&mut self, update: Update) -> Option<News> {
+        match update {
+            Update::Put(id, object) => {
+                let news = match &object {
+                    Object::Pod(pod) if pod.state == PodState::Unschedulable => News::PodRefused,
+                    Object::Pod(pod) if pod.state == PodState::Queued => News::PodQueued,
+                    _ => News::Change,
+                };
+                self.snapshot.put(id, object).then_some(news)
+            }
+            Update::Remove(id) => self.snapshot.remove(&id).then_some(News::Change),
+            Update::Follow(source) => {
+                self.follow(source);
+                None
+            }
+            Update::ConfigMap(ObjectKey { name, .. }, contents) => {
+                match contents {
+                    Some(contents) => self.config_maps.insert(name, contents),
+                    None => self.config_maps.remove(&name),
+                };
+                Some(News::Change)
+            }
+            Update::State(source, state) => {
+                self.states.insert(source, state);
+                Some(News::Urgent)
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Writes core Events slowly and off the main path, so that no number of them delays a resize.
+
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use bellows_core::action::Ref;
+use bellows_core::model::{Kind, ObjectKey, Str};
+use hyper::Method;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::registry::Registry;
+use super::series::EVENTS_DROPPED;
+use crate::api::{Api, Endpoint};
+use crate::clock::{Clock, rfc3339};
+use crate::lease::Permit;
+use crate::log;
+
+/// At most 20 events a second.
+const PAUSE: Duration = Duration::from_millis(50);
+const QUEUE: usize = 1000;
+const LONGEST_MESSAGE: usize = 1024;
+/// Half the time for which an API server keeps an event by default.
+const REPEAT_UNCHANGED: Duration = Duration::from_secs(30 * 60);
+
+/// What an event is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Subject {
+    api_version: &'static str,
+    kind: &'static str,
+    key: ObjectKey,
+    /// `kubectl describe` finds events by it.
+    uid: Str,
+}
+
+impl Subject {
+    pub fn core(kind: Kind, object: &Ref) -> Self {
+        Subject { api_version: "v1", kind: kind.name(), key: object.key.clone(), uid: object.uid.clone() }
+    }
+
+    pub fn lease(key: ObjectKey) -> Self {
+        Subject { api_version: "coordination.k8s.io/v1", kind: "Lease", key, uid: Str::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reason {
+    Normal(&'static str),
+    Warning(&'static str),
+}
+
+struct Event {
+    subject: Subject,
+    reason: Reason,
+    message: String,
+}
+
+pub(crate) struct Events {
+    /// Events about pods wait for all others.
+    queues: [mpsc::Sender<Event>; 2],
+    /// For each standing condition, by hash: the hash of its message, and when that was sent.
+    said: FxHashMap<u64, (u64, Instant)>,
+    repeat_changed: Duration,
+    registry: Registry,
+    _task: JoinSet<()>,
+}
+
+impl Events {
+    pub fn start(writer: EventWriter, registry: Registry, record_duplicates: bool) -> Self {
+        let ((first, first_queue), (pods, pod_queue)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+        let repeat_changed = Duration::from_secs(if record_duplicates { 10 } else { 300 });
+        let mut task = JoinSet::new();
+        task.spawn(writer.run(first_queue, pod_queue, registry.clone()));
+        Events { queues: [first, pods], said: FxHashMap::default(), repeat_changed, registry, _task: task }
+    }
+
+    pub fn send(&self, subject: Subject, reason: Reason, message: impl Into<String>) {
+        let queue = &self.queues[usize::from(subject.kind == "Pod")];
+        if queue.try_send(Event { subject, reason, message: message.into() }).is_err() {
+            self.registry.add(EVENTS_DROPPED, &[], 1);
+        }
+    }
+
+    /// Sends the event unless it was sent lately.
+    pub fn standing(&mut self, subject: Subject, reason: Reason, message: &str) {
+        let (topic, text) = (FxBuildHasher.hash_one((&subject, reason)), FxBuildHasher.hash_one(message));
+        let is_fresh = |(said, at): &(u64, Instant)| {
+            at.elapsed() < if *said == text { REPEAT_UNCHANGED } else { self.repeat_changed }
+        };
+        if !self.said.get(&topic).is_some_and(is_fresh) {
+            self.said.insert(topic, (text, Instant::now()));
+            self.send(subject, reason, message);
+        }
+    }
+
+    /// Standing conditions of pods fill a quarter of the queue at most; a later pass finds the rest again.
+    pub fn has_room_for_pods(&self) -> bool {
+        self.queues[1].capacity() > QUEUE * 3 / 4
+    }
+
+    pub fn forget_old(&mut self) {
+        self.said.retain(|_, (_, at)| at.elapsed() < REPEAT_UNCHANGED);
+    }
+}
+
+pub(crate) struct EventWriter {
+    pub api: Api,
+    pub permit: Permit,
+    pub clock: Clock,
+}
+
+impl EventWriter {
+    async fn run(self, mut first: mpsc::Receiver<Event>, mut pods: mpsc::Receiver<Event>, registry: Registry) {
+        let mut failing = false;
+        loop {
+            let Event { subject, reason, mut message } = tokio::select! {
+                biased;
+                Some(event) = first.recv() => event,
+                Some(event) = pods.recv() => event,
+                else => return,
+            };
+            if !self.permit.holds() {
+                continue;
+            }
+            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            let (kind, reason) = match reason {
+                Reason::Normal(reason) => ("Normal", reason),
+                Reason::Warning(reason) => ("Warning", reason),
+            };
+            let (ObjectKey { namespace, name }, now) = (&subject.key, rfc3339(self.clock.now()));
+            let event = json!({
+                "apiVersion": "v1", "kind": "Event",
+                "metadata": { "generateName": format!("{name}-") },
+                "involvedObject": {
+                    "apiVersion": subject.api_version, "kind": subject.kind,
+                    "namespace": namespace, "name": name, "uid": subject.uid,
+                },
+                "type": kind, "reason": reason, "message": message,
+                "source": { "component": "cluster-autoscaler" }, "reportingComponent": "cluster-autoscaler",
+                "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+            });
+            let path = Endpoint::core("events").path(if namespace.is_empty() { "default" } else { namespace });
+            let written = self.api.write(Method::POST, &path, &event).await;
+            if let Err(error) = &written {
+                registry.add(EVENTS_DROPPED, &[], 1);
+                if !failing {
+                    log::warn(format_args!("Cannot write events: {error}"));
+                }
+            }
+            failing = written.is_err();
+            sleep(PAUSE).await;
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Whether the loop is alive, for `/health-check`.
+
+use std::sync::{Arc, Mutex};
+
+use bellows_core::time::Span;
+use bellows_ingest::flags::HealthCheck;
+use tokio::time::Instant;
+
+/// A standby is always healthy.
+#[derive(Clone, Default)]
+pub struct Health(Arc<Mutex<Option<Beats>>>);
+
+#[derive(Clone)]
+struct Beats {
+    patience: HealthCheck,
+    started: Instant,
+    activity: Instant,
+    success: Option<Instant>,
+}
+
+impl Health {
+    pub(crate) fn start(&self, patience: HealthCheck) {
+        let now = Instant::now();
+        *self.0.lock().unwrap() = Some(Beats { patience, started: now, activity: now, success: None });
+    }
+
+    pub(crate) fn beat(&self, success: bool) {
+        if let Some(beats) = &mut *self.0.lock().unwrap() {
+            beats.activity = Instant::now();
+            beats.success = success.then_some(beats.activity).or(beats.success);
+        }
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        let Some(Beats { patience, started, activity, success }) = self.0.lock().unwrap().clone() else {
+            return Ok(());
+        };
+        let (idle, failing) = (activity.elapsed(), success.unwrap_or(started).elapsed());
+        let late = match success {
+            Some(_) => idle > patience.max_inactivity || failing > patience.max_failing_time,
+            None => failing > patience.max_startup_time,
+        };
+        let (idle, failing) = (Span(idle), Span(failing));
+        if late {
+            Err(format!("Error: last activity more {idle} ago, last success more than {failing} ago"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::time::advance;
+
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    #[tokio::test(start_paused = true)]
+    async fn each_limit_applies_in_its_own_phase() {
+        let health = Health::default();
+        advance(MINUTE * 99).await;
+        assert_eq!(health.check(), Ok(()), "a standby");
+        health.start(HealthCheck {
+            max_inactivity: MINUTE * 10,
+            max_failing_time: MINUTE * 15,
+            max_startup_time: MINUTE * 20,
+        });
+        // Minutes that pass, whether it is healthy then, and the pass that follows.
+        for (minutes, healthy, beat) in [
+            (19, true, false),
+            (2, false, true),
+            (9, true, false),
+            (7, false, true),
+            (11, false, true),
+            (1, true, true),
+        ] {
+            advance(MINUTE * minutes).await;
+            assert_eq!(health.check().is_ok(), healthy, "after {minutes} more minutes");
+            health.beat(beat);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! `/metrics` and `/health-check`. A client gets one request, of bounded size, in bounded time.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use http_body_util::Full;
+use hyper::body::Bytes;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Response, StatusCode, header};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::{Health, Registry};
+
+const LARGEST_REQUEST: usize = 16 << 10;
+const LONGEST_VISIT: Duration = Duration::from_secs(5);
+const MOST_CONNECTIONS: usize = 128;
+
+/// `address` is in Go's form, where `:8085` means every interface of both families.
+pub(crate) async fn listen(address: &str) -> Result<TcpListener> {
+    match address.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
+        Some(port) => {
+            let both = [std::net::Ipv6Addr::UNSPECIFIED.into(), std::net::Ipv4Addr::UNSPECIFIED.into()];
+            TcpListener::bind(&both.map(|all| std::net::SocketAddr::new(all, port))[..]).await
+        }
+        None => TcpListener::bind(address).await,
+    }
+    .with_context(|| format!("cannot listen on {address}; give another --address"))
+}
+
+pub(crate) async fn serve(listener: TcpListener, registry: Registry, health: Health) {
+    let mut visits = JoinSet::new();
+    loop {
+        while visits.try_join_next().is_some() {}
+        if visits.len() >= MOST_CONNECTIONS {
+            visits.join_next().await;
+        }
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let (registry, health) = (registry.clone(), health.clone());
+        let service = service_fn(move |request| {
+            std::future::ready(Ok::<_, Infallible>(respond(request.uri().path(), &registry, &health)))
+        });
+        let mut server = http1::Builder::new();
+        server.keep_alive(false).max_buf_size(LARGEST_REQUEST);
+        visits.spawn(timeout(LONGEST_VISIT, server.serve_connection(TokioIo::new(stream), service)));
+    }
+}
+
+fn respond(path: &str, registry: &Registry, health: &Health) -> Response<Full<Bytes>> {
+    let (status, text) = match (path, health.check()) {
+        ("/metrics", _) => (StatusCode::OK, registry.render()),
+        ("/health-check", Ok(())) => (StatusCode::OK, "OK".into()),
+        ("/health-check", Err(why)) => (StatusCode::INTERNAL_SERVER_ERROR, why),
+        _ => (StatusCode::NOT_FOUND, "Only /metrics and /health-check are served.\n".into()),
+    };
+    let mut response = Response::new(text.into());
+    *response.status_mut() = status;
+    let plain = header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+    response.headers_mut().insert(header::CONTENT_TYPE, plain);
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
+
+    use super::*;
+
+    async fn ask(request: &str) -> String {
+        let listener = listen("127.0.0.1:0").await.unwrap();
+        let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        tokio::spawn(serve(listener, Registry::default(), Health::default()));
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut reply = Vec::new();
+        // The server may reset a connection whose request it did not read to the end.
+        let _ = stream.read_to_end(&mut reply).await;
+        String::from_utf8(reply).unwrap()
+    }
+
+    #[tokio::test]
+    async fn it_serves_two_paths_and_refuses_a_large_request() {
+        assert!(ask("GET /health-check HTTP/1.1\r\n\r\n").await.ends_with("\r\n\r\nOK"));
+        assert!(ask("GET /debug HTTP/1.1\r\n\r\n").await.starts_with("HTTP/1.1 404"));
+        let large = format!("GET /metrics HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(LARGEST_REQUEST * 2));
+        assert!(ask(&large).await.starts_with("HTTP/1.1 431"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_never_finishes_is_dropped() {
+        assert_eq!(timeout(LONGEST_VISIT * 100, ask("GET /metrics HTTP/1.1\r\n")).await.unwrap(), "");
+    }
+}

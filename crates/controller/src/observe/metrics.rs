@@ -1,0 +1,250 @@
+//! Sets the gauges from each plan, and counts what comes of actions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bellows_core::action::{Action, Cause, Outcome};
+use bellows_core::model::{Bounds, Node, PodState, keys};
+use bellows_core::report::*;
+use bellows_core::{Config, Snapshot};
+
+use super::registry::{Labels, Metric, Registry};
+use super::series::*;
+use super::{Pass, action_name, bounded, is_blind};
+
+const NO_GPU: [(&str, &str); 3] = [("gpu_resource_name", ""), ("gpu_name", ""), ("dra_drivers", "")];
+const SKIPPING_LIMITS: [(Limit, &str); 2] =
+    [(Limit::Cores, "CpuResourceLimit"), (Limit::Memory, "MemoryResourceLimit")];
+
+/// `increase()` misses the first step of a counter that does not start at zero.
+pub(super) fn start(registry: &Registry) {
+    registry.add(SCALED_UP, &NO_GPU, 0);
+    registry.add(UNREGISTERED_REMOVED, &[], 0);
+    registry.add(EVENTS_DROPPED, &[], 0);
+    for kind in ["cloudProviderError", "apiCallError", "internalError", "transientError", "configurationError"] {
+        registry.add(ERRORS, &[("type", kind)], 0);
+    }
+    for (metric, reasons) in [
+        (SCALED_DOWN, ["underutilized", "empty", "unready"]),
+        (FAILED_SCALE_UPS, ["cloudProviderError", "ProvisioningFailed", "timeout"]),
+    ] {
+        for reason in reasons {
+            registry.add(metric, &[&[("reason", reason)], &NO_GPU[..]].concat(), 0);
+        }
+    }
+    for result in ["succeeded", "failed"] {
+        registry.add(EVICTED, &[("eviction_result", result)], 0);
+    }
+    for (_, reason) in SKIPPING_LIMITS {
+        for direction in ["up", "down"] {
+            registry.add(SKIPPED, &[("direction", direction), ("reason", reason)], 0);
+        }
+    }
+}
+
+pub(super) fn after_pass(registry: &Registry, pass: &Pass, per_group: bool) {
+    let Pass { plan, snapshot, config, now } = *pass;
+    cluster(registry, &plan.report, snapshot, config);
+    pods(registry, &plan.report, config);
+    nodes(registry, &plan.report, snapshot, config);
+    if per_group {
+        groups(registry, &plan.report);
+    }
+    let (sees, scales) = (!is_blind(&plan.report), plan.report.cluster.hold.is_none());
+    let activities =
+        [("main", true), ("mainSuccessful", sees), ("autoscaling", scales), ("scaleUp", scales), ("scaleDown", scales)];
+    for (activity, _) in activities.into_iter().filter(|(_, done)| *done) {
+        registry.set(LAST_ACTIVITY, &[("activity", activity)], now.unix_seconds() as f64);
+    }
+    for setback in &plan.setbacks {
+        let reason = ("reason", setback.backoff.failure.stock_code());
+        let template = plan.report.groups.iter().find(|g| g.id == setback.group).and_then(|g| g.template.as_ref());
+        count_nodes(registry, [FAILED_SCALE_UPS, FAILED_GPU_SCALE_UPS], &[reason], template.map(|t| &t.node), 1);
+        registry.add(FAILED_NODES, &[reason], setback.machines);
+    }
+}
+
+fn cluster(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Config) {
+    let ClusterReport { hold, counts, cooldown, cost, .. } = &report.cluster;
+    registry.set(SAFE, &[], matches!(hold, None | Some(Hold::Paused)));
+    registry.set(PAUSED, &[], config.policy.pause);
+    registry.set(COST, &[], *cost);
+    registry.set(COOLDOWN, &[], cooldown.is_some());
+    for (state, count) in [
+        ("ready", counts.ready),
+        ("unready", counts.unready),
+        ("notStarted", counts.starting),
+        ("suspended", counts.suspended),
+        ("unregistered", counts.unregistered),
+        ("longUnregistered", counts.long_unregistered),
+    ] {
+        registry.set(NODES, &[("state", state)], count);
+    }
+    registry.set(GROUPS, &[("node_group_type", "autoscaled")], bounded(report).count() as f64);
+    registry.set(GROUPS, &[("node_group_type", "autoprovisioned")], 0);
+    let most: f64 = bounded(report).map(|(_, bounds)| f64::from(bounds.max)).fold(0.0, |sum, max| sum + max);
+    registry.set(MAX_NODES, &[], config.limits.max_nodes.map_or(most, |limit| most.min(limit.into())));
+    for (metric, range) in [(CORE_LIMITS, config.limits.cores), (MEMORY_LIMITS, config.limits.memory)] {
+        registry.set(metric, &[("direction", "minimum")], range.min as f64);
+        registry.set(metric, &[("direction", "maximum")], range.max as f64);
+    }
+    registry.replace(UNSYNCED, snapshot.unsynced().map(|kind| ([("kind", kind.name())], 1.0)));
+    registry.set(UNREADABLE, &[], snapshot.unreadable().count() as f64);
+}
+
+fn pods(registry: &Registry, report: &Report, config: &Config) {
+    let (mut refused, mut unprocessed) = (0, 0);
+    for pod in report.pending.iter().flat_map(|batch| &batch.pods).filter(|pod| pod.deletion.is_none()) {
+        let scheduler = pod.conduct.scheduler.as_deref().unwrap_or(keys::DEFAULT_SCHEDULER);
+        match pod.state {
+            PodState::Unschedulable => refused += 1,
+            PodState::Queued if config.pods.bypassed_schedulers.iter().any(|s| &**s == scheduler) => unprocessed += 1,
+            _ => {}
+        }
+    }
+    registry.set(UNSCHEDULABLE, &[("type", "unschedulable")], refused);
+    registry.set(UNSCHEDULABLE, &[("type", "scheduler_unprocessed")], unprocessed);
+
+    for (limit, reason) in SKIPPING_LIMITS {
+        let refusals = report.pending.iter().flat_map(|batch| match &batch.verdict {
+            PodVerdict::Stuck { refusals } => &refusals[..],
+            _ => &[],
+        });
+        let limited = refusals.filter(|GroupRefusal { refusal, .. }| {
+            matches!(refusal, Refusal::Limits { breaches } if breaches.iter().any(|breach| breach.limit == limit))
+        });
+        let groups: BTreeSet<_> = limited.map(|refusal| &refusal.group).collect();
+        registry.add(SKIPPED, &[("direction", "up"), ("reason", reason)], groups.len() as f64);
+    }
+}
+
+fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Config) {
+    let (mut unneeded, mut removing, mut staying) = (0, 0, BTreeMap::<&str, f64>::new());
+    for node in &report.nodes {
+        match &node.verdict {
+            NodeVerdict::Unneeded { .. } => unneeded += 1,
+            NodeVerdict::Removing { step } => removing += i32::from(*step != RemovalStep::Deleting),
+            NodeVerdict::Stays { .. } => {}
+        }
+        stock_reason(node).into_iter().for_each(|reason| *staying.entry(reason).or_default() += 1.0);
+    }
+    registry.set(UNNEEDED, &[], unneeded);
+    registry.set(REMOVING, &[], removing);
+    registry.replace(UNREMOVABLE, staying.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
+
+    let (mut cores, mut memory, mut taints) = (0.0, 0.0, BTreeMap::<&str, f64>::new());
+    for node in snapshot.nodes() {
+        if node.taint(keys::DELETION_TAINT).is_none() {
+            cores += (node.capacity.milli_cpu as f64 / 1000.0).ceil();
+            memory += node.capacity.memory as f64;
+        }
+        node.taints.iter().for_each(|taint| *taints.entry(taint_type(&taint.key, config)).or_default() += 1.0);
+    }
+    registry.set(CORES, &[], cores);
+    registry.set(MEMORY, &[], memory);
+    registry.replace(TAINTS, taints.into_iter().map(|(kind, count)| ([("type", kind)], count)));
+}
+
+/// The stock autoscaler's number for why a node stays. It does not count nodes outside its groups.
+fn stock_reason(node: &NodeReport) -> Option<&'static str> {
+    Some(match &node.verdict {
+        NodeVerdict::Removing { .. } => "10",
+        NodeVerdict::Unneeded { wait: Wait::Completion { .. }, .. } => "18",
+        NodeVerdict::Unneeded { wait: Wait::Timer { .. }, .. } if node.state == NodeState::Unready => "5",
+        NodeVerdict::Unneeded { wait: Wait::Timer { .. }, .. } => "4",
+        NodeVerdict::Unneeded { .. } => return None,
+        NodeVerdict::Stays { blockers } => match blockers.first()? {
+            Blocker::NotAutoscaled | Blocker::ScaleDownOff | Blocker::Held { .. } => return None,
+            Blocker::Annotated => "1",
+            Blocker::UnreadyRemovalOff => "2",
+            Blocker::AtMinimum { .. } => "6",
+            Blocker::Limit { .. } => "9",
+            Blocker::Utilized { .. } => "11",
+            Blocker::RecentlyAbandoned { .. } => "13",
+            Blocker::NoPlace { .. } => "14",
+            Blocker::Pod { .. } => "15",
+            Blocker::Unreadable { .. } => "16",
+            _ => "12",
+        },
+    })
+}
+
+fn taint_type<'a>(key: &'a str, config: &Config) -> &'a str {
+    if [keys::DELETION_TAINT, keys::CANDIDATE_TAINT].contains(&key) || keys::CONDITION_TAINTS.contains(&key) {
+        key
+    } else if key.starts_with(keys::STARTUP_TAINT_PREFIXES[1]) {
+        keys::STARTUP_TAINT_PREFIXES[1]
+    } else if config.templates.is_startup_taint(key) {
+        "startup-taint"
+    } else if config.templates.is_passing_taint(key) {
+        "status-taint"
+    } else {
+        "other"
+    }
+}
+
+fn groups(registry: &Registry, report: &Report) {
+    let groups: Vec<_> = bounded(report).map(|(group, bounds)| (group.id.to_string(), group, bounds)).collect();
+    let values =
+        |(_, group, bounds): &(_, &GroupReport, Bounds)| [bounds.min, bounds.max, group.replicas, group.healthy.into()];
+    for (at, metric) in [GROUP_MIN, GROUP_MAX, GROUP_TARGET, GROUP_HEALTHY].into_iter().enumerate() {
+        registry.replace(metric, groups.iter().map(|entry| ([("node_group", &*entry.0)], values(entry)[at].into())));
+    }
+    let backoffs = groups.iter().map(|(id, group, _)| {
+        let reason = group.backoff.as_ref().map_or("", |backoff| backoff.failure.stock_code());
+        ([("node_group", id.as_str()), ("reason", reason)], group.backoff.is_some().into())
+    });
+    registry.replace(GROUP_BACKOFF, backoffs);
+}
+
+pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outcome, snapshot: &Snapshot) {
+    let (result, error) = match outcome {
+        Outcome::Done => ("done", None),
+        Outcome::Stale(_) => ("stale", None),
+        Outcome::Refused(_) => ("refused", None),
+        Outcome::Failed(_) if matches!(action, Action::Grow { .. } | Action::Shrink { .. }) => {
+            ("failed", Some("cloudProviderError"))
+        }
+        Outcome::Failed(_) => ("failed", Some("apiCallError")),
+        Outcome::Unknown(_) => ("unknown", Some("transientError")),
+    };
+    registry.add(ACTIONS, &[("action", action_name(action)), ("outcome", result)], 1);
+    error.into_iter().for_each(|kind| registry.add(ERRORS, &[("type", kind)], 1));
+    match (action, outcome) {
+        (Action::Grow { resize, template, .. }, Outcome::Done) => {
+            count_nodes(registry, [SCALED_UP, SCALED_UP_GPU], &[], Some(&template.node), resize.to - resize.from);
+        }
+        (Action::Grow { template, .. }, Outcome::Failed(_)) => {
+            let reason = [("reason", "cloudProviderError")];
+            count_nodes(registry, [FAILED_SCALE_UPS, FAILED_GPU_SCALE_UPS], &reason, Some(&template.node), 1);
+        }
+        (Action::Shrink { machines, .. }, Outcome::Done) => {
+            for gone in machines {
+                let node = gone.node.as_ref().and_then(|node| snapshot.node(&node.key.name));
+                let reason = [("reason", &*gone.cause.to_string())];
+                match gone.cause {
+                    Cause::Failed => {}
+                    Cause::Unregistered => registry.add(UNREGISTERED_REMOVED, &[], 1),
+                    _ => count_nodes(registry, [SCALED_DOWN, SCALED_DOWN_GPU], &reason, node, 1),
+                }
+            }
+        }
+        (Action::Evict { .. }, Outcome::Done) => registry.add(EVICTED, &[("eviction_result", "succeeded")], 1),
+        (Action::Evict { .. }, Outcome::Refused(_) | Outcome::Failed(_)) => {
+            registry.add(EVICTED, &[("eviction_result", "failed")], 1);
+        }
+        _ => {}
+    }
+}
+
+/// Counts nodes like `node` in the first metric and, if they have a GPU, in its deprecated twin.
+fn count_nodes(registry: &Registry, [all, with_gpu]: [Metric; 2], labels: Labels, node: Option<&Node>, count: u32) {
+    let mut kind = NO_GPU;
+    if let Some(node) = node
+        && let Some(resource) = keys::GPU_RESOURCES.into_iter().find(|name| node.capacity.get(name) > 0)
+    {
+        kind[0].1 = resource;
+        kind[1].1 = if node.labels.has(keys::ACCELERATOR) { "not-listed" } else { "generic" };
+        registry.add(with_gpu, &[labels, &kind[..2]].concat(), count);
+    }
+    registry.add(all, &[labels, &kind].concat(), count);
+}

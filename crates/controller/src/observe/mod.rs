@@ -1,0 +1,160 @@
+//! Everything that tells people what is going on: logs, events, the status ConfigMap, metrics and health.
+
+mod events;
+mod health;
+pub(crate) mod http;
+mod metrics;
+mod registry;
+pub(crate) mod series;
+mod standing;
+mod status;
+mod status_map;
+mod story;
+mod voice;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bellows_core::model::{Bounds, Scaling};
+use bellows_core::report::{GroupReport, Hold, Report};
+use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time};
+use bellows_ingest::flags::Settings;
+pub(crate) use events::{EventWriter, Events, Reason, Subject};
+pub use health::Health;
+pub use registry::Registry;
+use serde_json::Value;
+pub use status_map::MEMORY_KEY;
+pub(crate) use status_map::StatusMap;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+pub(crate) use voice::Voice;
+
+/// A plan with what it was made from.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a> {
+    pub plan: &'a Plan,
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    pub now: Time,
+}
+
+pub(crate) struct Observer {
+    pub voice: Voice,
+    pub registry: Registry,
+    health: Health,
+    per_group_metrics: bool,
+    /// Passes may come ten a second. What has not changed is repeated only this often.
+    refrain: Duration,
+    repeated: Option<Instant>,
+    status: Option<Status>,
+}
+
+struct Status {
+    contents: watch::Sender<status_map::Contents>,
+    writer: JoinSet<()>,
+    transitions: status::Transitions,
+    document: Value,
+}
+
+impl Observer {
+    /// Without a writer, as in a dry run, there are only logs and metrics.
+    pub fn start(
+        settings: &Settings,
+        (registry, health): (Registry, Health),
+        writer: Option<EventWriter>,
+        status_map: Option<StatusMap>,
+    ) -> Self {
+        metrics::start(&registry);
+        health.start(settings.health_check.clone());
+        let status = writer.as_ref().zip(status_map.clone()).map(|(EventWriter { permit, .. }, map)| {
+            let ((contents, receiver), mut writer) = (watch::channel(None), JoinSet::new());
+            writer.spawn(map.keep(receiver, permit.clone()));
+            Status { contents, writer, transitions: status::Transitions::default(), document: Value::Null }
+        });
+        let events = writer.map(|writer| Events::start(writer, registry.clone(), settings.record_duplicated_events));
+        Observer {
+            voice: Voice::new(events, status_map),
+            registry,
+            health,
+            per_group_metrics: settings.per_group_metrics,
+            refrain: settings.scan_interval,
+            repeated: None,
+            status,
+        }
+    }
+
+    pub fn passed(&mut self, pass: &Pass, memory: &Memory, took: Duration) {
+        let is_due = self.repeated.is_none_or(|at| at.elapsed() >= self.refrain);
+        if is_due {
+            self.repeated = Some(Instant::now());
+            self.voice.forget_old();
+        }
+        let writes = self.voice.is_heard();
+        if is_due || (writes && pass.plan.actions.iter().any(|action| matches!(action, Action::Grow { .. }))) {
+            standing::log(pass);
+        }
+        if writes {
+            story::planned(&pass.plan.actions);
+        }
+        pass.plan.setbacks.iter().for_each(|setback| story::setback(&self.voice, setback));
+        standing::events(&mut self.voice, pass);
+        metrics::after_pass(&self.registry, pass, self.per_group_metrics);
+        self.registry.observe(series::DURATION, &[("function", "main")], took.as_secs_f64());
+        self.health.beat(!is_blind(&pass.plan.report));
+        if let Some(status) = &mut self.status {
+            let document = status::document(&pass.plan.report);
+            if is_due || document != status.document {
+                status.document = document;
+                status.publish(memory, pass.now);
+            }
+        }
+    }
+
+    pub fn finished(&mut self, action: &Action, outcome: &Outcome, snapshot: &Snapshot) {
+        story::outcome(&mut self.voice, action, outcome);
+        metrics::after_action(&self.registry, action, outcome, snapshot);
+    }
+
+    /// Saves the memory for the next leader.
+    pub async fn close(self, memory: &Memory, now: Time) {
+        if let Some(mut status) = self.status.filter(|status| !status.document.is_null()) {
+            status.publish(memory, now);
+            drop(status.contents);
+            status.writer.join_next().await;
+        }
+    }
+}
+
+impl Status {
+    fn publish(&mut self, memory: &Memory, now: Time) {
+        let document = self.transitions.stamp(self.document.clone(), now);
+        self.contents.send_replace(Some(Arc::new((document, memory.save(now)))));
+    }
+}
+
+/// Whether the pass could not see the cluster. One that an unhealthy cluster cut short has still done its job.
+fn is_blind(report: &Report) -> bool {
+    matches!(report.cluster.hold, Some(Hold::Unsynced { .. }))
+}
+
+/// The autoscaled groups.
+pub(crate) fn bounded(report: &Report) -> impl Iterator<Item = (&GroupReport, Bounds)> {
+    report.groups.iter().filter_map(|group| match group.scaling {
+        Scaling::Auto(bounds) => Some((group, bounds)),
+        _ => None,
+    })
+}
+
+pub(crate) fn action_name(action: &Action) -> &'static str {
+    match action {
+        Action::Grow { .. } => "grow",
+        Action::Shrink { .. } => "shrink",
+        Action::Unmark { .. } => "unmark",
+        Action::Taint { .. } => "taint",
+        Action::Release { .. } => "release",
+        Action::SoftTaint { .. } => "softTaint",
+        Action::Evict { .. } => "evict",
+        Action::Answer { .. } => "answer",
+    }
+}

@@ -1,0 +1,106 @@
+//! `--dry-run`: tells what would have been done, and compares it with what another autoscaler does.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bellows_core::model::ObjectId;
+use bellows_core::{Action, Memory, Outcome, Time};
+
+use crate::log;
+use crate::observe::series::{DRY_ACTIONS, DRY_RESIZES};
+use crate::observe::{Pass, Registry, action_name, bounded};
+
+/// An action that is planned again within this time is the same wish.
+const SAME_WISH: Duration = Duration::from_secs(30);
+/// The time that the other autoscaler gets to grow a group, and to drain a node and shrink its group.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(2 * 60), Duration::from_secs(15 * 60)];
+
+#[derive(Default)]
+pub(crate) struct Shadow {
+    /// When each action, by its wording, was last planned.
+    told: BTreeMap<String, Time>,
+    sizes: BTreeMap<ObjectId, u32>,
+    wishes: BTreeMap<ObjectId, Wish>,
+}
+
+struct Wish {
+    action: Action,
+    since: Time,
+    last: Time,
+    overdue: bool,
+}
+
+impl Wish {
+    fn grows_to(&self) -> Option<u32> {
+        if let Action::Grow { resize, .. } = &self.action { Some(resize.to) } else { None }
+    }
+
+    fn patience(&self) -> Duration {
+        PATIENCE[usize::from(self.grows_to().is_none())]
+    }
+}
+
+impl Shadow {
+    pub fn follow(&mut self, pass: &Pass, memory: &mut Memory, registry: &Registry) {
+        let Pass { plan, config, now, .. } = *pass;
+        self.compare(pass, memory, registry);
+        self.told.retain(|_, last| now.since(*last) < SAME_WISH);
+        for action in &plan.actions {
+            // Nothing was written, so the planner goes on from the cluster as it is.
+            memory.record(action, &Outcome::Stale("a dry run".into()), config, now);
+            // The other autoscaler's taints are not left over, and ours were never set.
+            if matches!(action, Action::Release { .. } | Action::SoftTaint { on: false, .. }) {
+                continue;
+            }
+            if self.told.insert(action.to_string(), now).is_none() {
+                log::info(0, format_args!("Dry run: would {action}"));
+                registry.add(DRY_ACTIONS, &[("action", action_name(action))], 1);
+            }
+            let group = match action {
+                Action::Grow { resize, .. } | Action::Shrink { resize, .. } => Some(&resize.group),
+                Action::Taint { node, .. } => {
+                    plan.report.nodes.iter().find(|found| found.name == node.key.name).and_then(|n| n.group.as_ref())
+                }
+                _ => None,
+            };
+            if let Some(group) = group {
+                let (since, overdue) = self.wishes.get(group).map_or((now, false), |wish| (wish.since, wish.overdue));
+                self.wishes.insert(group.clone(), Wish { action: action.clone(), since, last: now, overdue });
+            }
+        }
+    }
+
+    fn compare(&mut self, pass: &Pass, memory: &mut Memory, registry: &Registry) {
+        let Pass { plan, snapshot, config, now } = *pass;
+        let tell = |result: &str, words: String| {
+            registry.add(DRY_RESIZES, &[("result", result)], 1);
+            log::info(0, format_args!("Dry run: {words}"));
+        };
+        let groups = bounded(&plan.report).filter_map(|(group, _)| snapshot.group(&group.id));
+        let before = std::mem::replace(&mut self.sizes, groups.map(|g| (g.id.clone(), g.replicas)).collect());
+        for (group, &to) in &self.sizes {
+            let Some(&from) = before.get(group).filter(|from| **from != to) else { continue };
+            let real = format!("{group} really went {from} -> {to}");
+            let Some(wish) = self.wishes.remove(group) else {
+                tell("unplanned", format!("{real}, where bellows planned no resize"));
+                continue;
+            };
+            if wish.grows_to().map_or(to < from, |wanted| wanted == to) {
+                tell("same", format!("{real}, as bellows planned"));
+            } else {
+                tell("different", format!("{real}, where bellows would {}", wish.action));
+            }
+            if to > from && wish.grows_to().is_some() {
+                // The delay after a scale-up now runs for us as it does for the other autoscaler.
+                memory.record(&wish.action, &Outcome::Done, config, now);
+            }
+        }
+        for (group, wish) in &mut self.wishes {
+            if !wish.overdue && now.since(wish.since) >= wish.patience() {
+                wish.overdue = true;
+                tell("not_made", format!("{group} was not resized, where bellows would {}", wish.action));
+            }
+        }
+        self.wishes.retain(|_, wish| now.since(wish.last) < wish.patience());
+    }
+}
