@@ -138,7 +138,8 @@ pub(crate) fn has_extension(file: &Path, extensions: &[&str]) -> bool {
     file.extension().is_some_and(|found| extensions.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
-fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
+/// A file itself, or the manifest files of a folder in name order.
+pub fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
