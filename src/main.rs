@@ -1,5 +1,7 @@
 //! The `bellows` command: it parses the command line and hands over to the crate that does the job.
 
+mod simulate;
+
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -22,6 +24,8 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         flags: Vec<String>,
     },
+    /// Play a scenario in virtual time.
+    Simulate(Box<simulate::Command>),
     /// A real local control plane with simulated machines.
     Lab(bellows_lab::Command),
 }
@@ -38,6 +42,7 @@ fn arguments() -> Vec<OsString> {
 fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Run { flags } => bellows_controller::run(flags),
+        Command::Simulate(command) => simulate::run(*command),
         Command::Lab(command) => bellows_lab::run(command),
     };
     result.map_or_else(

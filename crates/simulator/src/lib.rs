@@ -1,0 +1,14 @@
+//! Plays autoscaling scenarios in virtual time: the real planner, among models of machines, controllers and the scheduler.
+//!
+//! [`Scenario::read`] loads a folder, [`Scenario::play`] runs it, and the [`Run`] holds everything that came of it.
+
+mod chance;
+pub mod compare;
+pub mod outcome;
+pub mod scenario;
+mod scheduler;
+mod world;
+
+pub use outcome::Run;
+pub use scenario::Scenario;
+pub use world::{Options, Pass};

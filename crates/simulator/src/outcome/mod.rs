@@ -1,0 +1,142 @@
+//! What came of a simulation. Its JSON form is versioned, and all times in it are seconds from the start.
+
+mod expect;
+mod ledger;
+mod text;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+pub use expect::Mismatch;
+pub(crate) use ledger::Ledger;
+use serde::Serialize;
+pub use text::{Clock, Table, printable, span};
+pub(crate) use timeline::count;
+pub use timeline::{Entry, Happening};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub version: u32,
+    pub name: String,
+    pub duration: f64,
+    pub summary: Summary,
+    pub steps: Vec<StepResult>,
+    /// The scenario's own expectations that were not met. Those of steps are with the steps.
+    pub mismatches: Vec<Mismatch>,
+    /// The manifests that `set` changed, as they were at the end.
+    pub settings: Vec<serde_json::Value>,
+    pub warnings: Vec<String>,
+    pub timeline: Vec<Entry>,
+    /// The entries that came after the timeline was full.
+    pub omitted: u64,
+    /// Evenly spaced.
+    pub samples: Vec<Sample>,
+    /// Filled only on request.
+    #[serde(skip)]
+    pub moments: Vec<Moment>,
+}
+
+impl Run {
+    pub fn met_expectations(&self) -> bool {
+        self.mismatches.is_empty() && self.steps.iter().all(|step| step.mismatches.is_empty())
+    }
+}
+
+/// Cost, node-hours and utilisation are those of the autoscaled groups.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub cost: f64,
+    pub node_hours: f64,
+    pub pod_starts: u64,
+    /// From a pod's creation until it has a node, is deleted, or the run ends.
+    pub wait: Waits,
+    pub evictions: u64,
+    pub preemptions: u64,
+    /// Requests as a share of allocatable.
+    pub cpu_utilization: f64,
+    pub memory_utilization: f64,
+    pub passes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Waits {
+    pub median: f64,
+    pub p95: f64,
+    pub worst: f64,
+}
+
+/// The cluster just before the next step, and what changed since this one began.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepResult {
+    pub at: f64,
+    pub name: String,
+    /// The nodes of each autoscaled group.
+    pub groups: BTreeMap<String, u32>,
+    pub pending: u32,
+    /// Why pods are stuck, one line for each reason.
+    pub reasons: Vec<String>,
+    pub added: u64,
+    pub removed: u64,
+    pub evictions: u64,
+    pub cost: f64,
+    pub checked: bool,
+    pub mismatches: Vec<Mismatch>,
+}
+
+impl StepResult {
+    pub fn nodes(&self) -> u32 {
+        self.groups.values().sum()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Sample {
+    pub at: f64,
+    pub groups: BTreeMap<String, u32>,
+    /// What the cluster's limit on nodes leaves for these groups.
+    pub node_limit: Option<u32>,
+    pub pending: u32,
+    /// In cores, over all nodes, as the cluster's limits count.
+    pub cpu: Usage,
+    /// In GiB.
+    pub memory: Usage,
+    pub cost_per_hour: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub requested: f64,
+    pub capacity: f64,
+    pub limit: f64,
+}
+
+/// The cluster as one pass saw it, and what that pass decided.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moment {
+    pub at: f64,
+    pub decisions: Vec<String>,
+    pub pending: Vec<String>,
+    /// The most telling ones, if there are many.
+    pub nodes: Vec<NodeView>,
+    pub more_nodes: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeView {
+    pub name: String,
+    pub group: Option<String>,
+    /// Requests as a share of allocatable.
+    pub cpu: f64,
+    pub memory: f64,
+    /// Workloads and their pods here.
+    pub pods: Vec<(String, u32)>,
+    pub daemons: u32,
+    pub leaving: bool,
+    pub verdict: String,
+}

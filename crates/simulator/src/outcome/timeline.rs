@@ -1,0 +1,75 @@
+//! The things worth telling, each worded once.
+
+use std::fmt;
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    pub at: f64,
+    #[serde(flatten)]
+    pub what: Happening,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+pub enum Happening {
+    Step { name: String },
+    Grew { group: String, from: u32, to: u32, text: String },
+    Joined { group: String, nodes: u32 },
+    Stuck { pods: usize, reasons: Vec<String> },
+    BackedOff { group: String, seconds: f64, why: String },
+    Removing { node: String, text: String },
+    Evicted { node: String, pods: u32 },
+    Shrank { group: String, from: u32, to: u32, text: String },
+    Kept { node: String, text: String },
+    Preempted { workload: String, pods: u32 },
+    WriteFailed { text: String },
+}
+
+impl Happening {
+    /// Counts `next` into this one if it is more of the same.
+    pub(super) fn absorb(&mut self, next: &Happening) -> bool {
+        use Happening::*;
+        match (self, next) {
+            (Joined { group: mine, nodes: count }, Joined { group: theirs, nodes: more })
+            | (Evicted { node: mine, pods: count }, Evicted { node: theirs, pods: more })
+            | (Preempted { workload: mine, pods: count }, Preempted { workload: theirs, pods: more })
+                if mine == theirs =>
+            {
+                *count += more;
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// A number with its noun, such as `1 pod` or `2 pods`.
+pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Happening {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Happening::*;
+        match self {
+            Step { name } => write!(f, "{name}"),
+            Grew { text, .. }
+            | Removing { text, .. }
+            | Shrank { text, .. }
+            | Kept { text, .. }
+            | WriteFailed { text } => {
+                write!(f, "{text}")
+            }
+            Joined { group, nodes } => write!(f, "{} of {group} ready", count(*nodes, "node")),
+            Stuck { pods, .. } => write!(f, "no group can help {}", count(*pods as u64, "pod")),
+            BackedOff { group, seconds, why } => {
+                write!(f, "back off {group} for {}: {why}", super::text::span(*seconds))
+            }
+            Evicted { node, pods } => write!(f, "evict {} from {node}", count(*pods, "pod")),
+            Preempted { workload, pods } => write!(f, "the scheduler preempts {} for {workload}", count(*pods, "pod")),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A real cluster as the start of a scenario.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bellows_core::memory::{Saved, VERSION};
+use bellows_core::{Memory, Snapshot, Time};
+use bellows_ingest::Provider;
+use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};
+use serde_json::{Value, json};
+
+use super::{USUAL_START, merge};
+
+/// The key of the status ConfigMap under which bellows keeps its timers.
+const MEMORY_KEY: &str = "memory.json";
+
+/// A cluster as it was found, live or in a dump.
+pub struct Cluster {
+    pub(crate) snapshot: Snapshot,
+    pub(crate) now: Time,
+    pub(crate) memory: Memory,
+    /// The arguments of its autoscaler, unless a ClusterAutoscaler explains them.
+    pub(crate) flags: Vec<String>,
+    /// Its ClusterAutoscaler, Scheduler and policy, as far as they are known.
+    pub(crate) settings: Vec<Value>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Cluster {
+    pub fn read(paths: &[impl AsRef<Path>]) -> Result<Cluster> {
+        Ok(dump::read(paths, |_| {})?.into())
+    }
+}
+
+impl From<Dump> for Cluster {
+    fn from(Dump { snapshot, context, time, gaps, broken, .. }: Dump) -> Cluster {
+        let (now, namespace) = (time.unwrap_or(USUAL_START), Provider::MACHINE_API_NAMESPACE);
+        let mut warnings: Vec<_> =
+            gaps.iter().map(ToString::to_string).chain(broken.iter().map(ToString::to_string)).collect();
+        let (mut flags, origin) = context.arguments();
+        let mut settings = Vec::new();
+        match (origin, &context.cluster_autoscaler) {
+            (ArgumentsOrigin::ClusterAutoscaler, Some(resource)) => {
+                let mut manifest = json!({ "apiVersion": "autoscaling.openshift.io/v1", "kind": "ClusterAutoscaler" });
+                merge(&mut manifest, &json!({ "metadata": { "name": resource.name }, "spec": resource.spec }));
+                settings.push(manifest);
+                flags.clear();
+            }
+            (ArgumentsOrigin::Deployment, _) => {}
+            _ => warnings.push("the autoscaler's settings were not found, so the defaults apply".into()),
+        }
+        let scheduler =
+            |profile| json!({ "kind": "Scheduler", "metadata": { "name": "cluster" }, "spec": { "profile": profile } });
+        settings.extend(context.scheduler_profile.as_ref().map(scheduler));
+        settings.extend(
+            context
+                .policy(namespace)
+                .map(|map| json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": map.key, "data": map.data })),
+        );
+        let saved =
+            context.status(namespace).and_then(|map| serde_json::from_str::<Saved>(map.data.get(MEMORY_KEY)?).ok());
+        let memory =
+            saved.filter(|saved| saved.version == VERSION).map(|saved| Memory::resume(saved, now)).unwrap_or_default();
+        Cluster { snapshot, now, memory, flags, settings, warnings }
+    }
+}

@@ -1,0 +1,75 @@
+//! Preemption: the node on which the fewest and least important pods make way.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use bellows_core::Snapshot;
+use bellows_core::fit::Board;
+use bellows_core::model::{ObjectKey, Pod};
+
+use super::{ClassKey, Round, Scheduler, SeatId};
+
+pub(crate) struct Preemption {
+    pub pod: ObjectKey,
+    pub seat: SeatId,
+    pub victims: Vec<ObjectKey>,
+}
+
+fn is_protected(snapshot: &Snapshot, pod: &Pod) -> bool {
+    snapshot.budgets_of(pod).any(|(_, budget)| budget.allowed <= 0)
+}
+
+impl Scheduler {
+    /// Finds victims for the first pod of a class that `round` refused.
+    pub fn preemption(&self, snapshot: &Snapshot, round: &Round, key: ClassKey) -> Option<Preemption> {
+        let class = self.queue.find(key).filter(|class| !class.preferences.never_preempts)?;
+        let (_, pod) = class.head(snapshot).filter(|(_, pod)| pod.shape.priority > self.lowest_priority)?;
+        // A board with this cutoff shows the cluster without the pods that could be preempted.
+        let exact = (!self.is_plain(snapshot, pod)).then(|| {
+            let mut board = Board::new(snapshot, pod.shape.priority);
+            (board.demand(pod), board)
+        });
+        let allows = |seat: &SeatId| {
+            let name = &self.seats[*seat].name;
+            snapshot.node(name).is_some_and(|node| !node.cordoned && pod.shape.placement.admits(node))
+                && exact.iter().all(|(demand, board)| board.slot_of(name).is_some_and(|id| board.fits(*demand, id)))
+        };
+        let seats = if class.stuck { round.loosened.clone() } else { (0..self.seats.len()).collect() };
+        let options =
+            seats.into_iter().filter(allows).filter_map(|seat| Some((seat, self.victims(snapshot, pod, seat)?)));
+        let (seat, victims) = options.min_by_key(|(_, victims)| {
+            let priorities = || victims.iter().map(|victim| victim.shape.priority);
+            (
+                victims.iter().filter(|victim| is_protected(snapshot, victim)).count(),
+                priorities().max(),
+                priorities().map(|priority| i64::from(priority) - i64::from(i32::MIN)).sum::<i64>(),
+                Reverse(victims.iter().map(|victim| victim.created).min()),
+            )
+        })?;
+        Some(Preemption { pod: pod.key.clone(), seat, victims: victims.iter().map(|pod| pod.key.clone()).collect() })
+    }
+
+    /// Takes every lesser pod off the seat, then spares as many as still fit, the most important first.
+    fn victims<'a>(&self, snapshot: &'a Snapshot, pod: &Pod, seat: SeatId) -> Option<Vec<&'a Arc<Pod>>> {
+        let (seat, requests) = (&self.seats[seat], &pod.shape.requests);
+        let pods = snapshot.load(&seat.name).pods.iter();
+        let mut lesser: Vec<_> = pods.filter(|other| other.shape.priority < pod.shape.priority).collect();
+        let mut free = seat.free.clone();
+        lesser.iter().for_each(|other| free.add(&other.shape.requests, 1));
+        if !free.covers(requests) {
+            return None;
+        }
+        lesser.sort_by_cached_key(|p| (p.deletion, !is_protected(snapshot, p), Reverse(p.shape.priority), p.created));
+        lesser.retain(|other| {
+            let clashes = other.shape.ports.iter().any(|taken| pod.shape.ports.iter().any(|port| port.clashes(taken)))
+                || pod.shape.anti_affinity.iter().any(|term| snapshot.selects(&term.pods, &other.identity))
+                || other.shape.anti_affinity.iter().any(|term| snapshot.selects(&term.pods, &pod.identity));
+            let spared = !clashes && free.minus(&other.shape.requests).covers(requests);
+            if spared {
+                free.add(&other.shape.requests, -1);
+            }
+            !spared
+        });
+        (!lesser.is_empty()).then_some(lesser)
+    }
+}

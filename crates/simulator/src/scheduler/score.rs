@@ -1,0 +1,153 @@
+//! The score plugins, with the weights of OpenShift's three profiles.
+
+use bellows_core::Snapshot;
+use bellows_core::model::{NodeSelector, Pod, PodSelector, Str};
+use bellows_core::policy::Profile;
+
+use super::seats::{Seat, scored_requests};
+use super::{Scheduler, SeatId, WorkloadId};
+
+/// What a pod would like. The planner reads none of it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Preferences {
+    pub nodes: Vec<(f64, NodeSelector)>,
+    pub leanings: Vec<Leaning>,
+    pub never_preempts: bool,
+}
+
+/// A wish about where other pods are.
+#[derive(Clone, Debug)]
+pub(crate) struct Leaning {
+    /// `None` stands for the pods of the same workload.
+    pub pods: Option<PodSelector>,
+    pub key: Str,
+    pub pull: Pull,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pull {
+    Spread {
+        max_skew: i32,
+    },
+    /// Negative for anti-affinity.
+    Affinity {
+        weight: f64,
+    },
+}
+
+const MAX_SCORE: f64 = 100.0;
+
+/// Scores are whole and never negative.
+fn whole(score: f64) -> f64 {
+    f64::from(score as u32)
+}
+
+fn resource_score(profile: Profile, seat: &Seat, pod: &Pod) -> f64 {
+    let size = [seat.allocatable.milli_cpu, seat.allocatable.memory];
+    let share = |resource: usize, used: i64| (used as f64 / size[resource].max(1) as f64).min(1.0);
+    let asked = scored_requests(pod);
+    let used = [0, 1].map(|resource| share(resource, seat.scored[resource] + asked[resource]));
+    if profile == Profile::HighNodeUtilization {
+        return 5.0 * whole((whole(used[0] * MAX_SCORE) + whole(used[1] * MAX_SCORE)) / 2.0);
+    }
+    let least = whole((whole((1.0 - used[0]) * MAX_SCORE) + whole((1.0 - used[1]) * MAX_SCORE)) / 2.0);
+    let requests = &pod.shape.requests;
+    if requests.milli_cpu == 0 && requests.memory == 0 {
+        return least;
+    }
+    let cpu = share(0, size[0] - seat.free.milli_cpu + requests.milli_cpu);
+    let memory = share(1, size[1] - seat.free.memory + requests.memory);
+    least + whole((1.0 - (cpu - memory).abs() / 2.0) * MAX_SCORE)
+}
+
+/// Adds a plugin's raw scores to the totals. `scale` maps a score, the lowest and the highest to 0..=1.
+fn add_scaled(totals: &mut [f64], raw: &[f64], weight: f64, scale: impl Fn(f64, f64, f64) -> f64) {
+    let (low, high) = raw.iter().fold((f64::MAX, f64::MIN), |(low, high), score| (score.min(low), score.max(high)));
+    if low < high {
+        totals
+            .iter_mut()
+            .zip(raw)
+            .for_each(|(total, raw)| *total += weight * whole(scale(*raw, low, high) * MAX_SCORE));
+    }
+}
+
+impl Scheduler {
+    /// The seat with the highest score. Ties fall by chance, as in the scheduler.
+    pub(super) fn best(
+        &mut self,
+        snapshot: &Snapshot,
+        pod: &Pod,
+        workload: WorkloadId,
+        preferences: &Preferences,
+        feasible: &[SeatId],
+    ) -> Option<SeatId> {
+        if feasible.len() < 2 || self.profile == Profile::NoScoring {
+            return feasible.get(self.chance.below(feasible.len() as u64) as usize).copied();
+        }
+        let seats = || feasible.iter().map(|id| &self.seats[*id]);
+        let mut totals: Vec<f64> = seats().map(|seat| resource_score(self.profile, seat, pod)).collect();
+
+        let disliked =
+            |seat: &Seat| seat.soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64;
+        add_scaled(&mut totals, &seats().map(disliked).collect::<Vec<_>>(), 3.0, |raw, _, high| 1.0 - raw / high);
+
+        if !preferences.nodes.is_empty() {
+            let liked = |seat: &Seat| {
+                let met =
+                    |wish: &NodeSelector| snapshot.node(&seat.name).is_some_and(|n| wish.matches(&n.name, &n.labels));
+                preferences.nodes.iter().filter(|(_, wish)| met(wish)).map(|(weight, _)| weight).sum::<f64>()
+            };
+            add_scaled(&mut totals, &seats().map(liked).collect::<Vec<_>>(), 2.0, |raw, _, high| raw / high);
+        }
+        if !preferences.leanings.is_empty() {
+            let [crowding, attraction] = self.neighbours(snapshot, workload, &preferences.leanings, feasible);
+            add_scaled(&mut totals, &crowding, 2.0, |raw, low, high| (high + low - raw) / high);
+            add_scaled(&mut totals, &attraction, 2.0, |raw, low, high| (raw - low) / (high - low));
+        }
+
+        let top = totals.iter().copied().fold(0.0, f64::max);
+        let mut tied = feasible.iter().zip(&totals).filter(|(_, total)| **total == top);
+        let pick = self.chance.below(tied.clone().count() as u64);
+        tied.nth(pick as usize).map(|(seat, _)| *seat)
+    }
+
+    /// The raw scores of topology spread and of inter-pod affinity.
+    fn neighbours(
+        &mut self,
+        snapshot: &Snapshot,
+        own: WorkloadId,
+        all: &[Leaning],
+        feasible: &[SeatId],
+    ) -> [Vec<f64>; 2] {
+        let (mut crowding, mut attraction) = (vec![0.0; feasible.len()], vec![0.0; feasible.len()]);
+        for leaning in all {
+            self.seats.learn_topology(snapshot, &leaning.key);
+            let topology = self.seats.topology(&leaning.key);
+            let workloads = match &leaning.pods {
+                None => vec![own],
+                Some(pods) => {
+                    (0..self.identities.len()).filter(|w| snapshot.selects(pods, &self.identities[*w])).collect()
+                }
+            };
+            let mut counts = vec![0u32; topology.count];
+            for (seat, count) in workloads.into_iter().filter_map(|workload| self.seats.residents(workload)).flatten() {
+                topology.of_seat[*seat].into_iter().for_each(|domain| counts[domain as usize] += count);
+            }
+            let domains = || feasible.iter().map(|seat| topology.of_seat[*seat].map(|domain| domain as usize));
+            let (scores, factor, offset) = match leaning.pull {
+                Pull::Affinity { weight } => (&mut attraction, weight, 0.0),
+                Pull::Spread { max_skew } => {
+                    let mut seen = vec![false; topology.count];
+                    let size =
+                        domains().flatten().filter(|domain| !std::mem::replace(&mut seen[*domain], true)).count();
+                    (&mut crowding, (size as f64 + 2.0).ln(), f64::from(max_skew - 1))
+                }
+            };
+            for (score, domain) in scores.iter_mut().zip(domains()) {
+                *score += domain.map_or(0.0, |domain| f64::from(counts[domain]) * factor + offset);
+            }
+        }
+        crowding.iter_mut().for_each(|score| *score = whole(*score + 0.5));
+        [crowding, attraction]
+    }
+}

@@ -1,0 +1,166 @@
+//! From a workload's manifest to the pod that it makes, with what the API server would fill in.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bellows_core::model::*;
+use bellows_platform::manifest::{entries, items, name, namespace, parse_annotation, text};
+use bellows_platform::parse_duration;
+use serde_json::{Value, json};
+
+use super::World;
+use crate::scenario::{closest, merge};
+use crate::scheduler::{Leaning, Preferences, Pull};
+
+const RUN_TIME: &str = "lab.bellows.dev/run-time";
+const STOP_TIME: &str = "lab.bellows.dev/stop-time";
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
+
+/// What a workload's pods are like.
+#[derive(Clone, Default)]
+pub(super) struct Pattern {
+    pub pod: Pod,
+    pub preferences: Arc<Preferences>,
+    pub run_time: Option<Duration>,
+    pub stop_time: Duration,
+}
+
+/// The spread that the scheduler gives a replicated pod that has no constraints of its own.
+pub(super) fn default_spread(pod: &Pod) -> Vec<Leaning> {
+    let is_replicated =
+        |owner: &Controller| ["ReplicaSet", "StatefulSet", "ReplicationController"].contains(&&*owner.kind);
+    let applies = pod.shape.spread.is_empty() && pod.conduct.controller.as_ref().is_some_and(is_replicated);
+    let leaning =
+        |(key, max_skew): (&str, i32)| Leaning { pods: None, key: key.into(), pull: Pull::Spread { max_skew } };
+    [(keys::HOSTNAME, 3), (keys::ZONE[0], 5)].into_iter().filter(|_| applies).map(leaning).collect()
+}
+
+impl World {
+    pub(super) fn decode(&self, manifest: &Value) -> Result<Option<(ObjectId, Object)>> {
+        let Some(decoded) = self.decoder.decode_value(manifest) else { return Ok(None) };
+        match decoded.object {
+            Some(Object::Unreadable(why)) => bail!("{why}"),
+            Some(Object::Pod(pod)) if pod.conduct.unreadable.is_some() => {
+                bail!("{}", pod.conduct.unreadable.as_deref().unwrap_or_default())
+            }
+            object => Ok(object.map(|object| (decoded.id, object))),
+        }
+    }
+
+    pub(super) fn decode_node(&self, manifest: &Value) -> Result<Node> {
+        match self.decode(manifest)? {
+            Some((_, Object::Node(node))) => Ok(*node),
+            _ => bail!("not a Node"),
+        }
+    }
+
+    fn decode_pod(&self, manifest: &Value) -> Result<Pod> {
+        match self.decode(manifest)? {
+            Some((_, Object::Pod(pod))) => Ok(pod),
+            _ => bail!("the pod has finished; remove its status"),
+        }
+    }
+
+    /// The pods of a workload's template, or a Pod itself. `revision` tells a Deployment's templates apart.
+    pub(super) fn pattern(&self, owner: &Value, revision: u64) -> Result<Pattern> {
+        let mut pod = owner.clone();
+        if owner["kind"] != "Pod" {
+            pod = owner["spec"]["template"].clone();
+            let kind = if owner["kind"] == "Deployment" { "ReplicaSet" } else { text(&owner["kind"]) };
+            let owners = json!([{ "kind": kind, "name": name(owner), "controller": true }]);
+            let metadata = json!({ "name": name(owner), "namespace": namespace(owner), "ownerReferences": owners });
+            merge(&mut pod, &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata }));
+        }
+        if owner["kind"] == "Deployment" {
+            merge(&mut pod, &json!({ "metadata": { "labels": { TEMPLATE_HASH: revision.to_string() } } }));
+        }
+        let never_preempts = self.admit(&mut pod["spec"], namespace(owner))?;
+        let span = |key| parse_annotation(&pod, key, "a duration such as 90s", parse_duration);
+        let decoded = self.decode_pod(&pod)?;
+        let preferences = Preferences { never_preempts, ..self.preferences(&pod, &decoded)? };
+        Ok(Pattern {
+            pod: decoded,
+            preferences: Arc::new(preferences),
+            run_time: span(RUN_TIME)?,
+            stop_time: span(STOP_TIME)?.unwrap_or_default(),
+        })
+    }
+
+    /// Fills in requests and the priority. Returns whether the pod never preempts.
+    pub(super) fn admit(&self, spec: &mut Value, namespace: &str) -> Result<bool> {
+        ensure!(!items(&spec["containers"]).is_empty(), "the pod has no containers; add one, with its requests");
+        let ranges = self.declared("LimitRange").filter(|range| range["metadata"]["namespace"] == namespace);
+        let ranges: Vec<_> = ranges
+            .flat_map(|range| items(&range["spec"]["limits"]))
+            .filter(|limit| limit["type"] == "Container")
+            .collect();
+        for list in ["containers", "initContainers"] {
+            for container in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+                let given = &container["resources"];
+                let defaults =
+                    ranges.iter().flat_map(|range| [&range["max"], &range["default"], &range["defaultRequest"]]);
+                let sources = defaults.chain([&given["limits"], &given["requests"]]);
+                let requests: serde_json::Map<_, _> =
+                    sources.flat_map(entries).map(|(key, value)| (key.clone(), value.clone())).collect();
+                merge(container, &json!({ "resources": { "requests": requests } }));
+            }
+        }
+        let wanted = text(&spec["priorityClassName"]).to_owned();
+        let classes = || self.declared("PriorityClass");
+        let class = classes()
+            .find(|class| if wanted.is_empty() { class["globalDefault"] == true } else { name(class) == wanted });
+        let is_known =
+            class.is_some() || wanted.is_empty() || wanted.starts_with("system-") || spec["priority"].is_number();
+        ensure!(is_known, "there is no PriorityClass {wanted:?}{}", closest(&wanted, classes().map(name)));
+        if let Some(class) = class.filter(|_| spec["priority"].is_null()) {
+            merge(spec, &json!({ "priority": class["value"], "preemptionPolicy": class["preemptionPolicy"] }));
+        }
+        Ok(spec["preemptionPolicy"] == "Never")
+    }
+
+    /// Each wish is read as a pod that demands it, so that there is one reader of selectors.
+    fn preferences(&self, pod: &Value, decoded: &Pod) -> Result<Preferences> {
+        let demanding = |spec: Value| {
+            let manifest = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"], "spec": spec });
+            self.decode_pod(&manifest).map(|pod| pod.shape).context("in a preference")
+        };
+        let weight = |wish: &Value| wish["weight"].as_f64().unwrap_or(1.0);
+        let (mut nodes, mut leanings, affinity) = (Vec::new(), Vec::new(), &pod["spec"]["affinity"]);
+        for wish in items(&affinity["nodeAffinity"][PREFERRED]) {
+            let required = json!({ REQUIRED: { "nodeSelectorTerms": [wish["preference"]] } });
+            let shape = demanding(json!({ "affinity": { "nodeAffinity": required } }))?;
+            nodes.extend(shape.placement.node_affinity.clone().map(|selector| (weight(wish), selector)));
+        }
+        for mut wish in items(&pod["spec"]["topologySpreadConstraints"]).iter().cloned() {
+            if wish["whenUnsatisfiable"] == "ScheduleAnyway" {
+                wish["whenUnsatisfiable"] = json!("DoNotSchedule");
+                let shape = demanding(json!({ "topologySpreadConstraints": [wish] }))?;
+                let leaning = |rule: &Spread| Leaning {
+                    pods: Some(rule.pods.clone()),
+                    key: rule.key.clone(),
+                    pull: Pull::Spread { max_skew: rule.max_skew },
+                };
+                leanings.extend(shape.spread.iter().map(leaning));
+            }
+        }
+        if leanings.is_empty() {
+            leanings = default_spread(decoded);
+        }
+        for (field, sign) in [("podAffinity", 1.0), ("podAntiAffinity", -1.0)] {
+            for wish in items(&affinity[field][PREFERRED]) {
+                let shape =
+                    demanding(json!({ "affinity": { "podAffinity": { REQUIRED: [wish["podAffinityTerm"]] } } }))?;
+                let pull = Pull::Affinity { weight: sign * weight(wish) };
+                leanings.extend(shape.affinity.iter().map(|term| Leaning {
+                    pods: Some(term.pods.clone()),
+                    key: term.key.clone(),
+                    pull,
+                }));
+            }
+        }
+        Ok(Preferences { nodes, leanings, never_preempts: false })
+    }
+}

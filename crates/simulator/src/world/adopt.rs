@@ -1,0 +1,175 @@
+//! Brings a cluster that was only observed to life: its pods get controllers, and its groups moulds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bellows_core::model::*;
+
+use super::World;
+use super::admission::{Pattern, TEMPLATE_HASH, default_spread};
+use super::budgets::{Guard, Rule};
+use super::groups::{Fleet, Mould};
+use super::machines::{Instance, Stage};
+use super::workloads::{Keeper, Share};
+use crate::scenario::{Fault, Name};
+use crate::scheduler::Preferences;
+
+/// The workload that a pod belongs to. A ReplicaSet of a Deployment goes by the Deployment's name.
+fn owner_of(pod: &Pod) -> Name {
+    let Some(owner) = &pod.conduct.controller else { return Name::new("Pod", &pod.key) };
+    let hash = pod.identity.labels.get(TEMPLATE_HASH).filter(|_| &*owner.kind == "ReplicaSet");
+    match hash.and_then(|hash| owner.name.strip_suffix(&**hash)?.strip_suffix('-')) {
+        Some(deployment) => Name::new("Deployment", &pod.key.sibling(&deployment.into())),
+        None => Name::new(&owner.kind, &pod.key.sibling(&owner.name)),
+    }
+}
+
+impl World {
+    /// Takes over whatever the snapshot holds.
+    pub(super) fn adopt(&mut self) {
+        for kind in self.snapshot.unsynced().collect::<Vec<_>>() {
+            self.snapshot.set_synced(kind, true);
+        }
+        self.snapshot.nodes().for_each(|node| self.scheduler.seats.put(node));
+        let mut pods: Vec<_> = self.snapshot.pods().map(|pod| Pod::clone(pod)).collect();
+        pods.sort_by(|a, b| (a.created, &a.key).cmp(&(b.created, &b.key)));
+        self.daemons = self.snapshot.daemon_sets().map(|pod| (pod.key.clone(), Pod::clone(pod))).collect();
+        for pod in pods {
+            self.snapshot.remove(&ObjectId::new(Kind::Pod, pod.key.clone()));
+            self.learn_daemon(&pod);
+            let is_stranded = pod.node().is_some_and(|node| self.snapshot.node(node).is_none());
+            if pod.deletion.is_none() && !is_stranded {
+                self.adopt_pod(pod, None);
+            }
+        }
+        self.adopt_budgets();
+        self.adopt_machines();
+        // Far past any serial that the cluster's own names were made from.
+        self.launched = 0xF0_0000;
+    }
+
+    /// A running pod shows what admission adds to its DaemonSet's template.
+    fn learn_daemon(&mut self, pod: &Pod) {
+        let owner = pod.conduct.controller.as_ref().filter(|_| pod.conduct.role == Role::Daemon);
+        if let Some(daemon) = owner.and_then(|owner| self.daemons.get_mut(&pod.key.sibling(&owner.name))) {
+            Arc::make_mut(&mut daemon.shape).requests = pod.shape.requests.clone();
+        }
+    }
+
+    /// Puts a pod under its controller, which is made up from the pod if it is not known.
+    pub(super) fn adopt_pod(&mut self, pod: Pod, pattern: Option<Pattern>) {
+        if pod.conduct.role != Role::Workload {
+            return pod.node().is_some().then(|| self.seat_resident(pod)).unwrap_or_default();
+        }
+        let name = owner_of(&pod);
+        let pattern = pattern.unwrap_or_else(|| {
+            let preferences = Arc::new(Preferences { leanings: default_spread(&pod), ..Preferences::default() });
+            Pattern { pod: pod.clone(), preferences, ..Pattern::default() }
+        });
+        let ordinal = pod.key.name.rsplit_once('-').and_then(|(_, ordinal)| ordinal.parse::<u16>().ok().map(u64::from));
+        let ordinal = ordinal.filter(|_| name.kind == "StatefulSet");
+        let keeper = match &*name.kind {
+            "Pod" => Keeper::Nobody,
+            "Deployment" | "ReplicaSet" | "ReplicationController" => {
+                Keeper::Replicas { surge: Share::Percent(25), unavailable: Share::Percent(25) }
+            }
+            "StatefulSet" if ordinal.is_some() => {
+                Keeper::Ordinals { ordered: false, claims: Vec::new(), kept: BTreeMap::new() }
+            }
+            _ => Keeper::Tasks,
+        };
+        let (known, run_time) = (self.workload_ids.get(&name).copied(), pattern.run_time);
+        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), keeper, pattern.clone()));
+        let workload = &mut self.workloads[id];
+        // Pods come oldest first, and the newest is most like those still to come.
+        if !self.manifests.contains_key(&name) {
+            workload.pattern = pattern;
+            workload.replicas =
+                ordinal.map_or(workload.replicas + 1, |ordinal| workload.replicas.max(ordinal as u32 + 1));
+        }
+        if let (Keeper::Ordinals { kept, .. }, Some(ordinal)) = (&mut workload.keeper, ordinal) {
+            kept.insert(ordinal, pod.clone());
+            workload.pattern.pod.claims = Box::default();
+        }
+        self.admit_pod(pod, id, ordinal, run_time);
+        self.set_replicas(id, self.workloads[id].replicas);
+    }
+
+    /// Only a budget's status is known, so it is taken to tolerate as many missing pods as it did when it was read.
+    fn adopt_budgets(&mut self) {
+        let budgets = self.workloads.iter().flat_map(|workload| self.snapshot.budgets_of(&workload.pattern.pod));
+        let budgets: BTreeMap<_, _> = budgets.map(|(key, budget)| (key.clone(), budget.clone())).collect();
+        let guard = |selector, count| Guard {
+            selector,
+            rule: Rule::MaxUnavailable(Share::Count(count)),
+            workloads: Vec::new(),
+        };
+        self.guards = budgets.iter().map(|(key, budget)| (key.clone(), guard(budget.selector.clone(), 0))).collect();
+        self.match_budgets();
+        for (key, Budget { selector, allowed }) in budgets {
+            let (expected, running) = self.headcount(&self.guards[&key]);
+            self.guards.insert(key, guard(selector, allowed.max(0) as u32 + expected.saturating_sub(running)));
+        }
+        self.budgets_stale = true;
+    }
+
+    fn adopt_machines(&mut self) {
+        let groups = self.snapshot.groups().filter(|group| group.parent.is_none());
+        self.fleets = groups.map(|group| (group.id.clone(), Fleet::new(None))).collect();
+        let by_provider: BTreeMap<_, _> =
+            self.snapshot.nodes().filter_map(|n| Some((n.provider_id.as_ref()?, n))).collect();
+        let mut machines: Vec<_> = self.snapshot.machines().collect();
+        machines.sort_by_key(|machine| machine.created);
+        for machine in machines {
+            let named = machine.node.as_ref().and_then(|name| self.snapshot.node(name));
+            let node = named.or_else(|| by_provider.get(machine.provider_id.as_ref()?).copied());
+            let group = self.snapshot.group_of(machine).map(|group| group.id.clone());
+            let mould = node.filter(|node| node.is_ready()).map(|node| self.mould_like(node));
+            if let Some(fleet) = group.as_ref().and_then(|group| self.fleets.get_mut(group)) {
+                fleet.members.extend((!machine.deleting).then(|| machine.id.clone()));
+                fleet.mould = mould.or(fleet.mould.take());
+            }
+            let stage = if node.is_some() { Stage::Joined { gpus: None, was_ready: true } } else { Stage::Requested };
+            let adopted = Machine { node: node.map(|node| node.name.clone()), ..machine.clone() };
+            let mut instance = Instance::new(adopted, group, None, stage);
+            // What was wrong when the cluster was read stays wrong.
+            instance.fault = match (node, &machine.trouble) {
+                (Some(node), _) => (!node.conditions_ready).then_some(Fault::NotReady),
+                (None, Some(_)) => Some(Fault::NoInstance),
+                (None, None) => None,
+            };
+            self.instances.insert(machine.id.clone(), instance);
+        }
+    }
+
+    /// Lets the adopted machines and groups go on from where they were.
+    pub(super) fn resume_machines(&mut self) {
+        let is_at_rest =
+            |instance: &Instance| matches!(instance.stage, Stage::Joined { .. }) && !instance.machine.deleting;
+        let moving = self.instances.iter().filter(|(_, instance)| !is_at_rest(instance));
+        moving.map(|(id, _)| id.clone()).collect::<Vec<_>>().iter().for_each(|id| self.advance_machine(id));
+        self.fleets.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.converge(id));
+    }
+
+    fn mould_like(&self, node: &Node) -> Mould {
+        let residents = self.unmanaged_residents(&self.snapshot.load(&node.name).pods);
+        let Node { labels, capacity, allocatable, mut taints, .. } = node.clone();
+        taints.retain(|taint| !self.settings.config.templates.is_passing_taint(&taint.key));
+        let fresh = Node { labels, capacity, allocatable, taints, ..Node::default() };
+        Mould::Like(Arc::new((fresh, residents)))
+    }
+
+    /// Of a node's pods, the static ones and those of DaemonSets that are not known.
+    pub(super) fn unmanaged_residents(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
+        let is_known = |pod: &Pod| {
+            pod.conduct
+                .controller
+                .as_ref()
+                .is_some_and(|owner| self.daemons.contains_key(&pod.key.sibling(&owner.name)))
+        };
+        pods.iter()
+            .filter(|pod| pod.conduct.role != Role::Workload && !is_known(pod))
+            .map(|pod| Pod::clone(pod))
+            .collect()
+    }
+}

@@ -1,0 +1,287 @@
+//! Manifests taking effect, as after `kubectl apply`.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use bellows_core::model::*;
+use bellows_ingest::Provider;
+use bellows_ingest::manifests::Manifest;
+use bellows_platform::manifest::{items, name, namespace, text};
+use bellows_platform::{Behaviour, Failure, annotate_machine_set};
+use serde_json::{Value, json};
+
+use super::budgets::{Guard, Rule};
+use super::groups::{Fleet, Mould};
+use super::machines::{Instance, Stage};
+use super::workloads::{Keeper, Share};
+use super::{Stir, World};
+use crate::scenario::{Fault, MAX_NODES, MAX_PODS, Name, merge};
+
+const GLOBAL_KINDS: [&str; 11] = [
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "StorageClass",
+    "CSINode",
+    "PriorityClass",
+    "DeviceClass",
+    "ResourceSlice",
+    "ClusterAutoscaler",
+    "Scheduler",
+    "CustomResourceDefinition",
+];
+/// Kinds that make or resize pods in ways that the simulator does not follow.
+const UNSIMULATED_KINDS: [&str; 5] =
+    ["CronJob", "HorizontalPodAutoscaler", "DeploymentConfig", "ProvisioningRequest", "MachineHealthCheck"];
+
+pub(crate) fn is_global(object: &Value) -> bool {
+    GLOBAL_KINDS.contains(&text(&object["kind"]))
+}
+
+/// What others depend on goes first, so that the order of files does not matter.
+fn rank(object: &Value) -> u8 {
+    match text(&object["kind"]) {
+        "DaemonSet" => 1,
+        "Node" | "Machine" | "MachineSet" | "MachineDeployment" | "MachinePool" => 2,
+        "MachineAutoscaler" => 3,
+        "Pod" => 4,
+        "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" => 5,
+        _ => 0,
+    }
+}
+
+fn count(object: &Value, field: &str) -> Result<Option<u32>> {
+    let value = &object["spec"][field];
+    let number = value.as_u64().filter(|number| *number <= MAX_PODS as u64).map(|number| number as u32);
+    ensure!(
+        number.is_some() || value.is_null(),
+        "spec.{field} is {value}; set it to a whole number from 0 to {MAX_PODS}"
+    );
+    Ok(number)
+}
+
+fn share(value: &Value) -> Result<Option<Share>> {
+    let percent = || text(value).strip_suffix('%')?.parse().ok().filter(|percent| *percent <= 100).map(Share::Percent);
+    let share = value.as_u64().map(|count| Share::Count(count.min(MAX_PODS as u64) as u32)).or_else(percent);
+    ensure!(share.is_some() || value.is_null(), "{value} is neither a whole number nor a percentage such as 25%");
+    Ok(share)
+}
+
+impl World {
+    pub(super) fn declared<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+        let first = Name { kind: kind.into(), namespace: String::new(), name: String::new() };
+        self.manifests.range(first..).take_while(move |(name, _)| name.kind == kind).map(|(_, manifest)| manifest)
+    }
+
+    pub(super) fn apply_all(&mut self, manifests: &[Manifest]) -> Result<()> {
+        let mut ordered: Vec<_> = manifests.iter().collect();
+        ordered.sort_by_key(|manifest| rank(&manifest.object));
+        for manifest in ordered {
+            self.apply(manifest.object.clone()).map_err(|error| manifest.error(format!("{error:#}")))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply(&mut self, mut object: Value) -> Result<()> {
+        ensure!(!name(&object).is_empty(), "metadata.name is missing; add it");
+        if namespace(&object).is_empty() && !is_global(&object) {
+            let is_machine_api = ["machine.", "autoscaling."]
+                .iter()
+                .any(|group| text(&object["apiVersion"]).starts_with(&format!("{group}openshift.io/")));
+            let home = if is_machine_api { Provider::MACHINE_API_NAMESPACE } else { "default" };
+            merge(&mut object, &json!({ "metadata": { "namespace": home } }));
+        }
+        let name = Name::of(&object);
+        let before = self.manifests.insert(name.clone(), object.clone()).unwrap_or_default();
+        self.stir(Stir::Urgent);
+        if UNSIMULATED_KINDS.contains(&&*name.kind) {
+            self.warnings.insert(format!("{name} is not simulated"));
+            return Ok(());
+        }
+        match &*name.kind {
+            "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" => {
+                self.apply_workload(name, &object, &before)
+            }
+            "Pod" => self.apply_pod(&object, &before),
+            "MachineSet" | "MachineDeployment" | "MachinePool" => self.apply_group(object, &before),
+            "MachineAutoscaler" => self.apply_machine_autoscaler(&object),
+            "ClusterAutoscaler" | "Scheduler" | "ConfigMap" if self.apply_settings(&object)? => Ok(()),
+            _ => self.apply_other(object, &before),
+        }
+    }
+
+    fn apply_other(&mut self, mut object: Value, before: &Value) -> Result<()> {
+        let Some((id, decoded)) = self.decode(&object)?.filter(|_| object != *before) else { return Ok(()) };
+        match decoded {
+            Object::Node(node) => {
+                let conditions_ready = node.conditions_ready || items(&object["status"]["conditions"]).is_empty();
+                let (uid, created) = (format!("node-{}", node.name).into(), self.birthday());
+                self.put_node(Node { uid, created, conditions_ready, ..*node });
+                self.start_daemons(&id.key.name);
+            }
+            Object::Machine(machine) => {
+                ensure!(!self.instances.contains_key(&id), "a Machine cannot be changed; delete it and apply another");
+                let mould = self.mould(&object, &id)?;
+                let machine = Machine {
+                    uid: format!("machine-{}", self.next_serial()).into(),
+                    created: self.birthday(),
+                    ..*machine
+                };
+                let mut instance = Instance::new(machine, None, Some(mould), Stage::Requested);
+                instance.fault = Behaviour::of(&object)?.failure.map(Fault::from);
+                self.instances.insert(id.clone(), instance);
+                self.advance_machine(&id);
+            }
+            Object::Template(_) if id.kind == Kind::DaemonSet => {
+                let spec =
+                    object.pointer_mut("/spec/template/spec").context("spec.template.spec is missing; add it")?;
+                self.admit(spec, &id.key.namespace)?;
+                self.snapshot.put(id.clone(), decoded);
+                if let Some((_, Object::Template(admitted))) = self.decode(&object)? {
+                    self.set_daemon(&id.key, Some(admitted));
+                }
+            }
+            Object::Budget(budget) => {
+                let rule = match (share(&object["spec"]["minAvailable"])?, share(&object["spec"]["maxUnavailable"])?) {
+                    (None, Some(share)) => Rule::MaxUnavailable(share),
+                    (share, None) => Rule::MinAvailable(share.unwrap_or(Share::Count(0))),
+                    _ => bail!("it has both minAvailable and maxUnavailable; remove one"),
+                };
+                self.guards
+                    .insert(id.key.clone(), Guard { selector: budget.selector.clone(), rule, workloads: Vec::new() });
+                self.snapshot.put(id, Object::Budget(budget));
+                self.budgets_stale = true;
+            }
+            other => drop(self.snapshot.put(id, other)),
+        }
+        Ok(())
+    }
+
+    /// Replaces the pods of a DaemonSet on every node.
+    pub(super) fn set_daemon(&mut self, key: &ObjectKey, pod: Option<Pod>) {
+        let replaced = self.daemons.remove(key).and_then(|old| old.conduct.controller.clone());
+        let is_old = |pod: &&Arc<Pod>| {
+            replaced.is_some() && pod.key.namespace == key.namespace && pod.conduct.controller == replaced
+        };
+        for old in self.snapshot.pods().filter(is_old).map(|pod| pod.key.clone()).collect::<Vec<_>>() {
+            self.remove_pod(&old);
+        }
+        self.daemons.extend(pod.map(|pod| (key.clone(), pod)));
+        for node in self.snapshot.nodes().map(|node| node.name.clone()).collect::<Vec<_>>() {
+            self.start_daemons(&node);
+        }
+    }
+
+    fn apply_workload(&mut self, name: Name, object: &Value, before: &Value) -> Result<()> {
+        let (spec, known) = (&object["spec"], self.workload_ids.get(&name).copied());
+        let replicas = count(object, if name.kind == "Job" { "parallelism" } else { "replicas" })?;
+        let rolling = |field: &str| {
+            Ok::<_, anyhow::Error>(share(&spec["strategy"]["rollingUpdate"][field])?.unwrap_or(Share::Percent(25)))
+        };
+        let keeper = match &*name.kind {
+            "Job" => Keeper::Job { left: count(object, "completions")?.or(replicas).unwrap_or(1) },
+            "StatefulSet" => Keeper::Ordinals {
+                ordered: spec["podManagementPolicy"] != "Parallel",
+                claims: items(&spec["volumeClaimTemplates"]).iter().map(|claim| self::name(claim).into()).collect(),
+                kept: Default::default(),
+            },
+            _ if spec["strategy"]["type"] == "Recreate" => {
+                Keeper::Replicas { surge: Share::Count(0), unavailable: Share::Percent(100) }
+            }
+            _ => Keeper::Replicas { surge: rolling("maxSurge")?, unavailable: rolling("maxUnavailable")? },
+        };
+        let revision = self.next_serial();
+        let pattern = self.pattern(object, revision)?;
+        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), keeper.clone(), pattern.clone()));
+        if known.is_some() && spec["template"] != before["spec"]["template"] {
+            self.scheduler.identities[id] = pattern.pod.identity.clone();
+            self.budgets_stale = true;
+            let workload = &mut self.workloads[id];
+            workload.pattern = pattern;
+            if name.kind == "Deployment" {
+                (workload.keeper, workload.outdated_below) = (keeper, revision);
+            }
+        }
+        self.set_replicas(id, replicas.or(known.map(|id| self.workloads[id].replicas)).unwrap_or(1));
+        Ok(())
+    }
+
+    fn apply_pod(&mut self, object: &Value, before: &Value) -> Result<()> {
+        if object != before {
+            let pattern = self.pattern(object, 0)?;
+            self.remove_pod(&pattern.pod.key);
+            let pod =
+                Pod { uid: format!("pod-{}", self.next_serial()).into(), created: self.now, ..pattern.pod.clone() };
+            if let Some(node) = pod.node().filter(|node| self.snapshot.node(node).is_none()) {
+                bail!(
+                    "there is no node {node:?}{}",
+                    crate::scenario::closest(node, self.snapshot.nodes().map(|node| &node.name))
+                );
+            }
+            self.adopt_pod(pod, Some(pattern));
+        }
+        Ok(())
+    }
+
+    /// Checks that a group's or Machine's manifest describes a node.
+    fn mould(&mut self, object: &Value, machine: &ObjectId) -> Result<Mould> {
+        let spec = object.pointer("/spec/template/spec").unwrap_or(&object["spec"]);
+        let reference = &spec["infrastructureRef"];
+        let template =
+            Name { kind: text(&reference["kind"]).into(), name: text(&reference["name"]).into(), ..Name::of(object) };
+        let mould =
+            Mould::Manifest(Arc::new((object.clone(), self.manifests.get(&template).cloned().unwrap_or_default())));
+        self.cast(&mould, machine, 0)?;
+        Ok(mould)
+    }
+
+    fn apply_group(&mut self, mut object: Value, before: &Value) -> Result<()> {
+        let Some((id, _)) = self.decode(&object)? else {
+            bail!("its apiVersion is of neither the Machine API nor Cluster API")
+        };
+        if id.kind == Kind::MachineSet {
+            annotate_machine_set(&mut object)?;
+        }
+        let Some((_, Object::Group(group))) = self.decode(&object)? else { return Ok(()) };
+        let (behaviour, mould, known) = (Behaviour::of(&object)?, self.mould(&object, &id)?, self.snapshot.group(&id));
+        let replicas = count(&object, "replicas")?.or(known.map(|known| known.replicas)).unwrap_or(1);
+        ensure!(
+            replicas as usize <= MAX_NODES,
+            "{replicas} replicas are past the limit of {MAX_NODES} nodes; use fewer"
+        );
+        let group = Group {
+            uid: known.map_or_else(|| id.to_string().into(), |known| known.uid.clone()),
+            generation: known.map_or(1, |known| known.generation + 1),
+            scaling: self.bounds.get(&id.key).map_or(group.scaling.clone(), |bounds| Scaling::Auto(*bounds)),
+            replicas,
+            observed_replicas: replicas,
+            ..*group
+        };
+        let fleet = self.fleets.entry(id.clone()).or_insert_with(|| Fleet::new(None));
+        if behaviour.failure != Behaviour::of(before)?.failure {
+            fleet.fault = behaviour.failure.map(Fault::from);
+        }
+        (fleet.mould, fleet.behaviour, fleet.delete_policy) =
+            (Some(mould), behaviour, text(&object["spec"]["deletePolicy"]).into());
+        self.put_group(group);
+        self.advance_members(&id);
+        Ok(())
+    }
+
+    pub(super) fn advance_members(&mut self, group: &ObjectId) {
+        self.fleets[group].members.clone().iter().for_each(|machine| self.advance_machine(machine));
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Fault {
+        match failure {
+            Failure::OutOfStock => Fault::OutOfStock,
+            Failure::Quota => Fault::Quota,
+            Failure::NeverJoins => Fault::NeverJoins,
+            Failure::NeverReady => Fault::NeverReady,
+            Failure::NotReady => Fault::NotReady,
+            Failure::InstanceLost => Fault::InstanceLost,
+        }
+    }
+}

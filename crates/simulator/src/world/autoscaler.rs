@@ -1,0 +1,147 @@
+//! bellows itself: when it plans, and how the cluster takes its writes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bellows_core::action::{Action, Outcome};
+use bellows_core::model::*;
+use bellows_core::{Config, Memory, Plan, Snapshot, Time};
+
+use super::World;
+use super::groups::Mould;
+use super::nodes::{set_cordon, set_taint};
+use crate::scenario::{Control, Fault};
+
+const QUIET_PERIOD: Duration = Duration::from_millis(100);
+const LONGEST_QUIET_PERIOD: Duration = Duration::from_secs(1);
+const FIELD_MANAGER: &str = "bellows";
+
+/// One pass of the planner, before its actions are run.
+pub struct Pass<'a> {
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    pub plan: &'a Plan,
+    pub now: Time,
+    /// Since the start of the run.
+    pub elapsed: Duration,
+}
+
+/// How soon a change has to be looked at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stir {
+    /// Pods came, ran or finished: by the next scan.
+    Routine,
+    /// After a quiet period.
+    Urgent,
+}
+
+#[derive(Default)]
+pub(super) struct Autoscaler {
+    pub memory: Memory,
+    pub last_plan: Plan,
+    stopped: bool,
+    last_pass: Time,
+    stirred: bool,
+    /// The first and the latest urgent change since the last pass.
+    urgent: Option<(Time, Time)>,
+}
+
+impl World {
+    pub(super) fn stir(&mut self, how: Stir) {
+        self.autoscaler.stirred = true;
+        if how == Stir::Urgent {
+            self.autoscaler.urgent.get_or_insert((self.now, self.now)).1 = self.now;
+        }
+    }
+
+    /// A scan of an unchanged cluster decides nothing before the plan's wake time, so it is left out.
+    pub(super) fn next_pass(&self) -> Option<Time> {
+        let Autoscaler { last_plan, stopped, last_pass, stirred, urgent, .. } = &self.autoscaler;
+        let quiet = urgent.map(|(first, latest)| (latest + QUIET_PERIOD).min(first + LONGEST_QUIET_PERIOD));
+        let scan = stirred.then(|| *last_pass + self.settings.scan_interval);
+        let due = [quiet, scan, last_plan.wake_at].into_iter().flatten().min().filter(|_| !stopped)?;
+        Some(due.max(*last_pass + QUIET_PERIOD).max(self.now))
+    }
+
+    pub(super) fn control(&mut self, control: Control) {
+        let autoscaler = &mut self.autoscaler;
+        if control != Control::Start {
+            autoscaler.memory = Memory::resume(autoscaler.memory.save(self.now), self.now);
+        }
+        autoscaler.stopped = control == Control::Stop;
+        self.stir(Stir::Urgent);
+    }
+
+    pub(super) fn pass(&mut self, watch: &mut dyn FnMut(Pass<'_>)) {
+        let (now, memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
+        let (plan, memory) = bellows_core::plan(&self.snapshot, &self.settings.config, memory, now);
+        watch(Pass {
+            snapshot: &self.snapshot,
+            config: &self.settings.config,
+            plan: &plan,
+            now,
+            elapsed: now.since(self.origin),
+        });
+        self.autoscaler = Autoscaler { memory, last_pass: now, ..Autoscaler::default() };
+        self.record_plan(&plan);
+        for action in &plan.actions {
+            let outcome = match action.verify(&self.snapshot, &self.settings.config, now) {
+                Ok(()) => self.write(action),
+                Err(stale) => Outcome::Stale(stale.to_string()),
+            };
+            self.autoscaler.memory.record(action, &outcome, &self.settings.config, now);
+            self.record_action(action, &outcome);
+            self.stir(Stir::Urgent);
+        }
+        self.autoscaler.last_plan = plan;
+    }
+
+    fn write(&mut self, action: &Action) -> Outcome {
+        let stamp = self.now.unix_seconds().to_string();
+        match action {
+            Action::Grow { resize, .. } | Action::Shrink { resize, .. }
+                if self.fleets[&resize.group].fault == Some(Fault::RejectsWrites) =>
+            {
+                return Outcome::Failed("an admission webhook denied the request".into());
+            }
+            Action::Grow { resize, template, .. } => {
+                let residents = self.unmanaged_residents(&template.daemons);
+                let fleet = self.fleets.get_mut(&resize.group).expect("a group has a fleet");
+                fleet.mould.get_or_insert_with(|| Mould::Like(Arc::new((template.node.clone(), residents))));
+                self.resize(&resize.group, resize.to, FIELD_MANAGER);
+            }
+            Action::Shrink { resize, machines } => {
+                machines.iter().for_each(|gone| self.mark(&gone.machine, Some(Mark::Ours)));
+                self.resize(&resize.group, resize.to, FIELD_MANAGER);
+            }
+            Action::Unmark { machine, .. } => self.mark(machine, None),
+            Action::Taint { node, cordon, .. } => self.edit_node(&node.key.name, |node| {
+                let cordons = *cordon && !node.cordoned;
+                node.removal_note.get_or_insert(if cordons { RemovalNote::Cordoned } else { RemovalNote::Tainted });
+                set_taint(node, keys::DELETION_TAINT, Some((stamp, Effect::NoSchedule)));
+                set_cordon(node, node.cordoned || cordons);
+            }),
+            Action::Release { node, uncordon, .. } => {
+                self.edit_node(&node.key.name, |node| {
+                    let is_ours = node.removal_note.take().map_or(*uncordon, |note| note == RemovalNote::Cordoned);
+                    set_taint(node, keys::DELETION_TAINT, None);
+                    set_cordon(node, node.cordoned && !is_ours);
+                });
+                self.start_daemons(&node.key.name);
+            }
+            Action::SoftTaint { node, on } => self.edit_node(&node.key.name, |node| {
+                set_taint(node, keys::CANDIDATE_TAINT, on.then_some((stamp, Effect::PreferNoSchedule)));
+            }),
+            Action::Evict { pod, grace_seconds, .. } => return self.evict(&pod.key, Some(*grace_seconds)),
+            Action::Answer { .. } => return Outcome::Failed("ProvisioningRequests are not simulated".into()),
+        }
+        Outcome::Done
+    }
+
+    fn mark(&mut self, id: &ObjectId, mark: Option<Mark>) {
+        if let Some(instance) = self.instances.get_mut(id) {
+            instance.machine.mark = mark;
+            self.snapshot.put(id.clone(), Object::Machine(Box::new(instance.machine.clone())));
+        }
+    }
+}

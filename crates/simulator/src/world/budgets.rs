@@ -1,0 +1,72 @@
+//! The disruption controller, and the eviction API that obeys it.
+
+use bellows_core::Outcome;
+use bellows_core::model::*;
+
+use super::workloads::Share;
+use super::{Stir, World};
+use crate::scheduler::WorkloadId;
+
+pub(super) struct Guard {
+    pub selector: Option<Selector>,
+    pub rule: Rule,
+    pub workloads: Vec<WorkloadId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Rule {
+    MinAvailable(Share),
+    MaxUnavailable(Share),
+}
+
+impl World {
+    /// Works out anew which budgets cover which workloads.
+    pub(super) fn match_budgets(&mut self) {
+        self.guards.values_mut().for_each(|guard| guard.workloads.clear());
+        for (id, workload) in self.workloads.iter_mut().enumerate() {
+            workload.budgets = self.snapshot.budgets_of(&workload.pattern.pod).map(|(key, _)| key.clone()).collect();
+            for key in &workload.budgets {
+                self.guards.get_mut(key).into_iter().for_each(|guard| guard.workloads.push(id));
+            }
+            self.touched.insert(id);
+        }
+    }
+
+    /// The pods that a budget expects, and those that run.
+    pub(super) fn headcount(&self, guard: &Guard) -> (u32, u32) {
+        let workloads = guard.workloads.iter().map(|id| &self.workloads[*id]);
+        workloads.fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.running))
+    }
+
+    pub(super) fn update_budgets(&mut self, workload: WorkloadId) {
+        for key in self.workloads[workload].budgets.clone() {
+            let Some(guard) = self.guards.get(&key) else { continue };
+            let (expected, running) = self.headcount(guard);
+            let needed = match guard.rule {
+                Rule::MinAvailable(share) => share.of(expected, true),
+                Rule::MaxUnavailable(share) => expected.saturating_sub(share.of(expected, true)),
+            };
+            let budget = Budget { selector: guard.selector.clone(), allowed: running.saturating_sub(needed) as i32 };
+            if self.snapshot.put(ObjectId::new(Kind::PodDisruptionBudget, key), Object::Budget(budget)) {
+                self.stir(Stir::Routine);
+            }
+        }
+    }
+
+    pub(super) fn evict(&mut self, key: &ObjectKey, grace_seconds: Option<u32>) -> Outcome {
+        let Some(pod) = self.snapshot.pod(key).filter(|pod| pod.deletion.is_none()) else { return Outcome::Done };
+        match self.snapshot.budgets_of(pod).collect::<Vec<_>>()[..] {
+            [(name, budget)] if budget.allowed <= 0 => {
+                return Outcome::Refused(format!("the budget {name} allows no more"));
+            }
+            [_, _, ..] => return Outcome::Failed("the pod is under more than one disruption budget".into()),
+            _ => {}
+        }
+        self.terminate(key, grace_seconds);
+        if let Some(workload) = self.tenants.get(key).map(|tenant| tenant.workload) {
+            self.ledger.evictions += 1;
+            self.update_budgets(workload);
+        }
+        Outcome::Done
+    }
+}

@@ -1,0 +1,175 @@
+//! The controller that keeps a group at its replicas, and the mould from which its nodes come.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use bellows_core::Time;
+use bellows_core::model::*;
+use bellows_platform::{self as platform, Behaviour, cluster_api};
+use serde_json::{Value, json};
+
+use super::machines::{Instance, Stage};
+use super::{Stir, World};
+use crate::scenario::Fault;
+
+pub(super) struct Fleet {
+    /// `None` for an empty group of a dump, until the planner has pictured its node.
+    pub mould: Option<Mould>,
+    pub behaviour: Behaviour,
+    pub fault: Option<Fault>,
+    pub delete_policy: String,
+    /// The machines that count toward the replicas.
+    pub members: BTreeSet<ObjectId>,
+    made: u64,
+}
+
+#[derive(Clone)]
+pub(super) enum Mould {
+    /// A group's or a Machine's manifest, and its Cluster API infrastructure template or null.
+    Manifest(Arc<(Value, Value)>),
+    /// A node to copy, with the pods that no known DaemonSet would put on it.
+    Like(Arc<(Node, Vec<Pod>)>),
+}
+
+impl Fleet {
+    pub fn new(mould: Option<Mould>) -> Self {
+        let (behaviour, delete_policy, members) = Default::default();
+        Fleet { mould, behaviour, fault: None, delete_policy, members, made: 0 }
+    }
+}
+
+impl Mould {
+    pub fn manifest(&self) -> &Value {
+        match self {
+            Mould::Manifest(manifests) => &manifests.0,
+            Mould::Like(_) => &Value::Null,
+        }
+    }
+}
+
+impl World {
+    /// The node of a machine, without the facts that depend on when it registers.
+    pub(super) fn cast(&mut self, mould: &Mould, machine: &ObjectId, serial: u64) -> Result<Node> {
+        let name = &machine.key.name;
+        let (source, template) = match mould {
+            Mould::Manifest(manifests) => &**manifests,
+            Mould::Like(like) => {
+                let mut node = like.0.clone();
+                node.labels.set(keys::HOSTNAME, name.clone());
+                let (provider_id, machine) = (Some(format!("simulated:///{name}").into()), Some(machine.key.clone()));
+                return Ok(Node { name: name.clone(), provider_id, machine, ..node });
+            }
+        };
+        let manifest = if source["kind"] == "Machine" { source.clone() } else { platform::new_machine(source, name) };
+        let node = if machine.kind.is_cluster_api() {
+            let mut node = cluster_api::registered_node(&manifest, template, serial)?;
+            cluster_api::link_node(&mut node, &manifest);
+            node
+        } else {
+            platform::joined_node(&manifest, serial)?
+        };
+        self.decode_node(&node)
+    }
+
+    pub(super) fn put_group(&mut self, group: Group) {
+        let id = group.id.clone();
+        self.snapshot.put(id.clone(), Object::Group(Box::new(group)));
+        self.stir(Stir::Urgent);
+        self.converge(&id);
+    }
+
+    pub(super) fn resize(&mut self, id: &ObjectId, replicas: u32, manager: &str) {
+        if let Some(group) = self.snapshot.group(id).filter(|group| group.replicas != replicas).cloned() {
+            let (generation, replicas_manager) = (group.generation + 1, Some(manager.into()));
+            self.put_group(Group { replicas, observed_replicas: replicas, generation, replicas_manager, ..group });
+        }
+    }
+
+    /// Creates or deletes machines until the group has as many as it wants.
+    pub(super) fn converge(&mut self, id: &ObjectId) {
+        let (Some(group), Some(fleet)) = (self.snapshot.group(id), self.fleets.get(id)) else { return };
+        let (wanted, count) = (group.replicas as usize, fleet.members.len());
+        if group.scaling == Scaling::Paused {
+            return;
+        }
+        if count > wanted {
+            for machine in self.deletion_order(fleet).into_iter().take(count - wanted) {
+                self.delete_machine(&machine);
+            }
+        }
+        for _ in count..wanted {
+            self.create_machine(id);
+        }
+        self.list_pool_members(id);
+    }
+
+    fn deletion_order(&self, fleet: &Fleet) -> Vec<ObjectId> {
+        let members = || fleet.members.iter().map(|id| &self.instances[id].machine);
+        // The policy only ranks the rest, so it is spared a manifest for every member when enough are doomed.
+        let surplus = fleet.members.len()
+            - members().next().and_then(|m| self.snapshot.group_of(m)).map_or(0, |g| g.replicas as usize);
+        let doomed: Vec<_> = members().filter(|machine| machine.goes_first()).collect();
+        let ranked = if doomed.len() >= surplus { doomed } else { members().collect() };
+        let manifests: Vec<_> = ranked.iter().map(|machine| sketch(machine)).collect();
+        let order = platform::deletion_order(&manifests.iter().collect::<Vec<_>>(), &fleet.delete_policy);
+        order.into_iter().map(|index| ranked[index].id.clone()).collect()
+    }
+
+    fn create_machine(&mut self, group: &ObjectId) {
+        let kind = if group.kind.is_cluster_api() { Kind::CapiMachine } else { Kind::Machine };
+        let (serial, created) = (self.next_serial(), self.birthday());
+        let owner = self.current_set(group);
+        let fleet = self.fleets.get_mut(group).expect("a group has a fleet");
+        let id = loop {
+            fleet.made += 1;
+            let id = ObjectId::new(kind, group.key.sibling(&format!("{}-{}", group.key.name, fleet.made).into()));
+            if !self.instances.contains_key(&id) {
+                break id;
+            }
+        };
+        fleet.members.insert(id.clone());
+        let machine = Machine {
+            id: id.clone(),
+            uid: format!("machine-{serial}").into(),
+            created,
+            owner: Some(owner),
+            provider_id: None,
+            node: None,
+            deleting: false,
+            mark: None,
+            trouble: None,
+            blueprint: self.snapshot.group(group).map(|group| group.blueprint.clone()).unwrap_or_default(),
+        };
+        let instance = Instance::new(machine, Some(group.clone()), fleet.mould.clone(), Stage::Requested);
+        self.instances.insert(id.clone(), instance);
+        self.advance_machine(&id);
+    }
+
+    /// The newest set of a MachineDeployment that came with its sets, else the group itself.
+    fn current_set(&self, group: &ObjectId) -> ObjectId {
+        let sets = self.snapshot.groups().filter(|set| set.parent.as_ref().is_some_and(|(parent, _)| parent == group));
+        sets.max_by_key(|set| set.parent.as_ref().map(|(_, revision)| *revision)).map_or(group, |set| &set.id).clone()
+    }
+
+    pub(super) fn list_pool_members(&mut self, id: &ObjectId) {
+        if let Some(mut pool) = self.snapshot.group(id).filter(|_| id.kind == Kind::CapiMachinePool).cloned() {
+            let members = self.fleets[id].members.iter();
+            pool.provider_ids =
+                members.filter_map(|member| self.instances[member].machine.provider_id.clone()).collect();
+            self.snapshot.put(id.clone(), Object::Group(Box::new(pool)));
+        }
+    }
+}
+
+/// As much of a Machine's manifest as decides its place in the order of deletion.
+fn sketch(machine: &Machine) -> Value {
+    let mark = if machine.id.kind.is_cluster_api() { "cluster.x-k8s.io" } else { "machine.openshift.io" };
+    let annotations = machine.mark.map(|_| json!({ format!("{mark}/delete-machine"): "true" }));
+    let error = machine.trouble.as_ref().filter(|trouble| trouble.kind != TroubleKind::NoInstance);
+    let Time(created) = machine.created;
+    json!({
+        "metadata": { "name": machine.id.key.name, "creationTimestamp": format!("{created:020}"), "annotations": annotations },
+        "status": { "errorMessage": error.map(|_| "error"), "nodeRef": machine.node.as_ref().map(|_| json!({})) },
+    })
+}

@@ -1,0 +1,165 @@
+//! The simulated cluster: one snapshot, changed in place by models of everything that acts on a real one.
+//!
+//! Time jumps from event to event. At each instant the controllers and the scheduler run until nothing moves.
+
+mod admission;
+mod adopt;
+mod agenda;
+mod apply;
+mod autoscaler;
+mod budgets;
+mod changes;
+mod groups;
+mod load;
+mod machines;
+mod nodes;
+mod play;
+mod pods;
+mod record;
+mod settings;
+mod workloads;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use agenda::{Agenda, Event};
+use anyhow::{Result, ensure};
+pub(crate) use apply::is_global;
+pub use autoscaler::Pass;
+use autoscaler::{Autoscaler, Stir};
+use bellows_core::model::{Bounds, ObjectId, ObjectKey, Pod};
+use bellows_core::{Snapshot, Time};
+use bellows_ingest::Decoder;
+pub use play::Options;
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use crate::outcome::{Clock, Ledger};
+use crate::scenario::{Boot, MAX_NODES, MAX_PODS, Name, Scenario};
+use crate::scheduler::{Scheduler, WorkloadId};
+
+/// How old the nodes are that exist at the start.
+const INITIAL_AGE: Duration = Duration::from_hours(24);
+
+struct World {
+    origin: Time,
+    now: Time,
+    /// Set while the start is put in place: machines join at once, and nothing is counted.
+    settling: bool,
+    seed: u64,
+    boot: Boot,
+    serial: u64,
+    /// Instances so far, which numbers their addresses.
+    launched: u64,
+    agenda: Agenda,
+    snapshot: Snapshot,
+    decoder: Decoder,
+    manifests: BTreeMap<Name, Value>,
+    settings: settings::Settings,
+    autoscaler: Autoscaler,
+    scheduler: Scheduler,
+
+    fleets: BTreeMap<ObjectId, groups::Fleet>,
+    /// From MachineAutoscalers and steps. They win over a group's annotations.
+    bounds: BTreeMap<ObjectKey, Bounds>,
+    instances: BTreeMap<ObjectId, machines::Instance>,
+
+    daemons: BTreeMap<ObjectKey, Pod>,
+    workloads: Vec<workloads::Workload>,
+    workload_ids: BTreeMap<Name, WorkloadId>,
+    touched: BTreeSet<WorkloadId>,
+    tenants: FxHashMap<ObjectKey, pods::Tenant>,
+    nominations: Vec<pods::Nomination>,
+    guards: BTreeMap<ObjectKey, budgets::Guard>,
+    budgets_stale: bool,
+    drivers: Vec<load::Driver>,
+
+    ledger: Ledger,
+    notebook: record::Notebook,
+    warnings: BTreeSet<String>,
+}
+
+impl World {
+    fn new(scenario: &Scenario) -> World {
+        World {
+            origin: scenario.start_time,
+            now: scenario.start_time,
+            settling: false,
+            seed: scenario.seed,
+            boot: scenario.boot,
+            serial: 0,
+            launched: 0,
+            agenda: Agenda::default(),
+            snapshot: Snapshot::default(),
+            decoder: Decoder::default(),
+            manifests: BTreeMap::new(),
+            settings: Default::default(),
+            autoscaler: Autoscaler::default(),
+            scheduler: Scheduler::new(scenario.seed),
+            fleets: BTreeMap::new(),
+            bounds: BTreeMap::new(),
+            instances: BTreeMap::new(),
+            daemons: BTreeMap::new(),
+            workloads: Vec::new(),
+            workload_ids: BTreeMap::new(),
+            touched: BTreeSet::new(),
+            tenants: FxHashMap::default(),
+            nominations: Vec::new(),
+            guards: BTreeMap::new(),
+            budgets_stale: false,
+            drivers: Vec::new(),
+            ledger: Ledger::default(),
+            notebook: Default::default(),
+            warnings: BTreeSet::new(),
+        }
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    /// The creation time of a machine or node that appears now.
+    fn birthday(&self) -> Time {
+        if self.settling { Time(self.now.0 - INITIAL_AGE.as_millis() as i64) } else { self.now }
+    }
+
+    /// Handles what is due, and lets the controllers and the scheduler answer until nothing moves.
+    fn settle(&mut self) -> Result<()> {
+        loop {
+            while let Some(event) = self.agenda.pop_due(self.now) {
+                match event {
+                    Event::Machine(id) => self.advance_machine(&id),
+                    Event::UnreadyTooLong(node) => self.clear_unready_node(&node),
+                    Event::PodStops(key, serial) => self.stop_pod(&key, serial),
+                    Event::PodFinishes(key, serial) => self.finish_pod(&key, serial),
+                    Event::Load(index) => self.drive(index),
+                }
+            }
+            if std::mem::take(&mut self.budgets_stale) {
+                self.match_budgets();
+            }
+            while let Some(workload) = self.touched.pop_first() {
+                self.reconcile(workload);
+                self.update_budgets(workload);
+                self.check_size()?;
+            }
+            if !self.schedule() && self.agenda.next_time().is_none_or(|next| next > self.now) {
+                return self.check_size();
+            }
+        }
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let at = Clock(self.elapsed());
+        ensure!(
+            self.tenants.len() <= MAX_PODS,
+            "at {at} the cluster is past the limit of {MAX_PODS} pods; lower the load"
+        );
+        ensure!(
+            self.instances.len() <= MAX_NODES,
+            "at {at} the cluster is past the limit of {MAX_NODES} nodes; set maxNodesTotal"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Nodes as they come, change and go, with their DaemonSet pods.
+
+use std::time::Duration;
+
+use bellows_core::model::*;
+
+use super::agenda::Event;
+use super::{Stir, World};
+
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+/// The toleration that admission gives every pod.
+const UNREADY_PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Health {
+    Ready,
+    NotReady,
+    Unreachable,
+}
+
+pub(super) fn set_taint(node: &mut Node, key: &str, taint: Option<(String, Effect)>) {
+    node.taints.retain(|taint| &*taint.key != key);
+    node.taints.extend(taint.map(|(value, effect)| Taint { key: key.into(), value: value.into(), effect }));
+}
+
+pub(super) fn set_cordon(node: &mut Node, cordoned: bool) {
+    node.cordoned = cordoned;
+    set_taint(node, keys::UNSCHEDULABLE_TAINT, cordoned.then(|| (String::new(), Effect::NoSchedule)));
+}
+
+impl World {
+    pub(super) fn put_node(&mut self, node: Node) {
+        let id = ObjectId::new(Kind::Node, ObjectKey::global(node.name.clone()));
+        if self.snapshot.node(&node.name) != Some(&node) {
+            self.scheduler.seats.put(&node);
+            self.snapshot.put(id, Object::Node(Box::new(node)));
+            self.stir(Stir::Urgent);
+        }
+    }
+
+    pub(super) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) {
+        if let Some(mut node) = self.snapshot.node(name).cloned() {
+            edit(&mut node);
+            if node.cordoned || node.taint(keys::DELETION_TAINT).is_some() {
+                self.cancel_nominations(name);
+            }
+            self.put_node(node);
+        }
+    }
+
+    pub(super) fn remove_node(&mut self, name: &Str) {
+        self.cancel_nominations(name);
+        for pod in self.snapshot.load(name).pods.clone() {
+            self.remove_pod(&pod.key);
+        }
+        self.scheduler.seats.remove(name);
+        self.snapshot.remove(&ObjectId::new(Kind::Node, ObjectKey::global(name.clone())));
+        self.stir(Stir::Urgent);
+    }
+
+    pub(super) fn set_health(&mut self, name: &Str, health: Health) {
+        let (now, ready) = (self.now, health == Health::Ready);
+        if !ready && self.snapshot.node(name).is_some_and(|node| node.conditions_ready) {
+            self.agenda.add(now + UNREADY_PATIENCE, Event::UnreadyTooLong(name.clone()));
+        }
+        self.edit_node(name, |node| {
+            if node.conditions_ready != ready {
+                (node.conditions_ready, node.readiness_since) = (ready, now);
+            }
+            for (key, applies) in [(NOT_READY, Health::NotReady), (UNREACHABLE, Health::Unreachable)] {
+                set_taint(node, key, (health == applies).then(|| (String::new(), Effect::NoSchedule)));
+            }
+        });
+    }
+
+    pub(super) fn clear_unready_node(&mut self, name: &str) {
+        let is_overdue =
+            |node: &Node| !node.conditions_ready && self.now.since(node.readiness_since) >= UNREADY_PATIENCE;
+        if self.snapshot.node(name).is_some_and(is_overdue) {
+            for pod in self.snapshot.load(name).pods.clone().iter().filter(|pod| pod.conduct.role == Role::Workload) {
+                self.terminate(&pod.key, None);
+            }
+        }
+    }
+
+    /// Starts the DaemonSet pods that a node lacks and has room for.
+    pub(super) fn start_daemons(&mut self, name: &Str) {
+        let Some((node, seat)) = self.snapshot.node(name).zip(self.scheduler.seats.id_of(name)) else { return };
+        let present = &self.snapshot.load(name).pods;
+        let runs = |daemon: &Pod| {
+            present.iter().any(|pod| {
+                pod.key.namespace == daemon.key.namespace && pod.conduct.controller == daemon.conduct.controller
+            })
+        };
+        let missing = self.daemons.values().filter(|daemon| daemon.shape.placement.admits(node) && !runs(daemon));
+        for daemon in missing.cloned().collect::<Vec<_>>() {
+            if self.scheduler.seats[seat].free.covers(&daemon.shape.requests) {
+                self.start_resident(daemon, name);
+            }
+        }
+    }
+
+    /// Starts a daemon or static pod like the one given.
+    pub(super) fn start_resident(&mut self, like: Pod, node: &Str) {
+        let (serial, owner) = (self.next_serial(), like.conduct.controller.as_ref().map(|owner| &owner.name));
+        let stem = owner.filter(|_| like.conduct.role == Role::Daemon).map_or("static", |name| name);
+        let (key, uid) = (like.key.sibling(&format!("{stem}-{serial:05x}").into()), format!("pod-{serial}").into());
+        self.seat_resident(Pod {
+            key,
+            uid,
+            created: self.now,
+            state: PodState::Bound(node.clone()),
+            deletion: None,
+            ..like
+        });
+    }
+
+    pub(super) fn seat_resident(&mut self, pod: Pod) {
+        if let Some(seat) = pod.node().and_then(|node| self.scheduler.seats.id_of(node)) {
+            self.scheduler.seats.take(seat, &pod, None);
+        }
+        self.scheduler.meet(&pod);
+        self.put_pod(pod);
+    }
+}

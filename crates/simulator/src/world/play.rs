@@ -1,0 +1,182 @@
+//! The main loop: steps, events, passes and samples, in order of time.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::record::stuck_reasons;
+use super::{Pass, Stir, World};
+use crate::outcome::{self, Happening, Run, StepResult, Summary};
+use crate::scenario::{Change, Scenario, Step};
+
+const SAMPLES: u32 = 400;
+
+#[derive(Default)]
+pub struct Options<'a> {
+    /// Whether to keep the moments that a report shows.
+    pub moments: bool,
+    /// Called with every pass of the planner.
+    pub watch: Option<&'a mut dyn FnMut(Pass<'_>)>,
+}
+
+impl Scenario {
+    /// Plays the scenario to its end. The same scenario always gives the same run.
+    pub fn play(&self, options: Options<'_>) -> Result<Run> {
+        self.check_limits()?;
+        let mut world = World::new(self);
+        world.notebook.moments = options.moments.then(Vec::new);
+        world.prepare(self)?;
+        world.play(self, options.watch.unwrap_or(&mut |_| {}))
+    }
+}
+
+impl World {
+    fn prepare(&mut self, scenario: &Scenario) -> Result<()> {
+        if let Some(cluster) = &scenario.cluster {
+            (self.snapshot, self.autoscaler.memory) = (cluster.snapshot.clone(), cluster.memory.clone());
+            self.warnings.extend(cluster.warnings.iter().cloned());
+            self.adopt_settings(cluster)?;
+            self.adopt();
+            self.resume_machines();
+        }
+        self.settling = true;
+        for daemon_set in bellows_platform::daemon_sets().into_iter().filter(|_| scenario.platform_daemon_sets) {
+            self.apply(daemon_set)?;
+        }
+        self.take(&scenario.start)?;
+        scenario.load.iter().try_for_each(|load| self.add_load(load))?;
+        self.settle()?;
+        self.settling = false;
+        self.stir(Stir::Urgent);
+        Ok(())
+    }
+
+    fn take(&mut self, step: &Step) -> Result<()> {
+        for change in &step.changes {
+            match change {
+                // A manifest's error names its own file and line.
+                Change::Apply(_) => self.change(change)?,
+                _ => self.change(change).with_context(|| step.origin.clone())?,
+            }
+        }
+        self.review_bills();
+        Ok(())
+    }
+
+    fn play(mut self, scenario: &Scenario, watch: &mut dyn FnMut(Pass<'_>)) -> Result<Run> {
+        let (duration, unnamed) = (scenario.duration(), Step { name: "start".into(), ..Step::default() });
+        let opening = scenario.steps.first().is_none_or(|first| !first.at.is_zero()).then_some(&unnamed);
+        let steps: Vec<_> = opening.into_iter().chain(&scenario.steps).collect();
+        let (mut results, mut samples) = (Vec::new(), Vec::new());
+        for (index, step) in steps.iter().enumerate() {
+            let before = self.totals();
+            self.ledger.longest_in_step = Duration::ZERO;
+            self.note(Happening::Step { name: step.name.clone() });
+            self.take(step)?;
+            self.settle()?;
+            let end = steps.get(index + 1).map_or(duration, |next| next.at);
+            loop {
+                let due = duration * samples.len() as u32 / SAMPLES;
+                if due > end || (due == end && index + 1 < steps.len()) {
+                    break;
+                }
+                self.run_until(due, watch)?;
+                samples.push(self.sample());
+            }
+            self.run_until(end, watch)?;
+            let result = self.result_since(&before);
+            let mismatches =
+                step.expect.iter().flat_map(|expect| expect.mismatches(&result, self.longest_wait())).collect();
+            let (at, name, checked) = (step.at.as_secs_f64(), step.name.clone(), step.expect.is_some());
+            results.push(StepResult { at, name, checked, mismatches, ..result });
+            let plan = std::mem::take(&mut self.autoscaler.last_plan);
+            self.keep_moment(&plan.report, [].iter());
+            self.autoscaler.last_plan = plan;
+        }
+        let (summary, whole) = (self.summary(), self.result_since(&StepResult::default()));
+        Ok(Run {
+            version: outcome::VERSION,
+            name: scenario.name.clone(),
+            duration: duration.as_secs_f64(),
+            mismatches: scenario
+                .expect
+                .iter()
+                .flat_map(|expect| expect.mismatches(&whole, summary.wait.worst))
+                .collect(),
+            summary,
+            steps: results,
+            settings: self.changed_settings(),
+            warnings: self.all_warnings(),
+            timeline: self.ledger.timeline,
+            omitted: self.ledger.omitted,
+            samples,
+            moments: self.notebook.moments.unwrap_or_default(),
+        })
+    }
+
+    fn run_until(&mut self, elapsed: Duration, watch: &mut dyn FnMut(Pass<'_>)) -> Result<()> {
+        let end = self.origin + elapsed;
+        while let Some(next) =
+            [self.agenda.next_time(), self.next_pass()].into_iter().flatten().min().filter(|next| *next <= end)
+        {
+            self.now = next;
+            self.settle()?;
+            if self.next_pass() == Some(next) {
+                self.pass(watch);
+                self.settle()?;
+            }
+        }
+        self.now = end;
+        Ok(())
+    }
+
+    fn totals(&self) -> StepResult {
+        let ledger = &self.ledger;
+        let (added, removed, evictions, cost) =
+            (ledger.added, ledger.removed, ledger.evictions, ledger.bill(self.now).cost);
+        StepResult { added, removed, evictions, cost, ..StepResult::default() }
+    }
+
+    fn result_since(&self, before: &StepResult) -> StepResult {
+        let now = self.totals();
+        StepResult {
+            groups: self.group_sizes(),
+            pending: self.pending(),
+            reasons: stuck_reasons(&self.autoscaler.last_plan.report),
+            added: now.added - before.added,
+            removed: now.removed - before.removed,
+            evictions: now.evictions - before.evictions,
+            cost: now.cost - before.cost,
+            ..now
+        }
+    }
+
+    /// How long each pod that has no node yet has waited.
+    fn open_waits(&self) -> impl Iterator<Item = Duration> {
+        let waiting = self.snapshot.unbound_pods().filter_map(|pod| self.tenants.get(&pod.key)?.waiting_since);
+        waiting.map(|since| self.now.since(since))
+    }
+
+    /// The longest wait that ended in this step or is still running, in seconds.
+    fn longest_wait(&self) -> f64 {
+        self.open_waits().fold(self.ledger.longest_in_step, Duration::max).as_secs_f64()
+    }
+
+    fn summary(&mut self) -> Summary {
+        self.open_waits().collect::<Vec<_>>().into_iter().for_each(|waited| self.ledger.pod_waited(waited));
+        let (ledger, bill) = (&self.ledger, self.ledger.bill(self.now));
+        let [cpu_utilization, memory_utilization] =
+            self.notebook.usage.map(|[requested, size]| if size > 0.0 { requested / size } else { 0.0 });
+        Summary {
+            cost: bill.cost,
+            node_hours: bill.hours,
+            pod_starts: ledger.starts,
+            wait: ledger.waits(),
+            evictions: ledger.evictions,
+            preemptions: ledger.preemptions,
+            cpu_utilization,
+            memory_utilization,
+            passes: ledger.passes,
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! What the simulation writes down as it goes: the timeline, the bills, samples and moments.
+
+use std::collections::BTreeMap;
+
+use bellows_core::Plan;
+use bellows_core::action::{Action, Cause, Outcome};
+use bellows_core::model::*;
+use bellows_core::report::{NodeReport, NodeVerdict, PendingPods, PodVerdict, Report};
+
+use super::World;
+use super::machines::{Instance, Stage};
+use crate::outcome::{Happening, Moment, NodeView, Sample, Usage, count};
+
+const MOST_MOMENTS: usize = 48;
+const NODES_IN_A_MOMENT: usize = 36;
+const MOST_REASONS: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Notebook {
+    /// `None` unless they are wanted.
+    pub moments: Option<Vec<Moment>>,
+    /// The least time between two moments, in seconds.
+    spacing: f64,
+    /// The verdicts on stuck pods that the timeline last told.
+    stuck: Vec<PodVerdict>,
+    /// Requested and allocatable CPU and memory of the autoscaled nodes, summed over the samples.
+    pub usage: [[f64; 2]; 2],
+}
+
+/// Why pods are stuck, with the groups that give the same reason on one line.
+pub(super) fn stuck_reasons(report: &Report) -> Vec<String> {
+    let mut groups = BTreeMap::<String, Vec<&str>>::new();
+    for batch in &report.pending {
+        let PodVerdict::Stuck { refusals } = &batch.verdict else { continue };
+        if refusals.is_empty() {
+            return vec![batch.verdict.to_string()];
+        }
+        for refusal in refusals {
+            let (names, name) = (groups.entry(refusal.refusal.to_string()).or_default(), &*refusal.group.key.name);
+            names.extend(Some(name).filter(|name| !names.contains(name)));
+        }
+    }
+    groups.iter().take(MOST_REASONS).map(|(reason, names)| format!("{}: {reason}", names.join(", "))).collect()
+}
+
+impl World {
+    pub(super) fn elapsed(&self) -> f64 {
+        self.now.since(self.origin).as_secs_f64()
+    }
+
+    pub(super) fn note(&mut self, what: Happening) {
+        if !self.settling {
+            self.ledger.note(self.elapsed(), what);
+        }
+    }
+
+    fn autoscaled(&self, group: Option<&ObjectId>) -> Option<&Group> {
+        self.snapshot.group(group?).filter(|group| matches!(group.scaling, Scaling::Auto(_)))
+    }
+
+    pub(super) fn start_billing(&mut self, instance: &Instance, node: &Node) {
+        if let Some(group) = self.autoscaled(instance.group.as_ref()) {
+            let price = self.settings.price(group, node);
+            self.ledger.bill_at(&instance.machine.id, price, self.now);
+            self.ledger.added += u64::from(!self.settling);
+        }
+    }
+
+    /// Follows a change of prices, or of which groups are autoscaled.
+    pub(super) fn review_bills(&mut self) {
+        for (id, Instance { machine, group, stage, .. }) in &self.instances {
+            let node = match stage {
+                Stage::Booting { node, .. } => Some(&**node),
+                _ => machine.node.as_ref().and_then(|name| self.snapshot.node(name)),
+            };
+            match self.autoscaled(group.as_ref()).zip(node).map(|(group, node)| self.settings.price(group, node)) {
+                Some(price) => self.ledger.bill_at(id, price, self.now),
+                None => self.ledger.stop_billing(id, self.now),
+            }
+        }
+    }
+
+    pub(super) fn record_plan(&mut self, plan: &Plan) {
+        self.ledger.passes += 1;
+        for setback in &plan.setbacks {
+            let (seconds, why) =
+                (setback.backoff.until.since(self.now).as_secs_f64(), setback.backoff.failure.to_string());
+            self.note(Happening::BackedOff { group: setback.group.key.name.to_string(), seconds, why });
+        }
+        let decides = |action: &&Action| {
+            matches!(
+                action,
+                Action::Grow { .. } | Action::Taint { .. } | Action::Shrink { .. } | Action::Release { .. }
+            )
+        };
+        if plan.actions.iter().any(|action| decides(&action)) {
+            return self.keep_moment(&plan.report, plan.actions.iter().filter(decides));
+        }
+        // Told only by a pass that orders nothing, so that the limits in the reasons are settled.
+        let stuck = || plan.report.pending.iter().filter(|batch| matches!(batch.verdict, PodVerdict::Stuck { .. }));
+        if !stuck().map(|batch| &batch.verdict).eq(&self.notebook.stuck) {
+            self.notebook.stuck = stuck().map(|batch| batch.verdict.clone()).collect();
+            let (pods, reasons) = (stuck().map(|batch| batch.pods.len()).sum(), stuck_reasons(&plan.report));
+            if pods > 0 {
+                self.note(Happening::Stuck { pods, reasons });
+            }
+        }
+    }
+
+    pub(super) fn record_action(&mut self, action: &Action, outcome: &Outcome) {
+        let text = || action.to_string();
+        let what = match (action, outcome) {
+            (_, Outcome::Failed(why)) => Happening::WriteFailed { text: format!("could not {action}: {why}") },
+            (_, Outcome::Stale(_) | Outcome::Refused(_) | Outcome::Unknown(_)) => return,
+            (Action::Grow { resize, .. }, _) => Happening::Grew {
+                group: resize.group.key.name.to_string(),
+                from: resize.from,
+                to: resize.to,
+                text: text(),
+            },
+            (Action::Shrink { resize, .. }, _) => {
+                self.ledger.removed += u64::from(resize.from - resize.to);
+                Happening::Shrank {
+                    group: resize.group.key.name.to_string(),
+                    from: resize.from,
+                    to: resize.to,
+                    text: text(),
+                }
+            }
+            (Action::Taint { node, cause, .. }, _) if *cause != Cause::Empty => {
+                Happening::Removing { node: node.key.to_string(), text: text() }
+            }
+            (Action::Release { node, .. }, _) => Happening::Kept { node: node.key.to_string(), text: text() },
+            (Action::Evict { node, daemon: false, .. }, _) => Happening::Evicted { node: node.to_string(), pods: 1 },
+            _ => return,
+        };
+        self.note(what);
+    }
+
+    /// The nodes of each autoscaled group.
+    pub(super) fn group_sizes(&self) -> BTreeMap<String, u32> {
+        let size =
+            |id| self.fleets[id].members.iter().filter(|m| self.instances[*m].machine.node.is_some()).count() as u32;
+        let mut sizes = BTreeMap::new();
+        for id in self.fleets.keys().filter(|id| self.autoscaled(Some(id)).is_some()) {
+            *sizes.entry(id.key.name.to_string()).or_default() += size(id);
+        }
+        sizes
+    }
+
+    pub(super) fn pending(&self) -> u32 {
+        self.snapshot.unbound_pods().count() as u32
+    }
+
+    pub(super) fn sample(&mut self) -> Sample {
+        let amounts = |list: &Resources| [list.milli_cpu as f64 / 1000.0, list.memory as f64 / GIB as f64];
+        let limits = &self.settings.config.limits;
+        let mut all = [limits.cores.max as f64, limits.memory.max as f64 / GIB as f64]
+            .map(|limit| Usage { limit, ..Usage::default() });
+        for node in self.snapshot.nodes() {
+            let (requested, capacity) = (amounts(&self.snapshot.load(&node.name).requested), amounts(&node.capacity));
+            for (resource, usage) in all.iter_mut().enumerate() {
+                (usage.requested, usage.capacity) =
+                    (usage.requested + requested[resource], usage.capacity + capacity[resource]);
+            }
+        }
+        let mut usage = self.notebook.usage;
+        let ours = self.instances.values().filter(|instance| self.autoscaled(instance.group.as_ref()).is_some());
+        for node in ours.filter_map(|instance| self.snapshot.node(instance.machine.node.as_ref()?)) {
+            let (requested, size) = (amounts(&self.snapshot.load(&node.name).requested), amounts(&node.allocatable));
+            usage =
+                [0, 1].map(|resource| [usage[resource][0] + requested[resource], usage[resource][1] + size[resource]]);
+        }
+        self.notebook.usage = usage;
+        let ([cpu, memory], cost_per_hour) = (all, self.ledger.bill(self.now).per_hour);
+        let groups = self.group_sizes();
+        let others = (self.snapshot.nodes().count() as u32).saturating_sub(groups.values().sum());
+        let node_limit = self.settings.config.limits.max_nodes.map(|max| max.saturating_sub(others));
+        Sample { at: self.elapsed(), groups, node_limit, pending: self.pending(), cpu, memory, cost_per_hour }
+    }
+
+    /// Keeps a bounded number of moments, spread over the run.
+    pub(super) fn keep_moment<'a>(&mut self, report: &Report, actions: impl Iterator<Item = &'a Action>) {
+        let (at, spacing) = (self.elapsed(), self.notebook.spacing);
+        if self.notebook.moments.as_ref().is_none_or(|kept| kept.last().is_some_and(|last| at < last.at + spacing)) {
+            return;
+        }
+        let mut nodes: Vec<_> = report.nodes.iter().collect();
+        let calm = |node: &NodeReport| matches!(node.verdict, NodeVerdict::Stays { .. });
+        nodes.sort_by_key(|node| (calm(node), self.autoscaled(node.group.as_ref()).is_none(), node.group.as_ref()));
+        let moment = Moment {
+            at,
+            decisions: actions.map(Action::to_string).collect(),
+            pending: report
+                .pending
+                .iter()
+                .take(MOST_REASONS)
+                .map(describe_pending)
+                .chain(stuck_reasons(report))
+                .collect(),
+            more_nodes: nodes.len().saturating_sub(NODES_IN_A_MOMENT),
+            nodes: nodes.into_iter().take(NODES_IN_A_MOMENT).map(|node| self.view(node)).collect(),
+        };
+        let Notebook { moments: Some(kept), spacing, .. } = &mut self.notebook else { return };
+        kept.push(moment);
+        while kept.len() > MOST_MOMENTS {
+            *spacing = (*spacing * 1.5).max(1.0);
+            kept.dedup_by(|next, last| next.at < last.at + *spacing);
+        }
+    }
+
+    fn view(&self, node: &NodeReport) -> NodeView {
+        let (mut pods, mut daemons) = (BTreeMap::<String, u32>::new(), 0);
+        for pod in &self.snapshot.load(&node.name).pods {
+            match self.tenants.get(&pod.key) {
+                Some(tenant) => *pods.entry(self.workloads[tenant.workload].name.name.clone()).or_default() += 1,
+                None => daemons += 1,
+            }
+        }
+        let verdict = match &node.verdict {
+            NodeVerdict::Stays { blockers } => {
+                format!("Stays: {}", blockers.iter().map(|b| b.to_string()).collect::<Vec<_>>().join("; "))
+            }
+            NodeVerdict::Unneeded { wait, .. } => format!("Unneeded: {wait}"),
+            NodeVerdict::Removing { step } => format!("Leaving: {step}"),
+        };
+        let seen = self.snapshot.node(&node.name).map(|found| found.allocatable.clone()).unwrap_or_default();
+        let requested = &self.snapshot.load(&node.name).requested;
+        NodeView {
+            name: node.name.to_string(),
+            group: node.group.as_ref().map(|group| group.key.name.to_string()),
+            cpu: requested.milli_cpu as f64 / seen.milli_cpu.max(1) as f64,
+            memory: requested.memory as f64 / seen.memory.max(1) as f64,
+            pods: pods.into_iter().collect(),
+            daemons,
+            leaving: !matches!(node.verdict, NodeVerdict::Stays { .. }),
+            verdict,
+        }
+    }
+}
+
+fn describe_pending(PendingPods { pods, verdict }: &PendingPods) -> String {
+    let first = pods.first().map(|pod| pod.key.to_string()).unwrap_or_default();
+    format!("{} like {first}: {verdict}", count(pods.len() as u64, "pod"))
+}

@@ -1,0 +1,228 @@
+//! The autoscaler's settings, derived as on OpenShift: the ClusterAutoscaler's arguments, then any further flags.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bellows_core::Config;
+use bellows_core::model::*;
+use bellows_core::policy;
+use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
+use bellows_ingest::{Provider, flags};
+use bellows_platform::manifest::{name, text};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::World;
+use crate::scenario::{Cluster, Name, closest, merge};
+
+#[derive(Default)]
+pub(super) struct Settings {
+    pub config: Config,
+    pub scan_interval: Duration,
+    /// The arguments that an observed autoscaler ran with, when no ClusterAutoscaler explains them.
+    observed: Vec<String>,
+    added: Vec<String>,
+    /// The manifests that `set` has changed.
+    edited: BTreeSet<Name>,
+    warnings: Vec<String>,
+}
+
+impl Settings {
+    /// Per hour, for the size that the cloud sells.
+    pub fn price(&self, group: &Group, node: &Node) -> f64 {
+        let mut size = node.capacity.clone();
+        size.raise_to(&group.blueprint.nominal);
+        let instance_type = node.label(keys::INSTANCE_TYPE).map(|name| &**name);
+        self.config.policy.prices.of(Some(&group.id.key.name), instance_type, node.labels.has(keys::SPOT), &size)
+    }
+}
+
+fn flag_name(argument: &str) -> &str {
+    argument.split('=').next().unwrap_or(argument)
+}
+
+/// The dotted paths of all fields that hold no map.
+fn paths(value: &Value, prefix: &str) -> Vec<String> {
+    match value.as_object() {
+        Some(fields) => fields.iter().flat_map(|(key, field)| paths(field, &format!("{prefix}.{key}"))).collect(),
+        None => vec![prefix.trim_start_matches('.').to_owned()],
+    }
+}
+
+/// No setting lies deeper than three names, and the last may hold dots, as an instance type does.
+fn nested(path: &str, value: &Value) -> Value {
+    path.splitn(3, '.').collect::<Vec<_>>().into_iter().rev().fold(value.clone(), |inner, key| json!({ key: inner }))
+}
+
+impl World {
+    pub(super) fn adopt_settings(&mut self, cluster: &Cluster) -> Result<()> {
+        self.settings.observed.clone_from(&cluster.flags);
+        cluster.settings.iter().try_for_each(|manifest| self.apply(manifest.clone()))?;
+        self.derive_settings()
+    }
+
+    /// Returns whether the object holds settings.
+    pub(super) fn apply_settings(&mut self, object: &Value) -> Result<bool> {
+        let holds_settings = object["kind"] != "ConfigMap" || name(object) == policy::CONFIG_MAP;
+        if holds_settings {
+            self.derive_settings()?;
+        }
+        Ok(holds_settings)
+    }
+
+    pub(super) fn apply_machine_autoscaler(&mut self, object: &Value) -> Result<()> {
+        let resource = MachineAutoscaler::from_value(object)?;
+        resource.validate()?;
+        let bounds = Bounds { min: resource.spec.min_replicas as u32, max: resource.spec.max_replicas as u32 };
+        self.set_bounds(resource.target()?.key, Some(bounds).filter(|bounds| bounds.max > 0))
+    }
+
+    pub(super) fn add_flags(&mut self, flags: &[String]) -> Result<()> {
+        // A list flag adds up its values, but a later step means to replace them.
+        self.settings.added.retain(|old| !flags.iter().any(|new| flag_name(new) == flag_name(old)));
+        self.settings.added.extend_from_slice(flags);
+        self.derive_settings()
+    }
+
+    fn platform(&self) -> Installation {
+        let key = self.snapshot.groups().find_map(|group| group.blueprint.csi_zone_key.as_deref());
+        Installation::on(match key {
+            Some("topology.disk.csi.azure.com/zone") => "Azure",
+            Some("topology.gke.io/zone") => "GCP",
+            _ => "AWS",
+        })
+    }
+
+    pub(super) fn derive_settings(&mut self) -> Result<()> {
+        let (mut arguments, mut warnings) = (self.settings.observed.clone(), Vec::new());
+        let mut overlay = |more: Vec<String>| {
+            arguments.retain(|old| !more.iter().any(|new| flag_name(new) == flag_name(old)));
+            arguments.extend(more);
+        };
+        for manifest in self.declared("ClusterAutoscaler") {
+            let resource = ClusterAutoscaler::from_value(manifest)?;
+            resource.validate(ClusterAutoscaler::NAME)?;
+            warnings.extend(resource.warnings());
+            overlay(resource.arguments(&self.platform()));
+        }
+        overlay(self.settings.added.clone());
+        let mut parsed = flags::Settings::parse(&arguments)?;
+        if let Some(map) = self.policy_map() {
+            parsed.config.policy = bellows_ingest::policy::parse(text(&map["data"][policy::KEY]))?;
+        }
+        let scheduler = self
+            .declared("Scheduler")
+            .map(|scheduler| &scheduler["spec"]["profile"])
+            .find(|profile| !profile.is_null() && *profile != "");
+        let profile = scheduler.map(Deserialize::deserialize).transpose().context("spec.profile")?;
+        self.scheduler.profile = profile.unwrap_or_default();
+        warnings.extend(parsed.warnings);
+        let settings = &mut self.settings;
+        (settings.config, settings.scan_interval, settings.warnings) = (parsed.config, parsed.scan_interval, warnings);
+        Ok(())
+    }
+
+    fn policy_map(&self) -> Option<&Value> {
+        self.declared("ConfigMap").find(|map| name(map) == policy::CONFIG_MAP)
+    }
+
+    /// Sets one field of the ClusterAutoscaler or of the policy, which is made if there is none.
+    pub(super) fn set(&mut self, path: &str, value: &Value) -> Result<()> {
+        let manifest = match path.strip_prefix("policy.") {
+            Some(path) => self.edited_policy(path, value)?,
+            None => self.edited_autoscaler(path.trim_start_matches("spec."), value)?,
+        };
+        self.settings.edited.insert(Name::of(&manifest));
+        self.apply(manifest).with_context(|| path.to_owned())
+    }
+
+    fn edited_policy(&self, path: &str, value: &Value) -> Result<Value> {
+        let metadata = json!({ "name": policy::CONFIG_MAP, "namespace": Provider::MACHINE_API_NAMESPACE });
+        let mut map = self
+            .policy_map()
+            .cloned()
+            .unwrap_or(json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata }));
+        let mut written: Value = serde_saphyr::from_str(text(&map["data"][policy::KEY]))?;
+        merge(&mut written, &json!({ "version": bellows_ingest::policy::VERSION }));
+        merge(&mut written, &nested(path, value));
+        merge(&mut map, &json!({ "data": { policy::KEY: serde_saphyr::to_string(&written)? } }));
+        Ok(map)
+    }
+
+    fn edited_autoscaler(&self, path: &str, value: &Value) -> Result<Value> {
+        let range = json!({ "min": 0, "max": 0 });
+        let full = json!({ "spec": { "scaleDown": { "enabled": true }, "resourceLimits": { "cores": range, "memory": range } } });
+        let known = paths(&json!(ClusterAutoscaler::from_value(&full)?.spec), "");
+        let is_known = known
+            .iter()
+            .any(|known| known.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')));
+        if !is_known {
+            let by_last_part =
+                known.iter().find(|known| known.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(path)));
+            bail!(
+                "a ClusterAutoscaler has no field {path:?}{}",
+                closest(by_last_part.map_or(path, |known| known), &known)
+            );
+        }
+        let new = || json!({ "apiVersion": "autoscaling.openshift.io/v1", "kind": "ClusterAutoscaler", "metadata": { "name": ClusterAutoscaler::NAME } });
+        let mut manifest = self.declared("ClusterAutoscaler").next().cloned().unwrap_or_else(new);
+        // The resource holds this number as text.
+        let value = if path.ends_with("Threshold") && path.starts_with("scaleDown") && value.is_number() {
+            json!(value.to_string())
+        } else {
+            value.clone()
+        };
+        merge(&mut manifest["spec"], &self.siblings_of(path));
+        merge(&mut manifest["spec"], &nested(path, &value));
+        ensure!(
+            !value.is_object() || paths(&value, path).iter().all(|leaf| known.contains(leaf)),
+            "{path} is given a field that it does not have"
+        );
+        Ok(manifest)
+    }
+
+    /// The fields that must come with the one at `path`, as they are in effect.
+    fn siblings_of(&self, path: &str) -> Value {
+        let config = &self.settings.config;
+        let (cores, memory) = (config.limits.cores, config.limits.memory);
+        match path.rsplit_once('.').map_or("", |(parent, _)| parent) {
+            parent @ "scaleDown" => nested(parent, &json!({ "enabled": config.scale_down.enabled })),
+            parent @ "resourceLimits.cores" => nested(parent, &json!(cores)),
+            parent @ "resourceLimits.memory" => {
+                nested(parent, &json!({ "min": memory.min / GIB, "max": memory.max / GIB }))
+            }
+            _ => json!({}),
+        }
+    }
+
+    /// The manifests that `set` changed, ready to be applied.
+    pub(super) fn changed_settings(&self) -> Vec<Value> {
+        let edited = self.settings.edited.iter().filter_map(|name| self.manifests.get(name)).cloned();
+        let clean = |mut manifest: Value| {
+            let server_side = json!({ "uid": null, "resourceVersion": null, "generation": null, "creationTimestamp": null, "managedFields": null, "annotations": null });
+            merge(&mut manifest, &json!({ "status": null, "metadata": server_side }));
+            manifest
+        };
+        edited.map(clean).collect()
+    }
+
+    pub(super) fn all_warnings(&self) -> Vec<String> {
+        let mut warnings: Vec<_> = self.warnings.iter().chain(&self.settings.warnings).cloned().collect();
+        for key in self.bounds.keys().filter(|key| !self.fleets.keys().any(|id| id.key == **key)) {
+            let groups = self.fleets.keys().map(|id| id.key.to_string());
+            warnings.push(format!(
+                "a MachineAutoscaler targets {key}, which does not exist{}",
+                closest(&key.to_string(), groups)
+            ));
+        }
+        for group in self.snapshot.groups() {
+            let invalid = if let Scaling::Invalid(why) = &group.scaling { Some(why) } else { None };
+            warnings.extend(group.warnings.iter().chain(invalid).map(|why| format!("{}: {why}", group.id)));
+        }
+        if self.group_sizes().is_empty() {
+            warnings.push("no group is autoscaled; add a MachineAutoscaler, or give a group bounds".into());
+        }
+        warnings
+    }
+}

@@ -1,0 +1,264 @@
+//! The controllers that keep pods in existence: Deployments, ReplicaSets, StatefulSets and Jobs.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bellows_core::model::{self, *};
+
+use super::World;
+use super::admission::Pattern;
+use crate::scenario::Name;
+use crate::scheduler::WorkloadId;
+
+pub(super) struct Workload {
+    pub name: Name,
+    pub keeper: Keeper,
+    pub pattern: Pattern,
+    pub replicas: u32,
+    /// The pods that are not being deleted, by place.
+    pub pods: BTreeMap<u64, ObjectKey>,
+    /// Of those, the ones with a node.
+    pub running: u32,
+    pub budgets: Vec<ObjectKey>,
+    /// Pods in places below this one were made from an earlier template.
+    pub outdated_below: u64,
+    /// Lost pods that are started afresh, with their run times.
+    owed: Vec<(Pod, Option<Duration>)>,
+}
+
+#[derive(Clone)]
+pub(super) enum Keeper {
+    /// `surge` and `unavailable` bound a rolling update.
+    Replicas { surge: Share, unavailable: Share },
+    /// `kept` holds the pod of each ordinal that has volumes of its own.
+    Ordinals { ordered: bool, claims: Vec<Str>, kept: BTreeMap<u64, Pod> },
+    /// Runs `replicas` pods at a time until none is left to complete.
+    Job { left: u32 },
+    /// Pods that come one by one, each started afresh if it is lost before its end.
+    Tasks,
+    /// Nothing replaces its pods.
+    Nobody,
+}
+
+/// A count, or a percentage of the replicas.
+#[derive(Clone, Copy)]
+pub(super) enum Share {
+    Count(u32),
+    Percent(u32),
+}
+
+impl Share {
+    pub fn of(self, total: u32, round_up: bool) -> u32 {
+        match self {
+            Share::Count(count) => count,
+            Share::Percent(share) => {
+                ((u64::from(total) * u64::from(share) + if round_up { 99 } else { 0 }) / 100) as u32
+            }
+        }
+    }
+}
+
+impl Workload {
+    /// How many pods a disruption budget expects.
+    pub fn expected(&self) -> u32 {
+        match self.keeper {
+            Keeper::Replicas { .. } | Keeper::Ordinals { .. } => self.replicas,
+            _ => self.pods.len() as u32,
+        }
+    }
+
+    pub fn complete(&mut self, place: u64) {
+        self.pods.remove(&place);
+        if let Keeper::Job { left } = &mut self.keeper {
+            *left = left.saturating_sub(1);
+        }
+    }
+
+    /// The object that the planner looks up to see whether a pod would be recreated.
+    fn controller(&self) -> Option<ObjectId> {
+        let owner = self.pattern.pod.conduct.controller.as_ref()?;
+        let kinds = [Kind::ReplicaSet, Kind::ReplicationController, Kind::StatefulSet, Kind::Job];
+        let kind = kinds.into_iter().find(|kind| kind.name() == &*owner.kind)?;
+        Some(ObjectId::new(kind, self.pattern.pod.key.sibling(&owner.name)))
+    }
+}
+
+impl World {
+    pub(super) fn add_workload(&mut self, name: Name, keeper: Keeper, pattern: Pattern) -> WorkloadId {
+        let id = self.workloads.len();
+        self.scheduler.identities.push(pattern.pod.identity.clone());
+        self.workload_ids.insert(name.clone(), id);
+        let (pods, budgets, owed) = Default::default();
+        self.workloads.push(Workload {
+            name,
+            keeper,
+            pattern,
+            replicas: 0,
+            pods,
+            running: 0,
+            budgets,
+            outdated_below: 0,
+            owed,
+        });
+        self.budgets_stale = true;
+        id
+    }
+
+    /// Has the workload's controller, and its budgets, look at it again.
+    pub(super) fn touch(&mut self, id: WorkloadId) {
+        self.touched.insert(id);
+    }
+
+    pub(super) fn set_replicas(&mut self, id: WorkloadId, replicas: u32) {
+        self.workloads[id].replicas = replicas;
+        if let Some(controller) = self.workloads[id].controller() {
+            self.snapshot.put(controller, Object::Workload(model::Workload { replicas: Some(replicas) }));
+        }
+        self.touch(id);
+    }
+
+    pub(super) fn delete_workload(&mut self, id: WorkloadId) {
+        self.workloads[id].keeper = Keeper::Nobody;
+        self.set_replicas(id, 0);
+        self.workload_ids.remove(&self.workloads[id].name);
+        for key in self.workloads[id].pods.clone().values() {
+            self.terminate(key, None);
+        }
+    }
+
+    /// Notes that a pod no longer counts for its workload.
+    pub(super) fn vacate(&mut self, id: WorkloadId, place: u64, pod: &Pod, run_time: Option<Duration>) {
+        let workload = &mut self.workloads[id];
+        workload.running -= u32::from(pod.node().is_some());
+        if workload.pods.remove(&place).is_some() && matches!(workload.keeper, Keeper::Tasks) {
+            workload.owed.push((pod.clone(), run_time));
+        }
+        self.touch(id);
+    }
+
+    pub(super) fn reconcile(&mut self, id: WorkloadId) {
+        let workload = &mut self.workloads[id];
+        match workload.keeper {
+            Keeper::Replicas { surge, unavailable } => self.keep_replicas(id, surge, unavailable),
+            Keeper::Job { left } => {
+                let wanted = workload.replicas.min(left);
+                self.fill(id, wanted);
+                self.thin_out(id, wanted);
+            }
+            Keeper::Ordinals { ordered, .. } => self.keep_ordinals(id, ordered),
+            Keeper::Tasks => {
+                for (pod, run_time) in std::mem::take(&mut workload.owed) {
+                    self.start_pod(id, pod, run_time);
+                }
+            }
+            Keeper::Nobody => {}
+        }
+    }
+
+    pub(super) fn start_pod(&mut self, id: WorkloadId, like: Pod, run_time: Option<Duration>) {
+        let name = format!("{}-{:05x}", self.workloads[id].name.name, self.serial + 1);
+        let pod = self.fresh_pod(like, name);
+        self.admit_pod(pod, id, None, run_time);
+    }
+
+    fn fresh_pod(&self, like: Pod, name: String) -> Pod {
+        let state = if matches!(like.state, PodState::Gated(_)) { like.state.clone() } else { PodState::Queued };
+        let (key, uid) = (like.key.sibling(&name.into()), format!("pod-{}", self.serial + 1).into());
+        Pod { key, uid, created: self.now, state, deletion: None, ..like }
+    }
+
+    fn fill(&mut self, id: WorkloadId, wanted: u32) {
+        for _ in self.workloads[id].pods.len()..wanted as usize {
+            let Pattern { pod, run_time, .. } = &self.workloads[id].pattern;
+            self.start_pod(id, pod.clone(), *run_time);
+        }
+    }
+
+    /// Deletes as a ReplicaSet does: pods without a node, then those with the most siblings beside them, then the newest.
+    fn thin_out(&mut self, id: WorkloadId, wanted: u32) {
+        let workload = &self.workloads[id];
+        let surplus = workload.pods.len().saturating_sub(wanted as usize);
+        if surplus == 0 {
+            return;
+        }
+        let seats = &self.scheduler.seats;
+        let siblings = |key| seats.residents(id)?.get(&seats.id_of(self.snapshot.pod(key)?.node()?)?).copied();
+        let rank = |(place, key)| (Reverse(siblings(key).unwrap_or(u32::MAX)), Reverse(place), key);
+        let mut ranked: Vec<_> = workload.pods.iter().map(rank).collect();
+        ranked.sort_unstable_by_key(|(siblings, age, _)| (*siblings, *age));
+        for key in ranked.into_iter().take(surplus).map(|(.., key)| key.clone()).collect::<Vec<_>>() {
+            self.terminate(&key, None);
+        }
+    }
+
+    fn keep_replicas(&mut self, id: WorkloadId, surge: Share, unavailable: Share) {
+        let Workload { replicas, outdated_below, .. } = self.workloads[id];
+        let outdated: Vec<_> = self.workloads[id].pods.range(..outdated_below).map(|(_, key)| key.clone()).collect();
+        if outdated.is_empty() {
+            self.fill(id, replicas);
+            return self.thin_out(id, replicas);
+        }
+        let surge = surge.of(replicas, true);
+        let floor = replicas.saturating_sub(unavailable.of(replicas, false).max(u32::from(surge == 0)));
+        let mut left = outdated.len() as u32;
+        for key in &outdated {
+            if self.workloads[id].running > floor || self.snapshot.pod(key).is_some_and(|pod| pod.node().is_none()) {
+                left -= u32::from(self.terminate(key, None));
+            }
+        }
+        self.fill(id, replicas + surge.min(left));
+    }
+
+    fn keep_ordinals(&mut self, id: WorkloadId, ordered: bool) {
+        let replicas = u64::from(self.workloads[id].replicas);
+        for (_, key) in self.workloads[id].pods.clone().split_off(&replicas) {
+            self.terminate(&key, None);
+        }
+        let mut all_run = true;
+        for ordinal in 0..replicas {
+            let Workload { name, keeper: Keeper::Ordinals { kept, .. }, pattern, .. } = &self.workloads[id] else {
+                return;
+            };
+            let name = format!("{}-{ordinal}", name.name);
+            let existing = self.snapshot.pod(&pattern.pod.key.sibling(&name.as_str().into()));
+            let (may_start, runs) =
+                (all_run || !ordered, existing.map(|pod| pod.node().is_some() && pod.deletion.is_none()));
+            all_run &= runs == Some(true);
+            if runs.is_none() && may_start {
+                let pod = self.fresh_pod(kept.get(&ordinal).unwrap_or(&pattern.pod).clone(), name);
+                self.admit_pod(pod, id, Some(ordinal), None);
+            }
+        }
+    }
+
+    /// Gives a StatefulSet's pod its volumes where it first runs, which ties it to that zone. Returns its claims.
+    pub(super) fn provision_volumes(
+        &mut self,
+        id: WorkloadId,
+        ordinal: u64,
+        key: &ObjectKey,
+        node: &str,
+    ) -> Option<Box<[Str]>> {
+        let Workload { keeper: Keeper::Ordinals { claims, kept, .. }, pattern, .. } = &mut self.workloads[id] else {
+            return None;
+        };
+        if claims.is_empty() || kept.contains_key(&ordinal) {
+            return None;
+        }
+        let zones = Vec::from_iter(self.snapshot.node(node)?.label(keys::ZONE).cloned());
+        let mut names = pattern.pod.claims.to_vec();
+        for claim in claims {
+            let claim = key.sibling(&format!("{claim}-{}", key.name).into());
+            let volume = ObjectKey::global(claim.to_string());
+            let bound = Claim { volume: Some(Arc::clone(&volume.name)), ..Claim::default() };
+            let placed = Volume { zones: zones.clone(), ..Volume::default() };
+            names.push(claim.name.clone());
+            self.snapshot.put(ObjectId::new(Kind::PersistentVolume, volume), Object::Volume(placed));
+            self.snapshot.put(ObjectId::new(Kind::PersistentVolumeClaim, claim), Object::Claim(bound));
+        }
+        kept.insert(ordinal, Pod { claims: names.clone().into(), ..pattern.pod.clone() });
+        Some(names.into())
+    }
+}
