@@ -63,7 +63,9 @@ impl<'s, 'a> Shop<'s, 'a> {
         let mut stand_ins = Vec::new();
         for (slot, view) in survey.nodes.iter().enumerate() {
             let node = view.node;
-            let leaving = node.taint(keys::DELETION_TAINT).is_some() || desk.memory.removals.contains_key(&node.uid);
+            let tainting = || desk.memory.quiet_until.contains_key(&Subject::Taint(node.uid.clone()));
+            let leaving = node.taint(keys::DELETION_TAINT).is_some()
+                || (desk.memory.removals.contains_key(&node.uid) && (node.removal_note.is_some() || tainting()));
             if leaving || view.state != NodeState::Ready {
                 board.close(slot);
             }
