@@ -19,6 +19,15 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
+    /// The node stays until it is drained, closed by the deletion taint.
+    fn vacate(&mut self) {
+        let taint = Taint { key: keys::DELETION_TAINT.into(), value: Str::default(), effect: Effect::NoSchedule };
+        let node = self.node.to_mut();
+        node.taints.push(taint);
+        node.allocatable = Resources::default();
+        (self.bound, self.placed) = (Vec::new(), Vec::new());
+    }
+
     pub fn pods(&self) -> impl Iterator<Item = &'a Pod> {
         self.bound.iter().chain(&self.placed).copied()
     }
@@ -59,11 +68,15 @@ impl<'a> Checker<'a> {
                     hosts.push(Host { node: Cow::Owned(node), template: Some(template), bound, placed: Vec::new() });
                     added += 1;
                 }
-                Step::Remove { node } => {
-                    if hosts.iter().any(|host| host.node.name == *node && !host.placed.is_empty()) {
+                Step::Remove { node } | Step::Vacate { node } => {
+                    let Some(at) = hosts.iter().position(|host| host.node.name == *node) else { continue };
+                    if !hosts[at].placed.is_empty() {
                         self.found.push(Violation::RoomWithdrawn { node: node.clone() });
                     }
-                    hosts.retain(|host| host.node.name != *node);
+                    match step {
+                        Step::Vacate { .. } => hosts[at].vacate(),
+                        _ => drop(hosts.remove(at)),
+                    }
                 }
                 Step::Place { pod, count, on, forced } => {
                     let node = match on {

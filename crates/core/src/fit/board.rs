@@ -16,6 +16,14 @@ use crate::{Load, Snapshot};
 /// Real nodes come first, in name order.
 pub type SlotId = usize;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Presence {
+    Here,
+    /// Tainted and without pods, but still a domain of spread constraints.
+    Vacated,
+    Gone,
+}
+
 pub struct Slot<'a> {
     pub node: &'a Node,
     /// Set for a node that does not exist yet.
@@ -25,7 +33,7 @@ pub struct Slot<'a> {
     pub open: bool,
     /// Pods placed here in this pass.
     pub promised: i64,
-    pub(super) present: bool,
+    pub(super) presence: Presence,
     pub(super) load: &'a Load,
     pub(super) ports: Vec<&'a HostPort>,
     pub(super) attach_limits: &'a [(Str, i64)],
@@ -42,7 +50,7 @@ impl<'a> Slot<'a> {
             free,
             open: !node.cordoned && load.unreadable == 0,
             promised: 0,
-            present: true,
+            presence: Presence::Here,
             load,
             ports: Vec::new(),
             attach_limits,
@@ -84,6 +92,8 @@ pub enum Move<'a> {
     Removed {
         slot: SlotId,
         was_open: bool,
+        /// Only its pods left.
+        vacated: bool,
     },
     /// `count` pods like `pod`. Unless `forced`, they passed the filters.
     Placed {
@@ -174,17 +184,32 @@ impl<'a> Board<'a> {
 
     /// Takes a real node off the board, with its pods. Nothing may have been placed on it.
     pub fn remove(&mut self, slot: SlotId) {
-        debug_assert!(self.slots[slot].present && self.slots[slot].promised == 0);
-        self.moves.push(Move::Removed { slot, was_open: self.slots[slot].open });
-        self.set_present(slot, false, false);
+        self.take_off(slot, Presence::Gone);
     }
 
-    fn set_present(&mut self, id: SlotId, present: bool, open: bool) {
+    /// Takes a real node's pods off the board. The node outlives its drain, so the scheduler will place their
+    /// successors while it is an empty domain, which holds a spread constraint's minimum at zero.
+    pub fn vacate(&mut self, slot: SlotId) {
+        self.take_off(slot, Presence::Vacated);
+    }
+
+    fn take_off(&mut self, slot: SlotId, presence: Presence) {
+        debug_assert!(self.slots[slot].presence == Presence::Here && self.slots[slot].promised == 0);
+        self.moves.push(Move::Removed {
+            slot,
+            was_open: self.slots[slot].open,
+            vacated: presence == Presence::Vacated,
+        });
+        self.set_presence(slot, presence, false);
+    }
+
+    fn set_presence(&mut self, id: SlotId, presence: Presence, open: bool) {
         let slot = &mut self.slots[id];
-        (slot.present, slot.open) = (present, open);
+        let before = std::mem::replace(&mut slot.presence, presence);
+        slot.open = open;
         if self.snapshot.has_topology() {
             let pods = slot.load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(self.cutoff));
-            self.topology.count_node(id, pods, if present { 1 } else { -1 });
+            self.topology.count_node(id, pods, before, presence);
         }
     }
 
@@ -231,7 +256,7 @@ impl<'a> Board<'a> {
         for undone in self.moves.split_off(checkpoint).into_iter().rev() {
             match undone {
                 Move::Placed { pod, demand, slot, count, .. } => self.occupy(pod, demand, slot, -count),
-                Move::Removed { slot, was_open } => self.set_present(slot, true, was_open),
+                Move::Removed { slot, was_open, .. } => self.set_presence(slot, Presence::Here, was_open),
                 Move::Added { slot } => {
                     if let Some(template) = self.slots.pop().and_then(|added| added.template) {
                         self.count_daemons(template, slot, -1);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::board::Board;
+use super::board::{Board, Presence};
 use super::needs::Needs;
 use super::topology::{CounterId, Inclusion};
 use crate::model::*;
@@ -171,7 +171,7 @@ impl<'a> Board<'a> {
     fn watch(&mut self, counter: CounterId, source: usize, seats: &FxHashMap<Seat, i32>) {
         let on_board = seats.iter().filter(|(seat, _)| seat.priority >= self.cutoff).filter_map(|(seat, count)| {
             let slot = *self.by_name.get(&*seat.node)?;
-            self.slots[slot].present.then_some((slot, seat, *count))
+            (self.slots[slot].presence == Presence::Here).then_some((slot, seat, *count))
         });
         self.topology.watch(counter, source, on_board);
     }

@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::board::{Slot, SlotId};
-use crate::model::{Placement, Pod, Str, keys};
+use super::board::{Presence, Slot, SlotId};
+use crate::model::{Effect, Placement, Pod, Str, keys};
 use crate::snapshot::{Seat, address};
 
 pub(super) type CounterId = usize;
@@ -59,8 +59,23 @@ impl Scope<'_> {
         );
     }
 
+    /// How many nodes one in this state adds to its domain.
+    fn weight(&self, presence: Presence) -> i32 {
+        let tolerates_deletion = |placement: &Placement| {
+            placement
+                .tolerations
+                .iter()
+                .any(|toleration| toleration.tolerates(keys::DELETION_TAINT, "", Effect::NoSchedule))
+        };
+        match presence {
+            Presence::Here => 1,
+            Presence::Vacated => self.inclusion.taints_of.is_none_or(tolerates_deletion).into(),
+            Presence::Gone => 0,
+        }
+    }
+
     fn count_node(&mut self, keys: &[Key<'_>], slot: SlotId, delta: i32) {
-        if let Some(domain) = keys[self.key].of_slot[slot].filter(|_| self.includes[slot]) {
+        if let Some(domain) = keys[self.key].of_slot[slot].filter(|_| delta != 0 && self.includes[slot]) {
             adjust(&mut self.nodes_in_domain, domain, delta);
         }
     }
@@ -120,9 +135,7 @@ impl<'a> Topology<'a> {
         let mut scope = Scope { inclusion, key, includes: Vec::new(), nodes_in_domain: FxHashMap::default() };
         for (id, slot) in slots.iter().enumerate() {
             scope.push(slot);
-            if slot.present {
-                scope.count_node(&self.keys, id, 1);
-            }
+            scope.count_node(&self.keys, id, scope.weight(slot.presence));
         }
         self.scopes.push(scope);
         self.scopes.len() - 1
@@ -187,12 +200,15 @@ impl<'a> Topology<'a> {
         }
     }
 
-    /// Takes a node and its bound pods off the board (`delta` -1), or puts them back (1).
-    pub fn count_node<'p>(&mut self, slot: SlotId, pods: impl Iterator<Item = &'p Pod>, delta: i32) {
+    /// Follows a node and its bound pods off the board, or back onto it.
+    pub fn count_node<'p>(&mut self, slot: SlotId, pods: impl Iterator<Item = &'p Pod>, from: Presence, to: Presence) {
+        let delta = if to == Presence::Here { 1 } else { -1 };
         for pod in pods {
             sources(pod).for_each(|source| self.notify(source, slot, pod.deletion.is_some(), delta));
         }
-        self.scopes.iter_mut().for_each(|scope| scope.count_node(&self.keys, slot, delta));
+        self.scopes
+            .iter_mut()
+            .for_each(|scope| scope.count_node(&self.keys, slot, scope.weight(to) - scope.weight(from)));
     }
 
     pub fn push_slot(&mut self, id: SlotId, slot: &Slot<'a>) {

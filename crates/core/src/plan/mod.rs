@@ -38,8 +38,10 @@ pub struct Plan {
 pub enum Step {
     /// A node that is on its way, or ordered by this plan.
     Add { template: Arc<Template> },
-    /// A node leaves with its pods, or a starting one makes way for its template.
+    /// A starting node makes way for its template.
     Remove { node: Str },
+    /// A node is tainted and loses its pods.
+    Vacate { node: Str },
     /// `count` pods that schedule like `pod`. Unless `forced` by the scheduler's own choice, they pass every filter.
     Place { pod: Arc<Pod>, count: i64, on: Place, forced: bool },
 }
@@ -92,6 +94,7 @@ fn trial(board: &Board<'_>, real_nodes: usize) -> Vec<Step> {
     let name = |slot: usize| board.slots()[slot].node.name.clone();
     let step = |played: &Move<'_>| match *played {
         Move::Added { slot } => board.slots()[slot].template.map(|template| Step::Add { template: template.clone() }),
+        Move::Removed { slot, vacated: true, .. } => Some(Step::Vacate { node: name(slot) }),
         Move::Removed { slot, .. } => Some(Step::Remove { node: name(slot) }),
         Move::Placed { pod, slot, count, forced, .. } => {
             let on = slot.checked_sub(real_nodes).map_or_else(|| Place::Node(name(slot)), Place::Added);

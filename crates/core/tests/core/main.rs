@@ -2,3 +2,8 @@
 
 mod build;
 mod checker;
+mod dice;
+mod large;
+mod properties;
+mod regressions;
+mod scale;

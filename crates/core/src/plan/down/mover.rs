@@ -31,7 +31,7 @@ impl Mover {
         Mover { destinations: destinations.collect(), ..Mover::default() }
     }
 
-    /// Takes the node off the board and places its pods, largest first. Returns those that find no place, or just the
+    /// Empties the node and places its pods, largest first. Returns those that find no place, or just the
     /// first of them unless `thorough`. The caller rolls back if it does not want the result.
     pub fn vacate<'a>(
         &mut self,
@@ -40,7 +40,7 @@ impl Mover {
         pods: &[&'a Arc<Pod>],
         thorough: bool,
     ) -> Vec<&'a Arc<Pod>> {
-        board.remove(slot);
+        board.vacate(slot);
         // A StatefulSet makes the successor only once the pod is gone, so its room has to be kept until then.
         let returns = |pod: &Pod| {
             pod.deletion.is_some() && pod.conduct.controller.as_ref().is_some_and(|c| &*c.kind == "StatefulSet")

@@ -107,7 +107,7 @@ impl Case {
             utilization,
             pods: vec![],
         });
-        self.plan.trial.push(Step::Remove { node: name.into() });
+        self.plan.trial.push(Step::Vacate { node: name.into() });
     }
 
     fn already_tainted(&mut self, name: &str) {

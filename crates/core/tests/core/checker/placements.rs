@@ -80,8 +80,18 @@ fn promised_room_stays() {
     let mut case = Case::with([pod("web", 1000)]);
     case.place("web", 1, "g-0");
     let withdrawn = Violation::RoomWithdrawn { node: "g-0".into() };
-    assert_eq!(case.spoilt(|case| case.plan.trial.push(Step::Remove { node: "g-0".into() })), withdrawn);
+    assert_eq!(case.spoilt(|case| case.plan.trial.push(Step::Vacate { node: "g-0".into() })), withdrawn);
     assert_eq!(case.spoilt(|case| case.already_tainted("g-0")), withdrawn);
+}
+
+#[test]
+fn a_node_is_a_spread_domain_until_it_is_drained() {
+    let web = |name, node| pod(name, 100).spreading("web", keys::HOSTNAME).on(node);
+    let mut case = Case::with([web("web-0", "g-0"), web("web-2", "g-2")]);
+    case.begin_removal("g-0");
+    case.place("web-0", 1, "g-1");
+    let found = case.spoilt(|case| case.cluster.add_pod(web("web-1", "g-1")));
+    assert!(matches!(found, Violation::Misfit { filter: "PodTopologySpread", .. }));
 }
 
 #[test]

@@ -1,0 +1,148 @@
+//! Random clusters, settings and mishaps.
+
+use std::time::Duration;
+
+use bellows_core::config::{Expander, Range};
+use bellows_core::model::*;
+use bellows_core::{Config, Time};
+
+use super::world::World;
+use crate::build::*;
+use crate::dice::Dice;
+
+const GPU: &str = keys::GPU_RESOURCES[0];
+const APPS: u32 = 6;
+
+pub fn world(seed: u64) -> World {
+    let mut world = World::new(seed, config(&mut Dice::new(!seed)));
+    for index in 0..world.dice.roll(1, 5) {
+        let (group, replicas) = (random_group(&mut world.dice, index), world.dice.roll(0, 4));
+        world.add_running(group, replicas);
+    }
+    if world.dice.chance(50) {
+        let agent = pod("agent", 300).behaving(|conduct| {
+            conduct.role = Role::Daemon;
+            conduct.controller = Some(Controller { kind: "DaemonSet".into(), name: "agent".into() });
+        });
+        let agent = agent
+            .shaped(|shape| std::sync::Arc::make_mut(&mut shape.placement).tolerations.push(Toleration::default()));
+        world.add_named(Kind::DaemonSet, "agent", Object::Template(agent));
+        let nodes: Vec<Str> = world.snapshot.nodes().map(|node| node.name.clone()).collect();
+        nodes.iter().for_each(|node| world.start_daemons(node));
+    }
+    for index in 0..APPS {
+        let app = format!("app{index}");
+        if world.dice.chance(30) {
+            let most_missing = world.dice.roll(0, 2) as i32;
+            world.budgets.push((app.clone(), most_missing));
+        }
+        let template = random_pod(&mut world.dice, &app);
+        world.apps.push((template, 0));
+    }
+    (0..APPS).for_each(|_| rescale(&mut world));
+    world
+}
+
+fn config(dice: &mut Dice) -> Config {
+    let mut config = Config::default();
+    let limits = &mut config.limits;
+    match dice.roll(1, 8) {
+        1 => limits.max_nodes = Some(dice.roll(4, 16)),
+        2 => limits.cores = Range { min: dice.roll(0, 16).into(), max: dice.roll(24, 80).into() },
+        3 => limits.memory = Range { min: 32 * GIB, max: i64::from(dice.roll(96, 320)) * GIB },
+        4 => limits.gpus.push(("t4".into(), Range { min: dice.roll(0, 1).into(), max: 3 })),
+        _ => {}
+    }
+    let expanders = [Expander::LeastWaste, Expander::MostPods, Expander::LeastNodes, Expander::Random];
+    config.scale_up.expanders = dice.several(0, 1, |dice| dice.pick(&expanders));
+    config.scale_up.enforce_minimum = dice.chance(30);
+    config.balancing.enabled = dice.chance(50);
+    config.policy.consolidation.enabled = dice.chance(30);
+    config.scale_down.unneeded_time = Duration::from_secs(dice.pick(&[0, 60, 600]));
+    config.scale_down.delay_after_add = Duration::from_secs(dice.pick(&[0, 60, 600]));
+    config.scale_down.max_parallel_drains = dice.pick(&[1, 3]);
+    config.scale_down.utilization_threshold = dice.pick(&[0.5, 0.8]);
+    config.drain.cordon = dice.chance(50);
+    config
+}
+
+fn random_group(dice: &mut Dice, index: u32) -> Group {
+    let mut group = group(&format!("g{index}"), dice.pick(&[0, 0, 1, 2]), dice.roll(3, 12));
+    let (blueprint, cores) = (&mut group.blueprint, dice.pick(&[4, 4, 8, 16]));
+    blueprint.zone = Some(dice.pick(&["a", "b", "c"]).into());
+    blueprint.labels.set("pool", dice.pick(&["general", "general", "fast"]));
+    blueprint.nominal = Resources::new(cores * 1000, cores * 4 * GIB, 0, 110);
+    match dice.roll(1, 10) {
+        1 => blueprint.taints.push(taint("batch")),
+        2 => {
+            blueprint.nominal.set(GPU, 1);
+            blueprint.labels.set(keys::ACCELERATOR, "t4");
+        }
+        3 => group.scaling = Scaling::Manual,
+        _ => {}
+    }
+    group
+}
+
+fn random_pod(dice: &mut Dice, app: &str) -> Pod {
+    let (other, key) = (format!("app{}", dice.roll(0, APPS - 1)), dice.pick(&[keys::HOSTNAME, keys::HOSTNAME, ZONE]));
+    let pod = pod(app, dice.pick(&[100, 250, 500, 1000, 1500, 3000, 6000])).shaped(|shape| {
+        shape.requests.memory = dice.pick(&[1, 2, 4, 16]) * GIB / 2;
+        shape.priority = dice.pick(&[0, 0, 0, 0, 0, 100]);
+    });
+    let pod = match dice.roll(1, 16) {
+        1 => pod.selecting("pool", "fast"),
+        2 => pod.selecting(ZONE, "a"),
+        3 => pod.avoiding(app, key),
+        4 => pod.avoiding(&other, key),
+        5 => pod.spreading(app, key),
+        6 => pod.spreading(app, ZONE).spreading(app, keys::HOSTNAME),
+        7 => pod.joining(&other, ZONE),
+        8 => pod.listening(80),
+        9 => pod.shaped(|shape| shape.requests.set(GPU, 1)),
+        10 => pod.shaped(|shape| {
+            std::sync::Arc::make_mut(&mut shape.placement)
+                .tolerations
+                .push(Toleration { key: Some("batch".into()), ..Toleration::default() })
+        }),
+        _ => pod,
+    };
+    pod.behaving(|conduct| match dice.roll(1, 25) {
+        1 => conduct.safe_to_evict = Some(SafeToEvict::No),
+        2 => conduct.safe_to_evict = Some(SafeToEvict::Yes),
+        3 => conduct.local_volume = Some("scratch".into()),
+        4 => conduct.controller = None,
+        _ => {}
+    })
+}
+
+fn rescale(world: &mut World) {
+    let app = world.dice.roll(0, APPS - 1) as usize;
+    world.apps[app].1 = world.dice.pick(&[0, 0, 1, 2, 5, 12]);
+}
+
+/// Something that users, clouds and crashes do to a cluster.
+pub fn mishap(world: &mut World) {
+    let groups: Vec<Group> = world.snapshot.groups().cloned().collect();
+    let group = world.dice.pick(&groups);
+    let machines: Vec<Option<Machine>> = world.snapshot.machines().cloned().map(Some).chain([None]).collect();
+    let machine = world.dice.pick(&machines);
+    let node = machine.as_ref().and_then(|machine| world.snapshot.node(machine.node.as_ref()?)).cloned();
+    match (world.dice.roll(1, 16), machine, node) {
+        (1, ..) => world.memory = Default::default(),
+        (2, ..) => {
+            let kind = world.dice.pick(&[TroubleKind::Failed, TroubleKind::NoInstance]);
+            world.outages.insert(group.id, kind);
+        }
+        (3, ..) => world.outages.clear(),
+        (4, ..) => world.set_replicas(&group.id, group.replicas + 1),
+        (5, Some(machine), _) => world.add_machine(Machine { mark: Some(Mark::Foreign), ..machine }),
+        (6, _, Some(node)) => world.add_node(Node { scale_down_disabled: true, ..node }),
+        (7, _, Some(node)) if node.removal_note.is_none() => world.add_node(Node { cordoned: true, ..node }),
+        (8, _, Some(mut node)) if node.conditions_ready => {
+            node.taints.push(taint(keys::UNREADY_TAINTS[0]));
+            world.add_node(Node { conditions_ready: false, readiness_since: Time(world.now.0), ..node });
+        }
+        _ => rescale(world),
+    }
+}

@@ -1,0 +1,119 @@
+//! What holds of the planner in any cluster. Every pass of every test also goes through the checker.
+//!
+//! `BELLOWS_SEEDS` sets the number of seeds, and `BELLOWS_SEED` the first.
+
+mod generate;
+mod world;
+
+use std::collections::HashSet;
+use std::mem::discriminant;
+use std::time::Duration;
+
+use bellows_core::action::Purpose;
+use bellows_core::report::PodVerdict;
+use bellows_core::{Action, Memory, Snapshot, Time, plan, plan_in_detail};
+use world::World;
+
+use crate::build::Fill;
+
+fn worlds() -> impl Iterator<Item = World> {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
+    let first = setting("BELLOWS_SEED", 0);
+    (first..first + setting("BELLOWS_SEEDS", 40)).map(generate::world)
+}
+
+/// Plays an eventful hour or so. `before_pass` sees the world just before each pass.
+fn play(world: &mut World, mut before_pass: impl FnMut(&mut World)) -> Vec<Action> {
+    let mut actions = Vec::new();
+    world.rejections = world.dice.pick(&[0, 0, 10]);
+    for _ in 0..80 {
+        if world.dice.chance(15) {
+            generate::mishap(world);
+        }
+        let seconds = world.dice.pick(&[1, 10, 10, 30, 60, 200]);
+        world.wait(seconds);
+        before_pass(world);
+        actions.extend(world.pass().actions);
+    }
+    actions
+}
+
+#[test]
+fn every_plan_passes_the_checker() {
+    let actions: Vec<_> = worlds().flat_map(|mut world| play(&mut world, |_| {})).collect();
+    let kinds: HashSet<_> = actions.iter().map(discriminant).collect();
+    assert!(kinds.len() >= 6, "the seeds must lead to growth, taints of both kinds, evictions, releases and shrinking");
+}
+
+#[test]
+fn neither_the_order_of_arrival_nor_detail_changes_a_plan() {
+    let compare = |world: &mut World| {
+        let mut objects: Vec<_> = world.objects.iter().collect();
+        objects.sort_by_cached_key(|_| world.dice.roll(0, 1 << 30));
+        let mut shuffled = Snapshot::default();
+        objects.into_iter().for_each(|(id, object)| shuffled.add(id.clone(), object.clone()));
+        let (config, memory, now) = (&world.config, || world.memory.clone(), world.now);
+        let planned = plan(&world.snapshot, config, memory(), now);
+        assert!(plan(&shuffled, config, memory(), now) == planned, "{}", world.story());
+        assert_eq!(plan_in_detail(&shuffled, config, memory(), now).0.actions, planned.0.actions, "{}", world.story());
+    };
+    worlds().for_each(|mut world| drop(play(&mut world, compare)));
+}
+
+#[test]
+fn nothing_is_due_before_the_wake_up() {
+    let look_ahead = |world: &mut World| {
+        let (first, memory) = plan(&world.snapshot, &world.config, world.memory.clone(), world.now);
+        if first.actions.is_empty() {
+            let just_before = first.wake_at.map_or(world.now + Duration::from_secs(86_400), |at| Time(at.0 - 1));
+            let later = plan(&world.snapshot, &world.config, memory, just_before).0;
+            assert_eq!(later.actions, [], "{}", world.story());
+        }
+    };
+    worlds().for_each(|mut world| drop(play(&mut world, look_ahead)));
+}
+
+fn buys_for_pods(action: &Action) -> bool {
+    matches!(action, Action::Grow { purpose: Purpose::Pods { .. }, .. })
+}
+
+#[test]
+fn nothing_is_bought_twice_after_the_memory_is_lost() {
+    let mut purchases = 0;
+    for mut world in worlds() {
+        world.config.scale_down.enabled = false;
+        world.wait(1);
+        purchases += world.pass().actions.iter().filter(|action| buys_for_pods(action)).count();
+        // First before the sets have made their machines, then while those boot.
+        for seconds in [1, 60, 60] {
+            world.memory = Memory::default();
+            assert!(!world.pass().actions.iter().any(buys_for_pods), "{}", world.story());
+            world.wait(seconds);
+        }
+    }
+    assert!(purchases > 0);
+}
+
+#[test]
+fn a_cluster_settles_and_stays_settled() {
+    for mut world in worlds() {
+        play(&mut world, |_| {});
+        (world.rejections, world.outages) = (0, Default::default());
+        let (deadline, mut last_action) = (world.now + Duration::from_secs(12 * 3600), world.now);
+        // Longer than any delay or backoff.
+        while world.now.since(last_action) < Duration::from_secs(2 * 3600) {
+            assert!(world.now < deadline, "never settled: {}", world.story());
+            let plan = world.pass();
+            if !plan.actions.is_empty() {
+                last_action = world.now;
+            }
+            let quiet = world.now.since(last_action).as_secs() as u32;
+            world.wait((quiet / 2).clamp(10, 900));
+        }
+        let settled = world.pass();
+        let stuck = |verdict: &PodVerdict| matches!(verdict, PodVerdict::Stuck { .. } | PodVerdict::Held { .. });
+        let waiting = settled.report.pending.iter().find(|pods| !stuck(&pods.verdict));
+        assert_eq!(waiting.map(|pods| (&pods.pods[0].key, &pods.verdict)), None, "{}", world.story());
+        assert!(world.snapshot.nodes().all(|node| node.removal_note.is_none()), "a taint is left: {}", world.story());
+    }
+}
