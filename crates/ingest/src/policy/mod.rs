@@ -53,17 +53,24 @@ struct Written {
     pause: bool,
     time_zone: Option<String>,
     scheduler_profile: Profile,
-    prices: Option<Prices>,
-    consolidation: Option<Consolidation>,
-    disruption: Option<Disruption>,
+    #[serde(deserialize_with = "or_empty")]
+    prices: Prices,
+    #[serde(deserialize_with = "or_empty")]
+    consolidation: Consolidation,
+    #[serde(deserialize_with = "or_empty")]
+    disruption: Disruption,
+    #[serde(deserialize_with = "or_empty")]
     headroom: Vec<Headroom>,
+    #[serde(deserialize_with = "or_empty")]
     minimums: Vec<Minimum>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Prices {
+    #[serde(deserialize_with = "or_empty")]
     groups: BTreeMap<Str, f64>,
+    #[serde(deserialize_with = "or_empty")]
     instance_types: BTreeMap<Str, f64>,
     csv: String,
     spot_discount: Option<String>,
@@ -81,6 +88,7 @@ struct Consolidation {
 struct Disruption {
     max_nodes: Option<u32>,
     evictions_per_hour: Option<u32>,
+    #[serde(deserialize_with = "or_empty")]
     windows: Vec<Window>,
 }
 
@@ -98,7 +106,9 @@ struct Headroom {
     requests: BTreeMap<String, String>,
     pods: Option<u32>,
     share: Option<String>,
+    #[serde(deserialize_with = "or_empty")]
     node_selector: BTreeMap<Str, Str>,
+    #[serde(deserialize_with = "or_empty")]
     tolerations: Vec<WrittenToleration>,
 }
 
@@ -126,6 +136,11 @@ struct Minimum {
     window: Window,
 }
 
+/// A heading whose entries were all deleted or commented out.
+fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
 /// Reads each item, and puts the field and index before a problem.
 fn each<T, U>(field: &str, items: Vec<T>, read: impl Fn(T) -> Result<U, String>) -> Result<Vec<U>, String> {
     items.into_iter().enumerate().map(|(at, item)| read(item).map_err(|why| format!("{field}[{at}].{why}"))).collect()
@@ -148,15 +163,14 @@ impl Written {
                 .and_then(|(name, rules)| TimeZone::tzif(name, rules).ok())
                 .ok_or_else(|| format!("timeZone: {name:?} is unknown; use an IANA name such as Europe/Berlin"))?,
         };
-        let Disruption { max_nodes, evictions_per_hour, windows } = self.disruption.unwrap_or_default();
-        let consolidation = self.consolidation.unwrap_or_default();
-        let min_saving = share("consolidation.minSaving", consolidation.min_saving, 1.0)?;
+        let Disruption { max_nodes, evictions_per_hour, windows } = self.disruption;
+        let min_saving = share("consolidation.minSaving", self.consolidation.min_saving, 1.0)?;
         Ok(Policy {
             pause: self.pause,
-            prices: self.prices.unwrap_or_default().read()?,
+            prices: self.prices.read()?,
             scheduler_profile: self.scheduler_profile,
             consolidation: model::Consolidation {
-                enabled: consolidation.enabled,
+                enabled: self.consolidation.enabled,
                 min_saving: min_saving.unwrap_or(model::Consolidation::default().min_saving),
             },
             disruption: model::Disruption {
