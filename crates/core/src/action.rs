@@ -123,7 +123,7 @@ pub enum Cause {
     Empty,
     Underutilized,
     Unready,
-    /// Over the threshold, but its pods run cheaper elsewhere.
+    /// Its pods run cheaper elsewhere, whatever its utilisation.
     Consolidated,
     /// The machine failed, or the cloud has no instance for it.
     Failed,

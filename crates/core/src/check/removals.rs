@@ -3,6 +3,7 @@
 use super::matching::selects_labels;
 use super::{Checker, Violation, has_deletion_taint, runs_on};
 use crate::Action;
+use crate::action::Cause;
 use crate::model::*;
 
 fn covers(key: &ObjectKey, budget: &Budget, pod: &Pod) -> bool {
@@ -117,7 +118,10 @@ impl<'a> Checker<'a> {
             };
             let count = |pods: &Vec<&Pod>| pods.iter().filter(counts).count() as i32;
             let (all, fullest) = (residents.iter().map(count).sum::<i32>(), residents.iter().map(count).max());
-            let begun = if all > 0 { all - fullest.unwrap_or(0) + 1 } else { 0 };
+            // Consolidation evicts one pod at a time, however many nodes it closes.
+            let paced = |action: &Action| matches!(action, Action::Taint { cause: Cause::Consolidated, .. });
+            let at_once = if self.plan.actions.iter().any(paced) { 1 } else { all - fullest.unwrap_or(0) + 1 };
+            let begun = if all > 0 { at_once } else { 0 };
             let disruptions = begun.max(count(&evicted));
             if disruptions > budget.allowed.max(0) {
                 self.found.push(Violation::OverBudget { budget: key.clone(), disruptions, allowed: budget.allowed });

@@ -35,6 +35,13 @@ impl<'a> Board<'a> {
         self.breach(&self.demands[demand], slot).is_none()
     }
 
+    /// The anti-affinity part of [`Board::topology_allows`].
+    pub(crate) fn tolerates_neighbours(&self, demand: DemandId, slot: SlotId) -> bool {
+        let rules = &self.demands[demand].rules;
+        let is_crowded = |&counter: &CounterId| self.topology.count(counter, slot).is_some_and(|count| count > 0);
+        !rules.anti_affinity.iter().chain(&rules.repelled_by).any(is_crowded)
+    }
+
     /// How many pods of the demand can be placed in one move, given that one fits.
     pub(crate) fn batch(&self, demand: DemandId, slot: SlotId) -> i64 {
         let Demand { shape, requests, needs, rules, .. } = &self.demands[demand];

@@ -1,6 +1,7 @@
 //! What one pass hands to the next. Losing it may delay a decision, but never makes one unsafe: whatever is on its way
 //! or being removed is read from Machines and taints.
 
+mod consolidation;
 mod group;
 mod journal;
 mod saved;
@@ -8,6 +9,7 @@ mod saved;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub(crate) use consolidation::{Pace, Proposal};
 pub(crate) use group::{Delays, GroupMemory, Learned, Order};
 pub use journal::{Decision, Entry};
 pub use saved::{Saved, VERSION};
@@ -41,6 +43,7 @@ pub struct Memory {
     pub(crate) drains: Vec<(Time, u32)>,
     /// No action on a subject is issued before its time.
     pub(crate) quiet_until: BTreeMap<Subject, Time>,
+    pub(crate) consolidation: consolidation::Consolidation,
     journal: journal::Journal,
 }
 

@@ -6,6 +6,7 @@
 mod desk;
 mod down;
 mod ledger;
+mod rehearsal;
 mod repair;
 mod survey;
 mod template;
@@ -79,6 +80,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, detaile
         groups: survey.group_reports(&kept.verdicts),
         nodes: survey.node_reports(kept.verdicts),
         pending: bought.pending,
+        savings: kept.savings,
     };
     let plan = Plan {
         actions: std::mem::take(&mut desk.actions),

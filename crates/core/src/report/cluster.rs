@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::Time;
-use crate::model::{GIB, Kind, Str};
+use crate::model::{GIB, Kind, ObjectId, Str};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ClusterReport {
@@ -93,6 +93,17 @@ pub enum CooldownCause {
     Add,
     Delete,
     Failure,
+}
+
+/// A move of consolidation, on top of the removal of unneeded nodes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Savings {
+    pub retire: Vec<Str>,
+    /// The group of each new node.
+    pub buy: Vec<ObjectId>,
+    pub per_hour: f64,
+    pub evictions: u32,
 }
 
 impl Limit {

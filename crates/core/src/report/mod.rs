@@ -24,4 +24,6 @@ pub struct Report {
     pub pending: Vec<PendingPods>,
     /// Every node, in order of name.
     pub nodes: Vec<NodeReport>,
+    /// The move that consolidation is waiting to make. A detailed plan finds one even while consolidation is off.
+    pub savings: Option<Savings>,
 }

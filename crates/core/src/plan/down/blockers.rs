@@ -51,8 +51,16 @@ impl Sweep<'_, '_> {
     pub fn passing_blockers(&mut self, slot: SlotId) -> impl Iterator<Item = Blocker> + use<> {
         let (view, rules) = (&self.survey.nodes[slot], &self.survey.config.scale_down);
         let abandoned = self.desk.memory.abandoned.get(&view.node.uid).cloned();
+        let group = self.survey.fleet_of(slot).map(|fleet| &fleet.group.id);
+        let is_replacement = self.desk.memory.consolidation.proposal.as_ref().is_some_and(|proposal| {
+            proposal.ordered.is_some()
+                && group.is_some_and(|id| proposal.buy.contains(id))
+                && !proposal.retire.contains(&view.node.uid)
+                && view.load.workloads == 0
+        });
         let blockers = [
             (view.state == NodeState::Starting).then_some(Blocker::Starting),
+            is_replacement.then_some(Blocker::Replacement),
             (view.state == NodeState::Unready && !rules.unready_enabled).then_some(Blocker::UnreadyRemovalOff),
             abandoned
                 .filter(|(until, _)| !self.desk.reached(*until))

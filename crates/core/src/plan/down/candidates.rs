@@ -7,7 +7,7 @@ use super::pins::Budgets;
 use crate::action::Cause;
 use crate::fit::SlotId;
 use crate::model::Pod;
-use crate::report::{Blocker, NodeState};
+use crate::report::{Blocker, NodeState, NodeVerdict, Wait};
 
 pub(super) struct Unneeded<'a> {
     pub slot: SlotId,
@@ -59,7 +59,10 @@ impl<'a> Sweep<'_, 'a> {
         for &slot in candidates {
             let holders = self.holders(slot);
             match self.try_removal(slot, &holders, Budgets::Heed) {
-                Ok(()) => unneeded.push(Unneeded { slot, cause: self.cause(slot, holders.is_empty()), holders }),
+                Ok(()) => {
+                    self.verdicts[slot] = Some(NodeVerdict::Unneeded { since: self.desk.now, wait: Wait::Turn });
+                    unneeded.push(Unneeded { slot, cause: self.cause(slot, holders.is_empty()), holders });
+                }
                 Err(blocker) => self.keep(slot, blocker),
             }
         }

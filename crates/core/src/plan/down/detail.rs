@@ -13,7 +13,6 @@ const NEAREST_PER_NODE: usize = 3;
 
 impl<'a> Sweep<'_, 'a> {
     pub fn find_every_blocker(&mut self) {
-        let wake_at = self.desk.wake_at;
         for slot in 0..self.verdicts.len() {
             let Some(NodeVerdict::Stays { blockers }) = &self.verdicts[slot] else { continue };
             let first = blockers[0].clone();
@@ -38,7 +37,6 @@ impl<'a> Sweep<'_, 'a> {
             blockers.insert(0, lead.unwrap_or(first));
             self.verdicts[slot] = Some(NodeVerdict::Stays { blockers });
         }
-        self.desk.wake_at = wake_at;
     }
 
     fn homeless(&mut self, slot: SlotId, holders: &[&'a Arc<Pod>]) -> Vec<Blocker> {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Sweep;
-use crate::action::Action;
+use super::consolidation::Together;
+use crate::action::{Action, Cause};
 use crate::config::Drain;
 use crate::fit::SlotId;
 use crate::memory::{Removal, Subject};
@@ -18,29 +19,34 @@ fn terms(pod: &Pod, rules: &Drain) -> (usize, u32) {
     (bucket, if cap == 0 { pod.conduct.grace_seconds } else { pod.conduct.grace_seconds.min(cap) })
 }
 
+/// What the drains of one pass share.
+pub(super) struct Round<'a> {
+    pub together: Together<'a>,
+    /// The evictions asked of each disruption budget.
+    pub asked: BTreeMap<&'a ObjectKey, i32>,
+    pub drains: u32,
+}
+
 impl<'a> Sweep<'_, 'a> {
-    /// `evictions` counts what this pass has asked of each disruption budget.
     pub fn drain(
         &mut self,
         slot: SlotId,
         holders: &[&'a Arc<Pod>],
         removal: &mut Removal,
-        evictions: &mut BTreeMap<&'a ObjectKey, i32>,
+        round: &mut Round<'a>,
     ) -> Result<RemovalStep, Abandonment> {
-        let (snapshot, rules) = (self.survey.snapshot, &self.survey.config.drain);
-        // A pod that is shutting down is progress, however long it takes. Its grace period bounds the wait.
-        let stopping = holders.iter().any(|pod| pod.deletion.is_some());
-        if std::mem::replace(&mut removal.holders, holders.len()) > holders.len() || stopping {
-            removal.progress = self.desk.now;
-        }
-        if !stopping && self.desk.reached(removal.progress + rules.eviction_time) {
-            return Err(Abandonment::DrainStalled { pod: holders[0].key.clone() });
-        }
-        let turn = holders.iter().map(|pod| terms(pod, rules).0).min();
-        for pod in holders.iter().filter(|pod| pod.deletion.is_none() && Some(terms(pod, rules).0) == turn) {
+        let leaving = match removal.cause {
+            Cause::Consolidated => holders
+                .iter()
+                .copied()
+                .filter(|pod| round.together.next_to_leave.is_some_and(|next| next.uid == pod.uid))
+                .collect(),
+            _ => self.next_bucket(holders, removal, round)?,
+        };
+        for pod in leaving {
             let in_flight = removal.evicted.contains(&pod.uid) && self.desk.is_busy(&Subject::Pod(pod.uid.clone()));
-            if let Some((key, budget)) = snapshot.budgets_of(pod).next() {
-                let asked = evictions.entry(key).or_default();
+            if let Some((key, budget)) = self.survey.snapshot.budgets_of(pod).next() {
+                let asked = round.asked.entry(key).or_default();
                 *asked += 1;
                 if *asked > budget.allowed {
                     continue;
@@ -48,9 +54,37 @@ impl<'a> Sweep<'_, 'a> {
             }
             if !in_flight && self.evict(slot, pod) {
                 removal.evicted.insert(pod.uid.clone());
+                if self.survey.config.policy.consolidation.enabled {
+                    self.desk.memory.consolidation.note_eviction(pod, self.desk.now);
+                }
             }
         }
         Ok(RemovalStep::Draining { pods: holders.len() })
+    }
+
+    fn next_bucket(
+        &mut self,
+        holders: &[&'a Arc<Pod>],
+        removal: &mut Removal,
+        round: &mut Round<'a>,
+    ) -> Result<Vec<&'a Arc<Pod>>, Abandonment> {
+        let rules = &self.survey.config.drain;
+        // More nodes may be closed than may be drained, when a restart has cut a consolidation short.
+        round.drains += 1;
+        let queued = round.drains > self.survey.config.scale_down.max_parallel_drains;
+        // A pod that is shutting down is progress, however long it takes. Its grace period bounds the wait.
+        let stopping = holders.iter().any(|pod| pod.deletion.is_some());
+        if std::mem::replace(&mut removal.holders, if queued { usize::MAX } else { holders.len() }) > holders.len()
+            || stopping
+            || queued
+        {
+            removal.progress = self.desk.now;
+        }
+        if !stopping && !queued && self.desk.reached(removal.progress + rules.eviction_time) {
+            return Err(Abandonment::DrainStalled { pod: holders[0].key.clone() });
+        }
+        let turn = holders.iter().map(|pod| terms(pod, rules).0).min().filter(|_| !queued);
+        Ok(holders.iter().copied().filter(|pod| pod.deletion.is_none() && Some(terms(pod, rules).0) == turn).collect())
     }
 
     /// They go last, since the other pods may need them to shut down. Their exit is not awaited.

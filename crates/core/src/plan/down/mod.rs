@@ -5,6 +5,7 @@
 
 mod blockers;
 mod candidates;
+mod consolidation;
 mod detail;
 mod drain;
 mod mover;
@@ -19,14 +20,16 @@ use super::desk::Desk;
 use super::ledger::Ledger;
 use super::survey::Survey;
 use super::up::Bought;
+use crate::action::Cause;
 use crate::fit::{Board, SlotId};
 use crate::model::ObjectKey;
-use crate::report::{Blocker, Cooldown, NodeState, NodeVerdict, RemovalStep};
+use crate::report::{Blocker, Cooldown, NodeState, NodeVerdict, RemovalStep, Savings};
 
 pub(super) struct Kept {
     /// One for each node.
     pub verdicts: Vec<NodeVerdict>,
     pub cooldown: Option<Cooldown>,
+    pub savings: Option<Savings>,
 }
 
 /// The state of one pass's scale-down.
@@ -45,6 +48,8 @@ struct Sweep<'s, 'a> {
     /// The disruptions that the nodes chosen so far take from each budget.
     spent: BTreeMap<&'a ObjectKey, i32>,
     mover: Mover,
+    /// How many slots scale-up left on the board. Any beyond are replacements on trial.
+    ordered_slots: usize,
 }
 
 pub(super) fn scale_down<'a>(
@@ -56,6 +61,7 @@ pub(super) fn scale_down<'a>(
 ) -> Kept {
     let mut sweep = Sweep {
         survey,
+        ordered_slots: board.slots().len(),
         board,
         bought,
         verdicts: vec![None; survey.nodes.len()],
@@ -75,16 +81,35 @@ pub(super) fn scale_down<'a>(
     let under_way = sweep.find_removals();
     let candidates = sweep.find_candidates();
     sweep.mover = Mover::new(survey, sweep.board, &candidates);
-    let running = sweep.carry_on(&under_way);
-    let unneeded = sweep.try_candidates(&candidates);
-    let cooldown = sweep.start_removals(unneeded, running);
+    let mut running = sweep.carry_on(&under_way);
+    let cooldown = sweep.cooldown();
+
+    // Where consolidation is on, it has the first choice of the nodes that have pods to move.
+    let consolidating = survey.config.policy.consolidation.enabled;
+    let is_busy =
+        |slot: &SlotId| survey.nodes[*slot].load.workloads > 0 && survey.nodes[*slot].state == NodeState::Ready;
+    let (mut later, first): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|slot| consolidating && is_busy(slot));
+    let mut unneeded = sweep.try_candidates(&first);
+    if consolidating {
+        let empties_wait = unneeded.iter().any(|candidate| candidate.cause == Cause::Empty);
+        sweep.consolidate(cooldown, empties_wait, &mut running);
+    } else {
+        sweep.desk.memory.consolidation.proposal = None;
+    }
+    later.retain(|&slot| sweep.verdicts[slot].is_none());
+    unneeded.extend(sweep.try_candidates(&later));
+    sweep.start_removals(unneeded, cooldown, running);
     sweep.soft_taint();
+    // What follows only informs, so it sets no timer.
+    let wake_at = sweep.desk.wake_at;
+    let savings = sweep.savings(detailed);
     if detailed {
         sweep.find_every_blocker();
     }
+    sweep.desk.wake_at = wake_at;
     let verdicts =
         sweep.verdicts.into_iter().map(|verdict| verdict.expect("every node is deleting, removed, blocked or tried"));
-    Kept { verdicts: verdicts.collect(), cooldown }
+    Kept { verdicts: verdicts.collect(), cooldown, savings }
 }
 
 impl Sweep<'_, '_> {

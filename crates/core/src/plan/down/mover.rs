@@ -21,6 +21,12 @@ pub(super) struct Mover {
     freed: Vec<usize>,
 }
 
+/// A StatefulSet makes the successor only once the pod is gone, so its room has to be kept until then.
+pub(super) fn needs_room(pod: &Pod) -> bool {
+    must_move(pod)
+        || (pod.deletion.is_some() && pod.conduct.controller.as_ref().is_some_and(|c| &*c.kind == "StatefulSet"))
+}
+
 impl Mover {
     /// Nodes that stay anyway are filled first, then the candidates that are least likely to go.
     pub fn new(survey: &Survey<'_>, board: &Board<'_>, candidates: &[SlotId]) -> Self {
@@ -41,15 +47,8 @@ impl Mover {
         thorough: bool,
     ) -> Vec<&'a Arc<Pod>> {
         board.vacate(slot);
-        // A StatefulSet makes the successor only once the pod is gone, so its room has to be kept until then.
-        let returns = |pod: &Pod| {
-            pod.deletion.is_some() && pod.conduct.controller.as_ref().is_some_and(|c| &*c.kind == "StatefulSet")
-        };
-        let mut moving: Vec<_> = pods
-            .iter()
-            .filter(|pod| must_move(pod) || returns(pod))
-            .map(|pod| (weight(&pod.shape.requests), *pod))
-            .collect();
+        let mut moving: Vec<_> =
+            pods.iter().filter(|pod| needs_room(pod)).map(|pod| (weight(&pod.shape.requests), *pod)).collect();
         moving.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let mut homeless = Vec::new();
         for (_, pod) in moving {

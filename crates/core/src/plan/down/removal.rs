@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Sweep;
+use super::drain::Round;
 use super::pins::{Budgets, must_move};
 use crate::action::{Action, Departure};
 use crate::fit::SlotId;
@@ -73,13 +74,13 @@ impl<'a> Sweep<'_, 'a> {
     pub fn carry_on(&mut self, under_way: &[SlotId]) -> Running {
         let mut running = Running::default();
         let mut drained = BTreeMap::<FleetId, Vec<Departure>>::new();
-        let mut evictions = BTreeMap::new();
+        let mut round = Round { together: self.review_together(under_way), asked: BTreeMap::new(), drains: 0 };
         for &slot in under_way {
             let view = &self.survey.nodes[slot];
             let Some(mut removal) = self.desk.memory.removals.remove(&view.node.uid) else { continue };
             let step = match removal.undoing.clone() {
                 Some(why) => Err(why),
-                None => self.advance(slot, &mut removal, &mut evictions),
+                None => self.advance(slot, &mut removal, &mut round),
             };
             let step = step.unwrap_or_else(|why| self.undo(slot, &mut removal, why));
             if let (RemovalStep::Shrinking, Some(fleet), Some(machine)) = (step, view.fleet, view.machine) {
@@ -103,7 +104,7 @@ impl<'a> Sweep<'_, 'a> {
         &mut self,
         slot: SlotId,
         removal: &mut Removal,
-        evictions: &mut BTreeMap<&'a ObjectKey, i32>,
+        round: &mut Round<'a>,
     ) -> Result<RemovalStep, Abandonment> {
         let (view, rules, now) = (&self.survey.nodes[slot], &self.survey.config.drain, self.desk.now);
         let tainted = view.node.taint(keys::DELETION_TAINT).is_some();
@@ -135,12 +136,17 @@ impl<'a> Sweep<'_, 'a> {
             return Err(Abandonment::PodArrived { pod: pod.key.clone() });
         }
         let begun = !removal.evicted.is_empty() || holders.iter().any(|pod| pod.deletion.is_some());
-        self.try_removal(slot, &holders, if begun { Budgets::Await } else { Budgets::Heed }).map_err(blocked)?;
+        let budgets = if begun { Budgets::Await } else { Budgets::Heed };
+        round
+            .together
+            .trials
+            .remove(&slot)
+            .unwrap_or_else(|| self.try_removal(slot, &holders, budgets).map_err(blocked))?;
         let Some(closed_at) = closed_at.filter(|at| self.desk.reached(*at)) else { return Ok(RemovalStep::Tainting) };
 
         if !holders.is_empty() {
             removal.progress = removal.progress.max(closed_at);
-            return self.drain(slot, &holders, removal, evictions);
+            return self.drain(slot, &holders, removal, round);
         }
         if removal.drained.is_none() {
             self.evict_daemons(slot, removal.empty);

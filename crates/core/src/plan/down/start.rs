@@ -8,7 +8,8 @@ use super::candidates::Unneeded;
 use super::pins::must_move;
 use super::removal::Running;
 use crate::Time;
-use crate::action::Action;
+use crate::action::{Action, Cause};
+use crate::fit::SlotId;
 use crate::memory::{Delays, Removal};
 use crate::model::{Node, keys};
 use crate::report::*;
@@ -16,19 +17,21 @@ use crate::report::*;
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
 impl<'a> Sweep<'_, 'a> {
-    /// Returns the cluster-wide cooldown, if one runs.
-    pub fn start_removals(&mut self, unneeded: Vec<Unneeded<'a>>, mut running: Running) -> Option<Cooldown> {
+    /// The cluster-wide delay that runs, if any.
+    pub fn cooldown(&mut self) -> Option<Cooldown> {
         let (survey, now) = (self.survey, self.desk.now);
         self.desk.memory.drains.retain(|(at, _)| now.since(*at) < HOUR);
         let mut delays = self.desk.memory.delays;
-        if self.bought.ordered
-            || survey.fleets.iter().any(|fleet| fleet.ordering && fleet.replicas > fleet.group.replicas)
-        {
+        let is_growing = survey.fleets.iter().any(|fleet| fleet.ordering && fleet.replicas > fleet.group.replicas);
+        if is_growing || self.bought.basket.total > 0 {
             delays.added = Some(now);
         }
         let cooldown = self.last_delay(delays).filter(|_| !survey.config.scale_down.delays_per_group);
-        let cooldown = cooldown.filter(|cooldown| !self.desk.reached(cooldown.until));
+        cooldown.filter(|cooldown| !self.desk.reached(cooldown.until))
+    }
 
+    pub fn start_removals(&mut self, unneeded: Vec<Unneeded<'a>>, cooldown: Option<Cooldown>, mut running: Running) {
+        let (survey, now) = (self.survey, self.desk.now);
         let mut timers = BTreeMap::new();
         for candidate in unneeded {
             let node = survey.nodes[candidate.slot].node;
@@ -54,7 +57,6 @@ impl<'a> Sweep<'_, 'a> {
             );
             self.desk.memory.unneeded = timers;
         }
-        cooldown
     }
 
     /// The delay that ends last.
@@ -81,8 +83,23 @@ impl<'a> Sweep<'_, 'a> {
         cooldown: Option<Cooldown>,
         running: &Running,
     ) -> Option<Wait> {
-        let (rules, fleet) = (&self.survey.config.scale_down, self.survey.fleet_of(candidate.slot)?);
-        let length = match self.survey.nodes[candidate.slot].state {
+        if let Some(wait) = self.wait_for_time(candidate.slot, since, cooldown) {
+            return Some(wait);
+        }
+        if let Some(pod) = candidate.holders.iter().find(|pod| pod.deletion.is_none() && !must_move(pod)) {
+            return Some(Wait::Completion { pod: pod.key.clone() });
+        }
+        // Its pods might land on a node that consolidation drains next.
+        let yields = candidate.cause == Cause::Underutilized && self.desk.memory.consolidation.proposal.is_some();
+        if yields || running.removals >= self.survey.config.scale_down.max_parallel_removals {
+            return Some(Wait::Turn);
+        }
+        if candidate.holders.is_empty() { None } else { self.wait_to_disrupt(candidate.holders.len() as u32, running) }
+    }
+
+    pub fn wait_for_time(&mut self, slot: SlotId, since: Time, cooldown: Option<Cooldown>) -> Option<Wait> {
+        let (rules, fleet) = (&self.survey.config.scale_down, self.survey.fleet_of(slot)?);
+        let length = match self.survey.nodes[slot].state {
             NodeState::Unready => fleet.group.options.unready_time.unwrap_or(rules.unready_time),
             _ => fleet.group.options.unneeded_time.unwrap_or(rules.unneeded_time),
         };
@@ -93,19 +110,8 @@ impl<'a> Sweep<'_, 'a> {
         if !self.desk.reached(until) {
             return Some(Wait::Timer { until });
         }
-        if let Some(cooldown) = cooldown {
-            return Some(Wait::Cooldown { cooldown });
-        }
-        if let Some(pod) = candidate.holders.iter().find(|pod| pod.deletion.is_none() && !must_move(pod)) {
-            return Some(Wait::Completion { pod: pod.key.clone() });
-        }
-        if !fleet.is_settled() || self.desk.group(&fleet.group.id).order.is_some() {
-            return Some(Wait::Settling);
-        }
-        if running.removals >= rules.max_parallel_removals {
-            return Some(Wait::Turn);
-        }
-        if candidate.holders.is_empty() { None } else { self.wait_to_disrupt(candidate.holders.len() as u32, running) }
+        let is_settling = !fleet.is_settled() || self.desk.group(&fleet.group.id).order.is_some();
+        cooldown.map(|cooldown| Wait::Cooldown { cooldown }).or(is_settling.then_some(Wait::Settling))
     }
 
     pub fn wait_to_disrupt(&mut self, pods: u32, running: &Running) -> Option<Wait> {
@@ -125,7 +131,7 @@ impl<'a> Sweep<'_, 'a> {
         (running.drains >= most).then_some(Wait::Turn)
     }
 
-    fn begin(&mut self, Unneeded { slot, cause, holders }: &Unneeded<'a>, running: &mut Running) -> bool {
+    pub fn begin(&mut self, Unneeded { slot, cause, holders }: &Unneeded<'a>, running: &mut Running) -> bool {
         let (view, now) = (&self.survey.nodes[*slot], self.desk.now);
         let (node, cordon) = (view.node.into(), self.survey.config.drain.cordon);
         let pods = holders.iter().map(|pod| (&***pod).into()).collect();

@@ -10,13 +10,15 @@ mod offers;
 mod outcome;
 mod requests;
 mod shop;
+mod thrift;
 
 use std::sync::Arc;
 
 pub(super) use headroom::spare_pods;
+pub(super) use offers::may_order;
 
 use self::classes::{Errand, Triage};
-use self::shop::Shop;
+use self::shop::{Basket, Shop};
 use super::desk::Desk;
 use super::survey::Survey;
 use crate::fit::{Board, SlotId};
@@ -25,8 +27,8 @@ use crate::report::PendingPods;
 
 pub(super) struct Bought {
     pub pending: Vec<PendingPods>,
-    /// Whether this pass orders a node.
-    pub ordered: bool,
+    /// The nodes that this pass orders.
+    pub basket: Basket,
     /// The nodes whose room makes up the headroom.
     pub headroom: Vec<SlotId>,
 }
@@ -51,8 +53,8 @@ pub(super) fn scale_up<'a>(
     if !shop.admit(Errand::Headroom, spare.collect()) {
         shop.settle(desk);
     }
-    let ordered = shop.order(desk);
+    shop.order(desk);
     let headroom = shop.seats_of(Errand::Headroom).collect();
     settled.extend(shop.verdicts());
-    Bought { pending: settled, ordered, headroom }
+    Bought { pending: settled, basket: shop.basket, headroom }
 }

@@ -47,7 +47,16 @@ pub(super) fn turn(survey: &Survey<'_>, id: FleetId, basket: &Basket) -> (bool, 
     (size >= survey.fleets[id].min, size, id)
 }
 
-pub(in crate::plan) fn is_special(template: &Template) -> bool {
+/// Whether one more node from each of these groups could be ordered, on top of the basket.
+pub(in crate::plan) fn may_order(survey: &Survey<'_>, basket: &Basket, fleets: &[FleetId]) -> bool {
+    let mut basket = basket.clone();
+    fleets.iter().all(|&id| {
+        let template = survey.fleets[id].template.as_ref().filter(|_| obstacle(survey, id, &basket).is_none());
+        template.map(|template| basket.add(id, template, 1)).is_some()
+    })
+}
+
+fn is_special(template: &Template) -> bool {
     template.free.has_accelerator() || template.free.extended().any(|(name, _)| name.starts_with(keys::DEVICE_PREFIX))
 }
 

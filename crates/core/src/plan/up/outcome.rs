@@ -34,15 +34,14 @@ impl<'a> Shop<'_, 'a> {
         origins
     }
 
-    /// Returns whether any node is ordered.
-    pub fn order(&mut self, desk: &mut Desk) -> bool {
+    pub fn order(&mut self, desk: &mut Desk) {
         if !desk.memory.misses.is_empty() {
             let unbound: BTreeSet<_> = self.survey.snapshot.unbound_pods().map(|pod| &pod.uid).collect();
             desk.memory.misses.retain(|uid, misses| !misses.is_empty() && unbound.contains(uid));
         }
         self.put_back_unorderable(desk);
         if self.basket.total == 0 {
-            return false;
+            return;
         }
         let origins = self.origins();
         let mut purposes = vec![Purpose::Minimum; self.survey.fleets.len()];
@@ -65,7 +64,6 @@ impl<'a> Shop<'_, 'a> {
                 desk.issue(Action::Grow { resize, purpose, template });
             }
         }
-        true
     }
 
     pub fn verdicts(&mut self) -> Vec<PendingPods> {

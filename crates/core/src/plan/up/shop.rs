@@ -16,7 +16,7 @@ const ROUNDS: usize = 4;
 
 /// The nodes that this pass would order.
 #[derive(Clone)]
-pub(super) struct Basket {
+pub(in crate::plan) struct Basket {
     pub counts: Vec<u32>,
     pub total: u32,
     pub ledger: Ledger,
@@ -147,6 +147,7 @@ impl<'s, 'a> Shop<'s, 'a> {
         }
         if self.basket.total > before.total {
             self.put_back_empty(&before);
+            self.economise(&before, desk);
         }
     }
 
