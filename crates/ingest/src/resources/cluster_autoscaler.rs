@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Invalid, read_spec};
+use super::{ClusterAutoscalerSpec, ExpanderName, Invalid, Limit, Switch, read_spec};
 use crate::Provider;
 use crate::decode::wire::text;
 use crate::flags::Settings;
@@ -14,83 +14,6 @@ use crate::flags::Settings;
 pub struct ClusterAutoscaler {
     pub name: String,
     pub spec: ClusterAutoscalerSpec,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ClusterAutoscalerSpec {
-    pub resource_limits: ResourceLimits,
-    pub scale_down: Option<ScaleDown>,
-    pub scale_up: ScaleUp,
-    pub max_pod_grace_period: Option<i32>,
-    pub max_node_provision_time: Option<String>,
-    pub pod_priority_threshold: Option<i32>,
-    pub balance_similar_node_groups: Option<bool>,
-    pub balancing_ignored_labels: Vec<String>,
-    pub ignore_daemonsets_utilization: Option<bool>,
-    pub skip_nodes_with_local_storage: Option<bool>,
-    pub log_verbosity: Option<i32>,
-    pub expanders: Vec<ExpanderName>,
-    pub enforce_node_group_min_size: Option<Switch>,
-    pub startup_taints: Vec<String>,
-    /// Not in the stock resource.
-    pub scan_interval: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ResourceLimits {
-    pub max_nodes_total: Option<i32>,
-    pub cores: Option<Limit>,
-    /// GiB.
-    pub memory: Option<Limit>,
-    pub gpus: Vec<GpuLimit>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Limit {
-    pub min: i32,
-    pub max: i32,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GpuLimit {
-    /// A value of the accelerator label.
-    #[serde(rename = "type")]
-    pub accelerator: String,
-    pub min: i32,
-    pub max: i32,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ScaleDown {
-    pub enabled: bool,
-    pub delay_after_add: Option<String>,
-    pub delay_after_delete: Option<String>,
-    pub delay_after_failure: Option<String>,
-    pub unneeded_time: Option<String>,
-    pub utilization_threshold: Option<String>,
-    pub cordon_node_before_terminating: Option<Switch>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ScaleUp {
-    pub new_pod_scale_up_delay: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Switch {
-    Enabled,
-    Disabled,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ExpanderName {
-    LeastWaste,
-    Priority,
-    Random,
 }
 
 /// What the arguments depend on beside the resource: the operator's own settings and the cluster it runs in.
@@ -106,7 +29,7 @@ pub struct Installation {
     pub provisioning_requests: bool,
     /// For a resource without `logVerbosity`.
     pub verbosity: i32,
-    pub extra_argument: Option<String>,
+    pub extra_arguments: Vec<String>,
 }
 
 impl Default for Installation {
@@ -118,7 +41,7 @@ impl Default for Installation {
             cluster_api: false,
             provisioning_requests: false,
             verbosity: 1,
-            extra_argument: None,
+            extra_arguments: Vec::new(),
         }
     }
 }
@@ -224,7 +147,7 @@ impl ClusterAutoscaler {
         out.each("expander", Some(chain.collect::<Vec<_>>().join(",")).filter(|chain| !chain.is_empty()));
         out.each("enforce-node-group-min-size", spec.enforce_node_group_min_size.map(is_on));
         out.each("scan-interval", filled(&spec.scan_interval));
-        out.0.extend(filled(&installation.extra_argument).cloned());
+        out.0.extend_from_slice(&installation.extra_arguments);
         out.0
     }
 }

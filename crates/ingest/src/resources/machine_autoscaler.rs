@@ -1,18 +1,17 @@
-//! A MachineAutoscaler, and the annotations that it stands for on its MachineSet.
+//! A MachineAutoscaler, and the annotations that it stands for on its group.
 
-use bellows_core::model::{Kind, MIB, ObjectId, ObjectKey, keys};
+use bellows_core::model::{Kind, ObjectId, ObjectKey};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Invalid, read_spec};
+use super::{Invalid, MachineAutoscalerSpec, TargetRef, capacity, read_spec};
 use crate::Provider;
 use crate::decode::wire::text;
-use crate::decode::{CAPACITY, MACHINE_API, MAX_SIZE, MIN_SIZE};
+use crate::decode::{CLUSTER_API, MACHINE_API, MAX_SIZE, MIN_SIZE};
 use crate::edit::{annotate, annotation, remove_annotation};
 
-/// On a MachineSet: `<namespace>/<name>` of the MachineAutoscaler that has claimed it.
+/// On a group: `<namespace>/<name>` of the MachineAutoscaler that has claimed it.
 pub const OWNER_ANNOTATION: &str = "autoscaling.openshift.io/machineautoscaler";
-const TARGET_API_VERSION: &str = "machine.openshift.io/v1beta1";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MachineAutoscaler {
@@ -20,21 +19,27 @@ pub struct MachineAutoscaler {
     pub spec: MachineAutoscalerSpec,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MachineAutoscalerSpec {
-    #[serde(default)]
-    pub min_replicas: i32,
-    pub max_replicas: i32,
-    pub scale_target_ref: TargetRef,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct TargetRef {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
+impl TargetRef {
+    /// The kind of group that it names. Any version of Cluster API will do.
+    pub fn group_kind(&self) -> Result<Kind, Invalid> {
+        let TargetRef { api_version, kind, name } = self;
+        let refuse = |fault: String| Invalid(vec![format!("spec.scaleTargetRef.{fault}")]);
+        let kinds: &[Kind] = match api_version.split_once('/') {
+            Some((MACHINE_API, "v1beta1")) => &[Kind::MachineSet],
+            Some((CLUSTER_API, _)) => &[Kind::CapiMachineDeployment, Kind::CapiMachineSet, Kind::CapiMachinePool],
+            _ => {
+                let fix = format!("use {MACHINE_API}/v1beta1 or a version of {CLUSTER_API}");
+                return Err(refuse(format!("apiVersion: {api_version:?} is not supported; {fix}")));
+            }
+        };
+        if name.is_empty() {
+            return Err(refuse("name: missing; name the group to scale".into()));
+        }
+        kinds.iter().copied().find(|known| known.name() == kind).ok_or_else(|| {
+            let known: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
+            refuse(format!("kind: {kind:?} is not supported; use {}", known.join(" or ")))
+        })
+    }
 }
 
 impl MachineAutoscaler {
@@ -55,72 +60,44 @@ impl MachineAutoscaler {
         Invalid::unless_empty(faults.into_iter().flatten().collect())
     }
 
-    /// The MachineSet that it scales.
+    /// The group that it scales, taken to be in its own namespace.
     pub fn target(&self) -> Result<ObjectId, Invalid> {
-        let TargetRef { api_version, kind, name } = &self.spec.scale_target_ref;
-        let wrong = |field, found: &str, wanted: &str| {
-            (found != wanted).then(|| format!("spec.scaleTargetRef.{field}: {found:?} is not supported; use {wanted}"))
-        };
-        let faults = [
-            wrong("apiVersion", api_version, TARGET_API_VERSION),
-            wrong("kind", kind, Kind::MachineSet.name()),
-            name.is_empty().then(|| "spec.scaleTargetRef.name: missing; name a MachineSet".to_owned()),
-        ];
-        Invalid::unless_empty(faults.into_iter().flatten().collect())?;
-        Ok(ObjectId::new(Kind::MachineSet, self.key.sibling(&name.as_str().into())))
+        let target = &self.spec.scale_target_ref;
+        Ok(ObjectId::new(target.group_kind()?, self.key.sibling(&target.name.as_str().into())))
     }
 
-    /// Claims a MachineSet, and gives it the bounds and any capacity annotation that it lacks. Returns whether it
-    /// changed. An invalid resource, or a set that another has claimed, changes nothing.
-    pub fn apply_to(&self, machine_set: &mut Value) -> Result<bool, Invalid> {
+    /// Claims a group, and gives it the bounds and the capacity annotations. Returns whether it changed.
+    /// An invalid resource, or a group that another has claimed, changes nothing.
+    pub fn apply_to(&self, group: &mut Value) -> Result<bool, Invalid> {
         self.validate()?;
         let owner = self.key.to_string();
-        if let Some(other) = annotation(machine_set, OWNER_ANNOTATION).filter(|other| *other != owner) {
-            let fault = format!("spec.scaleTargetRef: the MachineSet belongs to the MachineAutoscaler {other:?}");
+        if let Some(other) = annotation(group, OWNER_ANNOTATION).filter(|other| *other != owner) {
+            let fault = format!("spec.scaleTargetRef: the group belongs to the MachineAutoscaler {other:?}");
             return Err(Invalid(vec![fault]));
         }
-        let mut changed = annotate(machine_set, OWNER_ANNOTATION, &owner);
-        for (name, size) in [(MIN_SIZE, self.spec.min_replicas), (MAX_SIZE, self.spec.max_replicas)] {
-            changed |= annotate(machine_set, &format!("{MACHINE_API}/{name}"), &size.to_string());
+        let mut changed = annotate(group, OWNER_ANNOTATION, &owner);
+        for (key, size) in bound_keys(group).iter().zip([self.spec.min_replicas, self.spec.max_replicas]) {
+            changed |= annotate(group, key, &size.to_string());
         }
-        Ok(copy_capacity(machine_set) | changed)
+        Ok(capacity::copy(group) | changed)
     }
 
-    /// Takes the claim and the bounds off a MachineSet, unless another has claimed it. Returns whether it changed.
-    pub fn remove_from(&self, machine_set: &mut Value) -> bool {
-        let is_ours = annotation(machine_set, OWNER_ANNOTATION) == Some(&self.key.to_string());
+    /// Undoes [`apply_to`](Self::apply_to), unless another has claimed the group. Returns whether it changed.
+    pub fn remove_from(&self, group: &mut Value) -> bool {
+        let is_ours = annotation(group, OWNER_ANNOTATION) == Some(&self.key.to_string());
         if is_ours {
-            for key in [OWNER_ANNOTATION, &format!("{MACHINE_API}/{MIN_SIZE}"), &format!("{MACHINE_API}/{MAX_SIZE}")] {
-                remove_annotation(machine_set, key);
+            remove_annotation(group, OWNER_ANNOTATION);
+            for key in bound_keys(group) {
+                remove_annotation(group, &key);
             }
+            capacity::remove(group);
         }
         is_ours
     }
 }
 
-fn copy_capacity(machine_set: &mut Value) -> bool {
-    let older = |name| annotation(machine_set, &format!("{MACHINE_API}/{name}")).map(str::to_owned);
-    let gpu_type = |count: String| if count == "0" { String::new() } else { keys::GPU_RESOURCES[0].to_owned() };
-    let copies = [
-        ("cpu", older("vCPU")),
-        ("memory", older("memoryMb").and_then(|text| text.parse::<u32>().ok()).map(|n| decimal(i64::from(n) * MIB))),
-        ("gpu-count", older("GPU")),
-        ("gpu-type", older("GPU").map(gpu_type)),
-        ("maxPods", older("maxPods")),
-    ];
-    let mut changed = false;
-    for (name, value) in copies {
-        let key = format!("{CAPACITY}/{name}");
-        if let Some(value) = value.filter(|_| annotation(machine_set, &key).is_none()) {
-            changed |= annotate(machine_set, &key, &value);
-        }
-    }
-    changed
-}
-
-/// The canonical form of a decimal quantity: the largest suffix that keeps it whole.
-fn decimal(amount: i64) -> String {
-    let suffixes = [(1_000_000_000, "G"), (1_000_000, "M"), (1_000, "k")];
-    let (unit, suffix) = suffixes.into_iter().find(|(unit, _)| amount > 0 && amount % unit == 0).unwrap_or((1, ""));
-    format!("{}{suffix}", amount / unit)
+/// The annotations that hold a group's minimum and maximum, which depend on its `apiVersion`.
+pub fn bound_keys(group: &Value) -> [String; 2] {
+    let api_group = if text(&group["apiVersion"]).starts_with(CLUSTER_API) { CLUSTER_API } else { MACHINE_API };
+    [MIN_SIZE, MAX_SIZE].map(|name| format!("{api_group}/{name}"))
 }

@@ -1,13 +1,16 @@
 //! The operator's two resources: what each means for the autoscaler, and what makes one invalid.
 
+mod capacity;
 mod cluster_autoscaler;
 mod machine_autoscaler;
+mod spec;
 mod validation;
 
 pub use cluster_autoscaler::*;
 pub use machine_autoscaler::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use spec::*;
 
 /// Every fault of a resource, each starting with the path of its field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
