@@ -110,7 +110,15 @@ impl<'a> Checker<'a> {
     /// A node with more pods than a budget allows is drained a few at a time, so it needs only one disruption left.
     pub(super) fn budgets(&mut self) {
         let (evicted, tainted) = (self.evicted(), self.newly_tainted());
-        let residents: Vec<_> = tainted.into_iter().map(|node| self.residents(node)).collect();
+        // Consolidation evicts one pod at a time, so the nodes that it closes count as one.
+        let (paced, single): (Vec<_>, Vec<_>) = tainted.into_iter().partition(|node| {
+            let mut actions = self.plan.actions.iter();
+            actions.any(
+                |a| matches!(a, Action::Taint { node: named, cause: Cause::Consolidated, .. } if named.uid == node.uid),
+            )
+        });
+        let mut residents: Vec<_> = single.into_iter().map(|node| self.residents(node)).collect();
+        residents.push(paced.into_iter().flat_map(|node| self.residents(node)).collect());
         for (key, budget) in &self.snapshot.budgets {
             let counts = |pod: &&&Pod| {
                 let excused = pod.conduct.safe_to_evict == Some(SafeToEvict::Yes) || pod.deletion.is_some();
@@ -118,10 +126,7 @@ impl<'a> Checker<'a> {
             };
             let count = |pods: &Vec<&Pod>| pods.iter().filter(counts).count() as i32;
             let (all, fullest) = (residents.iter().map(count).sum::<i32>(), residents.iter().map(count).max());
-            // Consolidation evicts one pod at a time, however many nodes it closes.
-            let paced = |action: &Action| matches!(action, Action::Taint { cause: Cause::Consolidated, .. });
-            let at_once = if self.plan.actions.iter().any(paced) { 1 } else { all - fullest.unwrap_or(0) + 1 };
-            let begun = if all > 0 { at_once } else { 0 };
+            let begun = if all > 0 { all - fullest.unwrap_or(0) + 1 } else { 0 };
             let disruptions = begun.max(count(&evicted));
             if disruptions > budget.allowed.max(0) {
                 self.found.push(Violation::OverBudget { budget: key.clone(), disruptions, allowed: budget.allowed });
