@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::demand::{DemandId, Demands};
+use super::looks::{Look, Looks};
 use super::needs::{Needs, allocated_devices};
 use super::topology::Topology;
 use crate::model::*;
@@ -34,6 +35,7 @@ pub struct Slot<'a> {
     /// Pods placed here in this pass.
     pub promised: i64,
     pub(super) presence: Presence,
+    pub(super) look: Look,
     pub(super) load: &'a Load,
     pub(super) ports: Vec<&'a HostPort>,
     pub(super) attach_limits: &'a [(Str, i64)],
@@ -43,7 +45,7 @@ pub struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    fn new(node: &'a Node, load: &'a Load, free: Resources, attach_limits: &'a [(Str, i64)]) -> Self {
+    fn new(node: &'a Node, look: Look, load: &'a Load, free: Resources, attach_limits: &'a [(Str, i64)]) -> Self {
         Slot {
             node,
             template: None,
@@ -51,12 +53,19 @@ impl<'a> Slot<'a> {
             open: !node.cordoned && load.unreadable == 0,
             promised: 0,
             presence: Presence::Here,
+            look,
             load,
             ports: Vec::new(),
             attach_limits,
             attaching: Vec::new(),
             attached: OnceCell::new(),
         }
+    }
+
+    fn gauge(&self) -> Gauge {
+        let free = |amount: i64| if self.open { amount.max(0) } else { -1 };
+        let Resources { milli_cpu, memory, pods, .. } = self.free;
+        Gauge { milli_cpu: free(milli_cpu), memory: free(memory), pods: free(pods), look: self.look }
     }
 
     /// The claims that bound pods use, each with its driver.
@@ -84,6 +93,16 @@ impl<'a> Slot<'a> {
     }
 }
 
+/// The part of a slot that settles most searches, packed so that thousands stay in the cache. A closed slot has -1 of
+/// everything.
+#[derive(Clone, Copy)]
+pub(super) struct Gauge {
+    pub milli_cpu: i64,
+    pub memory: i64,
+    pub pods: i64,
+    pub look: Look,
+}
+
 #[derive(Clone, Copy)]
 pub enum Move<'a> {
     Added {
@@ -109,6 +128,8 @@ pub struct Board<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) cutoff: i32,
     pub(super) slots: Vec<Slot<'a>>,
+    pub(super) gauges: Vec<Gauge>,
+    looks: Looks<'a>,
     pub(super) by_name: FxHashMap<&'a str, SlotId>,
     pub(super) topology: Topology<'a>,
     pub(super) demands: Demands<'a>,
@@ -119,6 +140,7 @@ impl<'a> Board<'a> {
     /// Pods with a priority under `cutoff` are left off the board, since anything may preempt them.
     pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
         let devices = snapshot.devices();
+        let mut looks = Looks::default();
         let slot = |node: &'a Node| {
             let load = snapshot.load(&node.name);
             let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
@@ -132,16 +154,19 @@ impl<'a> Board<'a> {
                 free.add(&allocated_devices(snapshot, counted()), -1);
             }
             let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
-            let mut slot = Slot::new(node, load, free, limits);
+            let mut slot = Slot::new(node, looks.of_node(node), load, free, limits);
             if load.port_users > 0 {
                 slot.ports = counted().flat_map(|pod| &pod.shape.ports).collect();
             }
             slot
         };
+        let slots: Vec<_> = snapshot.nodes().map(slot).collect();
         Board {
             snapshot,
             cutoff,
-            slots: snapshot.nodes().map(slot).collect(),
+            gauges: slots.iter().map(Slot::gauge).collect(),
+            slots,
+            looks,
             by_name: snapshot.nodes().enumerate().map(|(id, node)| (&*node.name, id)).collect(),
             topology: Topology::default(),
             demands: Demands::default(),
@@ -160,16 +185,29 @@ impl<'a> Board<'a> {
     /// Keeps searches away from a node for the rest of the pass.
     pub fn close(&mut self, slot: SlotId) {
         self.slots[slot].open = false;
+        self.gauges[slot] = self.slots[slot].gauge();
+    }
+
+    /// The most free CPU, and the most free memory, of any of the slots.
+    pub(super) fn most_room(&self, slots: &[SlotId]) -> [i64; 2] {
+        let gauges = slots.iter().map(|&slot| &self.gauges[slot]);
+        gauges.fold([-1; 2], |[cpu, memory], gauge| [cpu.max(gauge.milli_cpu), memory.max(gauge.memory)])
     }
 
     /// Adds a node made from a template, with its DaemonSet pods.
     pub fn add(&mut self, template: &'a Arc<Template>) -> SlotId {
         let id = self.slots.len();
-        let mut slot =
-            Slot::new(&template.node, self.snapshot.load(""), template.free.clone(), &template.attach_limits);
+        let mut slot = Slot::new(
+            &template.node,
+            self.looks.of_template(template),
+            self.snapshot.load(""),
+            template.free.clone(),
+            &template.attach_limits,
+        );
         slot.template = Some(template);
         slot.ports = template.daemons.iter().flat_map(|pod| &pod.shape.ports).collect();
         self.topology.push_slot(id, &slot);
+        self.gauges.push(slot.gauge());
         self.slots.push(slot);
         self.count_daemons(template, id, 1);
         self.moves.push(Move::Added { slot: id });
@@ -207,6 +245,7 @@ impl<'a> Board<'a> {
         let slot = &mut self.slots[id];
         let before = std::mem::replace(&mut slot.presence, presence);
         slot.open = open;
+        self.gauges[id] = slot.gauge();
         if self.snapshot.has_topology() {
             let pods = slot.load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(self.cutoff));
             self.topology.count_node(id, pods, before, presence);
@@ -230,6 +269,7 @@ impl<'a> Board<'a> {
         let (slot, demand) = (&mut self.slots[id], &self.demands[demand]);
         slot.free.add(&demand.requests, -count);
         slot.promised += count;
+        self.gauges[id] = slot.gauge();
         let (ports, attachments) = (&pod.shape.ports, Vec::from_iter(slot.to_attach(&demand.needs, self.snapshot)));
         if count > 0 {
             slot.ports.extend(ports);
@@ -261,6 +301,7 @@ impl<'a> Board<'a> {
                     if let Some(template) = self.slots.pop().and_then(|added| added.template) {
                         self.count_daemons(template, slot, -1);
                     }
+                    self.gauges.pop();
                     self.topology.pop_slot(slot);
                 }
             }

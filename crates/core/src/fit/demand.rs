@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::board::{Board, Presence};
+use super::looks::Verdicts;
 use super::needs::Needs;
 use super::topology::{CounterId, Inclusion};
 use crate::model::*;
@@ -21,6 +22,8 @@ pub(super) struct Demand<'a> {
     pub rules: Rules,
     /// Index of the cached verdicts of the shape's placement.
     pub placement: usize,
+    /// It asks a node for nothing but CPU, memory and a seat.
+    pub plain: bool,
 }
 
 /// The counters that the topology filters read for a pod.
@@ -56,8 +59,8 @@ pub(super) struct Demands<'a> {
     counters: FxHashMap<CounterKey<'a>, CounterId>,
     holders: FxHashMap<usize, CounterId>,
     placements: FxHashMap<usize, usize>,
-    /// Per placement and real node: whether taints and selectors admit it, once asked.
-    pub verdicts: Vec<Vec<std::cell::Cell<Option<bool>>>>,
+    /// Per placement, whether its taints and selectors admit a node.
+    pub verdicts: Vec<Verdicts>,
 }
 
 impl<'a> Index<DemandId> for Demands<'a> {
@@ -81,12 +84,17 @@ impl<'a> Board<'a> {
         let demands = &mut self.demands;
         let id = *demands.ids.entry(key).or_insert_with_key(|(_, rules, needs)| {
             let placement = *demands.placements.entry(address(&pod.shape.placement)).or_insert_with(|| {
-                demands.verdicts.push(vec![Default::default(); self.by_name.len()]);
+                demands.verdicts.push(Verdicts::new(Some(&pod.shape.placement)));
                 demands.verdicts.len() - 1
             });
             let mut requests = pod.shape.requests.clone();
             requests.add(&needs.devices, 1);
+            let plain = requests.storage == 0
+                && requests.extended().next().is_none()
+                && pod.shape.ports.is_empty()
+                && *needs == Needs::default();
             demands.all.push(Demand {
+                plain,
                 shape: &pod.shape,
                 requests,
                 needs: needs.clone(),

@@ -23,10 +23,16 @@ impl<'a> Board<'a> {
     /// The filters that look at one node only. Once false, this stays so until a move is rolled back.
     #[inline]
     pub fn has_room(&self, demand: DemandId, id: SlotId) -> bool {
-        let (demand, slot) = (&self.demands[demand], &self.slots[id]);
-        slot.free.covers(&demand.requests)
-            && slot.open
+        let (Demand { requests, plain, .. }, gauge) = (&self.demands[demand], &self.gauges[id]);
+        requests.milli_cpu <= gauge.milli_cpu
+            && requests.memory <= gauge.memory
+            && requests.pods <= gauge.pods
             && self.admits(demand, id)
+            && (*plain || self.serves(&self.demands[demand], &self.slots[id]))
+    }
+
+    fn serves(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> bool {
+        slot.free.covers(&demand.requests)
             && taken_port(demand, slot).is_none()
             && self.volume_misfit(demand, slot).is_none()
     }
@@ -84,11 +90,11 @@ impl<'a> Board<'a> {
         shortage(demand, slot).or_else(|| self.volume_misfit(demand, slot))
     }
 
-    fn admits(&self, demand: &Demand<'a>, slot: SlotId) -> bool {
-        let judge = || demand.shape.placement.admits(self.slots[slot].node);
-        let Some(verdict) = self.demands.verdicts[demand.placement].get(slot) else { return judge() };
-        verdict.set(Some(verdict.get().unwrap_or_else(judge)));
-        verdict.get() == Some(true)
+    /// Whether taints and selectors allow it.
+    #[inline]
+    pub(crate) fn admits(&self, demand: DemandId, slot: SlotId) -> bool {
+        let Demand { shape, placement, .. } = &self.demands[demand];
+        self.demands.verdicts[*placement].get(self.gauges[slot].look, || shape.placement.admits(self.slots[slot].node))
     }
 
     fn volume_misfit(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> Option<Misfit> {

@@ -6,8 +6,10 @@
 mod board;
 mod demand;
 mod filters;
+mod looks;
 mod misfit;
 mod needs;
+mod rooms;
 mod search;
 mod topology;
 
@@ -15,4 +17,5 @@ pub use board::{Board, Move, Slot, SlotId};
 pub use demand::DemandId;
 pub use misfit::{Misfit, Shortage};
 pub(crate) use needs::{Needs, allocated_devices};
+pub(crate) use rooms::Rooms;
 pub(crate) use search::Search;

@@ -11,11 +11,21 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    /// The first position that fits. `steps` grows by the slots looked at.
-    pub fn find(&mut self, board: &Board<'_>, demand: DemandId, order: &[SlotId], steps: &mut u64) -> Option<usize> {
+    /// The first position that fits.
+    pub fn find(&mut self, board: &Board<'_>, demand: DemandId, order: &[SlotId]) -> Option<usize> {
+        self.find_skipping(board, demand, order, |position| position)
+    }
+
+    /// `skip` may move a position on, past slots that it knows to have no room.
+    pub(super) fn find_skipping(
+        &mut self,
+        board: &Board<'_>,
+        demand: DemandId,
+        order: &[SlotId],
+        mut skip: impl FnMut(usize) -> usize,
+    ) -> Option<usize> {
         let mut at = 0;
         while let Some(&position) = self.roomy.get(at) {
-            *steps += 1;
             if !board.topology_allows(demand, order[position]) {
                 at += 1;
             } else if board.has_room(demand, order[position]) {
@@ -24,8 +34,9 @@ impl Search {
                 self.roomy.remove(at);
             }
         }
-        while let Some(&slot) = order.get(self.frontier) {
-            *steps += 1;
+        loop {
+            self.frontier = skip(self.frontier);
+            let slot = *order.get(self.frontier)?;
             self.frontier += 1;
             if board.has_room(demand, slot) {
                 self.roomy.push(self.frontier - 1);
@@ -34,11 +45,14 @@ impl Search {
                 }
             }
         }
-        None
+    }
+
+    pub(super) fn passed_over(&self) -> &[usize] {
+        &self.roomy
     }
 
     /// Looks at a position again, after a rollback gave it room.
-    pub fn reconsider(&mut self, position: usize) {
+    pub(super) fn reconsider(&mut self, position: usize) {
         if position < self.frontier
             && let Err(at) = self.roomy.binary_search(&position)
         {

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::board::{Presence, Slot, SlotId};
+use super::looks::Verdicts;
 use crate::model::{Effect, Placement, Pod, Str, keys};
 use crate::snapshot::{Seat, address};
 
@@ -46,17 +47,18 @@ struct Scope<'a> {
     inclusion: Inclusion<'a>,
     key: usize,
     includes: Vec<bool>,
+    verdicts: Verdicts,
     nodes_in_domain: FxHashMap<Domain, i32>,
 }
 
 impl Scope<'_> {
     fn push(&mut self, slot: &Slot<'_>) {
         let Inclusion { required_keys, affinity_of, taints_of, .. } = &self.inclusion;
-        self.includes.push(
+        self.includes.push(self.verdicts.get(slot.look, || {
             required_keys.iter().all(|key| slot.node.labels.has(key))
                 && affinity_of.is_none_or(|placement| placement.selects(slot.node))
-                && taints_of.is_none_or(|placement| placement.untolerated(slot.node).is_none()),
-        );
+                && taints_of.is_none_or(|placement| placement.untolerated(slot.node).is_none())
+        }));
     }
 
     /// How many nodes one in this state adds to its domain.
@@ -132,7 +134,8 @@ impl<'a> Topology<'a> {
         }
         let key = self.key(inclusion.key, slots);
         self.scope_ids.insert(inclusion.clone(), self.scopes.len());
-        let mut scope = Scope { inclusion, key, includes: Vec::new(), nodes_in_domain: FxHashMap::default() };
+        let verdicts = Verdicts::new(inclusion.affinity_of);
+        let mut scope = Scope { inclusion, key, verdicts, includes: Vec::new(), nodes_in_domain: FxHashMap::default() };
         for (id, slot) in slots.iter().enumerate() {
             scope.push(slot);
             scope.count_node(&self.keys, id, scope.weight(slot.presence));

@@ -57,7 +57,7 @@ impl<'a> Sweep<'_, 'a> {
         let (slots, asked) = (self.board.slots(), self.board.requests(demand));
         let lack = |asked: i64, free: i64| (asked - free).max(0) as f64 / asked.max(1) as f64;
         let mut best: Option<((bool, f64), Nearest)> = None;
-        for &to in self.mover.destinations.iter().filter(|&&to| slots[to].open) {
+        for &to in self.mover.destinations.order().iter().filter(|&&to| slots[to].open) {
             let gap = lack(asked.milli_cpu, slots[to].free.milli_cpu) + lack(asked.memory, slots[to].free.memory);
             if best.as_ref().is_some_and(|(rank, _)| *rank <= (false, gap)) {
                 continue;

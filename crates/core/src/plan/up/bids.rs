@@ -186,9 +186,9 @@ impl Shop<'_, '_> {
         if class.pods[0].shape.spread.is_empty() || cart.placed[id] == class.pods.len() {
             return;
         }
-        let (order, mut search) = ([&class.rooms[..], &cart.coming].concat(), Search::default());
+        let (order, mut search) = ([&self.seatings[id].passed_over[..], &cart.coming].concat(), Search::default());
         while cart.placed[id] < class.pods.len()
-            && let Some(position) = search.find(self.board, class.demand, &order, &mut 0)
+            && let Some(position) = search.find(self.board, class.demand, &order)
         {
             cart.placed[id] += class.place(cart.placed[id], order[position], self.board);
         }

@@ -40,8 +40,6 @@ pub(super) struct Class<'a> {
     pub pods: Vec<&'a Arc<Pod>>,
     /// What one pod is worth, at the default prices.
     pub worth: f64,
-    /// The real nodes that had room for one when the class was admitted.
-    pub rooms: Vec<SlotId>,
     /// The groups whose fresh node would take one. Found when first needed.
     pub suits: Option<Vec<FleetId>>,
     /// Groups that suit and are not to be bought from, with the node that showed why, if any.
@@ -60,8 +58,8 @@ impl<'a> Class<'a> {
             let demand = board.demand(pod);
             let id = *by_demand.entry(demand).or_insert_with(|| {
                 let worth = weight(board.requests(demand)) + WORTH_OF_A_SEAT;
-                let (pods, rooms, barred) = (Vec::new(), Vec::new(), Vec::new());
-                classes.push(Class { errand, demand, pods, worth, rooms, suits: None, barred });
+                let (pods, barred) = (Vec::new(), Vec::new());
+                classes.push(Class { errand, demand, pods, worth, suits: None, barred });
                 classes.len() - 1
             });
             classes[id].pods.push(pod);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::classes::{Class, ClassId, Errand};
-use crate::fit::{Board, Search, SlotId};
+use crate::fit::{Board, Rooms, Search, SlotId};
 use crate::memory::Subject;
 use crate::model::*;
 use crate::plan::desk::Desk;
@@ -35,6 +35,8 @@ impl Basket {
 pub(super) struct Seating {
     pub placed: usize,
     pub seats: Vec<(SlotId, usize)>,
+    /// While pods are left, the real nodes that have room for one but fail its spread or affinity.
+    pub passed_over: Vec<SlotId>,
 }
 
 pub(super) struct Shop<'s, 'a> {
@@ -46,7 +48,7 @@ pub(super) struct Shop<'s, 'a> {
     /// Per group, the nodes that do not exist yet: starting, then booting, then in the basket.
     pub shelves: Vec<Vec<SlotId>>,
     /// The real nodes that take pods, those least likely to be removed first. Sorted when first needed.
-    rooms: Option<Vec<SlotId>>,
+    rooms: Option<Rooms>,
     unneeded: Vec<Str>,
     /// The board before any node that is only booting.
     bare: usize,
@@ -97,9 +99,7 @@ impl<'s, 'a> Shop<'s, 'a> {
     /// Seats more pods behind all earlier ones. Returns whether each found room.
     pub fn admit(&mut self, errand: Errand<'a>, pods: Vec<&'a Arc<Pod>>) -> bool {
         let first = self.classes.len();
-        for mut class in Class::sort(errand, pods, self.board) {
-            let rooms = self.rooms.get_or_insert_with(|| rooms(self.survey, self.board, &self.unneeded));
-            class.rooms = rooms.iter().copied().filter(|&slot| self.board.has_room(class.demand, slot)).collect();
+        for class in Class::sort(errand, pods, self.board) {
             self.classes.push(class);
             self.seatings.push(Seating::default());
         }
@@ -184,6 +184,7 @@ impl<'s, 'a> Shop<'s, 'a> {
 
     pub fn reseat(&mut self) {
         self.board.roll_back(self.bare);
+        self.rooms.iter_mut().for_each(Rooms::forget);
         let standing = self.board.slots().len();
         for (id, fleet) in self.survey.fleets.iter().enumerate() {
             self.shelves[id].retain(|slot| *slot < standing);
@@ -209,23 +210,33 @@ impl<'s, 'a> Shop<'s, 'a> {
     /// Real nodes first, then those of the groups on which the pod takes up the least money.
     fn seat(&mut self, id: ClassId) {
         let (class, seating) = (&self.classes[id], &mut self.seatings[id]);
-        let requests = self.board.requests(class.demand);
-        let offered = self.survey.fleets.iter().zip(&self.shelves).filter(|(_, shelf)| !shelf.is_empty());
-        let offered = offered.filter(|_| class.errand != Errand::Check);
-        let mut shelves: Vec<_> =
-            offered.filter_map(|(fleet, shelf)| Some((rent(fleet.template.as_ref()?, requests)?, shelf))).collect();
-        shelves.sort_by_key(|(rent, _)| *rent);
-        let order: Vec<SlotId> =
-            class.rooms.iter().chain(shelves.iter().flat_map(|(_, shelf)| *shelf)).copied().collect();
-        let mut search = Search::default();
-        while seating.placed < class.pods.len()
-            && let Some(position) = search.find(self.board, class.demand, &order, &mut 0)
-        {
-            let count = class.place(seating.placed, order[position], self.board);
+        let rooms = self.rooms.get_or_insert_with(|| rooms(self.survey, self.board, &self.unneeded));
+        let (mut coming, mut search) = (None, Search::default());
+        while seating.placed < class.pods.len() {
+            let found = rooms.find(self.board, class.demand).or_else(|| {
+                let order = coming.get_or_insert_with(|| cheapest_first(self.survey, &self.shelves, self.board, class));
+                search.find(self.board, class.demand, order).map(|position| order[position])
+            });
+            let Some(slot) = found else {
+                seating.passed_over = rooms.passed_over(self.board, class.demand);
+                break;
+            };
+            let count = class.place(seating.placed, slot, self.board);
             seating.placed += count;
-            seating.seats.push((order[position], count));
+            seating.seats.push((slot, count));
         }
     }
+}
+
+/// The nodes to come that the class may use.
+fn cheapest_first(survey: &Survey<'_>, shelves: &[Vec<SlotId>], board: &Board<'_>, class: &Class<'_>) -> Vec<SlotId> {
+    let admits = |shelf: &[SlotId]| shelf.first().is_some_and(|&slot| board.admits(class.demand, slot));
+    let offered = survey.fleets.iter().zip(shelves).filter(|(_, shelf)| class.errand != Errand::Check && admits(shelf));
+    let requests = board.requests(class.demand);
+    let mut shelves: Vec<_> =
+        offered.filter_map(|(fleet, shelf)| Some((rent(fleet.template.as_ref()?, requests)?, shelf))).collect();
+    shelves.sort_by_key(|(rent, _)| *rent);
+    shelves.into_iter().flat_map(|(_, shelf)| shelf).copied().collect()
 }
 
 /// The price of the share of a node that a pod uses up, in steps so coarse that twins tie. `None` if it is too large.
@@ -236,12 +247,12 @@ fn rent(template: &Template, requests: &Resources) -> Option<i32> {
     free.covers(requests).then(|| ((template.price * share).ln() * 10.0).round() as i32)
 }
 
-fn rooms(survey: &Survey<'_>, board: &Board<'_>, unneeded: &[Str]) -> Vec<SlotId> {
+fn rooms(survey: &Survey<'_>, board: &Board<'_>, unneeded: &[Str]) -> Rooms {
     let mut rooms: Vec<SlotId> = (0..survey.nodes.len()).filter(|&slot| board.slots()[slot].open).collect();
     rooms.sort_by_cached_key(|&slot| {
         let view = &survey.nodes[slot];
         let autoscaled = survey.fleet_of(slot).is_some_and(|fleet| fleet.bounds().is_some());
         (unneeded.binary_search(&view.node.uid).is_ok(), autoscaled, (-1000.0 * view.utilization.decisive().1) as i32)
     });
-    rooms
+    Rooms::new(rooms, board)
 }

@@ -62,7 +62,7 @@ impl<'a> Sweep<'_, 'a> {
     /// Puts each pod on the fullest node that fits, or else spreads them as the scheduler does.
     fn pack(&mut self, slots: &[SlotId], tightly: bool) -> Result<(), (SlotId, &'a Arc<Pod>)> {
         let checkpoint = self.board.checkpoint();
-        slots.iter().for_each(|&slot| self.board.remove(slot));
+        slots.iter().for_each(|&slot| self.board.vacate(slot));
         let replacements = self.ordered_slots..self.board.slots().len();
         for (from, pod) in self.largest_first(slots).into_iter().filter(|(_, pod)| needs_room(pod)) {
             let demand = self.board.demand(pod);
@@ -77,6 +77,7 @@ impl<'a> Sweep<'_, 'a> {
             let fitting = self
                 .mover
                 .destinations
+                .order()
                 .iter()
                 .copied()
                 .chain(replacements.clone())
