@@ -69,8 +69,11 @@ impl World {
         let mut pod = owner.clone();
         if owner["kind"] != "Pod" {
             pod = owner["spec"]["template"].clone();
-            let kind = if owner["kind"] == "Deployment" { "ReplicaSet" } else { text(&owner["kind"]) };
-            let owners = json!([{ "kind": kind, "name": name(owner), "controller": true }]);
+            let (kind, controller) = match text(&owner["kind"]) {
+                "Deployment" => ("ReplicaSet", format!("{}-{revision}", name(owner))),
+                kind => (kind, name(owner).to_owned()),
+            };
+            let owners = json!([{ "kind": kind, "name": controller, "controller": true }]);
             let metadata = json!({ "name": name(owner), "namespace": namespace(owner), "ownerReferences": owners });
             merge(&mut pod, &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata }));
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bellows_core::model::*;
+use bellows_core::report::Report;
 
 use super::World;
 use super::admission::{Pattern, TEMPLATE_HASH, default_spread};
@@ -151,6 +152,17 @@ impl World {
         self.fleets.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.converge(id));
     }
 
+    /// A group that had no node to copy gives the one that the planner pictures.
+    pub(super) fn borrow_moulds(&mut self, report: &Report) {
+        for template in report.groups.iter().filter_map(|group| group.template.as_ref()) {
+            if self.fleets.get(&template.group).is_some_and(|fleet| fleet.mould.is_none()) {
+                let like = Arc::new((template.node.clone(), self.unmanaged_residents(&template.daemons)));
+                self.fleets.entry(template.group.clone()).and_modify(|fleet| fleet.mould = Some(Mould::Like(like)));
+                self.advance_members(&template.group);
+            }
+        }
+    }
+
     fn mould_like(&self, node: &Node) -> Mould {
         let residents = self.unmanaged_residents(&self.snapshot.load(&node.name).pods);
         let Node { labels, capacity, allocatable, mut taints, .. } = node.clone();
@@ -160,7 +172,7 @@ impl World {
     }
 
     /// Of a node's pods, the static ones and those of DaemonSets that are not known.
-    pub(super) fn unmanaged_residents(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
+    fn unmanaged_residents(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
         let is_known = |pod: &Pod| {
             pod.conduct
                 .controller

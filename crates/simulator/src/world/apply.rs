@@ -122,11 +122,7 @@ impl World {
             Object::Machine(machine) => {
                 ensure!(!self.instances.contains_key(&id), "a Machine cannot be changed; delete it and apply another");
                 let mould = self.mould(&object, &id)?;
-                let machine = Machine {
-                    uid: format!("machine-{}", self.next_serial()).into(),
-                    created: self.birthday(),
-                    ..*machine
-                };
+                let machine = Machine { uid: self.new_uid(), created: self.birthday(), ..*machine };
                 let mut instance = Instance::new(machine, None, Some(mould), Stage::Requested);
                 instance.fault = Behaviour::of(&object)?.failure.map(Fault::from);
                 self.instances.insert(id.clone(), instance);
@@ -210,8 +206,7 @@ impl World {
         if object != before {
             let pattern = self.pattern(object, 0)?;
             self.remove_pod(&pattern.pod.key);
-            let pod =
-                Pod { uid: format!("pod-{}", self.next_serial()).into(), created: self.now, ..pattern.pod.clone() };
+            let pod = Pod { uid: self.new_uid(), created: self.now, ..pattern.pod.clone() };
             if let Some(node) = pod.node().filter(|node| self.snapshot.node(node).is_none()) {
                 bail!(
                     "there is no node {node:?}{}",

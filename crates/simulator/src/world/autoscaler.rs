@@ -1,6 +1,5 @@
 //! bellows itself: when it plans, and how the cluster takes its writes.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_core::action::{Action, Outcome};
@@ -8,7 +7,6 @@ use bellows_core::model::*;
 use bellows_core::{Config, Memory, Plan, Snapshot, Time};
 
 use super::World;
-use super::groups::Mould;
 use super::nodes::{set_cordon, set_taint};
 use crate::scenario::{Control, Fault};
 
@@ -93,6 +91,7 @@ impl World {
             self.record_action(action, &outcome);
             self.stir(Stir::Urgent);
         }
+        self.borrow_moulds(&plan.report);
         self.autoscaler.last_plan = plan;
     }
 
@@ -104,12 +103,7 @@ impl World {
             {
                 return Outcome::Failed("an admission webhook denied the request".into());
             }
-            Action::Grow { resize, template, .. } => {
-                let residents = self.unmanaged_residents(&template.daemons);
-                let fleet = self.fleets.get_mut(&resize.group).expect("a group has a fleet");
-                fleet.mould.get_or_insert_with(|| Mould::Like(Arc::new((template.node.clone(), residents))));
-                self.resize(&resize.group, resize.to, FIELD_MANAGER);
-            }
+            Action::Grow { resize, .. } => self.resize(&resize.group, resize.to, FIELD_MANAGER),
             Action::Shrink { resize, machines } => {
                 machines.iter().for_each(|gone| self.mark(&gone.machine, Some(Mark::Ours)));
                 self.resize(&resize.group, resize.to, FIELD_MANAGER);

@@ -118,7 +118,7 @@ impl World {
 
     fn create_machine(&mut self, group: &ObjectId) {
         let kind = if group.kind.is_cluster_api() { Kind::CapiMachine } else { Kind::Machine };
-        let (serial, created) = (self.next_serial(), self.birthday());
+        let (uid, created) = (self.new_uid(), self.birthday());
         let owner = self.current_set(group);
         let fleet = self.fleets.get_mut(group).expect("a group has a fleet");
         let id = loop {
@@ -131,7 +131,7 @@ impl World {
         fleet.members.insert(id.clone());
         let machine = Machine {
             id: id.clone(),
-            uid: format!("machine-{serial}").into(),
+            uid,
             created,
             owner: Some(owner),
             provider_id: None,

@@ -127,7 +127,7 @@ impl World {
 
     fn register(&mut self, instance: &mut Instance, behaviour: Behaviour) {
         let Stage::Booting { node, .. } = std::mem::replace(&mut instance.stage, Stage::Requested) else { return };
-        let (name, uid, created) = (node.name.clone(), format!("node-{}", self.next_serial()).into(), self.birthday());
+        let (name, uid, created) = (node.name.clone(), self.new_uid(), self.birthday());
         let mut node = Node { uid, created, readiness_since: created, conditions_ready: true, ..*node };
         let late = behaviour.gpu_delay.filter(|_| !self.settling).zip(node.capacity.gpu());
         let gpus = late.map(|(delay, (resource, count))| (self.now + delay, Str::from(resource), count));

@@ -27,7 +27,7 @@ use anyhow::{Result, ensure};
 pub(crate) use apply::is_global;
 pub use autoscaler::Pass;
 use autoscaler::{Autoscaler, Stir};
-use bellows_core::model::{Bounds, ObjectId, ObjectKey, Pod};
+use bellows_core::model::{Bounds, ObjectId, ObjectKey, Pod, Str};
 use bellows_core::{Snapshot, Time};
 use bellows_ingest::Decoder;
 pub use play::Options;
@@ -117,6 +117,11 @@ impl World {
     fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
+    }
+
+    fn new_uid(&mut self) -> Str {
+        let serial = self.next_serial();
+        format!("{:x}-{serial}", self.origin.0).into()
     }
 
     /// The creation time of a machine or node that appears now.

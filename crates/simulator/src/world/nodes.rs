@@ -103,17 +103,10 @@ impl World {
 
     /// Starts a daemon or static pod like the one given.
     pub(super) fn start_resident(&mut self, like: Pod, node: &Str) {
-        let (serial, owner) = (self.next_serial(), like.conduct.controller.as_ref().map(|owner| &owner.name));
-        let stem = owner.filter(|_| like.conduct.role == Role::Daemon).map_or("static", |name| name);
-        let (key, uid) = (like.key.sibling(&format!("{stem}-{serial:05x}").into()), format!("pod-{serial}").into());
-        self.seat_resident(Pod {
-            key,
-            uid,
-            created: self.now,
-            state: PodState::Bound(node.clone()),
-            deletion: None,
-            ..like
-        });
+        let owner = like.conduct.controller.as_ref().filter(|_| like.conduct.role == Role::Daemon);
+        let name = self.unused_name(&like, owner.map_or("static", |owner| &owner.name));
+        let pod = self.fresh_pod(like, name);
+        self.seat_resident(Pod { state: PodState::Bound(node.clone()), ..pod });
     }
 
     pub(super) fn seat_resident(&mut self, pod: Pod) {

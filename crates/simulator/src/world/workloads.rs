@@ -158,14 +158,20 @@ impl World {
     }
 
     pub(super) fn start_pod(&mut self, id: WorkloadId, like: Pod, run_time: Option<Duration>) {
-        let name = format!("{}-{:05x}", self.workloads[id].name.name, self.serial + 1);
+        let name = self.unused_name(&like, &self.workloads[id].name.name);
         let pod = self.fresh_pod(like, name);
         self.admit_pod(pod, id, None, run_time);
     }
 
-    fn fresh_pod(&self, like: Pod, name: String) -> Pod {
+    /// The pods of a real cluster may have any name already.
+    pub(super) fn unused_name(&self, like: &Pod, stem: &str) -> Str {
+        let mut names = (self.serial + 1..).map(|serial| Str::from(format!("{stem}-{serial:05x}")));
+        names.find(|name| self.snapshot.pod(&like.key.sibling(name)).is_none()).expect("names do not run out")
+    }
+
+    pub(super) fn fresh_pod(&mut self, like: Pod, name: Str) -> Pod {
         let state = if matches!(like.state, PodState::Gated(_)) { like.state.clone() } else { PodState::Queued };
-        let (key, uid) = (like.key.sibling(&name.into()), format!("pod-{}", self.serial + 1).into());
+        let (key, uid) = (like.key.sibling(&name), self.new_uid());
         Pod { key, uid, created: self.now, state, deletion: None, ..like }
     }
 
@@ -221,8 +227,8 @@ impl World {
             let Workload { name, keeper: Keeper::Ordinals { kept, .. }, pattern, .. } = &self.workloads[id] else {
                 return;
             };
-            let name = format!("{}-{ordinal}", name.name);
-            let existing = self.snapshot.pod(&pattern.pod.key.sibling(&name.as_str().into()));
+            let name = Str::from(format!("{}-{ordinal}", name.name));
+            let existing = self.snapshot.pod(&pattern.pod.key.sibling(&name));
             let (may_start, runs) =
                 (all_run || !ordered, existing.map(|pod| pod.node().is_some() && pod.deletion.is_none()));
             all_run &= runs == Some(true);
