@@ -62,7 +62,7 @@ fn article(index: usize, run: &Run, all: &[&Run]) -> Markup {
                 @for line in run.failures() { p.notice.failed { "Not as expected, " (line) } }
                 @for line in &run.warnings { p.notice { (line) } }
             }
-            (figures(run))
+            @if all.len() == 1 { (figures(run)) }
             div.charts { @for chart in panels::charts(run, all) { (chart.draw(run)) } }
             section.card { h2 { "Decisions" } (moments::chooser(index, run)) }
             section.card { h2 { "Steps" } (table(&Table::of_steps(run))) (timeline(run)) }

@@ -8,7 +8,7 @@ use crate::chart::{percent, time_axis};
 
 pub(crate) fn chooser(run_index: usize, run: &Run) -> Markup {
     let id = |index: usize| format!("run{run_index}-moment{index}");
-    let first = run.moments.iter().position(|moment| !moment.decisions.is_empty()).unwrap_or(0);
+    let first = (0..run.moments.len()).rev().max_by_key(|index| run.moments[*index].decisions.len()).unwrap_or(0);
     html! {
         p.quiet { "Choose a moment to see the nodes, and what was decided about them. Hollow marks are the ends of steps." }
         div.moments role="radiogroup" aria-label="Moment" {

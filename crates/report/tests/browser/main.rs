@@ -1,0 +1,94 @@
+//! The report in real Chromium. Screenshots are left in `target/tmp`.
+
+mod driver;
+
+use std::path::Path;
+use std::time::Duration;
+
+use bellows_simulator::Scenario;
+use bellows_simulator::compare::play_all;
+use driver::Browser;
+use serde_json::json;
+
+fn example(name: &str) -> Scenario {
+    Scenario::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name)).unwrap()
+}
+
+fn page(scenario: &Scenario) -> String {
+    let runs = play_all(scenario, &scenario.variants, true, |_| {}).unwrap();
+    bellows_report::page(&scenario.name, &scenario.description, &runs)
+}
+
+fn fits_its_window(browser: &Browser) -> bool {
+    browser.eval("document.documentElement.scrollWidth <= innerWidth") == true
+}
+
+#[test]
+fn the_page_draws_its_charts_offline_in_light_and_dark_and_on_a_phone() {
+    let (browser, page) = (Browser::start(), page(&example("playground")));
+    for (width, scheme, background) in [(1200, "light", 245), (1200, "dark", 16), (360, "light", 245)] {
+        browser.show("playground", &page, width, scheme);
+        let count = |selector: &str| {
+            browser.eval(&format!(
+                "[...document.querySelectorAll('{selector}')].filter(e => e.getBoundingClientRect().width > 20).length"
+            ))
+        };
+        assert_eq!([count("figure"), count("figure:first-child polygon"), count("g.limit")], [5, 3, 3]);
+        assert_eq!(browser.eval("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]"), background);
+        assert_eq!(browser.eval("performance.getEntriesByType('resource').length + document.scripts.length"), 0);
+        assert!(fits_its_window(&browser), "at {width} pixels");
+    }
+    assert_eq!(browser.console(), json!([]));
+}
+
+#[test]
+fn choosing_a_moment_shows_its_nodes_and_the_reasons() {
+    let browser = Browser::start();
+    browser.show("moments", &page(&example("playground")), 1200, "light");
+    browser.click("input[title='0:25:00']:not(.calm)");
+    let shown = browser.visible_text(".moment");
+    for part in ["grow worker-1c 1 -> 2 for 3 pods", "limit on nodes is 10", "inflate × 3"] {
+        assert!(shown.contains(part), "{shown}");
+    }
+    browser.click("input:checked + .moment label:last-child");
+    let shown = browser.visible_text(".moment");
+    assert!(shown.starts_with("At 0:40:00") && !shown.contains("grow"), "{shown}");
+    assert_eq!(browser.visible_text(".node h4").lines().count(), 10);
+}
+
+#[test]
+fn compared_runs_sit_side_by_side_and_stack_on_a_phone() {
+    let mut scenario = example("daily-cycle");
+    scenario.set_duration(Duration::from_hours(8));
+    let (browser, page) = (Browser::start(), page(&scenario));
+    for (width, rows) in [(1400, 1), (360, 3)] {
+        browser.show("compared", &page, width, "light");
+        let tops = "[...document.querySelectorAll('.charts')].map(e => e.getBoundingClientRect().top)";
+        assert_eq!(browser.eval(&format!("[{tops}.length, new Set({tops}).size]")), json!([3, rows]));
+        assert!(fits_its_window(&browser), "at {width} pixels");
+    }
+}
+
+#[test]
+fn names_with_markup_stay_text() {
+    const NAME: &str = "\"><img src=x onerror=alert(1)></style></title>";
+    let folder = tempfile::tempdir().unwrap();
+    let template =
+        json!({ "spec": { "containers": [{ "name": "main", "resources": { "requests": { "cpu": "1" } } }] } });
+    let workload = json!({ "kind": "Deployment", "metadata": { "name": NAME }, "spec": { "template": template } });
+    let step = json!({ "name": NAME, "addGroup": { "name": NAME, "type": "m6i.xlarge", "max": 1 }, "expect": { "groups": { NAME: 9 } } });
+    let scenario =
+        json!({ "version": 1, "description": NAME, "steps": [step], "compare": [{ "name": NAME, "at": "1m" }] });
+    std::fs::write(folder.path().join("workload.json"), workload.to_string()).unwrap();
+    std::fs::write(folder.path().join("scenario.yaml"), scenario.to_string()).unwrap();
+    let mut scenario = Scenario::read(folder.path()).unwrap();
+    scenario.name = NAME.into();
+
+    let browser = Browser::start();
+    browser.show("markup", &page(&scenario), 1200, "light");
+    browser.click("input.calm");
+    for place in ["h1", ".lede", "h2.name", ".notice", ".legend", "td", ".pods"] {
+        assert!(browser.visible_text(place).contains(NAME), "in {place}");
+    }
+    assert_eq!((browser.eval("document.images.length"), browser.console()), (json!(0), json!([])));
+}

@@ -1,0 +1,73 @@
+//! A real cluster as the start.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bellows_core::{Snapshot, Time};
+use bellows_ingest::dump::Dump;
+use bellows_simulator::scenario::{Change, Cluster, Step};
+use bellows_simulator::{Options, Pass, Scenario};
+use serde_json::json;
+
+use crate::rig::*;
+
+/// A snapshot file of the cluster that a case ends with.
+fn snapshot_of(case: Case, duration: &str) -> Scenario {
+    let mut last = (Snapshot::default(), Time(0));
+    let mut watch = |pass: Pass<'_>| last = (pass.snapshot.clone(), pass.now);
+    case.read(duration).unwrap().play(Options { moments: false, watch: Some(&mut watch) }).unwrap();
+    let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+    Dump { snapshot: last.0, time: Some(last.1), ..Dump::default() }.write(&file).unwrap();
+    Scenario::of_cluster("snapshot".into(), Cluster::read(&[file.path()]).unwrap())
+}
+
+fn what_if(mut scenario: Scenario, change: Change) -> Played {
+    scenario.add(Step::new(Duration::from_mins(1), "what if".into(), vec![change]));
+    play(&scenario)
+}
+
+fn shop() -> Scenario {
+    let groups = [group("g", 1, 9, 2), group("empty", 0, 2, 0).labelled("pool", "batch")];
+    let workloads = [deployment("web", 4, "1500m"), deployment("batch", 1, "1").selecting("pool", "nowhere")];
+    let daemon = of_kind("DaemonSet", deployment("agent", 0, "600m"));
+    let rest = [daemon, budget("web", json!({ "maxUnavailable": 0 }))];
+    snapshot_of(case(groups.into_iter().chain(workloads).chain(rest)), "1m")
+}
+
+#[test]
+fn a_settled_snapshot_stays_as_it_is() {
+    let played = play(&shop());
+    assert_eq!((played.actions().count(), played.final_sizes(), played.pending()), (0, vec![0, 2], 1));
+}
+
+#[test]
+fn a_snapshot_s_workloads_scale_and_its_groups_give_nodes_like_those_they_have() {
+    let played = what_if(shop(), Change::Scale("deployment/web".into(), 20));
+    assert_eq!((played.final_sizes().iter().sum::<u32>(), played.pending()), (10, 1));
+    assert_eq!(played.last().hosts("agent").len(), 10);
+}
+
+#[test]
+fn a_snapshot_s_budgets_go_on_holding() {
+    let played = what_if(shop(), Change::Scale("web".into(), 2));
+    assert_eq!((played.final_sizes(), played.run.summary.evictions), (vec![0, 2], 0));
+}
+
+#[test]
+fn machines_that_were_booting_join_and_nothing_is_bought_again() {
+    let played = play(&snapshot_of(case([group("g", 0, 9, 0), deployment("web", 3, "3")]), "1m"));
+    assert_eq!((played.sizes("g"), played.final_sizes(), played.pending()), (vec![], vec![3], 0));
+}
+
+#[test]
+fn every_public_dump_plays() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/dumps");
+    let Ok(entries) = std::fs::read_dir(&folder) else { return eprintln!("SKIPPED: {} is absent", folder.display()) };
+    let dumps: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    assert!(!dumps.is_empty());
+    for dump in dumps {
+        let cluster = Cluster::read(&[&dump]).unwrap();
+        let played = play(&Scenario::of_cluster(dump.display().to_string(), cluster));
+        assert!(!played.passes.is_empty() && played.run.summary.evictions == 0, "{}", dump.display());
+    }
+}

@@ -1,0 +1,147 @@
+//! Mistakes in a scenario, its limits, and kustomize.
+
+use std::path::Path;
+use std::process::Command;
+
+use bellows_simulator::Scenario;
+use bellows_simulator::scenario::build;
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+fn error_of(scenario: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let manifests = Value::from_iter([group("worker", 0, 3, 1), deployment("web", 1, "1")]);
+    std::fs::write(folder.path().join("cluster.json"), manifests.to_string()).unwrap();
+    std::fs::write(folder.path().join("scenario.yaml"), scenario).unwrap();
+    format!("{:#}", Scenario::read(folder.path()).and_then(|read| read.play(Default::default())).expect_err("an error"))
+}
+
+#[test]
+fn a_mistake_in_a_step_gets_its_file_its_line_and_a_suggestion() {
+    for (step, part) in [
+        ("{scael: {web: 2}}", "did you mean \"scale\"?"),
+        ("{scale: {wbe: 2}}", "did you mean \"web\"?"),
+        ("{scale: {deployment/webs: 2}}", "did you mean \"Deployment/web\"?"),
+        ("{fail: {worker: out-of-stok}}", "did you mean \"out-of-stock\"?"),
+        ("{loseZone: us-east-1z}", "did you mean \"us-east-1a\"?"),
+        ("{set: {unneededTime: 5m}}", "did you mean \"scaleDown.unneededTime\"?"),
+        ("{set: {scaleDown.unneededTime: soon}}", "spec.scaleDown.unneededTime"),
+        ("{set: {policy.consolidaton.enabled: true}}", "consolidation"),
+        ("{flags: [--max-nodes=3]}", "did you mean --max-nodes"),
+        ("{bounds: {worker: [3, 1]}}", "swap them"),
+        ("{taint: {worker: oops}}", "key=value:NoSchedule"),
+        ("{at: 10}", "such as 30s"),
+        ("{at: 2h}", "raise the duration"),
+        ("{expect: {nodes: few}}", "{min: 1, max: 3}"),
+        ("{apply: nowhere.yaml}", "nowhere.yaml"),
+        ("{scale: {web: 4000000000}}", "limit of 500000 pods"),
+        ("{scale: {worker: 20000}}", "limit of 10000 nodes"),
+    ] {
+        assert_says(error_of(&format!("version: 1\nduration: 1h\nsteps:\n  - {step}\n")), &["scenario.yaml:4", part]);
+    }
+}
+
+#[test]
+fn a_scenario_of_another_version_or_past_a_limit_is_refused() {
+    let many_steps = format!("version: 1\nsteps:\n{}", "  - {at: 1m}\n".repeat(10_001));
+    for (scenario, part) in [
+        ("duration: 1h", "add the line \"version: 1\""),
+        ("version: 2\nnewField: 1", "not version 2"),
+        ("version: 1\nduration: 400d", "limit of 366d"),
+        ("version: 1\nsteps: [{at: 5m}, {at: 1m}]", "order of time"),
+        ("version: 1\nload: [{workload: web, jobs: {every: 0s, runTime: 1m}}]", "cannot be zero"),
+        ("version: 1\nduration: 30d\nload: [{workload: web, jobs: {every: 10ms, runTime: 1s}}]", "limit of 10000000"),
+        ("version: 1\nload: [{workload: web}]", "exactly one of"),
+        (&many_steps, "limit of 10000 steps"),
+    ] {
+        assert_says(error_of(scenario), &[part]);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_manifest_names_its_file_and_object() {
+    let web = || deployment("web", 1, "1");
+    for (manifest, part) in [
+        (deployment("web", 1, "1 core"), "\"1 core\""),
+        (web().spec(json!({ "priorityClassName": "hihg" })), "did you mean \"high\"?"),
+        (web().spec(json!({ "containers": "none" })), "no containers"),
+        (web().patched(json!({ "spec": { "template": 7 } })), "no containers"),
+        (web().patched(json!({ "spec": { "replicas": -1 } })), "spec.replicas"),
+        (group("web", 0, 1, 0).of_type("z9.huge"), "machine.openshift.io/vCPU"),
+    ] {
+        assert_says(case([priority_class("high", 1), manifest]).error(), &["start.json:1", " web: ", part]);
+    }
+}
+
+#[test]
+fn what_is_not_simulated_or_has_no_effect_is_warned_about() {
+    let target = json!({ "apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "name": "wroker" });
+    let stray = json!({ "apiVersion": "autoscaling.openshift.io/v1beta1", "kind": "MachineAutoscaler", "metadata": { "name": "w" }, "spec": { "maxReplicas": 2, "scaleTargetRef": target } });
+    let played = case([group("worker", 0, 0, 1), stray, of_kind("CronJob", deployment("nightly", 0, "1"))]).play("1m");
+    assert_says(
+        played.run.warnings.join("\n"),
+        &[
+            "CronJob/default/nightly is not simulated",
+            "did you mean \"openshift-machine-api/worker\"",
+            "no group is autoscaled",
+        ],
+    );
+}
+
+#[test]
+fn each_unmet_expectation_is_told() {
+    let expect = json!({ "nodes": 1, "pending": { "max": 0 }, "groups": { "gg": 1 }, "maxWait": "1m" });
+    let played =
+        case([group("g", 0, 2, 0), deployment("web", 3, "3")]).at("0s", json!({ "name": "burst", "expect": expect }));
+    let played = played.with(json!({ "expect": { "added": { "min": 3, "max": 4 }, "evictions": 0 } })).play("10m");
+    let failures = [
+        "step \"burst\": nodes: expected 1, found 2",
+        "step \"burst\": pending: expected at most 0, found 1",
+        "step \"burst\": gg: expected 1, found no such autoscaled group; did you mean \"g\"?",
+        "step \"burst\": maxWait: expected at most 1m0s, found 10m0s",
+        "at the end: added: expected 3 to 4, found 2",
+    ];
+    assert_eq!(played.run.failures(), failures);
+}
+
+fn assert_builds_as_kustomize_does(folder: &Path) {
+    let output = Command::new("kubectl").arg("kustomize").arg(folder).output().expect("kubectl must be on PATH");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let theirs = bellows_ingest::manifests::parse(folder, &String::from_utf8(output.stdout).unwrap()).unwrap();
+    let [ours, theirs] = [build(folder).unwrap(), theirs]
+        .map(|all| all.iter().map(|one| one.object.to_string()).collect::<std::collections::BTreeSet<_>>());
+    assert_eq!(ours, theirs, "{}", folder.display());
+}
+
+#[test]
+fn overlays_build_as_in_kustomize() {
+    assert_builds_as_kustomize_does(&examples().join("playground-one-zone/cluster"));
+    assert_builds_as_kustomize_does(&examples().join("playground/steps/5-eight-replicas"));
+
+    let folder = tempfile::tempdir().unwrap();
+    let sidecar = json!({ "containers": [{ "name": "main", "image": "a" }, { "name": "sidecar", "image": "b" }], "nodeSelector": { "a": "b" } });
+    let objects = [deployment("web", 1, "1").spec(sidecar), deployment("gone", 1, "1"), priority_class("high", 1)];
+    let head = |name| json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name, "namespace": "default" } });
+    let resized = head("web")
+        .asking(json!({ "cpu": "2" }))
+        .to_string()
+        .replace("\"containers\"", "\"nodeSelector\":null,\"containers\"");
+    let patches = json!([{ "path": "resize.json" }, { "patch": head("gone").patched(json!({ "$patch": "delete" })).to_string() }]);
+    let kustomization = json!({ "resources": ["all.yaml"], "namespace": "shop", "patches": patches, "replicas": [{ "name": "web", "count": 7 }] });
+    let all = objects.map(|object| format!("{object}\n")).join("---\n");
+    for (name, text) in [("all.yaml", all), ("resize.json", resized), ("kustomization.yaml", kustomization.to_string())]
+    {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    assert_builds_as_kustomize_does(folder.path());
+}
+
+#[test]
+fn a_kustomization_that_loops_or_needs_more_than_the_subset_is_refused() {
+    for (kustomization, part) in [("resources: [.]", "includes itself"), ("namePrefix: dev-", "kustomize build")] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("kustomization.yaml"), kustomization).unwrap();
+        assert_says(format!("{:#}", build(folder.path()).unwrap_err()), &[part]);
+    }
+}
