@@ -15,7 +15,7 @@ use crate::decode::wire::text;
 /// The largest manifest file.
 pub const MAX_BYTES: u64 = 64 << 20;
 /// The deepest nesting of maps and lists.
-pub const MAX_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 64;
 
 /// One object, and where it came from.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,12 +48,31 @@ impl Error {
         Error { file: file.to_owned(), line, problem: problem.to_string() }
     }
 
+    pub(crate) fn noting(mut self, no_break_space: Option<u64>) -> Self {
+        if let Some(line) = no_break_space {
+            self.problem += &format!("; line {line} has a no-break space, so type that space again");
+        }
+        self
+    }
+
     pub(crate) fn yaml(file: &Path, lines_before: u64, error: &serde_saphyr::Error) -> Self {
         let line = error.location().map(|at| at.line()).filter(|line| *line > 0);
         let message = error.render_with_formatter(&UserMessageFormatter);
         let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
         Error::new(file, line.map(|line| line + lines_before), problem)
     }
+}
+
+/// Whether a line has, in its indent or after a colon, the look-alike of a space that comes with text from web pages.
+pub(crate) fn has_no_break_space(line: &[u8]) -> bool {
+    let space = "\u{a0}".as_bytes();
+    let is_gap = |part: &[u8]| part.starts_with(space);
+    !line.is_ascii() && line.split(|byte| *byte == b':').map(<[u8]>::trim_ascii_start).any(is_gap)
+}
+
+fn yaml_error(file: &Path, yaml: &str, error: &serde_saphyr::Error) -> Error {
+    let suspect = yaml.lines().position(|line| has_no_break_space(line.as_bytes()));
+    Error::yaml(file, 0, error).noting(suspect.map(|at| at as u64 + 1))
 }
 
 /// The objects in a file, or in a folder's `.yaml`, `.yml` and `.json` files in name order.
@@ -68,7 +87,7 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>, Error> {
 /// The objects in a file's text, with lists unpacked and empty documents left out.
 pub fn parse(file: &Path, yaml: &str) -> Result<Vec<Manifest>, Error> {
     let documents: Vec<Spanned<Value>> =
-        serde_saphyr::from_str_multiple_with_options(yaml, yaml_options()).map_err(|e| Error::yaml(file, 0, &e))?;
+        serde_saphyr::from_str_multiple_with_options(yaml, yaml_options()).map_err(|e| yaml_error(file, yaml, &e))?;
     let mut objects = Vec::new();
     for document in documents {
         let line = document.referenced.line();
@@ -84,7 +103,8 @@ pub fn parse(file: &Path, yaml: &str) -> Result<Vec<Manifest>, Error> {
 
 /// A file that holds one YAML or JSON document of a type of ours.
 pub fn read_document<T: DeserializeOwned>(file: &Path) -> Result<T, Error> {
-    serde_saphyr::from_str_with_options(&read_text(file)?, yaml_options()).map_err(|error| Error::yaml(file, 0, &error))
+    let yaml = read_text(file)?;
+    serde_saphyr::from_str_with_options(&yaml, yaml_options()).map_err(|error| yaml_error(file, &yaml, &error))
 }
 
 /// A file's text: UTF-8, or UTF-16 with a byte order mark.

@@ -181,7 +181,7 @@ impl Decoder {
     }
 
     pub(crate) fn leniently(&self, kind: Kind, mut value: Value) -> Result<Decoded, DecodeError> {
-        drop_nulls(&mut value);
+        tidy(&mut value);
         let mut track = serde_path_to_error::Track::new();
         let error = match self.strictly(kind, serde_path_to_error::Deserializer::new(&value, &mut track)) {
             Ok(typed) => return named(typed.decoded),
@@ -217,17 +217,22 @@ fn named(decoded: Decoded) -> Result<Decoded, DecodeError> {
     if decoded.id.key.name.is_empty() { Err(DecodeError::Nameless(decoded.id.kind)) } else { Ok(decoded) }
 }
 
-/// To the API server a null field is an absent one, and a null label an empty one.
-pub(crate) fn drop_nulls(value: &mut Value) {
+/// To the API server a null field is an absent one, a null label an empty one, and `2.0` is 2.
+pub(crate) fn tidy(value: &mut Value) {
     match value {
+        Value::Number(number) if number.is_f64() => {
+            if let Ok(whole) = number.to_string().trim_end_matches(".0").parse::<i64>() {
+                *value = whole.into();
+            }
+        }
         Value::Array(items) => {
             items.retain(|item| !item.is_null());
-            items.iter_mut().for_each(drop_nulls);
+            items.iter_mut().for_each(tidy);
         }
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
             let is_label_map = |name: &str| ["labels", "annotations", "matchLabels", "nodeSelector"].contains(&name);
-            fields.iter_mut().filter(|(name, _)| !is_label_map(name)).for_each(|(_, field)| drop_nulls(field));
+            fields.iter_mut().filter(|(name, _)| !is_label_map(name)).for_each(|(_, field)| tidy(field));
         }
         _ => {}
     }

@@ -170,6 +170,14 @@ impl<'de> Deserialize<'de> for Stamp {
     }
 }
 
+struct Key(Str);
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_str(WithText(|text: &str| Ok(Key(text.into()))))
+    }
+}
+
 /// A map that is built an entry at a time.
 trait Entries: Default {
     fn read<'de, A: MapAccess<'de>>(&mut self, key: Str, map: &mut A) -> Result<(), A::Error>;
@@ -190,7 +198,7 @@ impl<'de, T: Entries> Visitor<'de> for EntriesVisitor<T> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<T, A::Error> {
         let mut entries = T::default();
-        while let Some(Text(key)) = map.next_key()? {
+        while let Some(Key(key)) = map.next_key()? {
             entries.read(key, &mut map)?;
         }
         Ok(entries)

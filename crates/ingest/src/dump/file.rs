@@ -152,6 +152,8 @@ impl<'a> File<'a> {
         let Some((api_version, kind)) = found.map(|(version, kind)| (version.to_owned(), kind.to_owned())) else {
             if self.in_list && object["metadata"]["name"].is_string() && object.get("involvedObject").is_none() {
                 self.waiting.push(object.to_string());
+            } else if !self.in_list && !own.api_version.is_empty() && object["metadata"].is_object() {
+                self.fail(format!("the object {} has no kind", object["metadata"]["name"]));
             }
             return;
         };
@@ -164,6 +166,9 @@ impl<'a> File<'a> {
         // A guess from the path may have hit a file that holds no object at all.
         if own.kind.is_empty() && !object["metadata"].is_object() {
             return;
+        }
+        if object["metadata"].is_object() && layout::is_misspelt(&kind) {
+            return self.fail(format!("the kind {kind:?} of {} is misspelt", object["metadata"]["name"]));
         }
         if Context::reads(&api_version, &kind) {
             self.count();
@@ -211,6 +216,7 @@ impl<'a> File<'a> {
             || Context::reads(api_version, kind)
             || saved::is_record(api_version)
             || kind.ends_with("List")
+            || layout::is_misspelt(kind)
     }
 
     fn put(&mut self, decoded: Decoded) {

@@ -46,6 +46,12 @@ pub fn kind(path: &Path) -> Option<&'static str> {
     names(path).take(3).filter_map(named).last().or(namespaces)
 }
 
+/// Whether a kind was mistyped, as opposed to being one that bellows has no use for.
+pub fn is_misspelt(kind: &str) -> bool {
+    !kind.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        || KINDS.iter().any(|(known, _)| *known != kind && known.eq_ignore_ascii_case(kind))
+}
+
 /// The namespace of a support bundle's `pods/<namespace>.json`, which an empty list does not tell.
 pub fn pod_list_namespace(path: &Path) -> Option<&str> {
     let mut names = names(path);

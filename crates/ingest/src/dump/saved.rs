@@ -105,7 +105,7 @@ pub(super) fn absorb(collector: &mut Collector, api_version: &str, kind: &str, i
             let Record { id, object } = read(item)?;
             collector.put(Decoded { id, resource_version: Default::default(), object: Some(object) });
         }
-        _ => {}
+        _ => return Err(format!("the snapshot is damaged: an item has the kind {kind:?}")),
     }
     Ok(())
 }

@@ -151,7 +151,7 @@ impl Reader<'_> {
         // YAML in flow style starts with a bracket too, but is saved under its own extension.
         let start = head.trim_ascii_start();
         let is_quoted = start.get(1..).is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
-        let is_json = matches!(start.first(), Some(b'{' | b'[')) && (is_quoted || !layout::is_yaml(path));
+        let is_json = matches!(start.first(), Some(b'{' | b'[' | b'/')) && (is_quoted || !layout::is_yaml(path));
         let result = if is_json { json::read(&mut input, &mut file) } else { yaml::read(&mut input, &mut file) };
         file.close(result);
         Ok(())

@@ -10,12 +10,20 @@ use serde_json::{Map, Value};
 use super::file::{File, Type};
 use super::source::{LOGS_END, LOGS_START, too_large};
 use super::{Error, MAX_OBJECT_BYTES};
-use crate::manifests::yaml_options;
+use crate::manifests::{has_no_break_space, yaml_options};
 
 /// A broken document does not stop those after it.
 pub fn read(input: &mut dyn BufRead, file: &mut File<'_>) -> Result<(), Error> {
     let (path, size) = (file.path, Cell::new(0));
-    let mut documents = Documents { input, size: &size, line: Vec::new(), at: 0, number: 0, state: State::Before };
+    let mut documents = Documents {
+        input,
+        size: &size,
+        line: Vec::new(),
+        at: 0,
+        number: 0,
+        state: State::Before,
+        no_break_space: None,
+    };
     while documents.next().map_err(|error| Error::new(path, None, error))? {
         let lines_before = documents.number.saturating_sub(1);
         let visitor = Document { file, size: &size };
@@ -25,7 +33,7 @@ pub fn read(input: &mut dyn BufRead, file: &mut File<'_>) -> Result<(), Error> {
         if size.get() > MAX_OBJECT_BYTES {
             return Err(Error::new(path, Some(documents.number), too_large()));
         } else if let Err(error) = read {
-            file.fault(Error::yaml(path, lines_before, &error));
+            file.fault(Error::yaml(path, lines_before, &error).noting(documents.no_break_space));
         }
     }
     Ok(())
@@ -42,6 +50,8 @@ struct Documents<'a> {
     at: usize,
     number: u64,
     state: State,
+    /// The latest line that has one where a space is meant.
+    no_break_space: Option<u64>,
 }
 
 #[derive(PartialEq)]
@@ -51,13 +61,27 @@ enum State {
 }
 
 impl Documents<'_> {
-    /// Returns false at the end of the input.
+    /// Reads up to a line break of any of YAML's three kinds. Returns false at the end of the input.
     fn next_line(&mut self) -> io::Result<bool> {
         self.line.clear();
         (self.at, self.number) = (0, self.number + 1);
-        let length = (&mut self.input).take(MAX_OBJECT_BYTES as u64 + 1).read_until(b'\n', &mut self.line)?;
-        self.size.set(self.size.get() + length);
-        if self.size.get() > MAX_OBJECT_BYTES { Err(io::Error::other(too_large())) } else { Ok(length > 0) }
+        loop {
+            let ahead = self.input.fill_buf()?;
+            let length = match self.line.last() {
+                Some(b'\n') => 0,
+                Some(b'\r') => usize::from(ahead.starts_with(b"\n")),
+                _ => ahead.iter().position(|byte| matches!(byte, b'\n' | b'\r')).map_or(ahead.len(), |end| end + 1),
+            };
+            if length == 0 {
+                return Ok(!self.line.is_empty());
+            }
+            self.line.extend_from_slice(&ahead[..length]);
+            self.input.consume(length);
+            self.size.set(self.size.get() + length);
+            if self.size.get() > MAX_OBJECT_BYTES {
+                return Err(io::Error::other(too_large()));
+            }
+        }
     }
 
     fn is_marker(&self, marker: &[u8]) -> bool {
@@ -105,6 +129,9 @@ impl Read for Documents<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.state == State::Within && self.at == self.line.len() {
             self.advance()?;
+        }
+        if self.at == 0 && has_no_break_space(&self.line) {
+            self.no_break_space = Some(self.number);
         }
         let count = if self.state == State::Within { (&self.line[self.at..]).read(buffer)? } else { 0 };
         self.at += count;

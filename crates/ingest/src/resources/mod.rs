@@ -25,7 +25,7 @@ impl Invalid {
 
 fn read_spec<T: DeserializeOwned>(resource: &Value) -> Result<T, Invalid> {
     let mut spec = resource.get("spec").filter(|spec| !spec.is_null()).cloned().unwrap_or(serde_json::json!({}));
-    crate::decode::drop_nulls(&mut spec);
+    crate::decode::tidy(&mut spec);
     serde_path_to_error::deserialize(spec).map_err(|error| {
         let path = if error.path().iter().len() == 0 { String::new() } else { format!(".{}", error.path()) };
         Invalid(vec![format!("spec{path}: {}", error.inner())])
