@@ -37,7 +37,8 @@ impl Scenario {
                     Change::Apply(manifests) => {
                         let replicas =
                             manifests.iter().filter_map(|manifest| manifest.object["spec"]["replicas"].as_u64());
-                        check_pods(origin, replicas.fold(0, u64::saturating_add))?;
+                        let file = manifests.first().map(|first| first.file.display().to_string()).unwrap_or_default();
+                        check_pods(&file, replicas.fold(0, u64::saturating_add))?;
                     }
                     _ => {}
                 }

@@ -157,6 +157,15 @@ impl Scenario {
         self.duration.unwrap_or(self.steps.last().map_or(Duration::ZERO, |step| step.at) + AFTERMATH)
     }
 
+    /// The objects that are in place at the start.
+    pub fn manifests(&self) -> impl Iterator<Item = &Value> {
+        let applied = self.start.changes.iter().filter_map(|change| match change {
+            Change::Apply(manifests) => Some(manifests.iter()),
+            _ => None,
+        });
+        applied.flatten().map(|manifest| &manifest.object)
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

@@ -119,7 +119,7 @@ pub(super) fn read(file: &Path, skip: Duration) -> Result<Vec<Task>> {
         let task = if is_openb { openb_task(&row) } else { own_task(&row) }.with_context(place)?;
         let missed = skip.saturating_sub(task.at);
         if missed.is_zero() || task.run_time.is_none_or(|run_time| run_time > missed) {
-            let at = Duration::from_millis(task.at.saturating_sub(skip).as_millis() as u64);
+            let at = task.at.saturating_sub(skip);
             tasks.push(Task { at, run_time: task.run_time.map(|run_time| run_time - missed), ..task });
         }
     }

@@ -20,7 +20,9 @@ impl FromStr for Period {
     fn from_str(text: &str) -> Result<Self, BadValue> {
         let split = text.split_once('d').and_then(|(days, rest)| Some((days.parse::<u32>().ok()?, rest)));
         let (days, rest) = split.map_or((0, text), |(days, rest)| (days, if rest.is_empty() { "0" } else { rest }));
-        Ok(Period(Duration::from_hours(24 * u64::from(days)) + parse_duration(rest)?))
+        // Virtual time moves in milliseconds.
+        let rest = Duration::from_millis(parse_duration(rest)?.as_millis() as u64);
+        Ok(Period(Duration::from_hours(24 * u64::from(days)) + rest))
     }
 }
 

@@ -121,7 +121,7 @@ impl Seats {
     fn count(&mut self, id: SeatId, pod: &Pod, delta: i64) {
         let (seat, [cpu, memory]) = (&mut self.all[id], scored_requests(pod));
         seat.free.add(&pod.shape.requests, -delta);
-        seat.scored = [seat.scored[0] + cpu * delta, seat.scored[1] + memory * delta];
+        seat.scored = [seat.scored[0].saturating_add(cpu * delta), seat.scored[1].saturating_add(memory * delta)];
     }
 
     pub fn residents(&self, workload: WorkloadId) -> Option<&FxHashMap<SeatId, u32>> {

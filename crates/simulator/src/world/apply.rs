@@ -78,6 +78,7 @@ impl World {
         ordered.sort_by_key(|manifest| rank(&manifest.object));
         for manifest in ordered {
             self.apply(manifest.object.clone()).map_err(|error| manifest.error(format!("{error:#}")))?;
+            self.check_size()?;
         }
         Ok(())
     }

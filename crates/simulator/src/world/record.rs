@@ -70,6 +70,7 @@ impl World {
     pub(super) fn review_bills(&mut self) {
         for (id, Instance { machine, group, stage, .. }) in &self.instances {
             let node = match stage {
+                _ if machine.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed) => None,
                 Stage::Booting { node, .. } => Some(&**node),
                 _ => machine.node.as_ref().and_then(|name| self.snapshot.node(name)),
             };

@@ -145,3 +145,31 @@ fn a_kustomization_that_loops_or_needs_more_than_the_subset_is_refused() {
         assert_says(format!("{:#}", build(folder.path()).unwrap_err()), &[part]);
     }
 }
+
+fn pointers(value: &Value, at: String) -> Vec<String> {
+    let children: Vec<_> = match value {
+        Value::Object(fields) => fields.iter().map(|(key, field)| (key.replace('/', "~1"), field)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    };
+    children.into_iter().flat_map(|(key, child)| pointers(child, format!("{at}/{key}"))).chain([at.clone()]).collect()
+}
+
+#[test]
+fn a_field_of_the_wrong_type_gives_a_run_or_an_error_that_names_the_file() {
+    let daemon = of_kind("DaemonSet", deployment("agent", 0, "10m"));
+    let objects = json!([group("g", 0, 2, 1).labelled("a", "b"), deployment("web", 2, "3"), daemon, budget("web", json!({ "minAvailable": 1 }))]);
+    let mut refused = 0;
+    for pointer in pointers(&objects, String::new()).iter().filter(|pointer| !pointer.is_empty()) {
+        for wrong in [json!("text"), json!(u64::MAX), json!([1]), Value::Null] {
+            let mut objects = objects.clone();
+            *objects.pointer_mut(pointer).unwrap() = wrong;
+            let scenario = case(objects.as_array().unwrap().clone()).read("1s");
+            if let Err(error) = scenario.and_then(|scenario| scenario.play(Default::default())) {
+                assert_says(format!("{pointer}: {error:#}"), &[".json"]);
+                refused += 1;
+            }
+        }
+    }
+    assert!(refused > 100, "{refused}");
+}

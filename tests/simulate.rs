@@ -1,0 +1,71 @@
+//! `bellows simulate` as a user runs it.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+/// The exit status, and what was printed to standard output and to standard error.
+fn simulate(folder: &Path, arguments: &str) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
+    let output = command.current_dir(folder).arg("simulate").args(arguments.split_whitespace()).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().unwrap(), out, err)
+}
+
+fn last_step(arguments: &str) -> Value {
+    let (status, out, err) = simulate(&std::env::temp_dir(), &format!("{arguments} -o json"));
+    assert_eq!(status, 0, "{err}");
+    serde_json::from_str::<Value>(&out).unwrap()["runs"][0]["steps"].as_array_mut().unwrap().pop().unwrap()
+}
+
+#[test]
+fn a_built_in_example_plays_anywhere_as_its_folder_does() {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let built_in = simulate(elsewhere.path(), "--example playground-one-zone --report page.html");
+    assert_eq!(built_in, simulate(Path::new(env!("CARGO_MANIFEST_DIR")), "examples/playground-one-zone"));
+    assert!(built_in.0 == 0 && built_in.1.contains("worker-1c, worker-1d: the pod needs the node label type=karpenter"));
+    assert!(std::fs::read_to_string(elsewhere.path().join("page.html")).unwrap().contains("Nodes by group"));
+}
+
+#[test]
+fn an_unmet_expectation_sets_the_exit_status() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/idle-node/groups.yaml");
+    for (nodes, status) in [(1, 0), (3, 1)] {
+        let scenario = json!({ "version": 1, "start": [start], "expect": { "nodes": nodes } });
+        std::fs::write(folder.path().join("scenario.yaml"), scenario.to_string()).unwrap();
+        let (found, _, err) = simulate(folder.path(), ".");
+        assert_eq!((found, err.contains("nodes: expected 3, found 1")), (status, status == 1), "{err}");
+    }
+}
+
+#[test]
+fn what_ifs_change_the_outcome() {
+    let crowded = "--example idle-node --at 50m --duration 70m --scale deployment/api=8";
+    for (what_if, groups) in [
+        ("", json!({ "worker": 5 })),
+        ("--bounds worker=1:7", json!({ "worker": 7 })),
+        ("--set resourceLimits.maxNodesTotal=4", json!({ "worker": 4 })),
+        ("--set --max-nodes-total=3", json!({ "worker": 3 })),
+        ("--fail worker=out-of-stock --add-group name=spare,like=worker,max=9", json!({ "spare": 6, "worker": 2 })),
+    ] {
+        assert_eq!(last_step(&format!("{crowded} {what_if}"))["groups"], groups, "{what_if}");
+    }
+}
+
+#[test]
+fn a_mistake_in_a_what_if_names_the_option() {
+    for (what_if, part) in [("--scale api", "'=' is missing"), ("--scale apo=1", "did you mean \"api\""), ("--fail worker=x", "out-of-stock")] {
+        let (status, _, err) = simulate(&std::env::temp_dir(), &format!("--example idle-node {what_if}"));
+        assert!(status == 1 && err.contains(what_if) && err.contains(part), "{err}");
+    }
+}
+
+#[test]
+fn a_sweep_ends_with_the_best_settings_as_manifests() {
+    let (status, out, _) = simulate(&std::env::temp_dir(), "--example idle-node --sweep scaleDown.unneededTime=5m..15m:5m");
+    let manifest: Value = serde_saphyr::from_str(out.split_once("\n---\n").unwrap().1).unwrap();
+    assert_eq!((status, &manifest["kind"]), (0, &json!("ClusterAutoscaler")));
+    assert_eq!(manifest["spec"]["scaleDown"], json!({ "enabled": true, "delayAfterAdd": "10m", "unneededTime": "5m0s" }));
+}
