@@ -24,7 +24,7 @@ const TENTH: Estate = Estate { groups: 20, ..Estate::FULL };
 const QUIET: Estate = Estate { pending: false, ..Estate::FULL };
 
 type Case = (&'static str, fn() -> Figures);
-const CASES: [Case; 11] = [
+const CASES: [Case; 12] = [
     ("burst", || first_pass(&large::burst())),
     ("slack", || first_pass(&large::slack())),
     ("flood", || first_pass(&large::flood())),
@@ -34,6 +34,7 @@ const CASES: [Case; 11] = [
     ("tenth-topology", || first_pass(&Estate { topology: true, ..TENTH }.build())),
     ("one-change", || after_one_change(QUIET.build())),
     ("one-change-few-pods", || after_one_change(Estate { pods_per_node: 3, ..QUIET }.build())),
+    ("one-change-tenth", || after_one_change(Estate { pending: false, ..TENTH }.build())),
     ("churn-100k", || churn(100_000)),
     ("churn-1m", || churn(1_000_000)),
 ];
@@ -128,8 +129,9 @@ fn main() -> ExitCode {
         ("estate, ms", time("estate"), 250.0),
         ("estate, MiB", peak("estate"), 250.0),
         ("topology over none, time", time("estate-topology") / time("estate"), 3.0),
-        ("ten times the cluster, time", time("estate") / time("tenth"), 12.0),
-        ("ten times the cluster with topology, time", time("estate-topology") / time("tenth-topology"), 12.0),
+        // Not `tenth`: it is small enough for the search for a cheaper fleet, whose fixed cost would flatter the ratio.
+        ("ten times the cluster, time with none pending", time("one-change") / time("one-change-tenth"), 12.0),
+        ("ten times the cluster, time with pods pending", time("estate-topology") / time("tenth-topology"), 12.0),
         ("ten times the cluster, memory", peak("estate") / peak("tenth"), 12.0),
         ("one change among ten times the pods, time", time("one-change") / time("one-change-few-pods"), 3.0),
         ("ten times the churn, memory", peak("churn-1m") / peak("churn-100k"), 1.1),

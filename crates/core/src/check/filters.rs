@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::claims;
-use super::matching::{label, selects_pod, tolerates, tolerates_node, wants_node};
+use super::matching::{label, own_term_selects, selects_pod, tolerates, tolerates_node, wants_node};
 use super::trial::Host;
 use crate::Snapshot;
 use crate::model::*;
@@ -67,7 +67,7 @@ fn share_domain(one: &Host<'_>, other: &Host<'_>, key: &str) -> bool {
 
 fn is_attracted(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> bool {
     let terms = &pod.shape.affinity;
-    let attracts = |other: &Pod| terms.iter().all(|term| selects_pod(snapshot, &term.pods, other));
+    let attracts = |other: &Pod| terms.iter().all(|term| own_term_selects(snapshot, &term.pods, other));
     let homes = || hosts.iter().filter(|other| other.pods().any(attracts));
     let has_key = |host: &Host<'_>, term: &AffinityTerm| label(&host.node.labels, &term.key).is_some();
     let beside_one = terms.iter().all(|term| homes().any(|home| share_domain(host, home, &term.key)));
@@ -77,10 +77,10 @@ fn is_attracted(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &
 
 fn is_repelled(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> bool {
     hosts.iter().any(|home| {
-        let avoids = |one: &Pod, other: &Pod| {
-            let mut terms = one.shape.anti_affinity.iter();
-            terms.any(|term| selects_pod(snapshot, &term.pods, other) && share_domain(host, home, &term.key))
-        };
-        home.pods().any(|other| avoids(pod, other) || avoids(other, pod))
+        let near = |term: &AffinityTerm| share_domain(host, home, &term.key);
+        home.pods().any(|other| {
+            pod.shape.anti_affinity.iter().any(|term| own_term_selects(snapshot, &term.pods, other) && near(term))
+                || other.shape.anti_affinity.iter().any(|term| selects_pod(snapshot, &term.pods, pod) && near(term))
+        })
     })
 }

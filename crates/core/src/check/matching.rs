@@ -43,6 +43,14 @@ pub fn selects_pod(snapshot: &Snapshot, selector: &PodSelector, pod: &Pod) -> bo
         && (selector.namespaces.contains(namespace) || selector.namespace_selector.iter().any(by_namespace_labels))
 }
 
+/// For a term of the pod being placed, where a namespace selector that asks only for absences selects them all.
+pub fn own_term_selects(snapshot: &Snapshot, selector: &PodSelector, pod: &Pod) -> bool {
+    let is_absence = |wanted: &Requirement| matches!(wanted.operator, Operator::NotIn | Operator::DoesNotExist);
+    let everywhere = selector.namespace_selector.iter().any(|namespaces| namespaces.0.iter().all(is_absence));
+    selects_pod(snapshot, selector, pod)
+        || (everywhere && selector.labels.iter().any(|wanted| selects_labels(wanted, &pod.identity.labels)))
+}
+
 pub fn wants_node(pod: &Pod, node: &Node) -> bool {
     let placement = &pod.shape.placement;
     selects_labels(&placement.node_selector, &node.labels)

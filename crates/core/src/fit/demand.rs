@@ -9,6 +9,7 @@ use super::board::{Board, Presence};
 use super::looks::Verdicts;
 use super::needs::Needs;
 use super::topology::{CounterId, Inclusion};
+use crate::Snapshot;
 use crate::model::*;
 use crate::snapshot::{Seat, address};
 
@@ -71,6 +72,17 @@ impl<'a> Index<DemandId> for Demands<'a> {
     }
 }
 
+/// For the terms of the pod that it is placing, the scheduler also tries the namespace selector on no labels at all. So
+/// one made only of `NotIn` and `DoesNotExist` takes in every namespace.
+fn own_term_selects(snapshot: &Snapshot, selector: &PodSelector, identity: &Identity) -> bool {
+    match &selector.namespace_selector {
+        Some(namespaces) if namespaces.matches(&Labels::default()) => {
+            selector.labels.as_ref().is_some_and(|labels| labels.matches(&identity.labels))
+        }
+        _ => snapshot.selects(selector, identity),
+    }
+}
+
 impl<'a> Board<'a> {
     /// The pod must come from the board's snapshot.
     pub fn demand(&mut self, pod: &'a Pod) -> DemandId {
@@ -130,7 +142,7 @@ impl<'a> Board<'a> {
         Rules {
             spread: shape.spread.iter().map(|spread| self.spread_rule(pod, spread)).collect(),
             affinity: shape.affinity.iter().map(|term| self.counter((attractors.clone(), &term.key, None))).collect(),
-            attracts_itself: attractors.iter().all(|selector| snapshot.selects(selector, &pod.identity)),
+            attracts_itself: attractors.iter().all(|selector| own_term_selects(snapshot, selector, &pod.identity)),
             anti_affinity: shape.anti_affinity.iter().map(|t| self.counter((vec![&t.pods], &t.key, None))).collect(),
             repelled_by: repellers.iter().map(|cohort| self.holders(&cohort.value, &cohort.seats)).collect(),
         }
@@ -158,7 +170,7 @@ impl<'a> Board<'a> {
         let (snapshot, (selectors, topology_key, scope)) = (self.snapshot, &key);
         let counter = self.topology.new_counter(topology_key, *scope, &self.slots);
         for cohort in selectors.first().map(|first| snapshot.pods.identities.candidates(first)).unwrap_or_default() {
-            if selectors.iter().all(|selector| snapshot.selects(selector, &cohort.value)) {
+            if selectors.iter().all(|selector| own_term_selects(snapshot, selector, &cohort.value)) {
                 self.watch(counter, address(&cohort.value), &cohort.seats);
             }
         }

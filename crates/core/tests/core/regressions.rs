@@ -24,3 +24,24 @@ fn a_node_stays_if_its_pods_could_not_spread_while_it_drains() {
     };
     assert_eq!((unneeded(false), unneeded(true)), (0, 1));
 }
+
+#[test]
+fn a_namespace_selector_that_only_excludes_selects_all_for_the_pod_being_placed() {
+    let avoiding_others = |pod: Pod, app| {
+        pod.avoiding(app, keys::HOSTNAME).shaped(|shape| {
+            let others = Requirement { key: "team".into(), operator: Operator::NotIn, values: vec!["own".into()] };
+            let pods = &mut std::sync::Arc::make_mut(&mut shape.anti_affinity[0]).pods;
+            (pods.namespaces, pods.namespace_selector) = (Vec::new(), Some(Selector(vec![others])));
+        })
+    };
+    let buys = |bound: Pod, pending| {
+        let mut cluster = Snapshot::default();
+        cluster.add_running(group("g", 1, 5), 1);
+        cluster.add_named(Kind::Namespace, "default", Object::Namespace([("team", "own")].into_iter().collect()));
+        cluster.add_pod(bound.on("g-0"));
+        cluster.add_pod(pending);
+        !checked_plan(&cluster, &Config::default()).actions.is_empty()
+    };
+    assert!(buys(pod("db", 100), avoiding_others(pod("web", 100), "db")));
+    assert!(!buys(avoiding_others(pod("db", 100), "web"), pod("web", 100)));
+}

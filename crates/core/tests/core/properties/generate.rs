@@ -129,13 +129,17 @@ pub fn mishap(world: &mut World) {
     let machine = world.dice.pick(&machines);
     let node = machine.as_ref().and_then(|machine| world.snapshot.node(machine.node.as_ref()?)).cloned();
     match (world.dice.roll(1, 16), machine, node) {
-        (1, ..) => world.memory = Default::default(),
+        // A new process lists the cluster afresh.
+        (1, ..) => (world.memory, world.lagging) = Default::default(),
         (2, ..) => {
             let kind = world.dice.pick(&[TroubleKind::Failed, TroubleKind::NoInstance]);
             world.outages.insert(group.id, kind);
         }
         (3, ..) => world.outages.clear(),
-        (4, ..) => world.set_replicas(&group.id, group.replicas + 1),
+        (4, ..) => {
+            world.set_replicas(&group.id, group.replicas + 1);
+            world.lagging = None;
+        }
         (5, Some(machine), _) => world.add_machine(Machine { mark: Some(Mark::Foreign), ..machine }),
         (6, _, Some(node)) => world.add_node(Node { scale_down_disabled: true, ..node }),
         (7, _, Some(node)) if node.removal_note.is_none() => world.add_node(Node { cordoned: true, ..node }),

@@ -2,6 +2,7 @@
 //!
 //! `BELLOWS_SEEDS` sets the number of seeds, and `BELLOWS_SEED` the first.
 
+mod controllers;
 mod generate;
 mod world;
 
@@ -16,16 +17,19 @@ use world::World;
 
 use crate::build::Fill;
 
+/// Seeds beyond the default ones that have found a fault. They hold for as long as the generator stays as it is.
+const FINDERS: [u64; 0] = [];
+
 fn worlds() -> impl Iterator<Item = World> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first = setting("BELLOWS_SEED", 0);
-    (first..first + setting("BELLOWS_SEEDS", 40)).map(generate::world)
+    (first..first + setting("BELLOWS_SEEDS", 40)).chain(FINDERS).map(generate::world)
 }
 
 /// Plays an eventful hour or so. `before_pass` sees the world just before each pass.
 fn play(world: &mut World, mut before_pass: impl FnMut(&mut World)) -> Vec<Action> {
     let mut actions = Vec::new();
-    world.rejections = world.dice.pick(&[0, 0, 10]);
+    world.faults = world.dice.pick(&[0, 10, 25]);
     for _ in 0..80 {
         if world.dice.chance(15) {
             generate::mishap(world);
@@ -98,7 +102,7 @@ fn nothing_is_bought_twice_after_the_memory_is_lost() {
 fn a_cluster_settles_and_stays_settled() {
     for mut world in worlds() {
         play(&mut world, |_| {});
-        (world.rejections, world.outages) = (0, Default::default());
+        (world.faults, world.outages) = (0, Default::default());
         let (deadline, mut last_action) = (world.now + Duration::from_secs(12 * 3600), world.now);
         // Longer than any delay or backoff.
         while world.now.since(last_action) < Duration::from_secs(2 * 3600) {

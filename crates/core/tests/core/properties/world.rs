@@ -1,16 +1,13 @@
-//! The least cluster that answers a plan: sets make machines, machines boot, and pods land wherever they fit.
+//! A cluster in memory, with the planner at work on it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bellows_core::fit::Board;
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time, check, plan};
 
 use crate::build::*;
 use crate::dice::Dice;
-
-const BOOT_TIME: Duration = Duration::from_secs(180);
 
 pub struct World {
     pub seed: u64,
@@ -27,11 +24,17 @@ pub struct World {
     pub budgets: Vec<(String, i32)>,
     /// Groups whose new machines get into this trouble.
     pub outages: BTreeMap<ObjectId, TroubleKind>,
-    /// The percentage of writes that the server rejects.
-    pub rejections: u32,
+    /// The percentage of writes that are rejected or unanswered, and of passes after which the watches lag.
+    pub faults: u32,
+    /// What the next pass sees, if not the present.
+    pub lagging: Option<Snapshot>,
+    /// The machines that a shrink has named.
+    pub chosen: Vec<Str>,
+    /// Nodes that have registered and are not ready yet.
+    pub starting: Vec<Str>,
     /// What the planner has done, for a failing test to show.
     pub log: String,
-    serial: u32,
+    pub serial: u32,
 }
 
 impl Fill for World {
@@ -54,7 +57,10 @@ impl World {
             apps: Vec::new(),
             budgets: Vec::new(),
             outages: BTreeMap::new(),
-            rejections: 0,
+            faults: 0,
+            lagging: None,
+            chosen: Vec::new(),
+            starting: Vec::new(),
             log: String::new(),
             serial: 0,
         }
@@ -64,15 +70,10 @@ impl World {
         format!("seed {}, at {} s, after\n{}", self.seed, self.now.since(NOW).as_secs(), self.log)
     }
 
-    fn remove(&mut self, kind: Kind, key: &ObjectKey) {
+    pub fn remove(&mut self, kind: Kind, key: &ObjectKey) {
         let id = ObjectId::new(kind, key.clone());
         self.objects.remove(&id);
         self.snapshot.remove(&id);
-    }
-
-    fn next_name(&mut self, stem: &str) -> String {
-        self.serial += 1;
-        format!("{stem}-n{}", self.serial)
     }
 
     pub fn set_replicas(&mut self, id: &ObjectId, replicas: u32) {
@@ -80,32 +81,71 @@ impl World {
         self.add_group(Group { replicas, generation: group.generation + 1, ..group });
     }
 
-    /// Plans, checks the plan, and carries it out.
+    /// Plans on what the watches show, checks the plan, and carries it out as the executor would.
     pub fn pass(&mut self) -> Plan {
-        let (plan, memory) = plan(&self.snapshot, &self.config, std::mem::take(&mut self.memory), self.now);
+        let view = self.lagging.take();
+        let seen = view.as_ref().unwrap_or(&self.snapshot);
+        let (plan, memory) = plan(seen, &self.config, std::mem::take(&mut self.memory), self.now);
         self.memory = memory;
         for action in &plan.actions {
             self.log += &format!("{:>6} s  {action}\n", self.now.since(NOW).as_secs());
-            assert_eq!(action.verify(&self.snapshot, &self.config, self.now), Ok(()), "{action}: {}", self.story());
+            assert_eq!(action.verify(seen, &self.config, self.now), Ok(()), "{action}: {}", self.story());
         }
-        assert_eq!(check(&self.snapshot, &self.config, &plan, self.now), [], "{}", self.story());
+        assert_eq!(check(seen, &self.config, &plan, self.now), [], "{}", self.story());
+        if self.dice.chance(self.faults) {
+            self.log += &format!("{:>6} s  the watches lag\n", self.now.since(NOW).as_secs());
+            self.lagging = Some(view.unwrap_or_else(|| self.snapshot.clone()));
+        }
         for action in &plan.actions {
-            let outcome =
-                if self.dice.chance(self.rejections) { Outcome::Failed("no".into()) } else { self.apply(action) };
+            let outcome = self.attempt(action);
+            if outcome != Outcome::Done {
+                self.log += &format!("{:>6} s  {outcome:?}: {action}\n", self.now.since(NOW).as_secs());
+            }
             self.memory.record(action, &outcome, &self.config, self.now);
         }
         plan
     }
 
-    fn apply(&mut self, action: &Action) -> Outcome {
+    fn attempt(&mut self, action: &Action) -> Outcome {
+        if let Err(stale) = action.verify(&self.snapshot, &self.config, self.now) {
+            return Outcome::Stale(stale.to_string());
+        }
+        let fault = self.dice.chance(self.faults).then(|| self.dice.roll(1, 3));
+        if matches!(fault, None | Some(1)) {
+            self.apply(action);
+        }
+        match fault {
+            None => Outcome::Done,
+            Some(1) => Outcome::Unknown("the reply is lost".into()),
+            Some(2) => Outcome::Unknown("the request is lost".into()),
+            Some(_) => Outcome::Failed("rejected".into()),
+        }
+    }
+
+    /// Whatever the planner saw, an order must leave the true cluster within its limit on nodes.
+    fn assert_within_limit(&self) {
+        let has_failed = |machine: &&Machine| machine.trouble.iter().any(|trouble| trouble.kind == TroubleKind::Failed);
+        let replicas: u32 = self.snapshot.groups().map(|group| group.replicas).sum();
+        let nodes = replicas.saturating_sub(self.snapshot.machines().filter(has_failed).count() as u32);
+        assert!(self.config.limits.max_nodes.is_none_or(|most| nodes <= most), "{nodes} nodes: {}", self.story());
+    }
+
+    fn apply(&mut self, action: &Action) {
         match action {
-            Action::Grow { resize, .. } => self.set_replicas(&resize.group, resize.to),
+            Action::Grow { resize, .. } => {
+                self.set_replicas(&resize.group, resize.to);
+                self.assert_within_limit();
+            }
             Action::Shrink { resize, machines } => {
+                self.chosen.extend(machines.iter().map(|gone| gone.uid.clone()));
                 machines.iter().for_each(|gone| self.mark(&gone.machine, Some(Mark::Ours)));
                 self.set_replicas(&resize.group, resize.to);
             }
             Action::Unmark { machine, .. } => self.mark(machine, None),
             Action::Taint { node, cordon, .. } => self.edit_node(&node.key, |node| {
+                if node.removal_note.is_some() {
+                    return;
+                }
                 node.taints.push(taint(keys::DELETION_TAINT));
                 node.removal_note =
                     Some(if *cordon && !node.cordoned { RemovalNote::Cordoned } else { RemovalNote::Tainted });
@@ -120,10 +160,14 @@ impl World {
                 node.taints
                     .extend(on.then(|| Taint { effect: Effect::PreferNoSchedule, ..taint(keys::CANDIDATE_TAINT) }));
             }),
-            Action::Evict { pod, .. } => self.remove(Kind::Pod, &pod.key),
+            Action::Evict { pod, .. } => {
+                if let Some(pod) = self.snapshot.pod(&pod.key).filter(|pod| pod.deletion.is_none()).cloned() {
+                    let stop_time = Duration::from_secs(self.dice.pick(&[0, 30]));
+                    self.add_pod(Pod { deletion: Some(self.now + stop_time), ..Pod::clone(&pod) });
+                }
+            }
             Action::Answer { .. } => unreachable!("there are no ProvisioningRequests"),
         }
-        Outcome::Done
     }
 
     fn mark(&mut self, id: &ObjectId, mark: Option<Mark>) {
@@ -131,99 +175,9 @@ impl World {
         self.add_machine(Machine { mark, ..machine });
     }
 
-    fn edit_node(&mut self, key: &ObjectKey, edit: impl FnOnce(&mut Node)) {
+    pub fn edit_node(&mut self, key: &ObjectKey, edit: impl FnOnce(&mut Node)) {
         let mut node = self.snapshot.node(&key.name).unwrap().clone();
         edit(&mut node);
         self.add_node(node);
-    }
-
-    /// Lets time pass, and every other controller do its work.
-    pub fn wait(&mut self, seconds: u32) {
-        self.now = self.now + Duration::from_secs(seconds.into());
-        let groups: Vec<Group> = self.snapshot.groups().cloned().collect();
-        groups.into_iter().for_each(|group| self.run_set(group));
-        self.run_apps();
-        self.schedule();
-        for (app, most_missing) in self.budgets.clone() {
-            let missing = self.snapshot.unbound_pods().filter(|pod| pod.key.name.starts_with(&app)).count();
-            self.add_budget(&app, (most_missing - missing as i32).max(0));
-        }
-    }
-
-    fn run_set(&mut self, group: Group) {
-        let mut members: Vec<Machine> = self.snapshot.members(&group).into_iter().cloned().collect();
-        members.sort_by_key(|machine| !machine.goes_first());
-        let surplus = members.len().saturating_sub(group.replicas as usize);
-        for machine in members.drain(..surplus) {
-            self.snapshot
-                .load(&machine.id.key.name)
-                .pods
-                .clone()
-                .iter()
-                .for_each(|pod| self.remove(Kind::Pod, &pod.key));
-            self.remove(Kind::Node, &ObjectKey::global(machine.id.key.name.clone()));
-            self.remove(Kind::Machine, &machine.id.key);
-        }
-        for _ in members.len()..group.replicas as usize {
-            let mut machine = machine(&group, &self.next_name(&group.id.key.name), self.now);
-            machine.trouble =
-                self.outages.get(&group.id).map(|&kind| Trouble { kind, message: "outage".into(), since: self.now });
-            machine.provider_id.take_if(|_| machine.trouble.is_some());
-            self.add_machine(machine);
-        }
-        for machine in members.into_iter().filter(|machine| machine.node.is_none() && machine.trouble.is_none()) {
-            if self.now.since(machine.created) >= BOOT_TIME {
-                self.add_node(Node { created: self.now, readiness_since: self.now, ..node(&machine) });
-                self.start_daemons(&machine.id.key.name);
-                self.add_machine(Machine { node: Some(machine.id.key.name.clone()), ..machine });
-            }
-        }
-        self.add_group(Group { observed_replicas: group.replicas, ..group });
-    }
-
-    pub fn start_daemons(&mut self, node: &str) {
-        for template in self.snapshot.daemon_sets().cloned().collect::<Vec<_>>() {
-            let pod = self.copy_of(&template);
-            self.add_pod(pod.on(node));
-        }
-    }
-
-    fn copy_of(&mut self, template: &Pod) -> Pod {
-        let name = self.next_name(&template.key.name);
-        Pod { key: key(&name), uid: name.into(), created: self.now, ..template.clone() }
-    }
-
-    fn run_apps(&mut self) {
-        for (template, replicas) in self.apps.clone() {
-            let own = self.snapshot.pods().filter(|pod| pod.identity == template.identity);
-            let mut pods: Vec<_> = own.map(|pod| (pod.node().is_none(), pod.key.clone())).collect();
-            pods.sort();
-            pods.iter().skip(replicas).for_each(|(_, key)| self.remove(Kind::Pod, key));
-            for _ in pods.len()..replicas {
-                let pod = self.copy_of(&template);
-                self.add_pod(pod);
-            }
-        }
-    }
-
-    /// Puts each pending pod on the node that fits it with the most CPU to spare, until none is left that fits.
-    fn schedule(&mut self) {
-        loop {
-            let (mut board, mut bound) = (Board::new(&self.snapshot, i32::MIN), Vec::new());
-            let mut queue: Vec<_> = self.snapshot.unbound_pods().collect();
-            queue.sort_by_key(|pod| (-pod.shape.priority, pod.created));
-            for pod in queue {
-                let demand = board.demand(pod);
-                let fitting = (0..board.slots().len()).filter(|&slot| board.fits(demand, slot));
-                if let Some(slot) = fitting.max_by_key(|&slot| board.slots()[slot].free.milli_cpu) {
-                    board.place(pod, demand, slot, 1);
-                    bound.push(Pod::clone(pod).on(&board.slots()[slot].node.name));
-                }
-            }
-            if bound.is_empty() {
-                return;
-            }
-            bound.into_iter().for_each(|pod| self.add_pod(pod));
-        }
     }
 }

@@ -176,7 +176,8 @@ impl<'a> Sweep<'_, 'a> {
             };
             (&view.node.uid, &view.load.requested, view.price.to_bits(), view.node.cordoned, blocker).hash(&mut hasher);
         }
-        for fleet in &survey.fleets {
+        // Other groups have a template only in a detailed plan, which must decide as a plain one does.
+        for fleet in survey.fleets.iter().filter(|fleet| fleet.bounds().is_some()) {
             let price = fleet.template.as_ref().map(|template| template.price.to_bits());
             (fleet.min, fleet.bounds().map(|bounds| bounds.max), fleet.backoff.is_some(), price).hash(&mut hasher);
         }
