@@ -1,16 +1,18 @@
 //! The `bellows` command: it parses the command line and hands over to the crate that does the job.
 
+mod explain;
+mod plugin;
 mod simulate;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A node autoscaler for OpenShift and Cluster API.
 #[derive(Parser)]
-#[command(name = "bellows", version)]
+#[command(name = "bellows", bin_name = plugin::program().join(" "), version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,10 +26,16 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         flags: Vec<String>,
     },
+    /// Tell why pods are pending and why nodes stay, for the live cluster or a dump.
+    Explain(explain::Command),
+    /// Save what the planner needs, and nothing secret, for `explain --from` and `simulate`.
+    Snapshot(explain::Snapshot),
     /// Play a scenario in virtual time.
     Simulate(Box<simulate::Command>),
     /// A real local control plane with simulated machines.
     Lab(bellows_lab::Command),
+    /// Print the completions for a shell.
+    Completion { shell: clap_complete::Shell },
 }
 
 /// The command line, with the subcommand that the program's name stands for: the stock Deployments give none.
@@ -42,6 +50,9 @@ fn arguments() -> Vec<OsString> {
 fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Run { flags } => bellows_controller::run(flags),
+        Command::Explain(command) => explain::run(command),
+        Command::Snapshot(command) => explain::save(command),
+        Command::Completion { shell } => plugin::complete(shell, Cli::command()),
         Command::Simulate(command) => simulate::run(*command),
         Command::Lab(command) => bellows_lab::run(command),
     };

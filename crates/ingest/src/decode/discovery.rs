@@ -59,7 +59,8 @@ impl Discovery {
 }
 
 impl Decoder {
-    pub(super) fn discovers(&self, group: &Group) -> bool {
+    /// Whether the group is among those that may be autoscaled.
+    pub fn discovers(&self, group: &Group) -> bool {
         let (kind, namespace) = (group.id.kind, &*group.id.key.namespace);
         let is_served = match self.provider {
             None => true,

@@ -18,6 +18,8 @@ pub struct Context {
     pub machine_autoscalers: BTreeMap<String, MachineAutoscaler>,
     /// Those of the autoscaler Deployment's arguments that bear on decisions, each as `--flag=value`.
     pub deployment_arguments: Option<Vec<String>>,
+    /// Where they are.
+    pub deployment: Option<Deployment>,
     /// Status and policy ConfigMaps, by `namespace/name`. The priority expander's table is in the snapshot.
     pub config_maps: BTreeMap<String, ConfigMap>,
     /// `spec.profile` of the Scheduler, which is empty for the default.
@@ -33,6 +35,13 @@ pub struct Context {
 pub struct ConfigMap {
     pub key: ObjectKey,
     pub data: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deployment {
+    pub key: ObjectKey,
+    /// A JSON pointer to the list that holds the autoscaler's last argument.
+    pub arguments: String,
 }
 
 /// From OpenShift's Infrastructure.
@@ -144,7 +153,10 @@ impl Context {
                 self.pod_usage.insert(key.to_string(), total);
             }
             "Deployment" => {
-                self.deployment_arguments = autoscaler_arguments(object).or(self.deployment_arguments.take())
+                if let Some((arguments, pointer)) = autoscaler_arguments(object) {
+                    self.deployment_arguments = Some(arguments);
+                    self.deployment = Some(Deployment { key, arguments: pointer });
+                }
             }
             "ConfigMap" => {
                 // The annotation gives away a status ConfigMap under another name.
@@ -164,6 +176,7 @@ impl Context {
     pub(super) fn merge(&mut self, other: Context) {
         self.cluster_autoscaler = other.cluster_autoscaler.or(self.cluster_autoscaler.take());
         self.deployment_arguments = other.deployment_arguments.or(self.deployment_arguments.take());
+        self.deployment = other.deployment.or(self.deployment.take());
         self.scheduler_profile = other.scheduler_profile.or(self.scheduler_profile.take());
         self.platform = other.platform.or(self.platform.take());
         self.machine_autoscalers.extend(other.machine_autoscalers);
@@ -185,13 +198,14 @@ fn platform(status: &Value) -> Platform {
     }
 }
 
-fn autoscaler_arguments(deployment: &Value) -> Option<Vec<String>> {
-    items(&deployment["spec"]["template"]["spec"]["containers"]).iter().find_map(|container| {
+fn autoscaler_arguments(deployment: &Value) -> Option<(Vec<String>, String)> {
+    items(&deployment["spec"]["template"]["spec"]["containers"]).iter().zip(0..).find_map(|(container, at)| {
         let words: Vec<_> = items(&container["command"]).iter().chain(items(&container["args"])).map(text).collect();
         let program = words.first().and_then(|path| path.rsplit('/').next());
         let is_autoscaler = container["name"] == "cluster-autoscaler"
             || program == Some("cluster-autoscaler")
             || ((program == Some("bellows") || container["name"] == "bellows") && words.contains(&"run"));
-        is_autoscaler.then(|| deciding_arguments(words))
+        let list = if items(&container["args"]).is_empty() { "command" } else { "args" };
+        is_autoscaler.then(|| (deciding_arguments(words), format!("/spec/template/spec/containers/{at}/{list}")))
     })
 }

@@ -21,7 +21,7 @@ use std::path::Path;
 use bellows_core::model::Kind;
 use bellows_core::{Snapshot, Time};
 pub use collector::Collector;
-pub use context::{ArgumentsOrigin, ConfigMap, Context, Managed, Platform};
+pub use context::{ArgumentsOrigin, ConfigMap, Context, Deployment, Managed, Platform};
 pub use gaps::Gap;
 
 pub use crate::manifests::Error;

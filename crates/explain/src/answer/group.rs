@@ -1,0 +1,195 @@
+//! A group: its size, its next node and where each fact of that comes from, its twins and its past.
+
+use bellows_core::memory::Entry;
+use bellows_core::model::*;
+use bellows_core::report::*;
+use bellows_core::{Difference, difference};
+use serde::Serialize;
+
+use super::overview::state;
+use super::pending::word_refusal;
+use super::staying::{self, NodeCause};
+use super::{Extent, write_rest, write_stock};
+use crate::findings::{self, Finding};
+use crate::page::{Page, Tone};
+use crate::remedy::orders;
+use crate::stock::{self, Departure};
+use crate::words::{Worded, count, gather, names, sentence, size, span};
+use crate::{Case, history};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupAnswer {
+    summary: String,
+    #[serde(flatten)]
+    report: GroupReport,
+    findings: Vec<Finding>,
+    /// The pending pods that no group helps, by why this one does not.
+    refused: Vec<Refused>,
+    /// Those without a node.
+    machines: Vec<Unjoined>,
+    nodes: Vec<NodeCause>,
+    balancing: bool,
+    twins: Vec<ObjectId>,
+    others: Vec<Other>,
+    journal: Vec<Worded<Entry>>,
+    stock: Vec<Worded<Departure>>,
+}
+
+#[derive(Serialize)]
+struct Refused {
+    pods: usize,
+    refusal: Worded<Refusal>,
+}
+
+#[derive(Serialize)]
+struct Unjoined {
+    name: Str,
+    trouble: Option<Trouble>,
+    text: String,
+}
+
+/// The difference has this group first.
+#[derive(Serialize)]
+struct Other {
+    group: ObjectId,
+    difference: Worded<Difference>,
+}
+
+impl GroupAnswer {
+    pub fn of(case: &Case, report: &GroupReport, extent: Extent) -> GroupAnswer {
+        let id = &report.id;
+        let mut findings = findings::find(case);
+        findings.retain(|finding| finding.fault.concerns(id));
+        findings.iter_mut().for_each(|finding| _ = finding.try_remedy(case));
+        let (mut twins, mut others) = (Vec::new(), Vec::new());
+        for other in case.autoscaled().filter(|other| other.id != *id) {
+            let Some((own, its)) = report.template.as_ref().zip(other.template.as_ref()) else { continue };
+            match difference(own, its, &case.config.balancing) {
+                Some(found) => others.push(Other { group: other.id.clone(), difference: found.into() }),
+                None => twins.push(other.id.clone()),
+            }
+        }
+        let mut stock = stock::departures(case, case.report().pending.iter());
+        stock.retain(|departure| departure.reason.concerns(id));
+        GroupAnswer {
+            summary: summary(case, report),
+            report: report.clone(),
+            findings,
+            refused: refused(case, id),
+            machines: unjoined(case, id),
+            nodes: staying::causes(case, Some(id)),
+            balancing: case.config.balancing.enabled,
+            twins,
+            others,
+            journal: history::entries(case, Some(id), extent.most(5)),
+            stock,
+        }
+    }
+
+    pub fn write(&self, page: &mut Page, extent: Extent) {
+        page.toned(0, Tone::Strong, &self.summary);
+        for Refused { pods, refusal } in self.refused.iter().take(extent.most(3)) {
+            page.say(0, format_args!("It adds no node for {}: {}.", count(*pods, "pending pod"), refusal.text));
+        }
+        write_rest(page, 0, self.refused.len(), extent.most(3));
+        if !self.findings.is_empty() {
+            page.heading("Findings");
+            self.findings.iter().for_each(|finding| finding.write(page));
+        }
+        if !self.machines.is_empty() {
+            page.heading("Machines without a node");
+            page.table(2, &[], self.machines.iter().take(extent.most(4)).map(|m| vec![m.name.to_string(), m.text.clone()]));
+            write_rest(page, 2, self.machines.len(), extent.most(4));
+        }
+        staying::write(page, &self.nodes, extent.most(5));
+        self.report.template.iter().for_each(|template| write_template(page, template, extent));
+        self.write_twins(page, extent);
+        if !self.journal.is_empty() {
+            page.heading("Latest decisions");
+            self.journal.iter().for_each(|entry| page.say(2, sentence(&entry.text)));
+        }
+        write_stock(page, &self.stock, extent.most(3));
+    }
+
+    fn write_twins(&self, page: &mut Page, extent: Extent) {
+        if self.twins.is_empty() && self.others.is_empty() {
+            return;
+        }
+        page.heading("Against the other groups");
+        let twins = match self.balancing {
+            true => "the same node, so growth is shared",
+            false => "the same node, so bellows shares growth at an equal price; stock needs balanceSimilarNodeGroups",
+        };
+        let twins = (!self.twins.is_empty()).then(|| vec![names(&self.twins), twins.into()]);
+        let others = gather(self.others.iter().map(|other| (&other.difference.text, &other.group)));
+        let rows = others.iter().take(extent.most(4)).map(|(text, groups)| vec![names(groups.iter().copied()), text.to_string()]);
+        page.table(2, &[], twins.into_iter().chain(rows));
+        write_rest(page, 2, others.len(), extent.most(4));
+    }
+}
+
+fn summary(case: &Case, group: &GroupReport) -> String {
+    let start = format!("Group {} has {}", group.id.key.name, count(group.replicas as usize, "replica"));
+    let state = state(group, &orders(&case.plan));
+    let state = if state.is_empty() { String::new() } else { format!(": {}", state.join(", ")) };
+    match &group.scaling {
+        Scaling::Auto(Bounds { min, max }) => format!("{start} and scales from {min} to {max}{state}."),
+        Scaling::Manual => format!("{start} and is not autoscaled{state}."),
+        Scaling::Paused => format!("{start} and is paused, or left to the other machine API{state}."),
+        Scaling::Invalid(_) => format!("{start} and has invalid bounds{state}."),
+    }
+}
+
+fn refused(case: &Case, id: &ObjectId) -> Vec<Refused> {
+    let refusals = case.report().pending.iter().filter_map(|batch| {
+        let PodVerdict::Stuck { refusals } = &batch.verdict else { return None };
+        let refusal = &refusals.iter().find(|refusal| refusal.group == *id)?.refusal;
+        Some((word_refusal(refusal, case.now), (refusal, batch.pods.len())))
+    });
+    let sum = |(text, batches): (String, Vec<(&Refusal, usize)>)| Refused {
+        pods: batches.iter().map(|(_, pods)| pods).sum(),
+        refusal: Worded { reason: batches[0].0.clone(), text },
+    };
+    let mut refused: Vec<_> = gather(refusals).into_iter().map(sum).collect();
+    refused.sort_by_key(|refused| std::cmp::Reverse(refused.pods));
+    refused
+}
+
+fn unjoined(case: &Case, id: &ObjectId) -> Vec<Unjoined> {
+    let members = case.snapshot().group(id).map(|group| case.snapshot().members(group)).unwrap_or_default();
+    let describe = |machine: &Machine| {
+        let state = machine.trouble.as_ref().map_or("still booting".into(), |trouble| format!("the provider says: {}", trouble.message));
+        let text = format!("made {} ago; {state}", span(case.now.since(machine.created)));
+        Unjoined { name: machine.id.key.name.clone(), trouble: machine.trouble.clone(), text }
+    };
+    members.into_iter().filter(|machine| machine.node.is_none()).map(describe).collect()
+}
+
+fn write_template(page: &mut Page, template: &Template, extent: Extent) {
+    let Template { node, free, daemons, price, origins, .. } = template;
+    let without_disk = |amounts: &Resources| size(&amounts.minus(&Resources::new(0, 0, amounts.storage, 0)));
+    let row = |what: &str, value: String, origin: &dyn ToString| vec![what.to_owned(), value, origin.to_string()];
+    let mut rows = vec![
+        row("capacity", without_disk(&node.capacity), &origins.capacity),
+        row("allocatable", without_disk(&node.allocatable), &origins.allocatable),
+        row("free for pods", without_disk(free), &format!("after {}", count(daemons.len(), "DaemonSet"))),
+        match &origins.storage {
+            Some(origin) => row("disk", Amount(STORAGE, node.allocatable.storage).to_string(), origin),
+            None => row("disk", "unknown".into(), &"nothing declares it"),
+        },
+    ];
+    let origin = |of: Option<&Origin>| of.map(Origin::to_string).unwrap_or_default();
+    rows.extend(node.taints.iter().map(|taint| row("taint", taint.to_string(), &origin(origins.taints.get(&taint.key)))));
+    let is_shown = |key: &str| match extent {
+        _ if key == keys::HOSTNAME => false,
+        Extent::Screen => !key.contains("beta.kubernetes.io/"),
+        Extent::Everything => true,
+    };
+    let labels: Vec<_> = node.labels.iter().filter(|(key, _)| is_shown(key)).collect();
+    let most = extent.most(12);
+    rows.extend(labels.iter().take(most).map(|(key, value)| row("label", format!("{key}={value}"), &origin(origins.labels.get(*key)))));
+    page.heading(format_args!("Its next node, at {price:.2} an hour"));
+    page.table(2, &[], rows);
+    write_rest(page, 2, labels.len(), most);
+}

@@ -1,0 +1,201 @@
+//! Why a node is there, and why it stays or when it goes.
+
+use std::sync::Arc;
+
+use bellows_core::Time;
+use bellows_core::model::*;
+use bellows_core::report::*;
+use serde::Serialize;
+
+use super::staying::{lead, word_blocker};
+use super::{Extent, write_rest};
+use crate::Case;
+use crate::history::{self, Arrival};
+use crate::page::{Page, Tone};
+use crate::remedy::{Remedy, for_node};
+use crate::words::{Worded, count, moment, percent, resource, sentence, span};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeAnswer {
+    summary: String,
+    #[serde(flatten)]
+    report: NodeReport,
+    /// Those of the verdict, with their wording.
+    blockers: Vec<Worded<Blocker>>,
+    timers: Vec<String>,
+    arrival: Option<Arrival>,
+    allocatable: Resources,
+    requested: Resources,
+    requested_by_daemons: Resources,
+    usage: Option<Resources>,
+    /// All but DaemonSet and static pods, the largest first.
+    pods: Vec<Resident>,
+    remedies: Vec<Remedy>,
+}
+
+#[derive(Serialize)]
+struct Resident {
+    #[serde(flatten)]
+    key: ObjectKey,
+    requests: Resources,
+    usage: Option<Resources>,
+}
+
+fn share(part: i64, whole: i64) -> String {
+    if whole > 0 { percent(part as f64 / whole as f64) } else { "-".into() }
+}
+
+impl NodeAnswer {
+    pub fn of(case: &Case, report: &NodeReport) -> NodeAnswer {
+        let (node, load, context) = (case.snapshot().node(&report.name), case.snapshot().load(&report.name), &case.dump.context);
+        let (workloads, daemons): (Vec<_>, Vec<_>) = load.pods.iter().partition(|pod| pod.conduct.role == Role::Workload);
+        let mut requested_by_daemons = Resources::default();
+        daemons.iter().for_each(|pod| requested_by_daemons.add(&pod.shape.requests, 1));
+        let resident = |pod: &Arc<Pod>| Resident {
+            key: pod.key.clone(),
+            requests: pod.shape.requests.clone(),
+            usage: context.pod_usage.get(&pod.key.to_string()).cloned(),
+        };
+        let mut pods: Vec<_> = workloads.into_iter().map(resident).collect();
+        pods.sort_by_key(|pod| std::cmp::Reverse(pod.requests.get(report.utilization.decisive().0)));
+        let blockers = if let NodeVerdict::Stays { blockers } = &report.verdict { &blockers[..] } else { &[] };
+        let mut answer = NodeAnswer {
+            summary: String::new(),
+            report: report.clone(),
+            blockers: blockers.iter().map(|b| Worded { reason: b.clone(), text: word_blocker(b, case.now) }).collect(),
+            timers: timers(case, &report.verdict),
+            arrival: node.and_then(|node| history::arrival(case, node)),
+            allocatable: node.map(|node| node.allocatable.clone()).unwrap_or_default(),
+            requested: load.requested.clone(),
+            requested_by_daemons,
+            usage: context.node_usage.get(&report.name).cloned(),
+            pods,
+            remedies: for_node(case, report),
+        };
+        answer.summary = answer.summarize(case);
+        answer
+    }
+
+    fn summarize(&self, case: &Case) -> String {
+        let name = &self.report.name;
+        match &self.report.verdict {
+            NodeVerdict::Stays { blockers } => match lead(blockers) {
+                blocker if crate::case::is_lack_of_evidence(blocker) => format!("Whether node {name} can go cannot be told: objects are missing."),
+                blocker => format!("Node {name} stays: {}.", word_blocker(blocker, case.now)),
+            },
+            NodeVerdict::Unneeded { wait, .. } => match earliest_start(wait, case.report().cluster.cooldown) {
+                Some(at) => format!("Node {name} is unneeded. Its removal can begin {}.", moment(at, case.now)),
+                None => format!("Node {name} is unneeded, but {wait}."),
+            },
+            NodeVerdict::Removing { step } => format!("Node {name} is going: {step}."),
+        }
+    }
+
+    pub fn write(&self, page: &mut Page, extent: Extent) {
+        page.toned(0, Tone::Strong, &self.summary);
+        self.write_usage_gap(page);
+        self.timers.iter().for_each(|timer| page.say(0, timer));
+        self.arrival.iter().for_each(|arrival| page.say(0, format_args!("It {}", arrival.text)));
+        if self.blockers.len() > 1 {
+            page.heading("Everything that keeps it");
+            self.blockers.iter().take(extent.most(8)).for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
+            write_rest(page, 2, self.blockers.len(), extent.most(8));
+        }
+        for (at, remedy) in self.remedies.iter().enumerate() {
+            page.gap();
+            remedy.write(page, 0, at == 0);
+        }
+        self.write_load(page, extent);
+        page.gap();
+        let state = match self.report.state {
+            NodeState::Ready => "ready",
+            NodeState::Starting => "starting",
+            NodeState::Unready => "not ready",
+            NodeState::Suspended => "suspended",
+            NodeState::Deleting => "being deleted",
+        };
+        let group = self.report.group.as_ref().map_or("no group".into(), |id| format!("group {}", id.key.name));
+        page.say(0, format_args!("It is {state}, is in {group}, and costs {:.2} an hour.", self.report.price));
+    }
+
+    /// People judge a node by its usage, and the autoscaler by its requests.
+    fn write_usage_gap(&self, page: &mut Page) {
+        let Some((name, requested)) = self.blockers.iter().find_map(|blocker| match blocker.reason {
+            Blocker::Utilized { resource: name @ (CPU | MEMORY), share, .. } => Some((name, share)),
+            _ => None,
+        }) else {
+            return;
+        };
+        let Some(usage) = &self.usage else {
+            return page.say(0, "The autoscaler counts what pods request, however little of it they use.");
+        };
+        let used = share(usage.get(name), self.allocatable.get(name));
+        page.say(0, format_args!("It uses {used} of its {}, but the autoscaler counts what pods request: {}.", resource(name), percent(requested)));
+    }
+
+    fn write_load(&self, page: &mut Page, extent: Extent) {
+        let (gpu, measured) = (self.allocatable.gpu().map(|(name, _)| name), self.usage.is_some() || self.pods.iter().any(|pod| pod.usage.is_some()));
+        // Each column is a resource, and whether it shows the usage.
+        let columns = [(CPU, false), (CPU, true), (MEMORY, false), (MEMORY, true)].into_iter().filter(|(_, used)| measured || !used);
+        let columns: Vec<_> = columns.chain(gpu.map(|name| (name, false))).collect();
+        let row = |label: String, requests: &Resources, usage: Option<&Resources>, with_share: bool| {
+            let cell = |&(name, used): &(&str, bool)| match if used { usage } else { Some(requests) }.map(|of| of.get(name)) {
+                Some(amount) if with_share => format!("{} ({})", Amount(name, amount), share(amount, self.allocatable.get(name))),
+                Some(amount) => Amount(name, amount).to_string(),
+                None => String::new(),
+            };
+            [label].into_iter().chain(columns.iter().map(cell)).collect::<Vec<_>>()
+        };
+        let most = extent.most(5);
+        let mut rows: Vec<_> = self.pods.iter().take(most).map(|pod| row(pod.key.to_string(), &pod.requests, pod.usage.as_ref(), false)).collect();
+        if let Some(rest) = self.pods.get(most..).filter(|rest| !rest.is_empty()) {
+            let mut sum = Resources::default();
+            rest.iter().for_each(|pod| sum.add(&pod.requests, 1));
+            rows.push(row(count(rest.len(), "other pod"), &sum, None, false));
+        }
+        if self.requested_by_daemons.pods > 0 {
+            rows.push(row(count(self.requested_by_daemons.pods as usize, "DaemonSet or static pod"), &self.requested_by_daemons, None, false));
+        }
+        rows.push(row("in all".into(), &self.requested, self.usage.as_ref(), true));
+        rows.push(row("allocatable".into(), &self.allocatable, None, false));
+        let title = |&(name, used): &(&str, bool)| if used { "USED".into() } else { name.to_uppercase() };
+        let titles: Vec<_> = ["POD".to_owned()].into_iter().chain(columns.iter().map(title)).collect();
+        page.heading("Requests");
+        page.table(2, &titles.iter().map(String::as_str).collect::<Vec<_>>(), rows);
+    }
+}
+
+fn earliest_start(wait: &Wait, cooldown: Option<Cooldown>) -> Option<Time> {
+    let own = match wait {
+        Wait::Timer { until } => Some(*until),
+        Wait::Cooldown { cooldown } => Some(cooldown.until),
+        Wait::Window { opens } => *opens,
+        _ => None,
+    };
+    Some(own?.max(cooldown.map(|cooldown| cooldown.until).unwrap_or_default()))
+}
+
+fn timers(case: &Case, verdict: &NodeVerdict) -> Vec<String> {
+    let (now, mut lines) = (case.now, Vec::new());
+    match verdict {
+        NodeVerdict::Unneeded { since, wait } => {
+            lines.push(match wait {
+                Wait::Timer { until } if case.memory.is_none() => format!(
+                    "It must be unneeded for {}. No saved timers were found, so that is counted from now; the \
+                     running autoscaler may be further along.",
+                    span(until.since(*since))
+                ),
+                Wait::Timer { until } => {
+                    format!("It has been unneeded for {} of the {} required.", span(now.since(*since)), span(until.since(*since)))
+                }
+                _ => format!("It has been unneeded for {}, but {wait}.", span(now.since(*since))),
+            });
+            let cooldown = case.report().cluster.cooldown;
+            lines.extend(cooldown.map(|delay| sentence(format_args!("{} ends {}", delay.after, moment(delay.until, now)))));
+        }
+        NodeVerdict::Removing { step: RemovalStep::Delayed { until } } => lines.push(format!("That ends {}.", moment(*until, now))),
+        NodeVerdict::Removing { .. } | NodeVerdict::Stays { .. } => {}
+    }
+    lines
+}

@@ -1,0 +1,126 @@
+//! Pending pods, gathered by cause.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bellows_core::Time;
+use bellows_core::model::{ObjectId, ObjectKey, Pod};
+use bellows_core::report::{GroupRefusal, Hold, PodVerdict, Refusal};
+use serde::Serialize;
+
+use super::write_rest;
+use crate::Case;
+use crate::owner::Owner;
+use crate::page::Page;
+use crate::remedy::{Remedy, for_pods};
+use crate::words::{Worded, code, count, gather, moment, names, some};
+
+#[derive(Serialize)]
+pub struct PendingCause {
+    /// That of the verdict.
+    pub code: String,
+    pub text: String,
+    pub pods: Vec<ObjectKey>,
+    owners: BTreeSet<Owner>,
+    refusals: Vec<Refusing>,
+    remedies: Vec<Remedy>,
+    /// The largest batch of pods that schedule alike, for which remedies are tried.
+    #[serde(skip)]
+    batch: usize,
+}
+
+/// Groups that refuse for the same reason.
+#[derive(Serialize)]
+pub struct Refusing {
+    pub groups: Vec<ObjectId>,
+    pub refusal: Worded<Refusal>,
+}
+
+/// Groups that suit the pod come first: what holds them back is the nearest cause.
+pub fn refusing(refusals: &[GroupRefusal], now: Time) -> Vec<Refusing> {
+    let alike = gather(refusals.iter().map(|refusal| (word_refusal(&refusal.refusal, now), refusal)));
+    let refusing = |(text, all): (String, Vec<&GroupRefusal>)| Refusing {
+        groups: all.iter().map(|refusal| refusal.group.clone()).collect(),
+        refusal: Worded { reason: all[0].refusal.clone(), text },
+    };
+    let mut all: Vec<_> = alike.into_iter().map(refusing).collect();
+    all.sort_by_key(|refusing| matches!(refusing.refusal.reason, Refusal::Misfit { .. }));
+    all
+}
+
+pub fn word_refusal(refusal: &Refusal, now: Time) -> String {
+    match refusal {
+        Refusal::BackedOff { backoff } => format!("{refusal}; it is tried again {}", moment(backoff.until, now)),
+        _ => refusal.to_string(),
+    }
+}
+
+pub fn word_verdict(verdict: &PodVerdict, now: Time) -> String {
+    match verdict {
+        PodVerdict::Young { until } => format!("{verdict}, and ends {}", moment(*until, now)),
+        PodVerdict::Held { hold: Hold::Unsynced { kind } } => format!("it cannot be judged without the {} objects", kind.name()),
+        _ => verdict.to_string(),
+    }
+}
+
+/// Those that need a person first, then the most pods.
+pub fn causes(case: &Case) -> Vec<PendingCause> {
+    let batches = &case.report().pending;
+    let key = |verdict: &PodVerdict| match verdict {
+        PodVerdict::Stuck { refusals } => refusals.iter().map(|refusal| format!("{}\n", refusal.refusal)).collect(),
+        PodVerdict::Ordered { .. } | PodVerdict::Awaiting { .. } | PodVerdict::Fits { .. } => code(verdict),
+        PodVerdict::Young { .. } | PodVerdict::Nominated { .. } => code(verdict),
+        _ => verdict.to_string(),
+    };
+    let cause = |(_, alike): (String, Vec<usize>)| {
+        let verdicts = || alike.iter().map(|&at| &batches[at].verdict);
+        let groups = verdicts().filter_map(|verdict| match verdict {
+            PodVerdict::Ordered { group } | PodVerdict::Awaiting { group } => Some(group),
+            _ => None,
+        });
+        let (groups, verdict) = (names(groups.collect::<BTreeSet<_>>()), &batches[alike[0]].verdict);
+        let text = match verdict {
+            PodVerdict::Ordered { .. } => format!("{groups} should grow now"),
+            PodVerdict::Awaiting { .. } => format!("waiting for machines of {groups} to boot"),
+            PodVerdict::Fits { .. } if alike.len() > 1 => "there is room on nodes that exist".into(),
+            PodVerdict::Nominated { .. } if alike.len() > 1 => "nominated to nodes by the scheduler".into(),
+            _ => word_verdict(verdict, case.now),
+        };
+        let pods: Vec<&Arc<Pod>> = alike.iter().flat_map(|&at| &batches[at].pods).collect();
+        PendingCause {
+            code: code(verdict),
+            text,
+            pods: pods.iter().map(|pod| pod.key.clone()).collect(),
+            owners: pods.iter().map(|pod| Owner::of(pod)).collect(),
+            refusals: if let PodVerdict::Stuck { refusals } = verdict { refusing(refusals, case.now) } else { Vec::new() },
+            remedies: Vec::new(),
+            batch: alike.iter().copied().rev().max_by_key(|&at| batches[at].pods.len()).unwrap_or(alike[0]),
+        }
+    };
+    let mut causes: Vec<_> = gather(batches.iter().map(|batch| key(&batch.verdict)).zip(0..)).into_iter().map(cause).collect();
+    causes.sort_by_key(|cause| (!cause.is_stuck(), std::cmp::Reverse(cause.pods.len())));
+    causes
+}
+
+impl PendingCause {
+    pub fn is_stuck(&self) -> bool {
+        self.code == "stuck"
+    }
+
+    pub fn try_remedy(&mut self, case: &Case) {
+        let batch = &case.report().pending[self.batch];
+        self.remedies = for_pods(case, &batch.pods, &batch.verdict, 1);
+    }
+
+    pub fn write(&self, page: &mut Page, most_refusals: usize) {
+        let who = match &self.pods[..] {
+            [only] => format!("pod {only}"),
+            pods => format!("{} of {}", count(pods.len(), "pod"), some(&self.owners, 2)),
+        };
+        page.say(2, format_args!("{who}: {}", self.text));
+        let rows = self.refusals.iter().take(most_refusals).map(|row| vec![names(&row.groups), row.refusal.text.clone()]);
+        page.table(4, &[], rows);
+        write_rest(page, 4, self.refusals.len(), most_refusals);
+        self.remedies.iter().for_each(|remedy| remedy.write(page, 4, true));
+    }
+}

@@ -1,0 +1,116 @@
+//! Nodes, gathered by what keeps them or how far their removal has come.
+
+use bellows_core::Time;
+use bellows_core::model::{ObjectId, Str};
+use bellows_core::report::*;
+use serde::Serialize;
+
+use super::write_rest;
+use crate::Case;
+use crate::case::is_lack_of_evidence;
+use crate::page::Page;
+use crate::words::{code, gather, moment, percent, resource, some};
+
+#[derive(Serialize)]
+pub struct NodeCause {
+    /// `stays`, `unneeded` or `removing`.
+    pub verdict: String,
+    /// That of the blocker, the pin, the wait or the step.
+    code: String,
+    text: String,
+    pub nodes: Vec<Str>,
+}
+
+/// The blocker that says most: one found in the cluster, if there is any.
+pub fn lead(blockers: &[Blocker]) -> &Blocker {
+    blockers.iter().find(|blocker| !is_lack_of_evidence(blocker)).unwrap_or(&blockers[0])
+}
+
+pub fn word_blocker(blocker: &Blocker, now: Time) -> String {
+    match blocker {
+        _ if is_lack_of_evidence(blocker) => "objects are missing, so it cannot be judged".into(),
+        Blocker::Pod { pin: Pin::SystemPod { until }, .. } => format!("{blocker}; that lapses {}", moment(*until, now)),
+        Blocker::RecentlyAbandoned { until, .. } => format!("{blocker}; it is tried again {}", moment(*until, now)),
+        _ => blocker.to_string(),
+    }
+}
+
+/// The same for every node that it applies to.
+fn in_general(blocker: &Blocker) -> String {
+    let text = match blocker {
+        _ if is_lack_of_evidence(blocker) => "cannot be judged, as objects are missing",
+        Blocker::Utilized { resource: name, threshold, .. } => {
+            return format!("over {} of {} is requested", percent(*threshold), resource(name));
+        }
+        Blocker::NotAutoscaled => "in no autoscaled group",
+        Blocker::Annotated => "annotated scale-down-disabled",
+        Blocker::Starting => "still starting",
+        Blocker::Rollout => "the group is in a rollout",
+        Blocker::AtMinimum { .. } => "the group is at its minimum",
+        Blocker::Limit { breach } => return format!("the cluster is at its minimum of {}", breach.limit),
+        Blocker::Rival { .. } => "a marked or failed machine might be deleted instead",
+        Blocker::Unreadable { .. } | Blocker::Pod { pin: Pin::Unreadable { .. }, .. } => "an object cannot be read",
+        Blocker::RecentlyAbandoned { .. } => "the last removal was given up",
+        Blocker::Promised { .. } => "the room is promised to other pods",
+        Blocker::NoPlace { .. } => "a pod fits on no other node",
+        Blocker::Pod { pin, .. } => match pin {
+            Pin::Budget { .. } => "a disruption budget allows no eviction",
+            Pin::TwoBudgets { .. } => "a pod is under two disruption budgets",
+            Pin::LocalStorage { .. } => "a pod keeps data in a local volume",
+            Pin::NotSafeToEvict => "a pod is annotated as not safe to evict",
+            Pin::SystemPod { .. } => "a young kube-system pod has no disruption budget",
+            Pin::NotReplicated { .. } | Pin::ControllerGone { .. } => "nothing would recreate a pod",
+            Pin::FewReplicas { .. } => "a pod has too few replicas",
+            Pin::UnknownScheduler { .. } => "a pod uses an unknown scheduler",
+            _ => "a pod's placement cannot be worked out",
+        },
+        _ => return blocker.to_string(),
+    };
+    text.into()
+}
+
+/// Those that are going first, then by number. Nodes outside the autoscaled groups come last.
+pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
+    let text = |node: &NodeReport| match &node.verdict {
+        NodeVerdict::Stays { blockers } => in_general(lead(blockers)),
+        NodeVerdict::Unneeded { wait: Wait::Completion { .. }, .. } => "unneeded: a pod has to finish first".into(),
+        NodeVerdict::Unneeded { wait: Wait::Timer { .. }, .. } => "unneeded: the timer is running".into(),
+        NodeVerdict::Unneeded { wait, .. } => format!("unneeded: {wait}"),
+        NodeVerdict::Removing { .. } => "being removed".into(),
+    };
+    let cause = |(text, nodes): (String, Vec<&NodeReport>)| NodeCause {
+        verdict: code(&nodes[0].verdict),
+        code: match &nodes[0].verdict {
+            NodeVerdict::Stays { blockers } => match lead(blockers) {
+                Blocker::Pod { pin, .. } => code(pin),
+                blocker => code(blocker),
+            },
+            NodeVerdict::Unneeded { wait, .. } => code(wait),
+            NodeVerdict::Removing { step } => code(step),
+        },
+        text,
+        nodes: nodes.iter().map(|node| node.name.clone()).collect(),
+    };
+    let nodes = case.report().nodes.iter().filter(|node| group.is_none() || node.group.as_ref() == group);
+    let mut causes: Vec<_> = gather(nodes.map(|node| (text(node), node))).into_iter().map(cause).collect();
+    causes.sort_by_key(|cause| (cause.verdict == "stays", cause.code == "notAutoscaled", std::cmp::Reverse(cause.nodes.len())));
+    causes
+}
+
+pub fn write(page: &mut Page, causes: &[NodeCause], most: usize) {
+    if causes.is_empty() {
+        return;
+    }
+    page.heading("Nodes");
+    let digits = causes.iter().map(|cause| cause.nodes.len().to_string().len()).max().unwrap_or(1);
+    let examples = if most == usize::MAX { most } else { 1 };
+    let row = |cause: &NodeCause| vec![format!("{:>digits$}", cause.nodes.len()), cause.text.clone(), some(&cause.nodes, examples)];
+    page.table(2, &[], causes.iter().take(most).map(row));
+    write_rest(page, 2, causes.len(), most);
+}
+
+impl NodeCause {
+    pub fn is_worth_a_look(&self) -> bool {
+        self.code != "notAutoscaled"
+    }
+}

@@ -1,0 +1,139 @@
+//! A cluster with the settings and saved state found in it, and the plan that follows from them.
+
+use bellows_core::memory::{Saved, VERSION};
+use bellows_core::model::{Group, Kind, Machine, Object, ObjectId, Scaling};
+use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
+use bellows_core::{Config, Memory, Plan, Snapshot, Time, plan_in_detail};
+use bellows_ingest::dump::{ArgumentsOrigin, Dump, Managed};
+use bellows_ingest::flags::Settings;
+
+use crate::Error;
+
+/// The key of the status ConfigMap under which the autoscaler saves its memory.
+const MEMORY_KEY: &str = "memory.json";
+
+/// Where a dump came from.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// Paths, or a server's address.
+    pub name: String,
+    pub live: bool,
+    /// Why parts of a live cluster could not be read.
+    pub refused: Vec<String>,
+}
+
+/// Everything that answers are drawn from.
+pub struct Case {
+    pub(crate) dump: Dump,
+    pub(crate) source: Source,
+    pub(crate) config: Config,
+    pub(crate) origin: ArgumentsOrigin,
+    pub(crate) overrides: Vec<String>,
+    /// `None` where bellows has saved none, as under the stock autoscaler.
+    pub(crate) memory: Option<Memory>,
+    /// Settings and state that were found and could not be used.
+    pub(crate) passed_over: Vec<String>,
+    pub(crate) now: Time,
+    pub(crate) plan: Plan,
+}
+
+impl Case {
+    /// Each override is an autoscaler flag as `name=value`, and beats what the cluster says.
+    pub fn new(mut dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
+        let overrides: Vec<_> = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect();
+        let mut passed_over = Vec::new();
+        let (mut arguments, origin) = dump.context.arguments();
+        // Another build of the autoscaler may have flags that we lack. The rest still count.
+        while let Err(error) = Settings::parse(&arguments) {
+            let (before, flag) = (arguments.len(), format!("--{}", error.flag));
+            arguments.retain(|argument| argument.split('=').next() != Some(&flag));
+            if arguments.len() == before {
+                arguments.clear();
+            }
+            passed_over.push(format!("the autoscaler's argument {error}"));
+        }
+        arguments.extend(overrides.iter().cloned());
+        let settings = Settings::parse(&arguments).map_err(Error::Override)?;
+        if arguments.iter().any(|argument| argument.starts_with("--node-group-auto-discovery=")) {
+            keep_to_discovered(&mut dump.snapshot, &settings);
+        }
+
+        let saved = dump.context.status(&settings.namespace).and_then(|status| status.data.get(MEMORY_KEY));
+        let saved = saved.and_then(|json| {
+            read_saved(json).map_err(|why| passed_over.push(format!("the autoscaler's saved state: {why}"))).ok()
+        });
+        let now = dump.time.max(saved.as_ref().map(|saved| saved.at)).unwrap_or_default();
+        let memory = saved.map(|saved| Memory::resume(saved, now));
+
+        let mut config = settings.config;
+        let policy = dump.context.policy(&settings.namespace).and_then(|map| map.data.get(bellows_core::policy::KEY));
+        match policy.map(|text| bellows_ingest::policy::parse(text)) {
+            Some(Ok(policy)) => config.policy = policy,
+            Some(Err(why)) => passed_over.push(format!("the policy: {why}")),
+            None => {}
+        }
+        let (plan, _) = plan_in_detail(&dump.snapshot, &config, memory.clone().unwrap_or_default(), now);
+        Ok(Case { dump, source, config, origin, overrides, memory, passed_over, now, plan })
+    }
+
+    pub(crate) fn snapshot(&self) -> &Snapshot {
+        &self.dump.snapshot
+    }
+
+    pub(crate) fn report(&self) -> &Report {
+        &self.plan.report
+    }
+
+    pub(crate) fn autoscaled(&self) -> impl Iterator<Item = &GroupReport> {
+        self.report().groups.iter().filter(|group| matches!(group.scaling, Scaling::Auto(_)))
+    }
+
+    pub(crate) fn machine_of(&self, node: &str) -> Option<&Machine> {
+        let named = self.snapshot().node(node).and_then(|node| node.machine.as_ref());
+        let mut machines = self.snapshot().machines();
+        machines.find(|machine| machine.node.as_deref() == Some(node) || Some(&machine.id.key) == named)
+    }
+
+    /// Whether objects are missing, so that no node may be called removable.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.snapshot().unsynced().next().is_some()
+    }
+
+    pub(crate) fn managed(&self) -> Option<Managed> {
+        self.dump.context.platform.as_ref()?.managed
+    }
+
+    pub(crate) fn is_openshift(&self) -> bool {
+        let context = &self.dump.context;
+        context.platform.is_some()
+            || context.cluster_autoscaler.is_some()
+            || self.snapshot().groups().any(|group| group.id.kind == Kind::MachineSet)
+    }
+}
+
+fn read_saved(json: &str) -> Result<Saved, String> {
+    let saved: Saved = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    if saved.version > VERSION { Err("a later version of bellows wrote it".into()) } else { Ok(saved) }
+}
+
+/// A dump is read before its settings are known, so every group with bounds has been taken for autoscaled.
+fn keep_to_discovered(snapshot: &mut Snapshot, settings: &Settings) {
+    let decoder = bellows_ingest::Decoder { provider: None, ..settings.decoder() };
+    let others: Vec<_> = snapshot.groups().filter(|group| !decoder.discovers(group)).cloned().collect();
+    for group in others {
+        snapshot.put(group.id.clone(), Object::Group(Box::new(Group { scaling: Scaling::Manual, ..group })));
+    }
+}
+
+pub(crate) fn group_in<'a>(report: &'a Report, id: &ObjectId) -> Option<&'a GroupReport> {
+    report.groups.binary_search_by(|group| group.id.cmp(id)).ok().map(|at| &report.groups[at])
+}
+
+pub(crate) fn node_in<'a>(report: &'a Report, name: &str) -> Option<&'a NodeReport> {
+    report.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok().map(|at| &report.nodes[at])
+}
+
+/// Whether a blocker tells of what we were given, not of the cluster.
+pub(crate) fn is_lack_of_evidence(blocker: &Blocker) -> bool {
+    matches!(blocker, Blocker::Held { hold: Hold::Unsynced { .. } })
+}

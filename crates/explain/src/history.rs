@@ -1,0 +1,102 @@
+//! What the autoscaler's journal and the Machines tell of the past.
+
+use std::time::Duration;
+
+use bellows_core::Time;
+use bellows_core::memory::{Decision, Entry};
+use bellows_core::model::{Machine, Node, ObjectId, Str};
+use serde::Serialize;
+
+use crate::Case;
+use crate::words::{Worded, count, list, moment, some, span};
+
+/// An order is journalled once the server has answered, by when its machines may exist. Their dates are cut to seconds.
+const ANSWER_LAG: Duration = Duration::from_secs(15);
+/// The longest that a set's controller is taken to need to make a machine.
+const CREATION_LAG: Duration = Duration::from_secs(120);
+
+/// How a node came to be.
+#[derive(Serialize)]
+pub struct Arrival {
+    pub machine: Str,
+    pub made: Time,
+    pub joined: Time,
+    /// The journal's entry, if it has one.
+    pub order: Option<Entry>,
+    pub text: String,
+}
+
+fn journal(case: &Case) -> impl DoubleEndedIterator<Item = &Entry> {
+    case.memory.iter().flat_map(|memory| memory.journal())
+}
+
+/// The newest first, of one group or of all.
+pub fn entries(case: &Case, group: Option<&ObjectId>, most: usize) -> Vec<Worded<Entry>> {
+    let wanted = journal(case).rev().filter(|entry| group.is_none_or(|id| *id == entry.group)).take(most);
+    wanted.map(|entry| Worded { reason: entry.clone(), text: word(entry, case) }).collect()
+}
+
+pub fn removal_of(case: &Case, name: &str) -> Option<String> {
+    let is_its = |entry: &&Entry| matches!(&entry.decision, Decision::Removed { node: Some(node), .. } if &**node == name);
+    journal(case).rev().find(is_its).map(|entry| word(entry, case))
+}
+
+fn word(entry: &Entry, case: &Case) -> String {
+    let (group, when) = (&entry.group.key.name, moment(entry.at, case.now));
+    match &entry.decision {
+        Decision::Removed { node: Some(node), cause, .. } => format!("{when}, {group} lost the {cause} node {node}"),
+        Decision::Removed { machine, cause, .. } => format!("{when}, {group} lost the {cause} machine {machine}"),
+        Decision::GrewForPods { from, to, .. }
+        | Decision::GrewToMinimum { from, to }
+        | Decision::GrewForRequest { from, to, .. }
+        | Decision::GrewForHeadroom { from, to }
+        | Decision::GrewToReplace { from, to, .. } => {
+            format!("{when}, {group} grew from {from} to {to} {}", purpose(&entry.decision).unwrap_or_default())
+        }
+    }
+}
+
+fn purpose(decision: &Decision) -> Option<String> {
+    Some(match decision {
+        Decision::GrewForPods { pods: 1, sample, .. } => format!("for the pending pod {}", list(sample)),
+        Decision::GrewForPods { pods, sample, .. } => {
+            format!("for {}, such as {}", count(*pods, "pending pod"), list(sample.iter().take(1)))
+        }
+        Decision::GrewToMinimum { .. } => "to reach its minimum".into(),
+        Decision::GrewForRequest { request, .. } => format!("for the ProvisioningRequest {request}"),
+        Decision::GrewForHeadroom { .. } => "for headroom".into(),
+        Decision::GrewToReplace { sample, .. } => format!("to replace the costlier {}", some(sample, 3)),
+        Decision::Removed { .. } => return None,
+    })
+}
+
+fn order_of<'a>(case: &'a Case, machine: &Machine) -> Option<&'a Entry> {
+    let group = case.snapshot().group_of(machine)?;
+    let is_near = |at: Time| at <= machine.created + ANSWER_LAG && machine.created <= at + CREATION_LAG;
+    let orders = journal(case).filter(|e| e.group == group.id && is_near(e.at) && purpose(&e.decision).is_some());
+    orders.min_by_key(|entry| entry.at.0.abs_diff(machine.created.0))
+}
+
+pub fn arrival(case: &Case, node: &Node) -> Option<Arrival> {
+    let machine = case.machine_of(&node.name).filter(|machine| machine.created.0 > 0)?;
+    let order = order_of(case, machine);
+    let asked = order.map_or(machine.created, |entry| entry.at);
+    let why = order.and_then(|entry| purpose(&entry.decision)).map(|why| format!(" {why},")).unwrap_or_default();
+    let mut text = format!("was ordered {}{why}", moment(asked, case.now));
+    // The first machines of a cluster are recorded after their nodes.
+    text += &match node.created >= machine.created {
+        true => format!(" and took {} to boot: it joined {}.", span(node.created.since(asked)), moment(node.created, case.now)),
+        false => format!(" and joined {}.", moment(node.created, case.now)),
+    };
+    if let Some(Decision::GrewForPods { pods, sample, .. }) = order.map(|entry| &entry.decision)
+        && !case.is_partial()
+        && sample.iter().all(|pod| case.snapshot().pod(pod).is_none())
+    {
+        text += match (*pods, sample.len()) {
+            (1, _) => " That pod is gone by now.",
+            (all, named) if all == named => " Those pods are gone by now.",
+            _ => " The pods that the journal names are gone by now.",
+        };
+    }
+    Some(Arrival { machine: machine.id.key.name.clone(), made: machine.created, joined: node.created, order: order.cloned(), text })
+}

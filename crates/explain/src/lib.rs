@@ -1,0 +1,32 @@
+//! Answers "why?" about a cluster, a pod, a node or a group, with the planner that decides.
+//!
+//! ```text
+//! Dump -> Case (settings, saved state, one detailed plan) -> Answer -> text | JSON
+//! ```
+//!
+//! An answer only arranges and words the plan's report. Each remedy in it has been tried on a copy of the cluster.
+
+mod answer;
+mod case;
+mod findings;
+mod history;
+mod lookup;
+mod owner;
+mod page;
+mod remedy;
+mod shell;
+mod stock;
+mod words;
+
+pub use answer::{Answer, Extent, Question};
+pub use case::{Case, Source};
+pub use page::{Style, printable};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("--set: {0}")]
+    Override(bellows_ingest::flags::FlagError),
+    /// The name matches no object, or several.
+    #[error("{0}")]
+    Name(String),
+}

@@ -1,0 +1,111 @@
+//! Remedies for pending pods: each group's refusal is met by a change, and then the next one that shows.
+
+use std::sync::Arc;
+
+use bellows_core::fit::Misfit;
+use bellows_core::model::*;
+use bellows_core::report::{PodVerdict, Refusal, Report};
+use rustc_hash::FxHashSet;
+
+use super::for_node::lowered;
+use super::{Change, Depth, Effect, Remedy, Trial, edited_together, extend, orders};
+use crate::Case;
+use crate::case::group_in;
+use crate::owner::Owner;
+
+/// A label, a taint, a request, the maximum and the limits may each have to give way.
+const MOST_TRIALS: usize = 6;
+const MOST_GROUPS: usize = 4;
+
+/// The best remedies for pods that share a verdict, each through a different group.
+pub fn for_pods(case: &Case, pods: &[Arc<Pod>], verdict: &PodVerdict, most: usize) -> Vec<Remedy> {
+    let refusals = match verdict {
+        PodVerdict::Stuck { refusals } => refusals,
+        PodVerdict::Expendable { priority, .. } => {
+            return pursue(case, pods, None, vec![Change::PriorityCutoff { to: *priority }]).into_iter().collect();
+        }
+        _ => return Vec::new(),
+    };
+    let mut ways: Vec<_> = refusals.iter().collect();
+    // A group that suits the pods as they are is the smallest step.
+    ways.sort_by_key(|way| match &way.refusal {
+        Refusal::Misfit { misfit: Misfit::Taint { .. } } => 2,
+        Refusal::Misfit { .. } => 1,
+        _ => 0,
+    });
+    let mut tried = Vec::new();
+    let openings = ways.into_iter().filter_map(|way| {
+        let changes = meet(case, case.report(), &pods[0], pods.len(), &way.group, &way.refusal);
+        let is_new = !changes.is_empty() && !tried.contains(&&way.refusal);
+        is_new.then(|| tried.push(&way.refusal)).map(|()| (&way.group, changes))
+    });
+    let remedies = openings.take(MOST_GROUPS).filter_map(|(group, changes)| pursue(case, pods, Some(group), changes));
+    remedies.take(most).collect()
+}
+
+/// Keeps the shortest list of changes that placed the most pods.
+fn pursue(case: &Case, pods: &[Arc<Pod>], group: Option<&ObjectId>, mut changes: Vec<Change>) -> Option<Remedy> {
+    let keys: FxHashSet<_> = pods.iter().map(|pod| &pod.key).collect();
+    let (mut best, mut most_placed) = (None, 0);
+    for _ in 0..MOST_TRIALS {
+        let Trial { plan, .. } = Trial::run(case, &changes, Depth::Decisions);
+        let (mut placed, mut stuck) = (0, None);
+        for batch in &plan.report.pending {
+            let mut ours = batch.pods.iter().filter(|pod| keys.contains(&pod.key));
+            match &batch.verdict {
+                PodVerdict::Ordered { .. } | PodVerdict::Awaiting { .. } | PodVerdict::Fits { .. } => placed += ours.count(),
+                PodVerdict::Stuck { refusals } => stuck = stuck.or(ours.next().map(|pod| (pod, refusals))),
+                _ => {}
+            }
+        }
+        if placed > most_placed {
+            most_placed = placed;
+            best = Some((changes.clone(), Effect::Placed { pods: placed, of: pods.len(), orders: orders(&plan) }));
+        }
+        let Some((pod, refusals)) = stuck else { break };
+        let Some(way) = refusals.iter().find(|way| Some(&way.group) == group) else { break };
+        let more = meet(case, &plan.report, pod, pods.len() - placed, &way.group, &way.refusal);
+        if !extend(&mut changes, more) {
+            break;
+        }
+    }
+    best.map(|(changes, effect)| Remedy::new(case, changes, effect))
+}
+
+fn meet(case: &Case, report: &Report, pod: &Pod, waiting: usize, id: &ObjectId, refusal: &Refusal) -> Vec<Change> {
+    let Some(template) = group_in(report, id).and_then(|group| group.template.as_ref()) else { return Vec::new() };
+    let is_solitary = !pod.shape.ports.is_empty() || !pod.shape.anti_affinity.is_empty();
+    let per_node = if is_solitary { 1 } else { template.free.times(&pod.shape.requests).max(1) };
+    let nodes = waiting.div_ceil(per_node as usize) as u32;
+    let (owner, groups) = (Owner::of(pod), edited_together(case, id));
+    match refusal {
+        Refusal::AtMaximum { max } => vec![Change::GroupMaximum { groups, to: max.saturating_add(nodes) }],
+        Refusal::Limits { breaches } => {
+            let needed = |used: i64, each: i64| used.saturating_add(each.saturating_mul(nodes.into()));
+            breaches.iter().map(|breach| Change::raise_limit(&breach.limit, needed(breach.used, breach.change))).collect()
+        }
+        Refusal::Misfit { misfit: Misfit::Selector { unmet: Some(unmet) } } if is_assignable(unmet, id, &template.node) => {
+            let value = unmet.values.first().cloned().unwrap_or_default();
+            vec![Change::GroupLabel { groups, key: unmet.key.clone(), value }]
+        }
+        Refusal::Misfit { misfit: Misfit::Taint { taint } } if owner.has_template() => {
+            vec![Change::Tolerate { owner, taint: taint.clone() }]
+        }
+        Refusal::Misfit { misfit: Misfit::Short { shortages } } => {
+            let lower = shortages.iter().map(|short| lowered(case, pod, &short.resource, short.free));
+            lower.collect::<Option<_>>().unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Whether the group could meet the requirement by declaring a label. What the cloud or the kubelet sets is not ours to.
+pub fn is_assignable(wanted: &Requirement, group: &ObjectId, node: &Node) -> bool {
+    let domain = wanted.key.split_once('/').map_or("", |(domain, _)| domain);
+    let is_reserved = ["kubernetes.io", "k8s.io", "openshift.io", "nvidia.com"].iter().any(|owner| domain.ends_with(owner))
+        || domain.starts_with("topology.");
+    group.kind == Kind::MachineSet
+        && matches!(wanted.operator, Operator::In | Operator::Exists)
+        && !node.labels.has(&wanted.key)
+        && !is_reserved
+}

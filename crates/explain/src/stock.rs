@@ -1,0 +1,153 @@
+//! Where the stock autoscaler would decide otherwise. These are its known habits, not a second planner.
+
+use std::fmt;
+
+use bellows_core::Action;
+use bellows_core::action::Purpose;
+use bellows_core::fit::Misfit;
+use bellows_core::model::{Labels, Node, ObjectId, Pod, Scaling, keys};
+use bellows_core::report::{Failure, GroupReport, PendingPods, PodVerdict, Refusal};
+use serde::Serialize;
+
+use crate::Case;
+use crate::case::group_in;
+use crate::words::{Worded, count, names};
+
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(tag = "code", rename_all = "camelCase")]
+pub enum Departure {
+    /// The pods select a label of an empty group that only inference tells.
+    UnknownLabel { group: ObjectId, label: String },
+    /// How many of the pods fit a node of an empty group, by its capacity and in truth.
+    CapacityAsAllocatable { group: ObjectId, stock: i64, real: i64 },
+    UnderMinimumFirst { group: ObjectId },
+    OneGroupAPass { groups: Vec<ObjectId> },
+    LeastWaste,
+    WaitsForTimeout { group: ObjectId },
+}
+
+impl Departure {
+    pub fn concerns(&self, id: &ObjectId) -> bool {
+        match self {
+            Departure::UnknownLabel { group, .. }
+            | Departure::CapacityAsAllocatable { group, .. }
+            | Departure::UnderMinimumFirst { group }
+            | Departure::WaitsForTimeout { group } => group == id,
+            Departure::OneGroupAPass { groups } => groups.contains(id),
+            Departure::LeastWaste => false,
+        }
+    }
+}
+
+/// For these pending pods, and for the groups as they are.
+pub fn departures<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods>) -> Vec<Worded<Departure>> {
+    let mut found = Vec::new();
+    let mut note = |departure| {
+        if !found.contains(&departure) {
+            found.push(departure);
+        }
+    };
+    let mut is_ordering = false;
+    for PendingPods { pods, verdict } in batches {
+        let empty = |id| group_in(case.report(), id).filter(|group| group.counts.registered() == 0);
+        match verdict {
+            PodVerdict::Ordered { group } => {
+                is_ordering = true;
+                let departure = |group| unknown_label(case, group, &pods[0]).or_else(|| overrated(group, &pods[0]));
+                empty(group).and_then(departure).into_iter().for_each(&mut note);
+            }
+            PodVerdict::Stuck { refusals } => {
+                let short = refusals.iter().filter(|r| matches!(r.refusal, Refusal::Misfit { misfit: Misfit::Short { .. } }));
+                short.filter_map(|refusal| overrated(empty(&refusal.group)?, &pods[0])).for_each(&mut note);
+            }
+            _ => {}
+        }
+    }
+    if is_ordering {
+        of_orders(case).into_iter().for_each(&mut note);
+    }
+    for group in case.autoscaled() {
+        if group.backoff.as_ref().is_some_and(|backoff| matches!(backoff.failure, Failure::NoInstance { .. })) {
+            note(Departure::WaitsForTimeout { group: group.id.clone() });
+        }
+    }
+    found.into_iter().map(Worded::from).collect()
+}
+
+fn of_orders(case: &Case) -> Vec<Departure> {
+    let grown = case.plan.actions.iter().filter_map(|action| match action {
+        Action::Grow { resize, purpose: Purpose::Pods { .. }, template } => Some((resize, template)),
+        _ => None,
+    });
+    let grown: Vec<_> = grown.collect();
+    let Some((first, bought)) = grown.first() else { return Vec::new() };
+    let open = || case.autoscaled().filter(|g| matches!(g.scaling, Scaling::Auto(bounds) if g.replicas < bounds.max));
+    let templates = || open().filter_map(|group| group.template.as_deref());
+    let is_twin = |other| bellows_core::difference(bought, other, &case.config.balancing).is_none();
+    let shared = case.config.balancing.enabled && grown.iter().all(|(_, template)| is_twin(template));
+    let groups: Vec<_> = grown.iter().map(|(resize, _)| resize.group.clone()).collect();
+    let has_choice = groups.len() == 1 && templates().any(|other| other.group != first.group && is_twin(other));
+    let departures = [
+        (has_choice && first.from < first.bounds.min).then(|| Departure::UnderMinimumFirst { group: first.group.clone() }),
+        (groups.len() > 1 && !shared).then_some(Departure::OneGroupAPass { groups }),
+        (case.config.scale_up.expanders.is_empty() && templates().any(|other| other.price != bought.price))
+            .then_some(Departure::LeastWaste),
+    ];
+    departures.into_iter().flatten().collect()
+}
+
+/// Stock gives an empty group's node the labels that the group declares, and its platform.
+fn unknown_label(case: &Case, group: &GroupReport, pod: &Pod) -> Option<Departure> {
+    let (node, declared) = (&group.template.as_ref()?.node, &case.snapshot().group(&group.id)?.blueprint.labels);
+    let is_known = |key: &str| declared.has(key) || [keys::OS[0], keys::ARCH[0], keys::HOSTNAME].contains(&key);
+    let known = node.labels.iter().filter(|(key, _)| is_known(key));
+    let labels: Labels = known.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let (placement, bare) = (&pod.shape.placement, Node { labels, ..Node::default() });
+    let by_affinity = || placement.node_affinity.as_ref()?.first_unmet(&bare.name, &bare.labels);
+    let unmet = placement.node_selector.first_unmet(&bare.labels).or_else(by_affinity);
+    let label = unmet.filter(|_| !placement.selects(&bare))?.key.to_string();
+    Some(Departure::UnknownLabel { group: group.id.clone(), label })
+}
+
+fn overrated(group: &GroupReport, pod: &Pod) -> Option<Departure> {
+    let template = group.template.as_ref()?;
+    let mut believed = template.free.clone();
+    believed.add(&template.node.capacity.minus(&template.node.allocatable), 1);
+    let (stock, real) = (believed.times(&pod.shape.requests), template.free.times(&pod.shape.requests));
+    (stock > real).then(|| Departure::CapacityAsAllocatable { group: group.id.clone(), stock, real })
+}
+
+impl fmt::Display for Departure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Departure::UnknownLabel { group, label } => write!(
+                f,
+                "It would not grow {}: unless it has seen a node of that empty group, it does not know the label {label}.",
+                group.key.name
+            ),
+            Departure::CapacityAsAllocatable { group, real: 0, .. } => write!(
+                f,
+                "It would buy a node of {} that the pod cannot use: it takes an empty group's capacity for allocatable.",
+                group.key.name
+            ),
+            Departure::CapacityAsAllocatable { group, stock, real } => write!(
+                f,
+                "It would expect {} on a node of {}, which holds {real}, and so buy in several rounds.",
+                count(*stock as usize, "pod"),
+                group.key.name
+            ),
+            Departure::UnderMinimumFirst { group } => {
+                write!(f, "It might grow any equal group; bellows takes {}, which is under its minimum.", group.key.name)
+            }
+            Departure::OneGroupAPass { groups } => {
+                write!(f, "It grows one group a pass; bellows plans {} together.", names(groups))
+            }
+            Departure::LeastWaste => write!(f, "With no expander given it buys by least waste; bellows by lowest cost."),
+            Departure::WaitsForTimeout { group } => write!(
+                f,
+                "It would wait out the provision time of {} before trying another group; bellows reads the cloud's refusal.",
+                group.key.name
+            ),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A live cluster, listed once into the same dump that files give.
+
+use anyhow::Result;
+use bellows_controller::{Api, ApiError, Clock, Collection, Connection, Listed, Scope, Servers, read_cluster};
+use bellows_core::model::Kind::{self, *};
+use bellows_explain::Source;
+use bellows_ingest::Provider;
+use bellows_ingest::dump::{Collector, Dump, Gap};
+use bellows_ingest::flags::Settings;
+
+use super::progress::Progress;
+
+/// Whether a pod can move depends on all of these.
+const ESSENTIAL: [Kind; 13] = [
+    Node,
+    Pod,
+    Namespace,
+    DaemonSet,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Job,
+    PodDisruptionBudget,
+    PersistentVolumeClaim,
+    PersistentVolume,
+    StorageClass,
+    CsiNode,
+];
+/// The dump tells whether this cluster needs them.
+const OTHERS: [Kind; 9] =
+    [MachineSet, Machine, CapiMachineDeployment, CapiMachineSet, CapiMachinePool, CapiMachine, ResourceClaim, ResourceSlice, DeviceClass];
+
+struct Reader {
+    api: Api,
+    collector: Collector,
+    /// Settings are needed before the rest is read, so their objects are gathered twice.
+    settings: Collector,
+    refused: Vec<String>,
+}
+
+impl Reader {
+    /// Returns how many objects there were. A kind that the server lacks has none.
+    async fn settings(&mut self, collection: Collection) -> Result<usize> {
+        let mut count = 0;
+        let visit = |Listed { api_version, kind, json }: Listed| {
+            [&mut self.collector, &mut self.settings].into_iter().for_each(|collector| collector.add(api_version, kind, json));
+            count += 1;
+        };
+        match self.api.each(&collection, visit).await {
+            Ok(()) | Err(ApiError::Status { code: 404, .. }) => {}
+            Err(error @ (ApiError::NoAnswer(_) | ApiError::Status { code: 401, .. })) => return Err(error.into()),
+            Err(error) => self.refused.push(refusal(&collection, &error)),
+        }
+        Ok(count)
+    }
+
+    /// The autoscaler's namespace, and the name of its status ConfigMap.
+    async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<(String, String)> {
+        let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
+        let is_operated = self.settings(resources).await? > 0;
+        let deployments = Collection::new("apps/v1", "Deployment", "deployments");
+        self.settings(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments }).await?;
+        self.settings(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers")).await?;
+        let is_openshift = self.settings(Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures")).await? > 0;
+        self.settings(Collection::new("config.openshift.io/v1", "Scheduler", "schedulers")).await?;
+
+        let context = std::mem::take(&mut self.settings).finish().context;
+        let usual = (is_openshift && context.deployment.is_none()).then(|| format!("--namespace={}", Provider::MACHINE_API_NAMESPACE));
+        let given = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-')));
+        let says_where = |flag: &String| flag.starts_with("--namespace=") || flag.starts_with("--status-config-map-name=");
+        let settings = Settings::parse(usual.into_iter().chain(context.arguments().0).chain(given).filter(says_where))?;
+        Ok((settings.namespace, settings.status_config_map))
+    }
+}
+
+fn refusal(collection: &Collection, error: &ApiError) -> String {
+    match error.code() {
+        Some(403) => format!("you may not list {collection}"),
+        _ => format!("cannot list {collection}: {error}"),
+    }
+}
+
+pub async fn read(connection: &Connection, overrides: &[String], progress: &mut Progress) -> Result<(Dump, Source)> {
+    let servers = Servers::one(connection.client().await?);
+    let mut reader =
+        Reader { api: servers.workload.clone(), collector: Collector::default(), settings: Collector::default(), refused: Vec::new() };
+    let (namespace, status) = reader.find_autoscaler(overrides).await?;
+    reader.settings(Collection::new("v1", "ConfigMap", "configmaps").within(&namespace).named(&status)).await?;
+
+    let Reader { api, mut collector, mut refused, .. } = reader;
+    let mut objects = 0;
+    let mut add = |Listed { api_version, kind, json }: Listed| {
+        collector.add(api_version, kind, json);
+        objects += 1;
+        progress.show(objects, kind);
+    };
+    let mut scope = Scope::default();
+    scope.decoder.namespace = Some(namespace.into());
+    let gaps = read_cluster(&servers, &scope, |_, object| add(object)).await?;
+    for (kind, plural) in [("NodeMetrics", "nodes"), ("PodMetrics", "pods")] {
+        // Usage only adds colour, and the metrics API is often absent or down.
+        let _ = api.each(&Collection::new("metrics.k8s.io/v1beta1", kind, plural), &mut add).await;
+    }
+
+    let is_whole = |kind: &Kind| gaps.iter().all(|gap| gap.kind != *kind);
+    ESSENTIAL.into_iter().chain(OTHERS).filter(is_whole).for_each(|kind| collector.listed(kind));
+    collector.seen_at(Clock::system().now());
+    let mut dump = collector.finish();
+    let harmful = gaps.iter().filter(|gap| ESSENTIAL.contains(&gap.kind) || gap.error.code() != Some(403));
+    let count = harmful.inspect(|gap| _ = dump.snapshot.set_synced(gap.kind, false)).count();
+    // This is how a snapshot remembers that it is incomplete.
+    dump.gaps.extend((count > 0).then_some(Gap::BrokenFiles { count }));
+    for line in gaps.iter().map(|gap| refusal(&gap.collection, &gap.error)) {
+        refused.extend((!refused.contains(&line)).then_some(line));
+    }
+    let name = connection.context.as_ref().map_or("the cluster".into(), |context| format!("the cluster {context}"));
+    Ok((dump, Source { name, live: true, refused }))
+}

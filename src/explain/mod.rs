@@ -1,0 +1,154 @@
+//! `bellows explain` and `bellows snapshot`: both read a cluster or its dumps, and neither writes to one.
+
+mod live;
+mod progress;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use bellows_controller::Connection;
+use bellows_explain::{Case, Extent, Question, Source, Style, printable};
+use bellows_ingest::dump::{self, Dump};
+use clap::{Args, ColorChoice, Subcommand, ValueEnum, ValueHint};
+
+use self::progress::Progress;
+use crate::plugin;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  bellows explain
+  bellows explain pod inflate -n lab-scaling
+  bellows explain node ip-10-0-1-17 --from must-gather.tar.gz --from pods.json
+  bellows explain --set max-nodes-total=20")]
+pub struct Command {
+    #[command(subcommand)]
+    subject: Option<Subject>,
+    #[command(flatten)]
+    input: Input,
+    /// Ask what would happen with another value of an autoscaler flag, such as max-nodes-total=20
+    #[arg(long, global = true, value_name = "FLAG=VALUE")]
+    set: Vec<String>,
+    /// Show every entry of every list, with all remedies
+    #[arg(long, global = true)]
+    all: bool,
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    /// With auto, only on a terminal and unless NO_COLOR is set
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Subject {
+    /// Why a pod is pending, group by group
+    #[command(alias = "pods", alias = "po")]
+    Pod {
+        /// The pod, or the workload that it belongs to
+        name: String,
+        /// [default: any]
+        #[arg(short, long)]
+        namespace: Option<String>,
+    },
+    /// Why a node is there, and why it stays or when it goes
+    #[command(alias = "nodes", alias = "no")]
+    Node {
+        /// The node or its machine. Part of a node's name will do
+        name: String,
+    },
+    /// A group's next node, its twins and its past
+    #[command(alias = "machineset", alias = "pool")]
+    Group {
+        /// The MachineSet, MachineDeployment or MachinePool. Part of its name will do
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Snapshot {
+    /// The file to write, or - for standard output
+    file: PathBuf,
+    #[command(flatten)]
+    input: Input,
+}
+
+#[derive(Args)]
+struct Input {
+    /// Read a dump, not the cluster: a file, a folder, a tar.gz, or - for standard input. May be repeated
+    #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath, conflicts_with_all = ["kubeconfig", "context"])]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Input {
+    fn read(&self, overrides: &[String]) -> Result<(Dump, Source)> {
+        let mut progress = Progress::new();
+        if self.from.is_empty() {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            return runtime.block_on(live::read(&self.connection, overrides, &mut progress));
+        }
+        let dump = dump::read(&self.from, |step| progress.show(step.objects, step.file.display()))?;
+        let name = |path: &PathBuf| if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        Ok((dump, Source { name: self.from.iter().map(name).collect::<Vec<_>>().join(", "), ..Source::default() }))
+    }
+
+    /// The options that choose the same input again.
+    fn options(&self) -> Vec<String> {
+        let paths = self.from.iter().map(|path| ("--from", path)).chain(self.connection.kubeconfig.iter().map(|path| ("--kubeconfig", path)));
+        let context = self.connection.context.iter().map(|name| format!("--context={name}"));
+        paths.map(|(option, path)| format!("{option}={}", path.display())).chain(context).collect()
+    }
+}
+
+/// An error may quote a name from a dump, or a server's words.
+fn as_text(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    anyhow!(printable(format_args!("{:#}", error.into())))
+}
+
+pub fn run(Command { subject, input, set, all, output, color }: Command) -> Result<()> {
+    let question = match subject {
+        None => Question::Cluster,
+        Some(Subject::Pod { name, namespace }) => Question::Pod { namespace, name },
+        Some(Subject::Node { name }) => Question::Node(name),
+        Some(Subject::Group { name }) => Question::Group(name),
+    };
+    let (dump, source) = input.read(&set).map_err(as_text)?;
+    let case = Case::new(dump, source, &set).map_err(as_text)?;
+    let extent = if all || output == Format::Json { Extent::Everything } else { Extent::Screen };
+    let answer = case.answer(&question, extent).map_err(as_text)?;
+    if output == Format::Json {
+        return plugin::print((serde_json::to_string_pretty(&answer)? + "\n").as_bytes());
+    }
+    let is_wanted = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::io::stdout().is_terminal();
+    let colour = color == ColorChoice::Always || (color == ColorChoice::Auto && is_wanted);
+    let command = plugin::program().iter().chain(&["explain"]).map(|word| word.to_string());
+    let invocation = command.chain(input.options()).chain(set.iter().map(|flag| format!("--set={flag}"))).collect();
+    plugin::print(answer.text(&Style { colour, invocation }).as_bytes())
+}
+
+pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
+    let (dump, source) = input.read(&[]).map_err(as_text)?;
+    let lacks = dump.gaps.iter().map(|gap| format!("the snapshot is incomplete: {gap}"));
+    let unread = dump.broken.iter().map(ToString::to_string).chain(source.refused);
+    unread.chain(lacks).for_each(|line| eprintln!("warning: {}", printable(line)));
+    if file == Path::new("-") {
+        return Ok(dump.write(std::io::stdout().lock())?);
+    }
+    // The file appears whole or not at all, so an earlier snapshot is never lost to a failed one.
+    let write = || -> Result<()> {
+        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        dump.write(&mut draft)?;
+        Ok(draft.persist(&file).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", file.display()))?;
+    eprintln!("Saved {} objects to {}.", dump.counts.values().sum::<usize>(), printable(file.display()));
+    Ok(())
+}

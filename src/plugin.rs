@@ -1,0 +1,30 @@
+//! How the command fits into a shell: its name as a plugin of `oc` or `kubectl`, and its completions.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+/// The words by which the program is called. Both tools run `kubectl-bellows` for `bellows`, and `oc` also `oc-bellows`.
+pub fn program() -> &'static [&'static str] {
+    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    match path.file_stem().and_then(|name| name.to_str()) {
+        Some("oc-bellows") => &["oc", "bellows"],
+        Some("kubectl-bellows") => &["kubectl", "bellows"],
+        _ => &["bellows"],
+    }
+}
+
+pub fn complete(shell: clap_complete::Shell, mut command: clap::Command) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "bellows", &mut script);
+    print(&script)
+}
+
+/// A reader that stops early, as `head` does, is no error.
+pub fn print(text: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
