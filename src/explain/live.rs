@@ -27,8 +27,17 @@ const ESSENTIAL: [Kind; 13] = [
     CsiNode,
 ];
 /// The dump tells whether this cluster needs them.
-const OTHERS: [Kind; 9] =
-    [MachineSet, Machine, CapiMachineDeployment, CapiMachineSet, CapiMachinePool, CapiMachine, ResourceClaim, ResourceSlice, DeviceClass];
+const OTHERS: [Kind; 9] = [
+    MachineSet,
+    Machine,
+    CapiMachineDeployment,
+    CapiMachineSet,
+    CapiMachinePool,
+    CapiMachine,
+    ResourceClaim,
+    ResourceSlice,
+    DeviceClass,
+];
 
 struct Reader {
     api: Api,
@@ -43,7 +52,9 @@ impl Reader {
     async fn settings(&mut self, collection: Collection) -> Result<usize> {
         let mut count = 0;
         let visit = |Listed { api_version, kind, json }: Listed| {
-            [&mut self.collector, &mut self.settings].into_iter().for_each(|collector| collector.add(api_version, kind, json));
+            [&mut self.collector, &mut self.settings]
+                .into_iter()
+                .for_each(|collector| collector.add(api_version, kind, json));
             count += 1;
         };
         match self.api.each(&collection, visit).await {
@@ -59,15 +70,20 @@ impl Reader {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
         let is_operated = self.settings(resources).await? > 0;
         let deployments = Collection::new("apps/v1", "Deployment", "deployments");
-        self.settings(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments }).await?;
-        self.settings(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers")).await?;
-        let is_openshift = self.settings(Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures")).await? > 0;
+        self.settings(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments })
+            .await?;
+        self.settings(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers"))
+            .await?;
+        let is_openshift =
+            self.settings(Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures")).await? > 0;
         self.settings(Collection::new("config.openshift.io/v1", "Scheduler", "schedulers")).await?;
 
         let context = std::mem::take(&mut self.settings).finish().context;
-        let usual = (is_openshift && context.deployment.is_none()).then(|| format!("--namespace={}", Provider::MACHINE_API_NAMESPACE));
+        let usual = (is_openshift && context.deployment.is_none())
+            .then(|| format!("--namespace={}", Provider::MACHINE_API_NAMESPACE));
         let given = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-')));
-        let says_where = |flag: &String| flag.starts_with("--namespace=") || flag.starts_with("--status-config-map-name=");
+        let says_where =
+            |flag: &String| flag.starts_with("--namespace=") || flag.starts_with("--status-config-map-name=");
         let settings = Settings::parse(usual.into_iter().chain(context.arguments().0).chain(given).filter(says_where))?;
         Ok((settings.namespace, settings.status_config_map))
     }
@@ -82,8 +98,12 @@ fn refusal(collection: &Collection, error: &ApiError) -> String {
 
 pub async fn read(connection: &Connection, overrides: &[String], progress: &mut Progress) -> Result<(Dump, Source)> {
     let servers = Servers::one(connection.client().await?);
-    let mut reader =
-        Reader { api: servers.workload.clone(), collector: Collector::default(), settings: Collector::default(), refused: Vec::new() };
+    let mut reader = Reader {
+        api: servers.workload.clone(),
+        collector: Collector::default(),
+        settings: Collector::default(),
+        refused: Vec::new(),
+    };
     let (namespace, status) = reader.find_autoscaler(overrides).await?;
     reader.settings(Collection::new("v1", "ConfigMap", "configmaps").within(&namespace).named(&status)).await?;
 

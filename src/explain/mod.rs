@@ -95,13 +95,18 @@ impl Input {
             return runtime.block_on(live::read(&self.connection, overrides, &mut progress));
         }
         let dump = dump::read(&self.from, |step| progress.show(step.objects, step.file.display()))?;
-        let name = |path: &PathBuf| if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let name =
+            |path: &PathBuf| if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         Ok((dump, Source { name: self.from.iter().map(name).collect::<Vec<_>>().join(", "), ..Source::default() }))
     }
 
     /// The options that choose the same input again.
     fn options(&self) -> Vec<String> {
-        let paths = self.from.iter().map(|path| ("--from", path)).chain(self.connection.kubeconfig.iter().map(|path| ("--kubeconfig", path)));
+        let paths = self
+            .from
+            .iter()
+            .map(|path| ("--from", path))
+            .chain(self.connection.kubeconfig.iter().map(|path| ("--kubeconfig", path)));
         let context = self.connection.context.iter().map(|name| format!("--context={name}"));
         paths.map(|(option, path)| format!("{option}={}", path.display())).chain(context).collect()
     }
@@ -126,7 +131,8 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
     if output == Format::Json {
         return plugin::print((serde_json::to_string_pretty(&answer)? + "\n").as_bytes());
     }
-    let is_wanted = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::io::stdout().is_terminal();
+    let is_wanted =
+        std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::io::stdout().is_terminal();
     let colour = color == ColorChoice::Always || (color == ColorChoice::Auto && is_wanted);
     let command = plugin::program().iter().chain(&["explain"]).map(|word| word.to_string());
     let invocation = command.chain(input.options()).chain(set.iter().map(|flag| format!("--set={flag}"))).collect();

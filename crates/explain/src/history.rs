@@ -37,7 +37,8 @@ pub fn entries(case: &Case, group: Option<&ObjectId>, most: usize) -> Vec<Worded
 }
 
 pub fn removal_of(case: &Case, name: &str) -> Option<String> {
-    let is_its = |entry: &&Entry| matches!(&entry.decision, Decision::Removed { node: Some(node), .. } if &**node == name);
+    let is_its =
+        |entry: &&Entry| matches!(&entry.decision, Decision::Removed { node: Some(node), .. } if &**node == name);
     journal(case).rev().find(is_its).map(|entry| word(entry, case))
 }
 
@@ -85,7 +86,11 @@ pub fn arrival(case: &Case, node: &Node) -> Option<Arrival> {
     let mut text = format!("was ordered {}{why}", moment(asked, case.now));
     // The first machines of a cluster are recorded after their nodes.
     text += &match node.created >= machine.created {
-        true => format!(" and took {} to boot: it joined {}.", span(node.created.since(asked)), moment(node.created, case.now)),
+        true => format!(
+            " and took {} to boot: it joined {}.",
+            span(node.created.since(asked)),
+            moment(node.created, case.now)
+        ),
         false => format!(" and joined {}.", moment(node.created, case.now)),
     };
     if let Some(Decision::GrewForPods { pods, sample, .. }) = order.map(|entry| &entry.decision)
@@ -98,5 +103,11 @@ pub fn arrival(case: &Case, node: &Node) -> Option<Arrival> {
             _ => " The pods that the journal names are gone by now.",
         };
     }
-    Some(Arrival { machine: machine.id.key.name.clone(), made: machine.created, joined: node.created, order: order.cloned(), text })
+    Some(Arrival {
+        machine: machine.id.key.name.clone(),
+        made: machine.created,
+        joined: node.created,
+        order: order.cloned(),
+        text,
+    })
 }

@@ -31,7 +31,8 @@ pub enum Tone {
 
 /// Controls, and the marks that break a line or reorder it.
 pub fn is_hidden(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{061c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{061c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// The text on one line, with control characters written as escapes.
@@ -126,14 +127,18 @@ impl<'a> Page<'a> {
     fn wrap(&mut self, column: usize, tone: Tone, text: &str) {
         let room = WIDTH.saturating_sub(column).max(40);
         let (mut line, mut quoted) = (String::new(), false);
-        for word in text.split(' ') {
-            // A command between backticks stays on one line.
-            if !line.is_empty() && !quoted && line.chars().count() + word.chars().count() > room {
+        // A command between backticks stays on one line.
+        let is_break = |c: char| {
+            quoted ^= c == '`';
+            c == ' ' && !quoted
+        };
+        for word in text.split(is_break) {
+            if !line.is_empty() && line.chars().count() + word.chars().count() > room {
                 self.paint(tone, std::mem::take(&mut line).trim_end());
                 self.text.push('\n');
                 self.text += &" ".repeat(column);
             }
-            quoted ^= word.matches('`').count() % 2 == 1;
+
             line += word;
             line.push(' ');
         }

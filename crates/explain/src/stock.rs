@@ -17,13 +17,26 @@ use crate::words::{Worded, count, names};
 #[serde(tag = "code", rename_all = "camelCase")]
 pub enum Departure {
     /// The pods select a label of an empty group that only inference tells.
-    UnknownLabel { group: ObjectId, label: String },
+    UnknownLabel {
+        group: ObjectId,
+        label: String,
+    },
     /// How many of the pods fit a node of an empty group, by its capacity and in truth.
-    CapacityAsAllocatable { group: ObjectId, stock: i64, real: i64 },
-    UnderMinimumFirst { group: ObjectId },
-    OneGroupAPass { groups: Vec<ObjectId> },
+    CapacityAsAllocatable {
+        group: ObjectId,
+        stock: i64,
+        real: i64,
+    },
+    UnderMinimumFirst {
+        group: ObjectId,
+    },
+    OneGroupAPass {
+        groups: Vec<ObjectId>,
+    },
     LeastWaste,
-    WaitsForTimeout { group: ObjectId },
+    WaitsForTimeout {
+        group: ObjectId,
+    },
 }
 
 impl Departure {
@@ -57,7 +70,8 @@ pub fn departures<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods
                 empty(group).and_then(departure).into_iter().for_each(&mut note);
             }
             PodVerdict::Stuck { refusals } => {
-                let short = refusals.iter().filter(|r| matches!(r.refusal, Refusal::Misfit { misfit: Misfit::Short { .. } }));
+                let short =
+                    refusals.iter().filter(|r| matches!(r.refusal, Refusal::Misfit { misfit: Misfit::Short { .. } }));
                 short.filter_map(|refusal| overrated(empty(&refusal.group)?, &pods[0])).for_each(&mut note);
             }
             _ => {}
@@ -88,7 +102,8 @@ fn of_orders(case: &Case) -> Vec<Departure> {
     let groups: Vec<_> = grown.iter().map(|(resize, _)| resize.group.clone()).collect();
     let has_choice = groups.len() == 1 && templates().any(|other| other.group != first.group && is_twin(other));
     let departures = [
-        (has_choice && first.from < first.bounds.min).then(|| Departure::UnderMinimumFirst { group: first.group.clone() }),
+        (has_choice && first.from < first.bounds.min)
+            .then(|| Departure::UnderMinimumFirst { group: first.group.clone() }),
         (groups.len() > 1 && !shared).then_some(Departure::OneGroupAPass { groups }),
         (case.config.scale_up.expanders.is_empty() && templates().any(|other| other.price != bought.price))
             .then_some(Departure::LeastWaste),
@@ -137,12 +152,18 @@ impl fmt::Display for Departure {
                 group.key.name
             ),
             Departure::UnderMinimumFirst { group } => {
-                write!(f, "It might grow any equal group; bellows takes {}, which is under its minimum.", group.key.name)
+                write!(
+                    f,
+                    "It might grow any equal group; bellows takes {}, which is under its minimum.",
+                    group.key.name
+                )
             }
             Departure::OneGroupAPass { groups } => {
                 write!(f, "It grows one group a pass; bellows plans {} together.", names(groups))
             }
-            Departure::LeastWaste => write!(f, "With no expander given it buys by least waste; bellows by lowest cost."),
+            Departure::LeastWaste => {
+                write!(f, "With no expander given it buys by least waste; bellows by lowest cost.")
+            }
             Departure::WaitsForTimeout { group } => write!(
                 f,
                 "It would wait out the provision time of {} before trying another group; bellows reads the cloud's refusal.",

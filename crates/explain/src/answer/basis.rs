@@ -57,11 +57,16 @@ impl Basis {
         let mut lines: Vec<_> = gaps.filter(|gap| kind(gap).is_none()).map(|gap| gap.text.clone()).collect();
         if !missing.is_empty() {
             let kinds = missing.join(",").to_lowercase();
-            lines.push(format!("it has no {} objects; add the output of `oc get {kinds} -A -o json`", list(missing)));
+            lines
+                .push(format!("it lacks the {} objects; add the output of `oc get {kinds} -A -o json`", list(missing)));
         }
         if !lines.is_empty() || !self.unread.is_empty() {
             let what = if self.live { "Part of the cluster could not be read" } else { "This dump is incomplete" };
-            page.toned(0, Tone::Wary, format_args!("{what}{}", if self.partial { ", so no node is called removable:" } else { ":" }));
+            page.toned(
+                0,
+                Tone::Wary,
+                format_args!("{what}{}", if self.partial { ", so no node is called removable:" } else { ":" }),
+            );
             let most = extent.most(3);
             lines.iter().chain(self.unread.iter().take(most)).for_each(|line| page.marked(2, Tone::Faint, "-", line));
             write_rest(page, 2, self.unread.len(), most);
@@ -78,9 +83,14 @@ impl Basis {
             ArgumentsOrigin::Deployment => "Settings from the autoscaler's Deployment",
             ArgumentsOrigin::Defaults => "No settings found, so the autoscaler's defaults are used",
         };
-        let overrides = if self.overrides.is_empty() { String::new() } else { format!(", with {}", list(&self.overrides)) };
+        let overrides =
+            if self.overrides.is_empty() { String::new() } else { format!(", with {}", list(&self.overrides)) };
         let (nodes, pods) = (objects("Node", "node"), objects("Pod", "pod"));
         page.gap();
-        page.toned(0, Tone::Faint, format_args!("Read {nodes} and {pods} from {}{time}. {settings}{overrides}.", self.source));
+        page.toned(
+            0,
+            Tone::Faint,
+            format_args!("Read {nodes} and {pods} from {}{time}. {settings}{overrides}.", self.source),
+        );
     }
 }

@@ -99,7 +99,11 @@ impl GroupAnswer {
         }
         if !self.machines.is_empty() {
             page.heading("Machines without a node");
-            page.table(2, &[], self.machines.iter().take(extent.most(4)).map(|m| vec![m.name.to_string(), m.text.clone()]));
+            page.table(
+                2,
+                &[],
+                self.machines.iter().take(extent.most(4)).map(|m| vec![m.name.to_string(), m.text.clone()]),
+            );
             write_rest(page, 2, self.machines.len(), extent.most(4));
         }
         staying::write(page, &self.nodes, extent.most(5));
@@ -123,7 +127,10 @@ impl GroupAnswer {
         };
         let twins = (!self.twins.is_empty()).then(|| vec![names(&self.twins), twins.into()]);
         let others = gather(self.others.iter().map(|other| (&other.difference.text, &other.group)));
-        let rows = others.iter().take(extent.most(4)).map(|(text, groups)| vec![names(groups.iter().copied()), text.to_string()]);
+        let rows = others
+            .iter()
+            .take(extent.most(4))
+            .map(|(text, groups)| vec![names(groups.iter().copied()), text.to_string()]);
         page.table(2, &[], twins.into_iter().chain(rows));
         write_rest(page, 2, others.len(), extent.most(4));
     }
@@ -159,7 +166,10 @@ fn refused(case: &Case, id: &ObjectId) -> Vec<Refused> {
 fn unjoined(case: &Case, id: &ObjectId) -> Vec<Unjoined> {
     let members = case.snapshot().group(id).map(|group| case.snapshot().members(group)).unwrap_or_default();
     let describe = |machine: &Machine| {
-        let state = machine.trouble.as_ref().map_or("still booting".into(), |trouble| format!("the provider says: {}", trouble.message));
+        let state = machine
+            .trouble
+            .as_ref()
+            .map_or("still booting".into(), |trouble| format!("the provider says: {}", trouble.message));
         let text = format!("made {} ago; {state}", span(case.now.since(machine.created)));
         Unjoined { name: machine.id.key.name.clone(), trouble: machine.trouble.clone(), text }
     };
@@ -180,7 +190,9 @@ fn write_template(page: &mut Page, template: &Template, extent: Extent) {
         },
     ];
     let origin = |of: Option<&Origin>| of.map(Origin::to_string).unwrap_or_default();
-    rows.extend(node.taints.iter().map(|taint| row("taint", taint.to_string(), &origin(origins.taints.get(&taint.key)))));
+    rows.extend(
+        node.taints.iter().map(|taint| row("taint", taint.to_string(), &origin(origins.taints.get(&taint.key)))),
+    );
     let is_shown = |key: &str| match extent {
         _ if key == keys::HOSTNAME => false,
         Extent::Screen => !key.contains("beta.kubernetes.io/"),
@@ -188,7 +200,12 @@ fn write_template(page: &mut Page, template: &Template, extent: Extent) {
     };
     let labels: Vec<_> = node.labels.iter().filter(|(key, _)| is_shown(key)).collect();
     let most = extent.most(12);
-    rows.extend(labels.iter().take(most).map(|(key, value)| row("label", format!("{key}={value}"), &origin(origins.labels.get(*key)))));
+    rows.extend(
+        labels
+            .iter()
+            .take(most)
+            .map(|(key, value)| row("label", format!("{key}={value}"), &origin(origins.labels.get(*key)))),
+    );
     page.heading(format_args!("Its next node, at {price:.2} an hour"));
     page.table(2, &[], rows);
     write_rest(page, 2, labels.len(), most);

@@ -65,9 +65,13 @@ impl Case {
     pub fn answer(&self, question: &Question, extent: Extent) -> Result<Answer, Error> {
         let subject = match question {
             Question::Cluster => Subject::Cluster(overview::Overview::of(self, extent).into()),
-            Question::Pod { namespace, name } => Subject::Pod(pod::PodAnswer::of(self, self.find_pod(namespace.as_deref(), name)?).into()),
+            Question::Pod { namespace, name } => {
+                Subject::Pod(pod::PodAnswer::of(self, self.find_pod(namespace.as_deref(), name)?).into())
+            }
             Question::Node(name) => Subject::Node(node::NodeAnswer::of(self, self.find_node(name)?).into()),
-            Question::Group(name) => Subject::Group(group::GroupAnswer::of(self, self.find_group(name)?, extent).into()),
+            Question::Group(name) => {
+                Subject::Group(group::GroupAnswer::of(self, self.find_group(name)?, extent).into())
+            }
         };
         Ok(Answer { version: VERSION, basis: Basis::of(self), subject, extent })
     }

@@ -48,8 +48,10 @@ fn share(part: i64, whole: i64) -> String {
 
 impl NodeAnswer {
     pub fn of(case: &Case, report: &NodeReport) -> NodeAnswer {
-        let (node, load, context) = (case.snapshot().node(&report.name), case.snapshot().load(&report.name), &case.dump.context);
-        let (workloads, daemons): (Vec<_>, Vec<_>) = load.pods.iter().partition(|pod| pod.conduct.role == Role::Workload);
+        let (node, load, context) =
+            (case.snapshot().node(&report.name), case.snapshot().load(&report.name), &case.dump.context);
+        let (workloads, daemons): (Vec<_>, Vec<_>) =
+            load.pods.iter().partition(|pod| pod.conduct.role == Role::Workload);
         let mut requested_by_daemons = Resources::default();
         daemons.iter().for_each(|pod| requested_by_daemons.add(&pod.shape.requests, 1));
         let resident = |pod: &Arc<Pod>| Resident {
@@ -81,7 +83,9 @@ impl NodeAnswer {
         let name = &self.report.name;
         match &self.report.verdict {
             NodeVerdict::Stays { blockers } => match lead(blockers) {
-                blocker if crate::case::is_lack_of_evidence(blocker) => format!("Whether node {name} can go cannot be told: objects are missing."),
+                blocker if crate::case::is_lack_of_evidence(blocker) => {
+                    format!("Whether node {name} can go cannot be told: objects are missing.")
+                }
                 blocker => format!("Node {name} stays: {}.", word_blocker(blocker, case.now)),
             },
             NodeVerdict::Unneeded { wait, .. } => match earliest_start(wait, case.report().cluster.cooldown) {
@@ -99,7 +103,10 @@ impl NodeAnswer {
         self.arrival.iter().for_each(|arrival| page.say(0, format_args!("It {}", arrival.text)));
         if self.blockers.len() > 1 {
             page.heading("Everything that keeps it");
-            self.blockers.iter().take(extent.most(8)).for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
+            self.blockers
+                .iter()
+                .take(extent.most(8))
+                .for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
             write_rest(page, 2, self.blockers.len(), extent.most(8));
         }
         for (at, remedy) in self.remedies.iter().enumerate() {
@@ -131,31 +138,56 @@ impl NodeAnswer {
             return page.say(0, "The autoscaler counts what pods request, however little of it they use.");
         };
         let used = share(usage.get(name), self.allocatable.get(name));
-        page.say(0, format_args!("It uses {used} of its {}, but the autoscaler counts what pods request: {}.", resource(name), percent(requested)));
+        page.say(
+            0,
+            format_args!(
+                "It uses {used} of its {}, but the autoscaler counts what pods request: {}.",
+                resource(name),
+                percent(requested)
+            ),
+        );
     }
 
     fn write_load(&self, page: &mut Page, extent: Extent) {
-        let (gpu, measured) = (self.allocatable.gpu().map(|(name, _)| name), self.usage.is_some() || self.pods.iter().any(|pod| pod.usage.is_some()));
+        let (gpu, measured) = (
+            self.allocatable.gpu().map(|(name, _)| name),
+            self.usage.is_some() || self.pods.iter().any(|pod| pod.usage.is_some()),
+        );
         // Each column is a resource, and whether it shows the usage.
-        let columns = [(CPU, false), (CPU, true), (MEMORY, false), (MEMORY, true)].into_iter().filter(|(_, used)| measured || !used);
+        let columns = [(CPU, false), (CPU, true), (MEMORY, false), (MEMORY, true)]
+            .into_iter()
+            .filter(|(_, used)| measured || !used);
         let columns: Vec<_> = columns.chain(gpu.map(|name| (name, false))).collect();
         let row = |label: String, requests: &Resources, usage: Option<&Resources>, with_share: bool| {
-            let cell = |&(name, used): &(&str, bool)| match if used { usage } else { Some(requests) }.map(|of| of.get(name)) {
-                Some(amount) if with_share => format!("{} ({})", Amount(name, amount), share(amount, self.allocatable.get(name))),
-                Some(amount) => Amount(name, amount).to_string(),
-                None => String::new(),
-            };
+            let cell =
+                |&(name, used): &(&str, bool)| match if used { usage } else { Some(requests) }.map(|of| of.get(name)) {
+                    Some(amount) if with_share => {
+                        format!("{} ({})", Amount(name, amount), share(amount, self.allocatable.get(name)))
+                    }
+                    Some(amount) => Amount(name, amount).to_string(),
+                    None => String::new(),
+                };
             [label].into_iter().chain(columns.iter().map(cell)).collect::<Vec<_>>()
         };
         let most = extent.most(5);
-        let mut rows: Vec<_> = self.pods.iter().take(most).map(|pod| row(pod.key.to_string(), &pod.requests, pod.usage.as_ref(), false)).collect();
+        let mut rows: Vec<_> = self
+            .pods
+            .iter()
+            .take(most)
+            .map(|pod| row(pod.key.to_string(), &pod.requests, pod.usage.as_ref(), false))
+            .collect();
         if let Some(rest) = self.pods.get(most..).filter(|rest| !rest.is_empty()) {
             let mut sum = Resources::default();
             rest.iter().for_each(|pod| sum.add(&pod.requests, 1));
             rows.push(row(count(rest.len(), "other pod"), &sum, None, false));
         }
         if self.requested_by_daemons.pods > 0 {
-            rows.push(row(count(self.requested_by_daemons.pods as usize, "DaemonSet or static pod"), &self.requested_by_daemons, None, false));
+            rows.push(row(
+                count(self.requested_by_daemons.pods as usize, "DaemonSet or static pod"),
+                &self.requested_by_daemons,
+                None,
+                false,
+            ));
         }
         rows.push(row("in all".into(), &self.requested, self.usage.as_ref(), true));
         rows.push(row("allocatable".into(), &self.allocatable, None, false));
@@ -187,14 +219,22 @@ fn timers(case: &Case, verdict: &NodeVerdict) -> Vec<String> {
                     span(until.since(*since))
                 ),
                 Wait::Timer { until } => {
-                    format!("It has been unneeded for {} of the {} required.", span(now.since(*since)), span(until.since(*since)))
+                    format!(
+                        "It has been unneeded for {} of the {} required.",
+                        span(now.since(*since)),
+                        span(until.since(*since))
+                    )
                 }
                 _ => format!("It has been unneeded for {}, but {wait}.", span(now.since(*since))),
             });
             let cooldown = case.report().cluster.cooldown;
-            lines.extend(cooldown.map(|delay| sentence(format_args!("{} ends {}", delay.after, moment(delay.until, now)))));
+            lines.extend(
+                cooldown.map(|delay| sentence(format_args!("{} ends {}", delay.after, moment(delay.until, now)))),
+            );
         }
-        NodeVerdict::Removing { step: RemovalStep::Delayed { until } } => lines.push(format!("That ends {}.", moment(*until, now))),
+        NodeVerdict::Removing { step: RemovalStep::Delayed { until } } => {
+            lines.push(format!("That ends {}.", moment(*until, now)))
+        }
         NodeVerdict::Removing { .. } | NodeVerdict::Stays { .. } => {}
     }
     lines

@@ -6,19 +6,19 @@ use bellows_core::Time;
 use bellows_core::config::Limits;
 use bellows_core::memory::Entry;
 use bellows_core::model::{ObjectId, Scaling, Str, keys};
-use bellows_core::report::{Cooldown, GroupReport, Limit, LimitUse};
+use bellows_core::report::{Cooldown, GroupReport, Limit, LimitUse, Savings};
 use serde::Serialize;
 
 use super::pending::{self, PendingCause};
 use super::staying::{self, NodeCause};
 use super::{Extent, write_rest, write_stock};
+use crate::Case;
 use crate::findings::{self, Finding};
 use crate::history::{self, Arrival};
 use crate::page::{Page, Tone};
 use crate::remedy::{Order, orders};
 use crate::stock::{self, Departure};
-use crate::words::{Worded, agree, count, list, moment, names, sentence};
-use crate::Case;
+use crate::words::{Worded, agree, count, gather, list, moment, names, sentence, some};
 
 /// For so long a node is news.
 const RECENT: Duration = Duration::from_secs(60 * 60);
@@ -40,6 +40,9 @@ pub struct Overview {
     cost_per_hour: f64,
     /// Whether the policy gives any price.
     priced: bool,
+    /// The next move of consolidation, be it on or off.
+    savings: Option<Savings>,
+    consolidating: bool,
     newest_node: Option<Newest>,
     journal: Vec<Worded<Entry>>,
     stock: Vec<Worded<Departure>>,
@@ -112,6 +115,8 @@ impl Overview {
             cooldown: report.cluster.cooldown,
             cost_per_hour: report.cluster.cost,
             priced: case.config.policy.prices != Default::default(),
+            savings: report.savings.clone().filter(|_| !case.is_partial()),
+            consolidating: case.config.policy.consolidation.enabled,
             newest_node: newest(case),
             journal: history::entries(case, None, extent.most(2)),
             stock: stock::departures(case, report.pending.iter()),
@@ -150,7 +155,9 @@ impl Overview {
         }
         write_stock(page, &self.stock, extent.most(2));
         let stuck = self.pending.iter().find(|cause| cause.is_stuck()).map(|cause| ("pod", cause.pods[0].to_string()));
-        let kept = || self.nodes.iter().find(|cause| cause.is_worth_a_look()).map(|cause| ("node", cause.nodes[0].to_string()));
+        let kept = || {
+            self.nodes.iter().find(|cause| cause.is_worth_a_look()).map(|cause| ("node", cause.nodes[0].to_string()))
+        };
         if let Some((kind, name)) = stuck.or_else(kept) {
             page.gap();
             page.further(0, "Ask about any pod, node or group:", &[kind, &name]);
@@ -167,7 +174,14 @@ impl Overview {
             let Scaling::Auto(bounds) = &group.scaling else { return Vec::new() };
             let known = |fact: &Option<Str>| fact.as_deref().unwrap_or("-").to_owned();
             let (size, range) = (group.replicas.to_string(), format!("{}-{}", bounds.min, bounds.max));
-            vec![group.id.key.name.to_string(), size, range, known(&group.zone), known(&group.instance_type), group.state.clone()]
+            vec![
+                group.id.key.name.to_string(),
+                size,
+                range,
+                known(&group.zone),
+                known(&group.instance_type),
+                group.state.clone(),
+            ]
         };
         if !self.groups.is_empty() {
             page.heading("Groups");
@@ -195,7 +209,25 @@ impl Overview {
         page.gap();
         page.marked(0, Tone::Strong, "Limits", self.limits.iter().map(word).collect::<Vec<_>>().join(", "));
         let prices = if self.priced { "the policy's prices" } else { "default prices" };
-        page.marked(0, Tone::Strong, "Cost  ", format_args!("{:.2} an hour, at {prices}", self.cost_per_hour));
+        let mut cost = format!("{:.2} an hour, at {prices}.", self.cost_per_hour);
+        if let Some(Savings { retire, buy, per_hour, evictions }) = &self.savings {
+            let who = if self.consolidating {
+                "Consolidation's next move saves"
+            } else {
+                "Consolidation is off; its first move would save"
+            };
+            let bought = gather(buy.iter().map(|id| (&id.key.name, ())))
+                .into_iter()
+                .map(|(name, nodes)| format!("{} of {name}", count(nodes.len(), "node")));
+            let (retired, evictions) = (some(retire, 2), count(*evictions as usize, "eviction"));
+            let how = if buy.is_empty() {
+                format!("removing {retired}")
+            } else {
+                format!("replacing {retired} with {}", list(bought))
+            };
+            cost += &format!(" {who} {per_hour:.2} an hour by {how}, with {evictions}.");
+        }
+        page.marked(0, Tone::Strong, "Cost  ", cost);
     }
 }
 
@@ -210,19 +242,27 @@ fn newest(case: &Case) -> Option<Newest> {
 }
 
 fn summary(case: &Case, pending: &[PendingCause], nodes: &[NodeCause]) -> String {
-    let pods = |codes: &[&str]| pending.iter().filter(|cause| codes.contains(&&*cause.code)).map(|cause| cause.pods.len()).sum();
+    let pods = |codes: &[&str]| {
+        pending.iter().filter(|cause| codes.contains(&&*cause.code)).map(|cause| cause.pods.len()).sum()
+    };
     let (all, stuck, served): (usize, usize, usize) =
         (pending.iter().map(|cause| cause.pods.len()).sum(), pods(&["stuck"]), pods(&["ordered", "awaiting", "fits"]));
     let waiting = format!("{} {} pending", count(all, "pod"), agree(all, "is", "are"));
     let up = match all {
         0 if case.is_partial() => "No pod that was read is pending.".into(),
         0 => "No pod is pending.".into(),
+        _ if case.is_partial() && stuck < all => format!("{waiting}."),
         _ if stuck == all => format!("{waiting}, and no group can add a node for {}.", agree(all, "it", "them")),
         _ if served == all => format!("{waiting}, and {} will get a node.", agree(all, "it", "all")),
         _ => {
-            let parts = [(served, "will get a node"), (stuck, "cannot get one"), (all - served - stuck, "cause no scale-up")];
+            let parts =
+                [(served, "will get a node"), (stuck, "cannot get one"), (all - served - stuck, "cause no scale-up")];
             let parts = parts.into_iter().filter(|(pods, _)| *pods > 0).map(|(pods, fate)| format!("{pods} {fate}"));
-            if stuck + served == 0 { format!("{waiting}, without causing a scale-up.") } else { format!("{waiting}: {}.", list(parts)) }
+            if stuck + served == 0 {
+                format!("{waiting}, without causing a scale-up.")
+            } else {
+                format!("{waiting}: {}.", list(parts))
+            }
         }
     };
     let going: usize = nodes.iter().filter(|cause| cause.verdict != "stays").map(|cause| cause.nodes.len()).sum();

@@ -55,10 +55,15 @@ pub fn word_refusal(refusal: &Refusal, now: Time) -> String {
     }
 }
 
-pub fn word_verdict(verdict: &PodVerdict, now: Time) -> String {
+pub fn word_verdict(verdict: &PodVerdict, case: &Case) -> String {
     match verdict {
-        PodVerdict::Young { until } => format!("{verdict}, and ends {}", moment(*until, now)),
-        PodVerdict::Held { hold: Hold::Unsynced { kind } } => format!("it cannot be judged without the {} objects", kind.name()),
+        PodVerdict::Fits { node } if case.is_partial() => {
+            format!("node {node} seems to have room, which pods that are missing here may fill")
+        }
+        PodVerdict::Young { until } => format!("{verdict}, and ends {}", moment(*until, case.now)),
+        PodVerdict::Held { hold: Hold::Unsynced { kind } } => {
+            format!("it cannot be judged without the {} objects", kind.name())
+        }
         _ => verdict.to_string(),
     }
 }
@@ -82,9 +87,11 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
         let text = match verdict {
             PodVerdict::Ordered { .. } => format!("{groups} should grow now"),
             PodVerdict::Awaiting { .. } => format!("waiting for machines of {groups} to boot"),
-            PodVerdict::Fits { .. } if alike.len() > 1 => "there is room on nodes that exist".into(),
+            PodVerdict::Fits { .. } if alike.len() > 1 && !case.is_partial() => {
+                "there is room on nodes that exist".into()
+            }
             PodVerdict::Nominated { .. } if alike.len() > 1 => "nominated to nodes by the scheduler".into(),
-            _ => word_verdict(verdict, case.now),
+            _ => word_verdict(verdict, case),
         };
         let pods: Vec<&Arc<Pod>> = alike.iter().flat_map(|&at| &batches[at].pods).collect();
         PendingCause {
@@ -92,12 +99,17 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
             text,
             pods: pods.iter().map(|pod| pod.key.clone()).collect(),
             owners: pods.iter().map(|pod| Owner::of(pod)).collect(),
-            refusals: if let PodVerdict::Stuck { refusals } = verdict { refusing(refusals, case.now) } else { Vec::new() },
+            refusals: if let PodVerdict::Stuck { refusals } = verdict {
+                refusing(refusals, case.now)
+            } else {
+                Vec::new()
+            },
             remedies: Vec::new(),
             batch: alike.iter().copied().rev().max_by_key(|&at| batches[at].pods.len()).unwrap_or(alike[0]),
         }
     };
-    let mut causes: Vec<_> = gather(batches.iter().map(|batch| key(&batch.verdict)).zip(0..)).into_iter().map(cause).collect();
+    let mut causes: Vec<_> =
+        gather(batches.iter().map(|batch| key(&batch.verdict)).zip(0..)).into_iter().map(cause).collect();
     causes.sort_by_key(|cause| (!cause.is_stuck(), std::cmp::Reverse(cause.pods.len())));
     causes
 }
@@ -118,7 +130,8 @@ impl PendingCause {
             pods => format!("{} of {}", count(pods.len(), "pod"), some(&self.owners, 2)),
         };
         page.say(2, format_args!("{who}: {}", self.text));
-        let rows = self.refusals.iter().take(most_refusals).map(|row| vec![names(&row.groups), row.refusal.text.clone()]);
+        let rows =
+            self.refusals.iter().take(most_refusals).map(|row| vec![names(&row.groups), row.refusal.text.clone()]);
         page.table(4, &[], rows);
         write_rest(page, 4, self.refusals.len(), most_refusals);
         self.remedies.iter().for_each(|remedy| remedy.write(page, 4, true));

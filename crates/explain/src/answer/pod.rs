@@ -86,7 +86,11 @@ impl PodAnswer {
         let verdict = node_in(case.report(), name).map(|node| &node.verdict);
         let blockers = if let Some(NodeVerdict::Stays { blockers }) = verdict { &blockers[..] } else { &[] };
         let is_its = |blocker: &&Blocker| matches!(blocker, Blocker::Pod { pod: key, .. } | Blocker::NoPlace { pod: key, .. } if *key == pod.key);
-        self.blockers = blockers.iter().filter(is_its).map(|b| Worded { reason: b.clone(), text: word_blocker(b, case.now) }).collect();
+        self.blockers = blockers
+            .iter()
+            .filter(is_its)
+            .map(|b| Worded { reason: b.clone(), text: word_blocker(b, case.now) })
+            .collect();
         let bearing = match verdict {
             _ if !self.blockers.is_empty() => ", and keeps that node from being removed",
             _ if blockers.contains(&Blocker::NotAutoscaled) => ", which is in no autoscaled group",
@@ -100,11 +104,16 @@ impl PodAnswer {
 
     fn explain_wait(&mut self, case: &Case, pod: &Arc<Pod>, batch: &PendingPods) {
         let verdict = &batch.verdict;
-        let text = word_verdict(verdict, case.now);
-        let age = if pod.created.0 > 0 { format!("has been pending for {}", span(case.now.since(pod.created))) } else { "is pending".into() };
+        let text = word_verdict(verdict, case);
+        let age = if pod.created.0 > 0 {
+            format!("has been pending for {}", span(case.now.since(pod.created)))
+        } else {
+            "is pending".into()
+        };
         self.summary = format!("Pod {} {age}: {text}.", pod.key);
         self.verdict = Some(Worded { reason: verdict.clone(), text });
-        let alike: Vec<_> = batch.pods.iter().filter(|other| other.shape == pod.shape && self.owner.owns(other)).cloned().collect();
+        let alike: Vec<_> =
+            batch.pods.iter().filter(|other| other.shape == pod.shape && self.owner.owns(other)).cloned().collect();
         self.alike = alike.len() - 1;
         self.remedies = for_pods(case, &alike, verdict, 2);
         self.stock = stock::departures(case, [batch].into_iter());
@@ -112,29 +121,48 @@ impl PodAnswer {
 
         let mut board = Board::new(case.snapshot(), case.config.pods.priority_cutoff);
         let demand = board.demand(pod);
-        let misfits = board.slots().iter().zip(0..).map(|(slot, id)| (in_general(board.misfit(demand, id)), slot.node.name.clone()));
+        let misfits = board
+            .slots()
+            .iter()
+            .zip(0..)
+            .map(|(slot, id)| (in_general(board.misfit(demand, id)), slot.node.name.clone()));
         self.nodes = gather(misfits).into_iter().map(|(text, nodes)| Tally { text, nodes }).collect();
         self.nodes.sort_by_key(|tally| std::cmp::Reverse(tally.nodes.len()));
 
-        let refused = |group: &ObjectId, refusal: Refusal| Offer { group: group.clone(), text: word_refusal(&refusal, case.now), refusal: Some(refusal) };
+        let refused = |group: &ObjectId, refusal: Refusal| Offer {
+            group: group.clone(),
+            text: word_refusal(&refusal, case.now),
+            refusal: Some(refusal),
+        };
         if let PodVerdict::Stuck { refusals } = verdict {
             self.groups = refusals.iter().map(|found| refused(&found.group, found.refusal.clone())).collect();
         } else if !matches!(verdict, PodVerdict::Unreadable { .. } | PodVerdict::Daemon | PodVerdict::Terminating) {
             // The plan says nothing of groups that it had no need of, so the pod is tried on the node of each.
             for group in case.autoscaled() {
                 let checkpoint = board.checkpoint();
-                let misfit = group.template.as_ref().map(|template| board.add(template)).and_then(|slot| board.misfit(demand, slot));
+                let misfit = group
+                    .template
+                    .as_ref()
+                    .map(|template| board.add(template))
+                    .and_then(|slot| board.misfit(demand, slot));
                 board.roll_back(checkpoint);
                 let can = |text: &str| Offer { group: group.id.clone(), refusal: None, text: text.into() };
-                self.groups.push(match (verdict, misfit.map(|misfit| Refusal::Misfit { misfit }).or_else(|| obstacle(group))) {
-                    (PodVerdict::Ordered { group: chosen }, _) if *chosen == group.id => can("chosen: it should grow now"),
-                    (PodVerdict::Awaiting { group: chosen }, _) if *chosen == group.id => can("chosen: a machine is booting"),
-                    (_, Some(refusal)) => refused(&group.id, refusal),
-                    (_, None) => can("a new node would suit the pod"),
-                });
+                self.groups.push(
+                    match (verdict, misfit.map(|misfit| Refusal::Misfit { misfit }).or_else(|| obstacle(group))) {
+                        (PodVerdict::Ordered { group: chosen }, _) if *chosen == group.id => {
+                            can("chosen: it should grow now")
+                        }
+                        (PodVerdict::Awaiting { group: chosen }, _) if *chosen == group.id => {
+                            can("chosen: a machine is booting")
+                        }
+                        (_, Some(refusal)) => refused(&group.id, refusal),
+                        (_, None) => can("a new node would suit the pod"),
+                    },
+                );
             }
         }
-        self.groups.sort_by_key(|offer| (offer.refusal.is_some(), matches!(offer.refusal, Some(Refusal::Misfit { .. }))));
+        self.groups
+            .sort_by_key(|offer| (offer.refusal.is_some(), matches!(offer.refusal, Some(Refusal::Misfit { .. }))));
     }
 
     pub fn write(&self, page: &mut Page, extent: Extent) {
@@ -142,7 +170,10 @@ impl PodAnswer {
         let mut facts = format!("It requests {}", size(&self.requests));
         facts.extend(self.usage.iter().map(|usage| format!(", and uses {}", size(usage))));
         facts.extend((!self.selector.0.is_empty()).then(|| format!(", on a node labelled {}", list(&self.selector.0))));
-        facts.extend((self.alike > 0).then(|| format!(". The same goes for {} of {}", count(self.alike, "more pod"), self.owner)));
+        facts.extend(
+            (self.alike > 0)
+                .then(|| format!(". The same goes for {} of {}", count(self.alike, "more pod"), self.owner)),
+        );
         page.say(0, sentence(facts));
         self.blockers.iter().for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
         if !self.groups.is_empty() {
@@ -152,13 +183,23 @@ impl PodAnswer {
                 Extent::Screen => vec![names(groups.iter().copied())],
                 Extent::Everything => groups.iter().map(|id| id.key.name.to_string()).collect(),
             };
-            let lines = rows.iter().take(most).flat_map(|(text, groups)| who(groups).into_iter().map(|who| vec![who, text.to_string()]));
+            let lines = rows
+                .iter()
+                .take(most)
+                .flat_map(|(text, groups)| who(groups).into_iter().map(|who| vec![who, text.to_string()]));
             page.table(2, &[], lines);
             write_rest(page, 2, rows.len(), most);
         }
         if !self.nodes.is_empty() {
             page.heading("Nodes that exist");
-            page.table(2, &[], self.nodes.iter().take(extent.most(6)).map(|tally| vec![tally.nodes.len().to_string(), tally.text.clone()]));
+            page.table(
+                2,
+                &[],
+                self.nodes
+                    .iter()
+                    .take(extent.most(6))
+                    .map(|tally| vec![tally.nodes.len().to_string(), tally.text.clone()]),
+            );
             write_rest(page, 2, self.nodes.len(), extent.most(6));
         }
         for (at, remedy) in self.remedies.iter().enumerate() {
@@ -187,7 +228,14 @@ fn in_general(misfit: Option<Misfit>) -> String {
     match misfit {
         None => "there is room, unless other pending pods take it".into(),
         Some(Misfit::Short { shortages }) => {
-            format!("not enough {} is free", list(shortages.iter().map(|short| if &*short.resource == PODS { "room for pods" } else { resource(&short.resource) })))
+            format!(
+                "not enough {} is free",
+                list(shortages.iter().map(|short| if &*short.resource == PODS {
+                    "room for pods"
+                } else {
+                    resource(&short.resource)
+                }))
+            )
         }
         Some(misfit) => misfit.to_string(),
     }

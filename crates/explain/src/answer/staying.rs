@@ -93,7 +93,9 @@ pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
     };
     let nodes = case.report().nodes.iter().filter(|node| group.is_none() || node.group.as_ref() == group);
     let mut causes: Vec<_> = gather(nodes.map(|node| (text(node), node))).into_iter().map(cause).collect();
-    causes.sort_by_key(|cause| (cause.verdict == "stays", cause.code == "notAutoscaled", std::cmp::Reverse(cause.nodes.len())));
+    causes.sort_by_key(|cause| {
+        (cause.verdict == "stays", cause.code == "notAutoscaled", std::cmp::Reverse(cause.nodes.len()))
+    });
     causes
 }
 
@@ -104,7 +106,9 @@ pub fn write(page: &mut Page, causes: &[NodeCause], most: usize) {
     page.heading("Nodes");
     let digits = causes.iter().map(|cause| cause.nodes.len().to_string().len()).max().unwrap_or(1);
     let examples = if most == usize::MAX { most } else { 1 };
-    let row = |cause: &NodeCause| vec![format!("{:>digits$}", cause.nodes.len()), cause.text.clone(), some(&cause.nodes, examples)];
+    let row = |cause: &NodeCause| {
+        vec![format!("{:>digits$}", cause.nodes.len()), cause.text.clone(), some(&cause.nodes, examples)]
+    };
     page.table(2, &[], causes.iter().take(most).map(row));
     write_rest(page, 2, causes.len(), most);
 }

@@ -33,7 +33,9 @@ fn weight(node: &Node, limit: &Limit) -> i64 {
         Limit::Nodes => 1,
         Limit::Cores => node.capacity.cores(),
         Limit::Memory => node.capacity.memory,
-        Limit::Gpu { accelerator } if node.labels.get(keys::ACCELERATOR) == Some(accelerator) => node.allocatable.gpus(),
+        Limit::Gpu { accelerator } if node.labels.get(keys::ACCELERATOR) == Some(accelerator) => {
+            node.allocatable.gpus()
+        }
         Limit::Gpu { .. } => 0,
     }
 }
@@ -42,7 +44,9 @@ fn weight(node: &Node, limit: &Limit) -> i64 {
 pub fn shortfalls(case: &Case, limits: &[LimitUse], gain: impl Fn(&GroupReport) -> u32) -> Vec<Shortfall> {
     let shortfall = |LimitUse { limit, used, max, .. }: &LimitUse| {
         let max = (*max)?;
-        let gains = case.autoscaled().filter_map(|g| Some((weight(&g.template.as_ref()?.node, limit), i64::from(gain(g)), &g.id)));
+        let gains = case
+            .autoscaled()
+            .filter_map(|g| Some((weight(&g.template.as_ref()?.node, limit), i64::from(gain(g)), &g.id)));
         let mut gains: Vec<_> = gains.filter(|(each, nodes, _)| *each > 0 && *nodes > 0).collect();
         gains.sort();
         let (mut needed, mut room) = (*used, 0);
@@ -68,7 +72,10 @@ pub fn faults(case: &Case) -> Vec<Fault> {
     let labels = case.snapshot().nodes().map(|node| &node.labels).chain(declared);
     let known: BTreeSet<_> = labels.filter_map(|labels| labels.get(keys::ACCELERATOR)).cloned().collect();
     let idle = case.config.limits.gpus.iter().filter(|(accelerator, _)| !known.contains(accelerator));
-    let idle = idle.map(|(accelerator, _)| Fault::IdleGpuLimit { accelerator: accelerator.clone(), known: known.iter().cloned().collect() });
+    let idle = idle.map(|(accelerator, _)| Fault::IdleGpuLimit {
+        accelerator: accelerator.clone(),
+        known: known.iter().cloned().collect(),
+    });
     idle.chain((!limits.is_empty()).then_some(Fault::LimitsBeforeMaximums { limits })).collect()
 }
 

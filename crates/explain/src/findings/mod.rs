@@ -29,28 +29,77 @@ pub enum Severity {
 #[derive(Serialize)]
 #[serde(tag = "code", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Fault {
-    Held { hold: Hold },
+    Held {
+        hold: Hold,
+    },
     NothingAutoscaled,
     NoClusterAutoscaler,
-    InvalidClusterAutoscaler { why: String },
-    InvalidMachineAutoscaler { autoscaler: ObjectKey, why: String },
-    NoTarget { autoscaler: ObjectKey, target: Str },
+    InvalidClusterAutoscaler {
+        why: String,
+    },
+    InvalidMachineAutoscaler {
+        autoscaler: ObjectKey,
+        why: String,
+    },
+    NoTarget {
+        autoscaler: ObjectKey,
+        target: Str,
+    },
     /// The MachineSet does not carry its MachineAutoscaler's bounds.
-    NotApplied { autoscaler: ObjectKey, group: ObjectId },
-    InvalidGroup { group: ObjectId, why: Str },
-    BackedOff { group: ObjectId, backoff: BackedOff },
-    Unhealthy { group: ObjectId, unready: u32 },
-    UnknownSize { group: ObjectId },
-    BadAnnotation { group: ObjectId, why: Str },
-    Unreadable { objects: usize, first: ObjectId, why: Str },
+    NotApplied {
+        autoscaler: ObjectKey,
+        group: ObjectId,
+    },
+    InvalidGroup {
+        group: ObjectId,
+        why: Str,
+    },
+    BackedOff {
+        group: ObjectId,
+        backoff: BackedOff,
+    },
+    Unhealthy {
+        group: ObjectId,
+        unready: u32,
+    },
+    UnknownSize {
+        group: ObjectId,
+    },
+    BadAnnotation {
+        group: ObjectId,
+        why: Str,
+    },
+    Unreadable {
+        objects: usize,
+        first: ObjectId,
+        why: Str,
+    },
     /// Workloads can use one zone only, for want of a label on the like groups of other zones.
-    OneZone { owners: Vec<Owner>, zone: Str, lacking: Vec<ObjectId>, label: Requirement },
+    OneZone {
+        owners: Vec<Owner>,
+        zone: Str,
+        lacking: Vec<ObjectId>,
+        label: Requirement,
+    },
     /// `shunned` is the label for want of which a workload passes all of them over.
-    UnderMinimum { groups: Vec<Short>, enforced: bool, shunned: Option<Requirement> },
+    UnderMinimum {
+        groups: Vec<Short>,
+        enforced: bool,
+        shunned: Option<Requirement>,
+    },
     /// In the order in which they are reached.
-    LimitsBeforeMaximums { limits: Vec<Shortfall> },
-    IdleGpuLimit { accelerator: Str, known: Vec<Str> },
-    NearTwins { first: ObjectId, second: ObjectId, difference: Difference },
+    LimitsBeforeMaximums {
+        limits: Vec<Shortfall>,
+    },
+    IdleGpuLimit {
+        accelerator: Str,
+        known: Vec<Str>,
+    },
+    NearTwins {
+        first: ObjectId,
+        second: ObjectId,
+        difference: Difference,
+    },
     ScaleDownOff,
 }
 
@@ -78,7 +127,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let one_zone = twins::one_zone(case);
     let (under_minimum, near_twins) = (under_minimum(case, &one_zone), twins::near_twins(case, &one_zone));
     faults.extend(one_zone.into_iter().chain(under_minimum).chain(limits::faults(case)).chain(near_twins));
-    let finding = |fault: Fault| Finding { severity: fault.severity(), text: fault.word(case.now), fault, remedy: None };
+    let finding =
+        |fault: Fault| Finding { severity: fault.severity(), text: fault.word(case.now), fault, remedy: None };
     let mut findings: Vec<_> = faults.into_iter().map(finding).collect();
     findings.sort_by_key(|finding| finding.severity);
     findings
@@ -109,9 +159,13 @@ fn of_groups(case: &Case) -> Vec<Fault> {
             Scaling::Invalid(why) => faults.push(Fault::InvalidGroup { group: group(), why: why.clone() }),
             Scaling::Auto(_) => {
                 faults.extend(report.backoff.clone().map(|backoff| Fault::BackedOff { group: group(), backoff }));
-                faults.extend((!report.healthy).then(|| Fault::Unhealthy { group: group(), unready: report.counts.unready }));
+                faults.extend(
+                    (!report.healthy).then(|| Fault::Unhealthy { group: group(), unready: report.counts.unready }),
+                );
                 faults.extend(report.template.is_none().then(|| Fault::UnknownSize { group: group() }));
-                faults.extend(report.warnings.iter().map(|why| Fault::BadAnnotation { group: group(), why: why.clone() }));
+                faults.extend(
+                    report.warnings.iter().map(|why| Fault::BadAnnotation { group: group(), why: why.clone() }),
+                );
             }
             Scaling::Manual | Scaling::Paused => {}
         }
@@ -129,17 +183,25 @@ fn under_minimum(case: &Case, one_zone: &[Fault]) -> Option<Fault> {
     });
     let groups: Vec<_> = short.collect();
     let shunned = one_zone.iter().find_map(|fault| match fault {
-        Fault::OneZone { lacking, label, .. } if groups.iter().all(|short| lacking.contains(&short.group)) => Some(label.clone()),
+        Fault::OneZone { lacking, label, .. } if groups.iter().all(|short| lacking.contains(&short.group)) => {
+            Some(label.clone())
+        }
         _ => None,
     });
-    (!groups.is_empty()).then_some(Fault::UnderMinimum { groups, enforced: case.config.scale_up.enforce_minimum, shunned })
+    (!groups.is_empty()).then_some(Fault::UnderMinimum {
+        groups,
+        enforced: case.config.scale_up.enforce_minimum,
+        shunned,
+    })
 }
 
 /// Enforces the minimums, and makes room for them under the limits.
 fn reach_minimums(case: &Case, groups: &[Short], enforced: bool) -> Option<Remedy> {
-    let missing = |id: &ObjectId| groups.iter().find(|short| short.group == *id).map_or(0, |short| short.min - short.replicas);
+    let missing =
+        |id: &ObjectId| groups.iter().find(|short| short.group == *id).map_or(0, |short| short.min - short.replicas);
     let raises = limits::shortfalls(case, &case.report().cluster.limits, |group| missing(&group.id));
-    let changes: Vec<_> = (!enforced).then_some(Change::EnforceMinimum).into_iter().chain(raises.iter().map(Shortfall::raise)).collect();
+    let changes: Vec<_> =
+        (!enforced).then_some(Change::EnforceMinimum).into_iter().chain(raises.iter().map(Shortfall::raise)).collect();
     let mut orders = orders(&Trial::run(case, &changes, Depth::Decisions).plan);
     orders.retain(|order| missing(&order.group) > 0);
     (!changes.is_empty() && !orders.is_empty()).then(|| Remedy::new(case, changes, Effect::Grows { orders }))
@@ -149,9 +211,15 @@ impl Fault {
     fn severity(&self) -> Severity {
         use Fault::*;
         match self {
-            Held { .. } | NoClusterAutoscaler | InvalidClusterAutoscaler { .. } | InvalidMachineAutoscaler { .. } => Severity::Problem,
-            NotApplied { .. } | InvalidGroup { .. } | BackedOff { .. } | Unhealthy { .. } | UnknownSize { .. } => Severity::Problem,
-            NoTarget { .. } | BadAnnotation { .. } | Unreadable { .. } | OneZone { .. } | UnderMinimum { .. } => Severity::Warning,
+            Held { .. } | NoClusterAutoscaler | InvalidClusterAutoscaler { .. } | InvalidMachineAutoscaler { .. } => {
+                Severity::Problem
+            }
+            NotApplied { .. } | InvalidGroup { .. } | BackedOff { .. } | Unhealthy { .. } | UnknownSize { .. } => {
+                Severity::Problem
+            }
+            NoTarget { .. } | BadAnnotation { .. } | Unreadable { .. } | OneZone { .. } | UnderMinimum { .. } => {
+                Severity::Warning
+            }
             LimitsBeforeMaximums { .. } | IdleGpuLimit { .. } | NearTwins { .. } => Severity::Warning,
             NothingAutoscaled | ScaleDownOff => Severity::Note,
         }

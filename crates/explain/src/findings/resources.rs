@@ -12,10 +12,16 @@ pub fn faults(case: &Case) -> Vec<Fault> {
     // A dump may simply lack it, and a hosted cluster keeps its autoscaler elsewhere.
     let would_be_seen = case.source.live && case.source.refused.is_empty() && case.origin == ArgumentsOrigin::Defaults;
     let of_cluster = match &context.cluster_autoscaler {
-        Some(found) => found.validate(ClusterAutoscaler::NAME).err().map(|why| Fault::InvalidClusterAutoscaler { why: why.to_string() }),
+        Some(found) => found
+            .validate(ClusterAutoscaler::NAME)
+            .err()
+            .map(|why| Fault::InvalidClusterAutoscaler { why: why.to_string() }),
         None => (would_be_seen && !context.machine_autoscalers.is_empty()).then_some(Fault::NoClusterAutoscaler),
     };
-    of_cluster.into_iter().chain(context.machine_autoscalers.values().filter_map(|found| of_group(case, found))).collect()
+    of_cluster
+        .into_iter()
+        .chain(context.machine_autoscalers.values().filter_map(|found| of_group(case, found)))
+        .collect()
 }
 
 fn of_group(case: &Case, resource: &MachineAutoscaler) -> Option<Fault> {

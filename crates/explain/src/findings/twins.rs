@@ -36,10 +36,12 @@ pub fn one_zone(case: &Case) -> Vec<Fault> {
     let templates = templates(case);
     let is_choosy = |pod: &&Arc<Pod>| {
         let placement = &pod.shape.placement;
-        (!placement.node_selector.0.is_empty() || placement.node_affinity.is_some()) && pod.conduct.role == Default::default()
+        (!placement.node_selector.0.is_empty() || placement.node_affinity.is_some())
+            && pod.conduct.role == Default::default()
     };
     // A snapshot shares equal placements, so each is judged once.
-    let by_placement = gather(case.snapshot().pods().filter(is_choosy).map(|pod| (Arc::as_ptr(&pod.shape.placement), pod)));
+    let by_placement =
+        gather(case.snapshot().pods().filter(is_choosy).map(|pod| (Arc::as_ptr(&pod.shape.placement), pod)));
     let confined = by_placement.iter().filter_map(|(_, pods)| Some((confinement(&templates, pods[0])?, pods)));
     let fault = |((zone, lacking, label), pods): (_, Vec<&Vec<&Arc<Pod>>>)| {
         let owners: BTreeSet<_> = pods.into_iter().flatten().map(|pod| Owner::of(pod)).collect();
@@ -53,7 +55,8 @@ pub fn one_zone(case: &Case) -> Vec<Fault> {
 /// The one zone that a pod may use, and the groups elsewhere that only lack a label.
 fn confinement(templates: &[&Template], pod: &Pod) -> Option<(Str, Vec<ObjectId>, Requirement)> {
     let placement = &pod.shape.placement;
-    let (open, closed): (Vec<&Template>, Vec<_>) = templates.iter().partition(|template| placement.admits(&template.node));
+    let (open, closed): (Vec<&Template>, Vec<_>) =
+        templates.iter().partition(|template| placement.admits(&template.node));
     let home = *open.first()?;
     let only_zone = zone(home).filter(|only| open.iter().all(|template| zone(template) == Some(only)))?;
     let wanted = |other: &Template| {
@@ -67,7 +70,8 @@ fn confinement(templates: &[&Template], pod: &Pod) -> Option<(Str, Vec<ObjectId>
     // Where the home zone has an unlabelled group too, the label sets a pool apart and is no slip.
     let is_set_apart = |other: &Template| closed.iter().any(|t| zone(t) == Some(only_zone) && look_alike(t, other));
     let alike = closed.iter().filter(|other| look_alike(home, other) && !is_set_apart(other));
-    let (label, lacking) = gather(alike.filter_map(|other| Some((wanted(other)?, other.group.clone())))).into_iter().next()?;
+    let (label, lacking) =
+        gather(alike.filter_map(|other| Some((wanted(other)?, other.group.clone())))).into_iter().next()?;
     Some((only_zone.clone(), lacking, label))
 }
 
@@ -77,7 +81,9 @@ pub fn share_label(case: &Case, owner: &Owner, lacking: &[ObjectId], label: &Req
     let (key, value) = (label.key.clone(), label.values.first().cloned().unwrap_or_default());
     let changes = vec![Change::GroupLabel { groups: groups.into_iter().collect(), key, value }];
     let report = Trial::run(case, &changes, Depth::Detail).plan.report;
-    let suits = |id| group_in(&report, id).and_then(|g| g.template.as_ref()).is_some_and(|t| pod.shape.placement.admits(&t.node));
+    let suits = |id| {
+        group_in(&report, id).and_then(|g| g.template.as_ref()).is_some_and(|t| pod.shape.placement.admits(&t.node))
+    };
     lacking.iter().all(suits).then(|| Remedy::new(case, changes, Effect::Suits))
 }
 
@@ -87,8 +93,10 @@ pub fn near_twins(case: &Case, one_zone: &[Fault]) -> Vec<Fault> {
     let mut faults: Vec<Fault> = Vec::new();
     for second in &templates {
         // Without zones, only a wish to balance shows that two groups are meant to be alike.
-        let alike = templates.iter().filter(|first| look_alike(first, second) && (balancing.enabled || zone(first).is_some()));
-        let differences: Option<Vec<_>> = alike.map(|first| Some((first, difference(first, second, balancing)?))).collect();
+        let alike =
+            templates.iter().filter(|first| look_alike(first, second) && (balancing.enabled || zone(first).is_some()));
+        let differences: Option<Vec<_>> =
+            alike.map(|first| Some((first, difference(first, second, balancing)?))).collect();
         let Some((first, difference)) = differences.into_iter().flatten().next() else { continue };
         let is_told = |fault: &Fault| fault.concerns(&first.group) || fault.concerns(&second.group);
         if !one_zone.iter().any(is_told) && !faults.iter().any(|fault| fault.concerns(&second.group)) {
@@ -103,5 +111,7 @@ pub fn overlook(case: &Case, first: &ObjectId, second: &ObjectId, found: &Differ
     let changes = vec![Change::IgnoreLabel { key: key.clone() }];
     let Trial { config, plan } = Trial::run(case, &changes, Depth::Detail);
     let template = |id| group_in(&plan.report, id)?.template.as_deref();
-    difference(template(first)?, template(second)?, &config.balancing).is_none().then(|| Remedy::new(case, changes, Effect::Twins))
+    difference(template(first)?, template(second)?, &config.balancing)
+        .is_none()
+        .then(|| Remedy::new(case, changes, Effect::Twins))
 }

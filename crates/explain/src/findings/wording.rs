@@ -69,20 +69,27 @@ fn under_minimum(groups: &[Short]) -> String {
     match replicas {
         _ if !are_alike => format!("{who} are under their minimums."),
         0 => format!("{who} {} empty, under a minimum of {min}.", agree(groups.len(), "is", "are")),
-        _ => format!("{who} {} {}, under a minimum of {min}.", agree(groups.len(), "has", "have"), count(*replicas as usize, "node")),
+        _ => format!(
+            "{who} {} {}, under a minimum of {min}.",
+            agree(groups.len(), "has", "have"),
+            count(*replicas as usize, "node")
+        ),
     }
 }
 
 fn limits_first(limits: &[Shortfall]) -> String {
     let Shortfall { limit, max, needed, room, .. } = &limits[0];
-    let left = if *room == 0 { "no further node".into() } else { format!("only {}", count(*room as usize, "more node")) };
+    let left =
+        if *room == 0 { "no further node".into() } else { format!("only {}", count(*room as usize, "more node")) };
     let mut text = format!(
         "The limit on {limit}, {}, allows {left}; the groups' maximums add up to {}.",
         limit.amount(*max),
         limit.amount(*needed)
     );
     if limits.len() > 1 {
-        let word = |next: &Shortfall| format!("{} ({} against {})", next.limit, next.limit.amount(next.max), next.limit.amount(next.needed));
+        let word = |next: &Shortfall| {
+            format!("{} ({} against {})", next.limit, next.limit.amount(next.max), next.limit.amount(next.needed))
+        };
         text += &format!(" Next comes the limit on {}.", list(limits[1..].iter().map(word)));
     }
     text

@@ -17,25 +17,69 @@ use crate::words::{names, percent, resource};
 #[serde(tag = "code", rename_all = "camelCase")]
 pub enum Change {
     /// Memory is in bytes, and a whole number of GiB.
-    RaiseLimit { limit: Limit, to: i64 },
-    LowerFloor { limit: Limit, to: i64 },
+    RaiseLimit {
+        limit: Limit,
+        to: i64,
+    },
+    LowerFloor {
+        limit: Limit,
+        to: i64,
+    },
     EnableScaleDown,
-    Threshold { to: f64 },
+    Threshold {
+        to: f64,
+    },
     EnforceMinimum,
-    PriorityCutoff { to: i32 },
-    IgnoreLabel { key: Str },
+    PriorityCutoff {
+        to: i32,
+    },
+    IgnoreLabel {
+        key: Str,
+    },
     /// Several groups are the zones of one ROSA machine pool, which are edited together.
-    GroupMaximum { groups: Vec<ObjectId>, to: u32 },
-    GroupMinimum { groups: Vec<ObjectId>, to: u32 },
-    GroupThreshold { group: ObjectId, to: f64 },
-    GroupLabel { groups: Vec<ObjectId>, key: Str, value: Str },
-    AllowRemoval { node: Str },
-    Request { owner: Owner, resource: Str, to: i64 },
-    Tolerate { owner: Owner, taint: Taint },
-    SafeToEvict { owner: Owner },
-    ExcuseVolume { owner: Owner, volume: Str },
-    LoosenBudget { budget: ObjectKey },
-    AddBudget { owner: Owner, labels: Labels },
+    GroupMaximum {
+        groups: Vec<ObjectId>,
+        to: u32,
+    },
+    GroupMinimum {
+        groups: Vec<ObjectId>,
+        to: u32,
+    },
+    GroupThreshold {
+        group: ObjectId,
+        to: f64,
+    },
+    GroupLabel {
+        groups: Vec<ObjectId>,
+        key: Str,
+        value: Str,
+    },
+    AllowRemoval {
+        node: Str,
+    },
+    Request {
+        owner: Owner,
+        resource: Str,
+        to: i64,
+    },
+    Tolerate {
+        owner: Owner,
+        taint: Taint,
+    },
+    SafeToEvict {
+        owner: Owner,
+    },
+    ExcuseVolume {
+        owner: Owner,
+        volume: Str,
+    },
+    LoosenBudget {
+        budget: ObjectKey,
+    },
+    AddBudget {
+        owner: Owner,
+        labels: Labels,
+    },
 }
 
 /// The bounds on what a limit counts. No limit on nodes is a maximum of 0.
@@ -97,9 +141,9 @@ impl Change {
             Change::IgnoreLabel { key } => config.balancing.ignored_labels.push(key.clone()),
             Change::GroupMaximum { groups, to } => edit_bounds(snapshot, groups, |bounds| bounds.max = *to),
             Change::GroupMinimum { groups, to } => edit_bounds(snapshot, groups, |bounds| bounds.min = *to),
-            Change::GroupThreshold { group, to } => {
-                edit_groups(snapshot, std::slice::from_ref(group), |group| group.options.utilization_threshold = Some(*to))
-            }
+            Change::GroupThreshold { group, to } => edit_groups(snapshot, std::slice::from_ref(group), |group| {
+                group.options.utilization_threshold = Some(*to)
+            }),
             Change::GroupLabel { groups, key, value } => {
                 edit_groups(snapshot, groups, |group| group.blueprint.labels.set(key.clone(), value.clone()))
             }
@@ -124,7 +168,8 @@ impl Change {
                 edit_pods(snapshot, owner, |pod| Arc::make_mut(&mut pod.conduct).local_volume = None)
             }
             Change::LoosenBudget { budget } => {
-                let covers = |pod| snapshot.budgets_of(pod).find(|(key, _)| *key == budget).map(|(_, found)| found.clone());
+                let covers =
+                    |pod| snapshot.budgets_of(pod).find(|(key, _)| *key == budget).map(|(_, found)| found.clone());
                 let found = snapshot.pods().find_map(|pod| covers(pod));
                 found.into_iter().for_each(|found| put_budget(snapshot, budget, found.selector));
             }
@@ -178,14 +223,18 @@ impl fmt::Display for Change {
             Change::GroupThreshold { group, to } => {
                 write!(f, "raise the utilization threshold of {} to {}", group.key.name, percent(*to))
             }
-            Change::GroupLabel { groups, key, value } => write!(f, "label new nodes of {} {key}={value}", names(groups)),
+            Change::GroupLabel { groups, key, value } => {
+                write!(f, "label new nodes of {} {key}={value}", names(groups))
+            }
             Change::AllowRemoval { .. } => write!(f, "take the scale-down-disabled annotation off the node"),
             Change::Request { owner, resource: name, to } => {
                 write!(f, "lower {}'s {} request to {}", owner.key.name, resource(name), Amount(name, *to))
             }
             Change::Tolerate { owner, taint } => write!(f, "let {} tolerate {taint}", owner.key.name),
             Change::SafeToEvict { owner } => write!(f, "mark {owner} as safe to evict"),
-            Change::ExcuseVolume { owner, volume } => write!(f, "mark {}'s volume {volume} as safe to lose", owner.key.name),
+            Change::ExcuseVolume { owner, volume } => {
+                write!(f, "mark {}'s volume {volume} as safe to lose", owner.key.name)
+            }
             Change::LoosenBudget { budget } => write!(f, "let the budget {budget} allow one disruption"),
             Change::AddBudget { owner, .. } => write!(f, "give {owner} a disruption budget"),
         }

@@ -107,7 +107,8 @@ impl Writer<'_> {
             // The last value of a flag counts.
             (None, ArgumentsOrigin::Deployment, Some(found)) if context.cluster_autoscaler.is_none() => {
                 let path = format!("{}/-", found.arguments);
-                let steps: Value = settings.iter().map(|s| json!({"op": "add", "path": path, "value": s.flag})).collect();
+                let steps: Value =
+                    settings.iter().map(|s| json!({"op": "add", "path": path, "value": s.flag})).collect();
                 self.run("patch", "deployment", &found.key, &["--type=json", "-p", &steps.to_string()]);
             }
             _ => self.note(format!("The autoscaler's settings were not found. Where it runs, give it {flags}.")),
@@ -116,7 +117,8 @@ impl Writer<'_> {
 
     fn set_on_rosa(&mut self, settings: &[Setting]) {
         let hosted = self.case.dump.context.platform.as_ref().is_some_and(|platform| platform.hosted);
-        let (open, closed): (Vec<_>, Vec<_>) = settings.iter().partition(|s| !s.rosa.is_empty() && (s.hosted || !hosted));
+        let (open, closed): (Vec<_>, Vec<_>) =
+            settings.iter().partition(|s| !s.rosa.is_empty() && (s.hosted || !hosted));
         let mut flags: Vec<_> = open.iter().flat_map(|setting| setting.rosa.clone()).collect();
         if !flags.is_empty() {
             // An edit drops the GPU limits unless it repeats them.
@@ -126,7 +128,10 @@ impl Writer<'_> {
             self.rosa("autoscaler", flags);
         }
         for setting in closed {
-            let (name, with) = (setting.flag.split('=').next().unwrap_or_default(), if hosted { " with a hosted control plane" } else { "" });
+            let (name, with) = (
+                setting.flag.split('=').next().unwrap_or_default(),
+                if hosted { " with a hosted control plane" } else { "" },
+            );
             self.note(format!("On ROSA{with}, the setting {name} cannot be changed."));
         }
     }
@@ -190,7 +195,9 @@ impl Writer<'_> {
     fn tolerate(&mut self, owner: &Owner, taint: &Taint) {
         let toleration = json!({"key": taint.key, "value": taint.value, "effect": taint.effect});
         // Admission gives every pod tolerations for the states of a node, which its template does not have.
-        let is_own = |toleration: &Toleration| !toleration.key.as_ref().is_some_and(|key| key.starts_with("node.kubernetes.io/"));
+        let is_own = |toleration: &Toleration| {
+            !toleration.key.as_ref().is_some_and(|key| key.starts_with("node.kubernetes.io/"))
+        };
         let mut pods = self.case.snapshot().pods().filter(|pod| owner.owns(pod));
         if pods.any(|pod| pod.shape.placement.tolerations.iter().any(is_own)) {
             let steps = json!([{"op": "add", "path": "/spec/template/spec/tolerations/-", "value": toleration}]);
@@ -211,9 +218,12 @@ impl Writer<'_> {
                 self.annotate_group(group, &format!("autoscaling-options-scaledownutilizationthreshold={to}"))
             }
             Change::GroupLabel { groups, key, value } => self.label(groups, key, value),
-            Change::AllowRemoval { node } => {
-                self.run("annotate", "node", &ObjectKey::global(node.clone()), &[&format!("{AUTOSCALER}/scale-down-disabled-")])
-            }
+            Change::AllowRemoval { node } => self.run(
+                "annotate",
+                "node",
+                &ObjectKey::global(node.clone()),
+                &[&format!("{AUTOSCALER}/scale-down-disabled-")],
+            ),
             Change::Request { owner, resource, to } => {
                 let requests = format!("--requests={resource}={}", Amount(resource, *to));
                 self.run("set resources", &owner.kind, &owner.key, &[&requests]);
@@ -230,8 +240,19 @@ impl Writer<'_> {
                 self.note("A budget allows no disruption while any of its pods is not ready.");
             }
             Change::AddBudget { owner, labels } => {
-                let (ObjectKey { namespace, name }, selector) = (&owner.key, format!("--selector={}", pairs(labels.iter())));
-                self.push(shell::join([self.tool(), "create", "pdb", "-n", namespace, &selector, "--max-unavailable=1", "--", name]));
+                let (ObjectKey { namespace, name }, selector) =
+                    (&owner.key, format!("--selector={}", pairs(labels.iter())));
+                self.push(shell::join([
+                    self.tool(),
+                    "create",
+                    "pdb",
+                    "-n",
+                    namespace,
+                    &selector,
+                    "--max-unavailable=1",
+                    "--",
+                    name,
+                ]));
             }
             Change::RaiseLimit { .. }
             | Change::LowerFloor { .. }

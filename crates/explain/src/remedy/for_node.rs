@@ -26,7 +26,8 @@ enum Way {
 /// The remedies that free the node. If there is none, the one that came nearest.
 pub fn for_node(case: &Case, node: &NodeReport) -> Vec<Remedy> {
     let NodeVerdict::Stays { blockers } = &node.verdict else { return Vec::new() };
-    let mut tried: Vec<_> = [Way::First, Way::Second].into_iter().filter_map(|way| pursue(case, node, blockers, way)).collect();
+    let mut tried: Vec<_> =
+        [Way::First, Way::Second].into_iter().filter_map(|way| pursue(case, node, blockers, way)).collect();
     tried.dedup();
     let fails = |(_, effect): &(_, Effect)| matches!(effect, Effect::NodeStays { .. });
     if tried.iter().all(fails) {
@@ -49,7 +50,8 @@ fn pursue(case: &Case, node: &NodeReport, blockers: &[Blocker], way: Way) -> Opt
             return Some((changes, Effect::NodeGoes));
         };
         blockers = left.iter().filter(|blocker| !is_lack_of_evidence(blocker)).cloned().collect();
-        let effect = blockers.first().map_or(Effect::Unproven, |blocker| Effect::NodeStays { blocker: blocker.clone() });
+        let effect =
+            blockers.first().map_or(Effect::Unproven, |blocker| Effect::NodeStays { blocker: blocker.clone() });
         last = Some((changes.clone(), effect));
     }
     last
@@ -72,7 +74,10 @@ fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Chan
         }
         (Blocker::Limit { breach }, _) => {
             let unit = if breach.limit == Limit::Memory { GIB } else { 1 };
-            Some(Change::LowerFloor { limit: breach.limit.clone(), to: (breach.used + breach.change).max(0) / unit * unit })
+            Some(Change::LowerFloor {
+                limit: breach.limit.clone(),
+                to: (breach.used + breach.change).max(0) / unit * unit,
+            })
         }
         (Blocker::Utilized { resource: resource @ (CPU | MEMORY), share, threshold }, Some(group)) => {
             let trimmed = if way == Way::First { trim(case, node, resource, share - threshold) } else { None };
@@ -100,7 +105,9 @@ fn unpin(pod: &Pod, pin: &Pin, way: Way) -> Option<Change> {
     let lasting = pod.identity.labels.iter().filter(|(key, _)| is_lasting(key));
     let labels: Labels = lasting.map(|(key, value)| (key.clone(), value.clone())).collect();
     match pin {
-        Pin::SystemPod { .. } if way == Way::First && labels != Labels::default() => Some(Change::AddBudget { owner, labels }),
+        Pin::SystemPod { .. } if way == Way::First && labels != Labels::default() => {
+            Some(Change::AddBudget { owner, labels })
+        }
         Pin::SystemPod { .. } | Pin::NotSafeToEvict | Pin::NotReplicated { .. } => Some(Change::SafeToEvict { owner }),
         Pin::LocalStorage { volume } => Some(Change::ExcuseVolume { owner, volume: volume.clone() }),
         Pin::Budget { budget } => Some(Change::LoosenBudget { budget: budget.clone() }),

@@ -53,7 +53,9 @@ fn pursue(case: &Case, pods: &[Arc<Pod>], group: Option<&ObjectId>, mut changes:
         for batch in &plan.report.pending {
             let mut ours = batch.pods.iter().filter(|pod| keys.contains(&pod.key));
             match &batch.verdict {
-                PodVerdict::Ordered { .. } | PodVerdict::Awaiting { .. } | PodVerdict::Fits { .. } => placed += ours.count(),
+                PodVerdict::Ordered { .. } | PodVerdict::Awaiting { .. } | PodVerdict::Fits { .. } => {
+                    placed += ours.count()
+                }
                 PodVerdict::Stuck { refusals } => stuck = stuck.or(ours.next().map(|pod| (pod, refusals))),
                 _ => {}
             }
@@ -82,9 +84,14 @@ fn meet(case: &Case, report: &Report, pod: &Pod, waiting: usize, id: &ObjectId, 
         Refusal::AtMaximum { max } => vec![Change::GroupMaximum { groups, to: max.saturating_add(nodes) }],
         Refusal::Limits { breaches } => {
             let needed = |used: i64, each: i64| used.saturating_add(each.saturating_mul(nodes.into()));
-            breaches.iter().map(|breach| Change::raise_limit(&breach.limit, needed(breach.used, breach.change))).collect()
+            breaches
+                .iter()
+                .map(|breach| Change::raise_limit(&breach.limit, needed(breach.used, breach.change)))
+                .collect()
         }
-        Refusal::Misfit { misfit: Misfit::Selector { unmet: Some(unmet) } } if is_assignable(unmet, id, &template.node) => {
+        Refusal::Misfit { misfit: Misfit::Selector { unmet: Some(unmet) } }
+            if is_assignable(unmet, id, &template.node) =>
+        {
             let value = unmet.values.first().cloned().unwrap_or_default();
             vec![Change::GroupLabel { groups, key: unmet.key.clone(), value }]
         }
@@ -102,8 +109,9 @@ fn meet(case: &Case, report: &Report, pod: &Pod, waiting: usize, id: &ObjectId, 
 /// Whether the group could meet the requirement by declaring a label. What the cloud or the kubelet sets is not ours to.
 pub fn is_assignable(wanted: &Requirement, group: &ObjectId, node: &Node) -> bool {
     let domain = wanted.key.split_once('/').map_or("", |(domain, _)| domain);
-    let is_reserved = ["kubernetes.io", "k8s.io", "openshift.io", "nvidia.com"].iter().any(|owner| domain.ends_with(owner))
-        || domain.starts_with("topology.");
+    let is_reserved =
+        ["kubernetes.io", "k8s.io", "openshift.io", "nvidia.com"].iter().any(|owner| domain.ends_with(owner))
+            || domain.starts_with("topology.");
     group.kind == Kind::MachineSet
         && matches!(wanted.operator, Operator::In | Operator::Exists)
         && !node.labels.has(&wanted.key)

@@ -38,11 +38,21 @@ pub struct Remedy {
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "camelCase")]
 pub enum Effect {
-    Placed { pods: usize, of: usize, orders: Vec<Order> },
-    Grows { orders: Vec<Order> },
+    Placed {
+        pods: usize,
+        of: usize,
+        orders: Vec<Order>,
+    },
+    Grows {
+        orders: Vec<Order>,
+    },
     NodeGoes,
-    Unneeded { nodes: usize },
-    NodeStays { blocker: Blocker },
+    Unneeded {
+        nodes: usize,
+    },
+    NodeStays {
+        blocker: Blocker,
+    },
     /// Nothing else is known to keep the node, but objects are missing.
     Unproven,
     /// The groups' new nodes suit the pods.

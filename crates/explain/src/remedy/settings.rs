@@ -29,25 +29,39 @@ impl Setting {
     pub fn of(change: &Change, case: &Case) -> Option<Setting> {
         let same = |flag: String, spec| Setting::new(flag.clone(), spec, [flag]);
         Some(match change {
-            Change::RaiseLimit { limit, to } => of_limit(limit, Range { max: *to, ..range_of(limit, &case.config) }, case),
-            Change::LowerFloor { limit, to } => of_limit(limit, Range { min: *to, ..range_of(limit, &case.config) }, case),
-            Change::EnableScaleDown => same("--scale-down-enabled=true".into(), json!({"scaleDown": {"enabled": true}})),
+            Change::RaiseLimit { limit, to } => {
+                of_limit(limit, Range { max: *to, ..range_of(limit, &case.config) }, case)
+            }
+            Change::LowerFloor { limit, to } => {
+                of_limit(limit, Range { min: *to, ..range_of(limit, &case.config) }, case)
+            }
+            Change::EnableScaleDown => {
+                same("--scale-down-enabled=true".into(), json!({"scaleDown": {"enabled": true}}))
+            }
             Change::Threshold { to } => same(
                 format!("--scale-down-utilization-threshold={to}"),
                 json!({"scaleDown": {"enabled": true, "utilizationThreshold": to.to_string()}}),
             ),
-            Change::EnforceMinimum => {
-                Setting::new("--enforce-node-group-min-size=true".into(), json!({"enforceNodeGroupMinSize": "Enabled"}), [])
-            }
+            Change::EnforceMinimum => Setting::new(
+                "--enforce-node-group-min-size=true".into(),
+                json!({"enforceNodeGroupMinSize": "Enabled"}),
+                [],
+            ),
             Change::PriorityCutoff { to } => {
-                let (flag, rosa) = (format!("--expendable-pods-priority-cutoff={to}"), format!("--pod-priority-threshold={to}"));
+                let (flag, rosa) =
+                    (format!("--expendable-pods-priority-cutoff={to}"), format!("--pod-priority-threshold={to}"));
                 Setting { hosted: true, ..Setting::new(flag, json!({"podPriorityThreshold": to}), [rosa]) }
             }
             Change::IgnoreLabel { key } => {
-                let listed = case.dump.context.cluster_autoscaler.iter().flat_map(|found| &found.spec.balancing_ignored_labels);
+                let listed =
+                    case.dump.context.cluster_autoscaler.iter().flat_map(|found| &found.spec.balancing_ignored_labels);
                 let labels: Vec<&str> = listed.map(String::as_str).chain([&**key]).collect();
                 let rosa = format!("--balancing-ignored-labels={}", labels.join(","));
-                Setting::new(format!("--balancing-ignore-label={key}"), json!({"balancingIgnoredLabels": labels}), [rosa])
+                Setting::new(
+                    format!("--balancing-ignore-label={key}"),
+                    json!({"balancingIgnoredLabels": labels}),
+                    [rosa],
+                )
             }
             _ => return None,
         })
@@ -58,7 +72,11 @@ fn of_limit(limit: &Limit, range: Range, case: &Case) -> Setting {
     let sum = |name: &str, unit: i64| {
         let (min, max) = (range.min / unit, range.max / unit);
         let rosa = [format!("--min-{name}={min}"), format!("--max-{name}={max}")];
-        Setting::new(format!("--{name}-total={min}:{max}"), json!({"resourceLimits": {name: {"min": min, "max": max}}}), rosa)
+        Setting::new(
+            format!("--{name}-total={min}:{max}"),
+            json!({"resourceLimits": {name: {"min": min, "max": max}}}),
+            rosa,
+        )
     };
     match limit {
         Limit::Nodes => {
@@ -70,8 +88,14 @@ fn of_limit(limit: &Limit, range: Range, case: &Case) -> Setting {
         Limit::Memory => sum("memory", GIB),
         Limit::Gpu { accelerator } => {
             // A list is replaced whole, so the other types are repeated.
-            let all = case.config.limits.gpus.iter().map(|(name, old)| (name, if name == accelerator { range } else { *old }));
-            let listed: Vec<_> = all.clone().map(|(name, r)| json!({"type": name, "min": r.min, "max": r.max})).collect();
+            let all = case
+                .config
+                .limits
+                .gpus
+                .iter()
+                .map(|(name, old)| (name, if name == accelerator { range } else { *old }));
+            let listed: Vec<_> =
+                all.clone().map(|(name, r)| json!({"type": name, "min": r.min, "max": r.max})).collect();
             let flag = format!("--gpu-total={accelerator}:{}:{}", range.min, range.max);
             Setting::new(flag, json!({"resourceLimits": {"gpus": listed}}), all.map(rosa_gpu_limit))
         }

@@ -1,0 +1,104 @@
+//! Why a node stays, and when it goes.
+
+use bellows_explain::{Extent, Question};
+use serde_json::json;
+
+use crate::cases::two_nodes;
+use crate::cluster::*;
+
+#[test]
+fn why_does_a_node_stay_that_uses_nine_percent_of_its_cpu() {
+    let mut cluster = Cluster::new();
+    cluster.group("g", (1, 3), 2);
+    cluster.pod("ledger", "2400m", Some("g-0"));
+    cluster.pod("busy", "3300m", Some("g-1"));
+    cluster.add("metrics.k8s.io/v1beta1", "NodeMetrics", "", "g-0")["usage"] = json!({"cpu": "360m", "memory": "1Gi"});
+    let usage = |cpu| json!([{"usage": {"cpu": cpu, "memory": "200Mi"}}]);
+    cluster.add("metrics.k8s.io/v1beta1", "PodMetrics", "shop", "ledger-5d9c-0")["containers"] = usage("300m");
+    let answer = [
+        "It uses 9% of its CPU, but the autoscaler counts what pods request: 60%.",
+        "the nearest is g-1: 700m cpu usable against 2400m asked",
+        "Fix: lower ledger's CPU request to 700m. Then this node goes.",
+        "oc set resources deployment/ledger -n shop --requests=cpu=700m",
+        "shop/ledger-5d9c-0 2400m 300m 1Gi 200Mi",
+    ];
+    cluster.says(node("g-0"), &answer);
+
+    // A request is never cut under what the pod uses.
+    cluster.get("PodMetrics", "ledger-5d9c-0")["containers"] = usage("900m");
+    assert!(!cluster.says(node("g-0"), &["Not enough:", "fits on no other node"]).contains("Fix:"));
+}
+
+#[test]
+fn every_blocker_is_listed_and_met() {
+    let mut cluster = two_nodes();
+    cluster.get("MachineSet", "g")["metadata"]["annotations"]["machine.openshift.io/cluster-api-autoscaler-node-group-min-size"] =
+        json!("2");
+    cluster.get("Node", "g-0")["metadata"]["annotations"] =
+        json!({"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"});
+    cluster.pod("held", "100m", Some("g-0"))["metadata"]["annotations"] =
+        json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"});
+    let answer = &cluster.json(node("g-0"))["node"];
+    let codes: Vec<_> = answer["blockers"].as_array().unwrap().iter().map(|blocker| blocker["code"].clone()).collect();
+    assert_eq!(codes, ["annotated", "atMinimum", "pod"]);
+    assert_eq!(answer["remedies"][0]["effect"]["code"], "nodeGoes");
+    assert_eq!(answer["remedies"][0]["commands"].as_array().unwrap().len(), 3);
+    cluster.says(pod("held"), &["runs on g-0, and keeps that node from being removed"]);
+}
+
+#[test]
+fn timers_come_from_the_saved_state() {
+    let mut cluster = two_nodes();
+    cluster.says(node("g-0"), &["No saved timers were found"]);
+    cluster.autoscale();
+    cluster.now = 200;
+    cluster.says(
+        node("g-0"),
+        &["Its removal can begin at 10:10:00 (in 6m40s).", "unneeded for 3m20s of the 10m required"],
+    );
+}
+
+#[test]
+fn a_group_tells_what_it_lost_and_why() {
+    let mut cluster = two_nodes();
+    cluster.machine("g", "g-bad")["status"] = json!({"phase": "Failed", "errorMessage": "no quota"});
+    cluster.get("MachineSet", "g")["spec"]["replicas"] = json!(3);
+    cluster.autoscale();
+    cluster.now = 60;
+    cluster.says(group("g"), &["At 10:00:00 (1m ago), g lost the failed machine g-bad."]);
+}
+
+#[test]
+fn no_node_is_called_removable_on_a_partial_dump() {
+    let mut cluster = two_nodes();
+    cluster.says(Question::Cluster, &["1 of 2 nodes can go."]);
+    cluster.partial = true;
+    let overview = cluster.says(Question::Cluster, &["cannot be judged"]);
+    assert!(
+        overview.starts_with("This dump is incomplete, so no node is called removable") && !overview.contains("can go")
+    );
+    cluster.says(node("g-0"), &["Whether node g-0 can go cannot be told"]);
+    cluster.pod("cache", "100m", Some("g-0"))["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
+    assert_eq!(cluster.json(node("g-0"))["node"]["remedies"][0]["effect"]["code"], "unproven");
+}
+
+#[test]
+fn the_saving_of_consolidation_is_shown_while_it_is_off() {
+    let mut cluster = Cluster::new();
+    cluster.group("dear", (0, 3), 1);
+    cluster.group("cheap", (0, 3), 0);
+    cluster.pod("web", "2400m", Some("dear-0"));
+    cluster.config_map("bellows", json!({"policy.yaml": "version: 1\nprices:\n  groups: {dear: 1.0, cheap: 0.25}\n"}));
+    let saving = "would save 0.75 an hour by replacing dear-0 with 1 node of cheap, with 1 eviction.";
+    cluster.says(Question::Cluster, &["1.00 an hour, at the policy's prices.", saving]);
+}
+
+#[test]
+fn a_name_that_matches_several_or_none_is_refused() {
+    let case = two_nodes().case().unwrap();
+    let error = |question| case.answer(&question, Extent::Screen).err().unwrap().to_string();
+    assert_eq!(error(node("g")), r#""g" matches g-0 and g-1; give one of them in full"#);
+    assert_eq!(error(node("h")), r#"no node is called "h"; found g-0 and g-1"#);
+    let elsewhere = Question::Pod { namespace: Some("other".into()), name: "busy".into() };
+    assert_eq!(error(elsewhere), r#"no unfinished pod in other is called "busy"; found none"#);
+}

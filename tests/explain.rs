@@ -1,0 +1,124 @@
+//! `bellows explain`, `snapshot` and `completion` as commands, without a cluster.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+const DUMP: &str = "
+kind: Node
+metadata: {name: only}
+status: {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}
+---
+kind: Pod
+metadata: {name: web, namespace: shop}
+spec:
+  nodeName: only
+  containers: [{name: main, command: [hidden-command], env: [{name: KEY, value: hidden-value}]}]
+---
+kind: Secret
+metadata: {name: key, namespace: shop}
+stringData: {key: hidden-secret}
+";
+
+fn run(arguments: &[&str], input: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    // A command that refuses its arguments reads nothing.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    child.wait_with_output().unwrap()
+}
+
+fn printed(arguments: &[&str], input: &str) -> String {
+    let Output { status, stdout, stderr } = run(arguments, input);
+    assert!(status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+fn dumps() -> Option<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/dumps");
+    if !folder.exists() {
+        std::io::stderr().write_all(b"SKIPPED: dumps of real clusters, since ../shared/data is absent\n").unwrap();
+    }
+    folder.exists().then_some(folder)
+}
+
+#[test]
+fn every_real_dump_is_explained_and_none_proves_a_node_removable() {
+    let Some(dumps) = dumps() else { return };
+    for (folder, counts) in [
+        ("must-gather-clean/must-gather-aws", [6, 237, 2, 6, 8]),
+        ("must-gather-clean/must-gather-vsphere", [6, 247, 1, 6, 7]),
+        ("must-gather-clean/must-gather-metal", [6, 234, 0, 0, 10]),
+        ("insights-operator", [2, 33, 3, 6, 1]),
+        ("oc", [84, 0, 0, 0, 0]),
+        ("troubleshoot", [7, 11, 0, 0, 0]),
+        ("static-kas", [1, 3, 0, 0, 0]),
+    ] {
+        let path = dumps.join(folder);
+        let json = printed(&["explain", "-o", "json", "--from", path.to_str().unwrap()], "");
+        let answer: Value = serde_json::from_str(&json).unwrap();
+        let kinds = ["Node", "Pod", "MachineSet", "Machine", "PodDisruptionBudget"];
+        assert_eq!(kinds.map(|kind| answer["basis"]["objects"][kind].as_u64().unwrap_or(0)), counts, "{folder}");
+        assert_eq!(answer["basis"]["partial"], true, "{folder}");
+        assert!(answer["cluster"]["nodes"].as_array().unwrap().iter().all(|cause| cause["verdict"] != "unneeded"));
+
+        // Its snapshot is quicker to read again.
+        let saved = printed(&["snapshot", "-", "--from", path.to_str().unwrap()], "");
+        let overview = &answer["cluster"];
+        let pod = &overview["pending"][0]["pods"][0]["name"];
+        for (kind, name) in [("node", &overview["nodes"][0]["nodes"][0]), ("group", &overview["groups"][0]["id"]["name"]), ("pod", pod)] {
+            let Some(name) = name.as_str() else { continue };
+            let text = printed(&["explain", kind, name, "--from", "-"], &saved);
+            assert!(text.starts_with("This dump is incomplete") && text.contains(name), "{folder}: {text}");
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_has_the_answers_and_nothing_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("saved.json");
+    printed(&["snapshot", file.to_str().unwrap(), "--from", "-"], DUMP);
+    let saved = std::fs::read_to_string(&file).unwrap();
+    assert!(!saved.contains("hidden"), "{saved}");
+    let question = ["explain", "pod", "web", "-n", "shop", "--from", "-"];
+    assert!(printed(&question, DUMP).contains("Pod shop/web runs on only"));
+    assert_eq!(printed(&question, &saved), printed(&question, DUMP));
+
+    assert!(!run(&["snapshot", file.to_str().unwrap(), "--from", "-"], "not a dump").status.success());
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), saved);
+}
+
+#[test]
+fn a_broken_file_is_named_and_the_rest_is_read() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("good.yaml"), DUMP).unwrap();
+    std::fs::write(folder.path().join("pods.json"), r#"{"kind": "PodList", "items": [{"#).unwrap();
+    let text = printed(&["explain", "--from", folder.path().to_str().unwrap()], "");
+    assert!(text.contains("pods.json") && text.contains("Read 1 node and 1 pod"), "{text}");
+}
+
+#[test]
+fn a_pipe_gets_colour_only_on_request() {
+    assert!(!printed(&["explain", "--from", "-"], DUMP).contains('\u{1b}'));
+    assert!(printed(&["explain", "--from", "-", "--color", "always"], DUMP).contains("\u{1b}[1m"));
+}
+
+#[test]
+fn a_wrong_name_fails_with_the_names_that_exist() {
+    let output = run(&["explain", "node", "other", "--from", "-"], DUMP);
+    assert_eq!((output.status.code(), &*output.stdout), (Some(1), &b""[..]));
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "error: no node is called \"other\"; found only\n");
+}
+
+#[test]
+fn bash_completes_the_questions() {
+    let complete = "COMP_WORDS=(bellows explain gro); COMP_CWORD=2; _bellows bellows gro explain; echo $COMPREPLY";
+    let script = printed(&["completion", "bash"], "") + complete;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, script).unwrap();
+    assert_eq!(String::from_utf8_lossy(&Command::new("bash").arg(file.path()).output().unwrap().stdout), "group\n");
+}
