@@ -6,14 +6,60 @@ use bellows_core::Config;
 use bellows_core::action::Ref;
 use bellows_core::config::Expander;
 use bellows_core::model::{Kind, ObjectKey, Scaling};
+use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_ingest::PRIORITY_CONFIG_MAP;
+use bellows_ingest::policy::parse;
 use serde_json::Value;
 
+use crate::log;
 use crate::mirror::Mirror;
 use crate::observe::series::ERRORS;
-use crate::observe::{Observer, Subject};
+use crate::observe::{Observer, Reason, Subject};
 
-pub(crate) fn review(mirror: &mut Mirror, config: &mut Arc<Config>, observer: &mut Observer) {
+/// The text of the policy in force.
+#[derive(Default)]
+pub(crate) struct PolicyText {
+    /// It is saved with the status, so that a restart after a bad edit does not lift a pause.
+    pub last_good: Arc<str>,
+    /// The ConfigMap as last looked at.
+    reviewed: Option<Value>,
+}
+
+impl PolicyText {
+    pub fn resume(text: &str, config: &mut Config) -> Self {
+        let Ok(policy) = parse(text) else { return PolicyText::default() };
+        config.policy = policy;
+        PolicyText { last_good: text.into(), reviewed: Some(Value::Null) }
+    }
+
+    fn review(&mut self, map: Option<&Value>, config: &mut Arc<Config>, observer: &mut Observer) {
+        if map == self.reviewed.as_ref() {
+            return;
+        }
+        self.reviewed = map.cloned();
+        let text = map.map_or(Some(""), |map| map["data"][KEY].as_str());
+        let text = text.ok_or_else(|| format!("it has no key {KEY}"));
+        match text.and_then(|text| Ok((text, parse(text).map_err(|error| error.to_string())?))) {
+            Ok((text, _)) if *text == *self.last_good => {}
+            Ok((text, policy)) => {
+                let message =
+                    if policy.pause { "The policy is loaded, and pauses all scaling" } else { "The policy is loaded" };
+                log::info(0, message);
+                map.into_iter()
+                    .for_each(|map| observer.voice.tell(subject(map), Reason::Normal("PolicyLoaded"), message));
+                (Arc::make_mut(config).policy, self.last_good) = (policy, text.into());
+            }
+            Err(why) => {
+                let message =
+                    format!("Keeping the last good policy, because the ConfigMap {CONFIG_MAP} is wrong: {why}");
+                complain(observer, map, "PolicyInvalid", message);
+            }
+        }
+    }
+}
+
+pub(crate) fn review(mirror: &Mirror, policy: &mut PolicyText, config: &mut Arc<Config>, observer: &mut Observer) {
+    policy.review(mirror.config_maps.get(CONFIG_MAP), config, observer);
     if config.scale_up.expanders.contains(&Expander::Priority) {
         review_priorities(mirror, observer);
     }
@@ -40,12 +86,12 @@ fn review_priorities(mirror: &Mirror, observer: &mut Observer) {
 }
 
 fn complain(observer: &mut Observer, map: Option<&Value>, reason: &'static str, message: String) {
-    let subject = map.map(|map| {
-        let [namespace, name, uid] =
-            ["namespace", "name", "uid"].map(|key| map["metadata"][key].as_str().unwrap_or(""));
-        Subject::core(Kind::ConfigMap, &Ref { key: ObjectKey::new(namespace, name), uid: uid.into() })
-    });
-    if observer.voice.complain(subject, reason, message) {
+    if observer.voice.complain(map.map(subject), reason, message) {
         observer.registry.add(ERRORS, &[("type", "configurationError")], 1);
     }
+}
+
+fn subject(map: &Value) -> Subject {
+    let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| map["metadata"][key].as_str().unwrap_or(""));
+    Subject::core(Kind::ConfigMap, &Ref { key: ObjectKey::new(namespace, name), uid: uid.into() })
 }

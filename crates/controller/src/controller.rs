@@ -10,6 +10,7 @@ use bellows_ingest::flags::Settings;
 use tokio::task::JoinSet;
 
 use crate::clock::Clock;
+use crate::config_maps::PolicyText;
 use crate::execute::Executor;
 use crate::lease::{Lease, Permit, Terms};
 use crate::log;
@@ -86,16 +87,18 @@ impl Controller {
         let writes = !settings.dry_run;
         let key = ObjectKey::new(&*settings.namespace, &*settings.status_config_map);
         let status_map = (writes && settings.write_status).then(|| StatusMap::new(api.clone(), key));
-        let saved = match &status_map {
+        let (saved, policy) = match &status_map {
             Some(map) => map.open(&permit).await,
-            None => None,
+            None => Default::default(),
         };
+        let mut config = settings.config.clone();
         let writer = writes.then(|| EventWriter { api: api.clone(), permit: permit.clone(), clock: clock.clone() });
         Pilot {
             settings,
             clock: clock.clone(),
             mirror,
-            config: Arc::new(settings.config.clone()),
+            policy: PolicyText::resume(&policy, &mut config),
+            config: Arc::new(config),
             memory: saved.map_or_else(Memory::default, |saved| Memory::resume(saved, clock.now())),
             hands: match writes {
                 true => Hands::Writing(Executor::new(servers.clone(), scope, permit, clock.clone())),

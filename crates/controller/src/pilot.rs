@@ -9,10 +9,10 @@ use bellows_ingest::flags::Settings;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::clock::Clock;
-use crate::config_maps;
+use crate::config_maps::{self, PolicyText};
 use crate::execute::Executor;
 use crate::mirror::Mirror;
-use crate::observe::{Observer, Pass};
+use crate::observe::{Legacy, Observer, Pass};
 use crate::pace::{News, Pace};
 use crate::shadow::Shadow;
 
@@ -30,6 +30,7 @@ pub(crate) struct Pilot<'a> {
     pub mirror: Mirror,
     /// That of the flags, with the policy in force.
     pub config: Arc<Config>,
+    pub policy: PolicyText,
     pub memory: Memory,
     pub hands: Hands,
     pub observer: Observer,
@@ -67,7 +68,7 @@ impl Pilot<'_> {
     fn pass(&mut self) -> Duration {
         let started = Instant::now();
         self.mirror.catch_up();
-        config_maps::review(&mut self.mirror, &mut self.config, &mut self.observer);
+        config_maps::review(&self.mirror, &mut self.policy, &mut self.config, &mut self.observer);
         let (snapshot, config, now) = (&self.mirror.snapshot, &*self.config, self.clock.now());
         let (plan, memory) = plan(snapshot, config, std::mem::take(&mut self.memory), now);
         self.memory = memory;
@@ -79,7 +80,7 @@ impl Pilot<'_> {
             }
             Hands::Dry(shadow) => shadow.follow(&pass, &mut self.memory, &self.observer.registry),
         }
-        self.observer.passed(&pass, &self.memory, started.elapsed());
+        self.observer.passed(&pass, Legacy { memory: &self.memory, policy: &self.policy.last_good }, started.elapsed());
         plan.wake_at.map_or(Duration::MAX, |at| at.since(self.clock.now())).min(self.settings.scan_interval)
     }
 
@@ -99,7 +100,8 @@ impl Pilot<'_> {
         };
         let ended = timeout(WIND_DOWN, actions).await.is_ok();
         drop(self.hands);
-        let _ = timeout(WIND_DOWN / 2, self.observer.close(&self.memory, self.clock.now())).await;
+        let legacy = Legacy { memory: &self.memory, policy: &self.policy.last_good };
+        let _ = timeout(WIND_DOWN / 2, self.observer.close(legacy, self.clock.now())).await;
         ended && is_settled
     }
 }

@@ -24,6 +24,10 @@ rules:
   # Draining nodes.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  # Answering ProvisioningRequests.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests, provisioningrequests/status]
+    verbs: [get, list, watch, update, delete]
   # Reporting.
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [update]}

@@ -34,6 +34,7 @@
     - [Ref Name, string, .spec.scaleTargetRef.name]
     - [Min, integer, .spec.minReplicas]
     - [Max, integer, .spec.maxReplicas]
+- {group: autoscaling.x-k8s.io, version: v1, kind: ProvisioningRequest, scope: Namespaced, shortNames: [provreq]}
 - group: config.openshift.io
   version: v1
   kind: Scheduler

@@ -82,6 +82,11 @@ impl Lab {
         self.api_server.client()
     }
 
+    /// Kills the API server, and returns once a new one is ready at the same address. Every watch breaks.
+    pub async fn restart_api_server(&mut self) -> Result<()> {
+        self.api_server.restart(&self.folder).await
+    }
+
     /// The API server's address.
     pub fn server(&self) -> &str {
         self.api_server.url()

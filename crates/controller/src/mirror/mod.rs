@@ -1,6 +1,8 @@
 //! A [`Snapshot`] that follows a live cluster, and knows which of its kinds may be out of date.
 
 mod follower;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -83,9 +85,12 @@ impl Mirror {
         }
     }
 
-    /// Whether some source has yet to give its first answer, good or bad.
+    /// Whether some source has yet to give its first answer, good or bad. The policy may hold a pause, so a passing
+    /// fault is no answer for it.
     pub fn is_starting(&self) -> bool {
-        self.states.values().any(|state| *state == State::Starting)
+        self.states.iter().any(|(source, state)| {
+            *state == State::Starting || (*state, source.kind) == (State::Behind, Kind::ConfigMap)
+        })
     }
 
     /// Whether taking a kind for empty is safe.

@@ -23,6 +23,7 @@ pub(crate) use events::{EventWriter, Events, Reason, Subject};
 pub use health::Health;
 pub use registry::Registry;
 use serde_json::Value;
+use status_map::Contents;
 pub use status_map::MEMORY_KEY;
 pub(crate) use status_map::StatusMap;
 use tokio::sync::watch;
@@ -39,6 +40,13 @@ pub(crate) struct Pass<'a> {
     pub now: Time,
 }
 
+/// What the next leader inherits.
+#[derive(Clone, Copy)]
+pub(crate) struct Legacy<'a> {
+    pub memory: &'a Memory,
+    pub policy: &'a Arc<str>,
+}
+
 pub(crate) struct Observer {
     pub voice: Voice,
     pub registry: Registry,
@@ -51,7 +59,7 @@ pub(crate) struct Observer {
 }
 
 struct Status {
-    contents: watch::Sender<status_map::Contents>,
+    contents: watch::Sender<Option<Arc<Contents>>>,
     writer: JoinSet<()>,
     transitions: status::Transitions,
     document: Value,
@@ -84,7 +92,7 @@ impl Observer {
         }
     }
 
-    pub fn passed(&mut self, pass: &Pass, memory: &Memory, took: Duration) {
+    pub fn passed(&mut self, pass: &Pass, legacy: Legacy, took: Duration) {
         let is_due = self.repeated.is_none_or(|at| at.elapsed() >= self.refrain);
         if is_due {
             self.repeated = Some(Instant::now());
@@ -106,7 +114,7 @@ impl Observer {
             let document = status::document(&pass.plan.report);
             if is_due || document != status.document {
                 status.document = document;
-                status.publish(memory, pass.now);
+                status.publish(legacy, pass.now);
             }
         }
     }
@@ -117,9 +125,9 @@ impl Observer {
     }
 
     /// Saves the memory for the next leader.
-    pub async fn close(self, memory: &Memory, now: Time) {
+    pub async fn close(self, legacy: Legacy<'_>, now: Time) {
         if let Some(mut status) = self.status.filter(|status| !status.document.is_null()) {
-            status.publish(memory, now);
+            status.publish(legacy, now);
             drop(status.contents);
             status.writer.join_next().await;
         }
@@ -127,9 +135,13 @@ impl Observer {
 }
 
 impl Status {
-    fn publish(&mut self, memory: &Memory, now: Time) {
+    fn publish(&mut self, legacy: Legacy, now: Time) {
         let document = self.transitions.stamp(self.document.clone(), now);
-        self.contents.send_replace(Some(Arc::new((document, memory.save(now)))));
+        self.contents.send_replace(Some(Arc::new(Contents {
+            document,
+            memory: legacy.memory.save(now),
+            policy: legacy.policy.clone(),
+        })));
     }
 }
 

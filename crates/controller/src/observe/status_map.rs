@@ -1,4 +1,4 @@
-//! The status ConfigMap: the stock document under one key, and what must survive a restart under another.
+//! The status ConfigMap: the stock document under one key, and what must survive a restart under others.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,12 +17,17 @@ use crate::log;
 
 /// The key of the saved memory.
 pub const MEMORY_KEY: &str = "memory.json";
+const POLICY_KEY: &str = "last-good-policy.yaml";
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 /// A ConfigMap holds 1 MiB.
 const ROOM: usize = 1_000_000;
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
-pub(super) type Contents = Option<Arc<(Value, Saved)>>;
+pub(super) struct Contents {
+    pub document: Value,
+    pub memory: Saved,
+    pub policy: Arc<str>,
+}
 
 #[derive(Clone)]
 pub(crate) struct StatusMap {
@@ -40,20 +45,22 @@ impl StatusMap {
         Ref { key: self.key.clone(), uid: self.uid.lock().unwrap().clone() }
     }
 
-    /// Makes sure that the ConfigMap exists, so that events can refer to it, and returns what the last leader saved.
-    /// Without that, timers start again, which is slower and no less safe.
-    pub async fn open(&self, permit: &Permit) -> Option<Saved> {
+    /// Makes sure that the ConfigMap exists, so that events can refer to it, and returns the saved memory and policy.
+    /// Without the memory, timers start again, which is slower and no less safe.
+    pub async fn open(&self, permit: &Permit) -> (Option<Saved>, String) {
+        let mut policy = String::new();
         let read = async {
             let Some(map) = self.read().await? else {
                 self.store(None, json!({ "status": "autoscalerStatus: Initializing\n" }), None, permit).await?;
                 return Ok(None);
             };
+            policy.extend(map["data"][POLICY_KEY].as_str());
             let saved: Option<Saved> = map["data"][MEMORY_KEY].as_str().map(serde_json::from_str).transpose()?;
             anyhow::ensure!(saved.as_ref().is_none_or(|saved| saved.version <= VERSION), "a later version wrote it");
             Ok(saved)
         };
         let warn = |error: &_| log::warn(format_args!("Starting without the memory saved in {}: {error}", self.key));
-        read.await.inspect_err(warn).ok().flatten()
+        (read.await.inspect_err(warn).ok().flatten(), policy)
     }
 
     async fn read(&self) -> Result<Option<Value>, ApiError> {
@@ -67,7 +74,7 @@ impl StatusMap {
     }
 
     /// Writes the newest contents whenever there are any, until their sender is dropped.
-    pub(super) async fn keep(self, mut contents: watch::Receiver<Contents>, permit: Permit) {
+    pub(super) async fn keep(self, mut contents: watch::Receiver<Option<Arc<Contents>>>, permit: Permit) {
         let (mut stored, mut last_problem) = (None, None);
         while contents.changed().await.is_ok() {
             let Some(newest) = contents.borrow_and_update().clone() else { continue };
@@ -86,16 +93,21 @@ impl StatusMap {
     async fn write(
         &self,
         stored: &mut Option<Value>,
-        (document, saved): &(Value, Saved),
+        Contents { document, memory, policy }: &Contents,
         permit: &Permit,
     ) -> anyhow::Result<()> {
         let known = match stored.take() {
             Some(map) => Some(map),
             None => self.read().await?,
         };
-        let (status, memory) = (serde_saphyr::to_string(document)?, serde_json::to_string(saved)?);
-        let fits = status.len() + memory.len() <= ROOM;
-        let data = if fits { json!({ "status": status, MEMORY_KEY: memory }) } else { json!({ "status": status }) };
+        let (status, memory) = (serde_saphyr::to_string(document)?, serde_json::to_string(memory)?);
+        let fits = status.len() + memory.len() + policy.len() <= ROOM;
+        let mut data = json!({ "status": status });
+        for (key, text) in [(MEMORY_KEY, memory.as_str()), (POLICY_KEY, policy)] {
+            if fits && !text.is_empty() {
+                data[key] = text.into();
+            }
+        }
         *stored = Some(self.store(known, data, document["time"].as_str(), permit).await?);
         anyhow::ensure!(fits, "it has no room for the memory, so a restart will begin the timers again");
         Ok(())

@@ -17,8 +17,10 @@ use crate::folder::{
 use crate::programs::{API_SERVER, ETCD};
 
 pub struct ApiServer {
-    _server: Process,
+    server: Process,
     _etcd: Process,
+    programs: Programs,
+    port: u16,
     url: String,
     credentials: Credentials,
     config: Config,
@@ -56,7 +58,23 @@ impl ApiServer {
         let mut server = spawn_api_server(programs, folder, port)?;
         let ready = server.wait_until(|| is_ready(&client)).await;
         etcd.ensure_running().and(ready)?;
-        Ok(Self { _server: server, _etcd: etcd, url, credentials: credentials.clone(), config, client })
+        Ok(Self {
+            server,
+            _etcd: etcd,
+            programs: programs.clone(),
+            port,
+            url,
+            credentials: credentials.clone(),
+            config,
+            client,
+        })
+    }
+
+    /// Kills the API server and starts it again, on the same port and data.
+    pub async fn restart(&mut self, folder: &Folder) -> Result<()> {
+        self.server.stop();
+        self.server = spawn_api_server(&self.programs, folder, self.port)?;
+        self.server.wait_until(|| is_ready(&self.client)).await
     }
 
     pub fn url(&self) -> &str {

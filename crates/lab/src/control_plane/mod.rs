@@ -21,6 +21,7 @@ use crate::programs::{API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, locate};
 const QPS: u32 = 2000;
 
 /// Where the four programs are.
+#[derive(Clone)]
 pub struct Programs {
     etcd: PathBuf,
     api_server: PathBuf,

@@ -33,7 +33,7 @@ pub fn shared_data(path: &str) -> Option<PathBuf> {
 
 /// Waits until `observe` gives `expected`.
 pub async fn eventually<T: Debug + PartialEq<E>, E: Debug>(what: &str, expected: E, observe: impl AsyncFn() -> T) {
-    let deadline = Instant::now() + Duration::from_secs(45);
+    let deadline = Instant::now() + Duration::from_secs(90);
     loop {
         let observed = observe().await;
         if observed == expected {

@@ -1,0 +1,113 @@
+//! Faults of a watch that a real server does not produce on demand.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bellows_core::model::Kind;
+use futures::{StreamExt, stream};
+use http_body_util::StreamBody;
+use hyper::body::{Bytes, Frame};
+use hyper::{Request, Response};
+use serde_json::{Value, json};
+
+use super::Mirror;
+use crate::{Scope, Servers};
+
+const FORBIDDEN: u16 = 403;
+
+/// A status and a body. The body of a watch is followed by silence.
+type Reply = (u16, Value);
+
+/// Answers requests for one resource from a script. Everything else is an empty list or a quiet watch.
+fn mirror(resource: &'static str, script: impl Into<VecDeque<Reply>>) -> (Mirror, Arc<Mutex<Vec<String>>>) {
+    let (mut script, asked) = (script.into(), Arc::new(Mutex::new(Vec::new())));
+    let log = asked.clone();
+    let service = tower::service_fn(move |request: Request<kube::client::Body>| {
+        let query = request.uri().query().unwrap_or_default();
+        let is_watch = query.contains("watch=true");
+        let scripted = request.uri().path().ends_with(resource).then(|| {
+            log.lock().unwrap().push(query.to_owned());
+            script.pop_front()
+        });
+        let (status, body) = scripted.flatten().unwrap_or_else(|| if is_watch { quiet() } else { page(&[], "") });
+        let silence = stream::pending().take(usize::from(is_watch && status == 200));
+        let frames = stream::iter([Ok::<_, Infallible>(Frame::data(Bytes::from(body.to_string())))]).chain(silence);
+        std::future::ready(Response::builder().status(status).body(StreamBody::new(frames)))
+    });
+    (Mirror::start(Servers::one(kube::Client::new(service, "default")), &Scope::default()), asked)
+}
+
+fn object(name: &str, version: &str) -> Value {
+    json!({ "metadata": { "name": name, "resourceVersion": version } })
+}
+
+fn page(names: &[&str], next: &str) -> Reply {
+    let items: Vec<_> = names.iter().map(|name| object(name, "1")).collect();
+    (200, json!({ "items": items, "metadata": { "resourceVersion": "5", "continue": next } }))
+}
+
+fn quiet() -> Reply {
+    (200, json!({ "type": "BOOKMARK", "object": object("", "9") }))
+}
+
+fn refusal(code: u16) -> Reply {
+    (code, json!({ "kind": "Status", "code": code, "message": "no" }))
+}
+
+/// The nodes and the unsynced kinds after so many milliseconds more.
+async fn after(mirror: &mut Mirror, millis: u64) -> (String, Vec<Kind>) {
+    let follow = async { while mirror.advance().await.is_ok() {} };
+    tokio::time::timeout(Duration::from_millis(millis), follow).await.unwrap_err();
+    mirror.catch_up();
+    (mirror.snapshot.nodes().map(|node| &*node.name).collect(), mirror.snapshot.unsynced().collect())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_watch_is_noticed_and_resumed_where_it_stopped() {
+    let added = |name, version| (200, json!({ "type": "ADDED", "object": object(name, version) }));
+    let (mut mirror, asked) = mirror("nodes", [page(&["a"], ""), added("b", "7"), added("c", "8")]);
+    assert_eq!(after(&mut mirror, 59_000).await, ("ab".into(), vec![]));
+    assert!(after(&mut mirror, 1050).await.1.contains(&Kind::Node));
+    assert_eq!(after(&mut mirror, 1000).await, ("abc".into(), vec![]));
+    assert!(asked.lock().unwrap()[2].contains("resourceVersion=7"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relist_drops_what_has_gone_only_once_it_is_whole() {
+    let expired = (200, json!({ "type": "ERROR", "object": refusal(410).1 }));
+    let broken = [page(&["b"], "more"), refusal(500)];
+    let whole = [page(&["b"], "a&b"), page(&["d"], "")];
+    let (mut mirror, asked) = mirror("nodes", [[page(&["a", "b", "c"], ""), expired], broken, whole].concat());
+    assert_eq!(after(&mut mirror, 200).await, ("abc".into(), vec![Kind::Node]));
+    assert_eq!(after(&mut mirror, 1000).await, ("bd".into(), vec![]));
+    assert!(asked.lock().unwrap()[5].ends_with("continue=a%26b"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forbidden_kind_counts_as_empty_only_if_that_is_safe() {
+    for (resource, unsynced) in
+        [("resourceslices", vec![]), ("machines", vec![]), ("poddisruptionbudgets", vec![Kind::PodDisruptionBudget])]
+    {
+        let (mut mirror, _) = mirror(resource, vec![refusal(FORBIDDEN); 9]);
+        assert_eq!(after(&mut mirror, 1000).await.1, unsynced, "{resource}");
+        assert!(!mirror.is_starting());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_has_worked_is_not_given_up_at_the_first_refusal() {
+    let (mut mirror, _) = mirror("resourceslices", [vec![page(&[], ""), quiet()], vec![refusal(FORBIDDEN); 99]].concat());
+    assert_eq!(after(&mut mirror, 90_000).await.1, [Kind::ResourceSlice]);
+    assert_eq!(after(&mut mirror, 60_000).await.1, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_planned_before_the_policy_is_known() {
+    let (mut mirror, _) = mirror("configmaps", vec![refusal(500); 4]);
+    after(&mut mirror, 50).await;
+    assert!(mirror.is_starting());
+    after(&mut mirror, 1000).await;
+    assert!(!mirror.is_starting());
+}

@@ -1,0 +1,131 @@
+//! Kills, handovers, a restarting API server and objects that cannot be read.
+
+use crate::harness::*;
+
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/openshift-machine-api/leases";
+
+/// Case 23.
+#[tokio::test]
+async fn a_removal_survives_a_kill_at_each_step_and_spares_a_cordon_that_is_not_ours() {
+    let stage = Stage::with([group("g", (1, 5), 3)]).await;
+    let [a, b, c] = <[String; 3]>::try_from(names(&stage, NODES, "").await).unwrap();
+    let cordon =
+        async |node: &str, on: bool| patch(&stage, NODES, node, json!({ "spec": { "unschedulable": on } })).await;
+    cordon(&b, true).await;
+    cordon(&c, true).await;
+    let mut web = deployment("web", 2, "100m");
+    web["spec"]["template"]["metadata"]["annotations"] = json!({ "lab.bellows.dev/stop-time": "2s" });
+    let budget = json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": { "name": "web" },
+        "spec": { "maxUnavailable": 1, "selector": { "matchLabels": { "app": "web" } } },
+    });
+    stage.add([web, budget]).await;
+    stage.await_pods(2, 0).await;
+    cordon(&c, false).await;
+    for node in [&b, &c] {
+        annotate(&stage, NODES, node, "cluster-autoscaler.kubernetes.io/scale-down-disabled", Some("true")).await;
+    }
+    let delay = "delay-deletion.cluster-autoscaler.kubernetes.io/test";
+    annotate(&stage, NODES, &a, delay, Some("true")).await;
+
+    // Killed once tainted, and undone by a successor that may not scale down.
+    let killed = Autoscaler::start(&stage, &format!("{HASTY} --node-delete-delay-after-taint=1h")).await;
+    eventually("closed nodes", [&*a, &*b], async || stage.traces().await).await;
+    drop(killed);
+    let killed = Autoscaler::start(&stage, "--scale-down-enabled=false --write-status-configmap=false").await;
+    eventually("closed nodes", [&*b], async || stage.traces().await).await;
+    drop(killed);
+
+    // Killed after the first eviction, and once drained.
+    let killed = Autoscaler::start(&stage, HASTY).await;
+    killed.child.await_log("Scale-down: evict default/web").await;
+    drop(killed);
+    let killed = Autoscaler::start(&stage, HASTY).await;
+    eventually("hosts", [&*c, &*c], async || stage.hosts("web").await).await;
+    drop(killed);
+    assert_eq!((stage.sizes().await, stage.traces().await), (vec![3], vec![a.clone(), b.clone()]));
+
+    let last = Autoscaler::start(&stage, HASTY).await;
+    annotate(&stage, NODES, &a, delay, None).await;
+    eventually("nodes", [&*b, &*c], async || names(&stage, NODES, "").await).await;
+    last.settle().await;
+    assert_eq!((stage.sizes().await, stage.traces().await), (vec![2], vec![b]));
+    assert_eq!(last.nodes_ordered().await, 0.0);
+}
+
+#[tokio::test]
+async fn replicas_hand_over_and_one_that_wakes_without_its_lease_writes_nothing() {
+    let stage = Stage::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
+    let elect = |seconds: u32| {
+        let times = format!("--leader-elect-lease-duration={seconds}s --leader-elect-renew-deadline={}s", seconds - 1);
+        format!("--leader-elect=true --leader-elect-retry-period=300ms {times}")
+    };
+    stage.add([deployment("web", 2, "3")]).await;
+    // Longer than any wait of this test, so only a release can end it.
+    let first = Autoscaler::start(&stage, &elect(600)).await;
+    stage.await_sizes(&[2]).await;
+    let mut second = Autoscaler::start(&stage, &elect(7)).await;
+    first.settle().await;
+    assert_eq!(fetch(&second.address, "/health-check").await, "OK");
+    assert!(!fetch(&second.address, "/metrics").await.contains("cluster_autoscaler_"));
+
+    first.stop().await;
+    second.settle().await;
+    assert_eq!(stage.sizes().await, [2]);
+
+    let third = Autoscaler::start(&stage, &elect(600)).await;
+    second.child.signal("STOP");
+    scale(&stage, DEPLOYMENTS, "web", 3).await;
+    stage.await_sizes(&[3]).await;
+    second.child.signal("CONT");
+    assert!(!second.child.ended().await.success());
+    assert!(second.child.log().contains("lost master") && !second.child.log().contains("size set"));
+    third.settle().await;
+    assert_eq!((stage.sizes().await, third.nodes_ordered().await), (vec![3], 1.0));
+    assert_eq!(get(&stage, LEASES, "cluster-autoscaler").await["spec"]["leaseTransitions"], 2);
+}
+
+#[tokio::test]
+async fn an_api_server_restart_during_a_scale_up_buys_nothing_twice() {
+    let mut stage = Stage::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
+    stage.add([deployment("web", 3, "3")]).await;
+    let stock_lease = "--leader-elect=true --leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s";
+    let autoscaler = Autoscaler::start(&stage, &format!("{stock_lease} {HASTY}")).await;
+    stage.await_sizes(&[3]).await;
+
+    stage.lab.restart_api_server().await.unwrap();
+    autoscaler.child.await_log("Cannot watch Pod").await;
+    annotate(&stage, SETS, "g", FAILURE, None).await;
+    scale(&stage, DEPLOYMENTS, "web", 4).await;
+    stage.await_pods(4, 0).await;
+    assert_eq!((stage.sizes().await, autoscaler.nodes_ordered().await), (vec![4], 4.0));
+    // Removals need every watch to be whole again.
+    scale(&stage, DEPLOYMENTS, "web", 1).await;
+    stage.await_nodes(1).await;
+}
+
+#[tokio::test]
+async fn a_group_that_cannot_be_read_keeps_its_node_and_stops_no_other() {
+    // Only the lab's own CRDs let such an object in.
+    let stage = Stage::start(Options { crds: Vec::new(), ..stock() }).await;
+    let unbounded =
+        annotated(group("typo", (0, 3), 0), "machine.openshift.io/cluster-api-autoscaler-node-group-max-size", "x");
+    stage.add([group("bad", (0, 3), 1), group("good", (0, 3), 0), unbounded]).await;
+    stage.await_nodes(1).await;
+    let taints = |taints| json!({ "spec": { "template": { "spec": { "taints": taints } } } });
+    patch(&stage, SETS, "bad", taints(json!("none"))).await;
+    stage.add([selecting(deployment("web", 1, "3"), json!({ "set": "good" }))]).await;
+
+    let autoscaler = Autoscaler::start(&stage, HASTY).await;
+    stage.await_pods(1, 0).await;
+    stage.await_event("UnreadableObject", "MachineSet/openshift-machine-api/bad: spec.template.spec.taints").await;
+    stage
+        .await_event("InvalidNodeGroup", "typo: annotation machine.openshift.io/cluster-api-autoscaler-node-group-max")
+        .await;
+    autoscaler.settle().await;
+    assert_eq!((stage.sizes().await, stage.traces().await), (vec![1, 1, 0], vec![]));
+    assert_eq!(autoscaler.child.log().matches("Cannot read MachineSet").count(), 1);
+
+    patch(&stage, SETS, "bad", taints(Value::Null)).await;
+    stage.await_sizes(&[0, 1, 0]).await;
+}

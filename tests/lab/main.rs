@@ -1,0 +1,14 @@
+//! `bellows run` on real control planes, with no more rights than OpenShift gives its own autoscaler.
+//!
+//! The numbered cases are failures that users of other autoscalers have reported.
+
+mod harness;
+
+mod cluster_api;
+mod differences;
+mod faults;
+mod monitoring;
+mod playground;
+mod races;
+mod settings;
+mod sizing;

@@ -1,0 +1,111 @@
+//! What dashboards, alerts and runbooks rely on.
+
+use std::process::Command;
+use std::time::Instant;
+
+use bellows_lab::programs;
+
+use crate::harness::*;
+
+const SERVICE: &str = "cluster-autoscaler-default";
+
+fn alerts() -> [(&'static str, String); 4] {
+    let limit = |reason| {
+        format!(
+            r#"increase(cluster_autoscaler_skipped_scale_events_count{{direction="up",reason="{reason}"}}[15m]) > 0"#
+        )
+    };
+    [
+        ("UnschedulablePods", format!(r#"cluster_autoscaler_unschedulable_pods_count{{service="{SERVICE}"}} > 0"#)),
+        ("NotSafeToScale", format!(r#"cluster_autoscaler_cluster_safe_to_autoscale{{service="{SERVICE}"}} != 1"#)),
+        ("CPULimitReached", limit("CpuResourceLimit")),
+        ("MemoryLimitReached", limit("MemoryResourceLimit")),
+    ]
+}
+
+struct Prometheus {
+    _child: Child,
+    address: String,
+}
+
+impl Prometheus {
+    async fn scraping(lab: &Lab, target: &str) -> Self {
+        let targets = json!([{ "targets": [target], "labels": { "service": SERVICE } }]);
+        let config = json!({ "scrape_configs": [{ "job_name": "autoscaler", "scrape_interval": "1s", "static_configs": targets }] });
+        std::fs::write(lab.dir().join("prometheus.yml"), config.to_string()).unwrap();
+        let mut command = Command::new(programs::locate(programs::PROMETHEUS, None).unwrap());
+        let child = Child::spawn(lab, command.current_dir(lab.dir()).arg("--web.listen-address=127.0.0.1:0"));
+        child.await_log("Server is ready to receive web requests").await;
+        let line = child.await_log("msg=\"Listening on\"").await;
+        let address = line.split_once("address=").unwrap().1.split(' ').next().unwrap().to_owned();
+        Prometheus { _child: child, address }
+    }
+
+    async fn holds(&self, expression: &str) -> bool {
+        let query: String = expression.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let reply: Value =
+            serde_json::from_str(&fetch(&self.address, &format!("/api/v1/query?query={query}")).await).unwrap();
+        !reply["data"]["result"].as_array().unwrap().is_empty()
+    }
+
+    async fn firing(&self) -> Vec<&'static str> {
+        let mut firing = Vec::new();
+        for (name, expression) in alerts() {
+            firing.extend(self.holds(&expression).await.then_some(name));
+        }
+        firing
+    }
+}
+
+#[tokio::test]
+async fn the_four_stock_alerts_fire_in_a_real_prometheus_each_for_its_own_cause() {
+    let sized = |name: &str, instance_type: &str| {
+        let mut group = group(name, (0, 3), 0);
+        group["spec"]["template"]["spec"]["providerSpec"]["value"]["instanceType"] = instance_type.into();
+        group
+    };
+    // Beside 8 cores and 31 GiB, the first would pass only the limit on cores and the second only that on memory.
+    let stage = Stage::with([group("g", (2, 2), 2), sized("cpu", "c6i.2xlarge"), sized("memory", "r6i.xlarge")]).await;
+    let flags = "--cores-total=0:12 --memory-total=0:50 --ok-total-unready-count=1 --max-node-startup-time=1s \
+        --emit-per-nodegroup-metrics";
+    let autoscaler = Autoscaler::start(&stage, flags).await;
+    let prometheus = Prometheus::scraping(&stage, &autoscaler.address).await;
+    let group_size =
+        r#"cluster_autoscaler_node_group_target_count{node_group="MachineSet/openshift-machine-api/g"} == 2"#;
+    eventually("a scrape", true, async || prometheus.holds(group_size).await).await;
+    assert!(prometheus.holds("histogram_quantile(0.5, cluster_autoscaler_function_duration_seconds_bucket) > 0").await);
+    assert_eq!(prometheus.firing().await, [""; 0]);
+
+    let mut firing = vec!["UnschedulablePods"];
+    for (group, alert) in [("cpu", "CPULimitReached"), ("memory", "MemoryLimitReached")] {
+        stage.add([selecting(deployment(group, 1, "1"), json!({ "set": group }))]).await;
+        firing.push(alert);
+        eventually("alerts", firing.clone(), async || prometheus.firing().await).await;
+    }
+    annotate(&stage, SETS, "g", FAILURE, Some("not-ready")).await;
+    eventually("alerts", alerts().map(|(name, _)| name), async || prometheus.firing().await).await;
+    stage.await_event("ClusterUnhealthy", "Cluster is unhealthy").await;
+    eventually("the status", "Unhealthy", async || stage.status().await["clusterWide"]["health"]["status"].clone())
+        .await;
+    assert_eq!(fetch(&autoscaler.address, "/health-check").await, "OK");
+}
+
+#[tokio::test]
+async fn a_crowd_of_stuck_pods_gets_its_events_slowly_once_each_and_delays_no_resize() {
+    const CROWD: usize = 300;
+    let stage = Stage::with([group("g", (0, 3), 0)]).await;
+    stage.add([deployment("crowd", CROWD, "9")]).await;
+    stage.await_pods(0, CROWD).await;
+    let started = Instant::now();
+    let autoscaler = Autoscaler::start(&stage, "--record-duplicated-events").await;
+    stage.await_event("NotTriggerScaleUp", "pod didn't trigger scale-up: 1 Insufficient cpu").await;
+
+    stage.add([deployment("web", 1, "3")]).await;
+    stage.await_event("ScaledUpGroup", "size set to 1 instead of 0 (max: 3)").await;
+    let told = stage.events("NotTriggerScaleUp").await.len();
+    assert!(told < CROWD && told as f64 <= 1.0 + 20.0 * started.elapsed().as_secs_f64(), "{told} events");
+
+    eventually("events", CROWD, async || stage.events("NotTriggerScaleUp").await.len()).await;
+    autoscaler.settle().await;
+    assert_eq!(stage.events("NotTriggerScaleUp").await.len(), CROWD);
+}
