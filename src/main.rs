@@ -9,6 +9,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use include_dir::{Dir, include_dir};
+
+static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
 
 /// A node autoscaler for OpenShift and Cluster API.
 #[derive(Parser)]
@@ -30,6 +33,9 @@ enum Command {
     Explain(explain::Command),
     /// Save what the planner needs, and nothing secret, for `explain --from` and `simulate`.
     Snapshot(explain::Snapshot),
+    Operator(bellows_operator::Command),
+    Config(bellows_settings::config::Command),
+    Pool(bellows_settings::pool::Command),
     /// Play a scenario in virtual time.
     Simulate(Box<simulate::Command>),
     /// A real local control plane with simulated machines.
@@ -44,6 +50,12 @@ fn arguments() -> Vec<OsString> {
     if arguments.first().is_some_and(|program| Path::new(program).ends_with("cluster-autoscaler")) {
         arguments.insert(1, "run".into());
     }
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with(bellows_operator::PROGRAM)) {
+        arguments.insert(1, "operator".into());
+    }
+    if arguments.get(1).is_some_and(|command| command == "operator") {
+        arguments = bellows_operator::stock_arguments(arguments);
+    }
     arguments
 }
 
@@ -53,8 +65,11 @@ fn main() -> ExitCode {
         Command::Explain(command) => explain::run(command),
         Command::Snapshot(command) => explain::save(command),
         Command::Completion { shell } => plugin::complete(shell, Cli::command()),
+        Command::Operator(command) => bellows_operator::run(command),
+        Command::Config(command) => bellows_settings::config::run(command),
+        Command::Pool(command) => bellows_settings::pool::run(command),
         Command::Simulate(command) => simulate::run(*command),
-        Command::Lab(command) => bellows_lab::run(command),
+        Command::Lab(command) => bellows_lab::run(command, &EXAMPLES),
     };
     result.map_or_else(
         |error: anyhow::Error| {

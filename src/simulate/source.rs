@@ -7,9 +7,8 @@ use bellows_simulator::Scenario;
 use bellows_simulator::scenario::Cluster;
 use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Args};
-use include_dir::{Dir, include_dir};
 
-static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
+use crate::EXAMPLES;
 
 #[derive(Args)]
 #[group(skip)]

@@ -16,7 +16,7 @@ use crate::clock::{Clock, timestamp};
 use crate::log;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Terms {
+pub struct Terms {
     pub namespace: String,
     pub identity: String,
     pub election: LeaderElection,
@@ -24,7 +24,7 @@ pub(crate) struct Terms {
 
 /// The right to write. Ask right before each write, never before a wait.
 #[derive(Clone)]
-pub(crate) struct Permit(Arc<Mutex<Right>>);
+pub struct Permit(Arc<Mutex<Right>>);
 
 #[derive(Clone, Copy)]
 enum Right {
@@ -59,7 +59,7 @@ impl Permit {
 }
 
 #[derive(Clone)]
-pub(crate) struct Lease {
+pub struct Lease {
     api: Api,
     terms: Terms,
     clock: Clock,

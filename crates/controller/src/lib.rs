@@ -25,11 +25,12 @@ mod pilot;
 mod scope;
 mod shadow;
 
-pub use api::{Api, ApiError, Collection};
+pub use api::{Api, ApiError, Change, Collection, Endpoint};
 pub use clock::Clock;
 pub use command::run;
 pub use connect::Connection;
 pub use controller::Controller;
+pub use lease::{Lease, Permit, Terms};
 pub use listing::{Gap, Listed, read_cluster};
-pub use observe::{Health, MEMORY_KEY, Registry};
+pub use observe::{Growth, Health, MEMORY_KEY, Metric, Obstacle, Registry, http};
 pub use scope::{Scope, Servers};

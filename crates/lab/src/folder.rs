@@ -12,10 +12,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::programs::{CONTROL_PLANE, Program};
+use crate::programs::{ALL, Program};
 
 pub const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 pub const AUTOSCALER_KUBECONFIG: &str = "autoscaler.kubeconfig";
+pub const OPERATOR_KUBECONFIG: &str = "operator.kubeconfig";
+pub const OPERATOR_TLS: &str = "operator-tls";
+pub const EXAMPLES: &str = "lab-examples";
 pub const CA_CERT: &str = "ca.crt";
 pub const SERVER_CERT: &str = "server.crt";
 pub const SERVER_KEY: &str = "server.key";
@@ -30,9 +33,11 @@ pub const ETCD_DATA: &str = "etcd-data";
 pub const ETCD_SOCKET: &str = "etcd-clients:0";
 pub const ETCD_PEER_SOCKET: &str = "etcd-peers:0";
 
-const FILES: [&str; 13] = [
+const FOLDERS: [&str; 3] = [ETCD_DATA, OPERATOR_TLS, EXAMPLES];
+const FILES: [&str; 14] = [
     ADMIN_KUBECONFIG,
     AUTOSCALER_KUBECONFIG,
+    OPERATOR_KUBECONFIG,
     CA_CERT,
     SERVER_CERT,
     SERVER_KEY,
@@ -138,7 +143,8 @@ impl Folder {
 
     fn clear(&self) -> Result<()> {
         for path in self.own_paths() {
-            let removed = if path.ends_with(ETCD_DATA) { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            let is_folder = FOLDERS.iter().any(|name| path.ends_with(name));
+            let removed = if is_folder { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
             if let Err(error) = removed
                 && error.kind() != ErrorKind::NotFound
             {
@@ -149,8 +155,8 @@ impl Folder {
     }
 
     fn own_paths(&self) -> impl Iterator<Item = PathBuf> {
-        let logs = CONTROL_PLANE.map(|program| self.log(program));
-        FILES.into_iter().chain([ETCD_DATA]).map(|name| self.file(name)).chain(logs)
+        let logs = ALL.map(|program| self.log(program));
+        FILES.into_iter().chain(FOLDERS).map(|name| self.file(name)).chain(logs)
     }
 }
 

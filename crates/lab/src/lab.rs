@@ -9,16 +9,17 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::control_plane::{self, ApiServer, Process, Programs, Scheduler};
-use crate::controllers::{Settings, Simulation};
-use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Claim, Folder, SIMULATION_LOG};
+use crate::controllers::{Host, Settings, Simulation};
+use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Claim, Folder, OPERATOR_KUBECONFIG, SIMULATION_LOG};
 use crate::setup::{self, Setup};
-use crate::{NAMESPACE, Options};
+use crate::{NAMESPACE, Options, RunningOperator};
 
 /// A running lab. Dropping it ends every process, and so does the death of the process that holds it.
 ///
 /// The simulation has a thread of its own, so a test may block without stalling the machines.
 pub struct Lab {
     // Fields drop in this order: clients of the API server before it, and files last.
+    operator: Option<RunningOperator>,
     _simulation: Simulation,
     _controller_manager: Process,
     api_server: ApiServer,
@@ -56,7 +57,9 @@ impl Lab {
         setup.install(&client).await?;
         // After the CRDs: the garbage collector looks for new kinds only every 30 s.
         let mut controller_manager = control_plane::start_controller_manager(&programs, &folder)?;
-        api_server.write_token_kubeconfig(&folder, AUTOSCALER_KUBECONFIG, &setup::autoscaler_token(&client).await?)?;
+        for (file, account) in [AUTOSCALER_KUBECONFIG, OPERATOR_KUBECONFIG].into_iter().zip(setup::ACCOUNTS) {
+            api_server.write_token_kubeconfig(&folder, file, &setup::token(&client, account).await?)?;
+        }
 
         // No pod is admitted to a namespace before the controller manager has given it a service account.
         let accounts = Api::<ServiceAccount>::namespaced(client, NAMESPACE);
@@ -65,8 +68,16 @@ impl Lab {
 
         let settings =
             Settings { boot_time: options.boot_time, served: setup.served(), log: folder.file(SIMULATION_LOG) };
+        let (operator, host) = match &options.operator {
+            Some(operator) => (
+                Some(RunningOperator::start(operator, &folder, api_server.client()).await?),
+                Some(Host { program: operator.program.clone(), folder: folder.clone() }),
+            ),
+            None => (None, None),
+        };
         Ok(Self {
-            _simulation: Simulation::start(api_server.config(), settings, scheduler).await?,
+            operator,
+            _simulation: Simulation::start(api_server.config(), settings, scheduler, host).await?,
             _controller_manager: controller_manager,
             api_server,
             admin_kubeconfig: folder.file(ADMIN_KUBECONFIG),
@@ -105,6 +116,11 @@ impl Lab {
     /// A kubeconfig for the service account `cluster-autoscaler`.
     pub fn autoscaler_kubeconfig(&self) -> &Path {
         &self.autoscaler_kubeconfig
+    }
+
+    /// The operator, if [`Options::operator`] asked for one.
+    pub fn operator(&mut self) -> Option<&mut RunningOperator> {
+        self.operator.as_mut()
     }
 
     /// Applies a manifest of any kind, server-side, and returns the stored object.

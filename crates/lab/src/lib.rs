@@ -7,6 +7,7 @@ mod control_plane;
 mod controllers;
 mod folder;
 mod lab;
+mod operator;
 mod options;
 mod setup;
 
@@ -14,6 +15,7 @@ pub mod programs;
 
 pub use cli::{Command, run};
 pub use lab::Lab;
+pub use operator::{Operator, RunningOperator};
 pub use options::{ClusterApiVersion, Options};
 pub use setup::read_manifests;
 

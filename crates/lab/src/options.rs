@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::Operator;
+
 /// Settings for [`Lab::start`](crate::Lab::start).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
@@ -23,6 +25,8 @@ pub struct Options {
     pub daemon_sets: bool,
     /// Serves and simulates Cluster API too, in this version.
     pub cluster_api: Option<ClusterApiVersion>,
+    /// Runs the operator, and the autoscaler that it deploys. Without `crds`, the operator's own are installed.
+    pub operator: Option<Operator>,
 }
 
 /// A version of `cluster.x-k8s.io`. A lab has no conversion webhook, so it serves exactly one.
@@ -54,6 +58,7 @@ impl Default for Options {
             boot_time: Duration::from_secs(10),
             daemon_sets: true,
             cluster_api: None,
+            operator: None,
         }
     }
 }

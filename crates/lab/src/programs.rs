@@ -33,7 +33,14 @@ pub const OC: Program = Program { name: "oc", package: "openshift-cli" };
 pub const KUBECTL: Program = Program { name: "kubectl", package: "kubernetes-client=1.34" };
 /// The metrics server.
 pub const PROMETHEUS: Program = Program { name: "prometheus", package: "prometheus" };
+/// The manifest templater.
+pub const HELM: Program = Program { name: "helm", package: "kubernetes-helm" };
 
+// These two are bellows itself, and are never looked for.
+pub(crate) const OPERATOR: Program = Program { name: "operator", package: "" };
+pub(crate) const AUTOSCALER: Program = Program { name: "autoscaler", package: "" };
+
+pub(crate) const ALL: [Program; 6] = [ETCD, API_SERVER, SCHEDULER, CONTROLLER_MANAGER, OPERATOR, AUTOSCALER];
 pub(crate) const CONTROL_PLANE: [Program; 4] = [ETCD, API_SERVER, SCHEDULER, CONTROLLER_MANAGER];
 
 /// The path of a program: in `bin_dir` (or else `BELLOWS_LAB_BIN`), else on `PATH`, else [`install`]ed.

@@ -17,7 +17,7 @@ enum Cli {
 fn main() -> anyhow::Result<()> {
     if env::args().nth(1).is_some_and(|first| first == "lab") {
         let Cli::Lab(command) = Cli::parse();
-        return bellows_lab::run(command);
+        return bellows_lab::run(command, &include_dir::Dir::new("", &[]));
     }
     // As much of the test harness's command line as runners need.
     let has = |flag| env::args().any(|argument| argument == flag);
@@ -36,6 +36,8 @@ fn main() -> anyhow::Result<()> {
 fn lab(dir: &Path, action: &str) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["lab", action, "-o", "json", "--dir"]).arg(dir);
+    // This program is not the whole of bellows.
+    command.args((action == "up").then_some("--no-operator"));
     command
 }
 

@@ -51,7 +51,7 @@ impl fmt::Display for Collection {
 
 /// Where a server keeps a kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Endpoint {
+pub struct Endpoint {
     pub api_version: String,
     pub plural: String,
 }
@@ -79,7 +79,7 @@ fn escape(segment: &str) -> String {
 
 impl Api {
     /// Fails with 404 if the server has no such kind.
-    pub(crate) async fn endpoint(&self, collection: &Collection) -> Result<Endpoint, ApiError> {
+    pub async fn endpoint(&self, collection: &Collection) -> Result<Endpoint, ApiError> {
         let Collection { group, kind, version, plural, .. } = collection;
         if let (Some(version), Some(plural)) = (version, plural) {
             let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
@@ -95,7 +95,7 @@ impl Api {
     }
 
     /// Makes the next use ask again, as it must once an upgrade has retired a version.
-    pub(crate) fn forget(&self, collection: &Collection) {
+    pub fn forget(&self, collection: &Collection) {
         self.endpoints.lock().unwrap().remove(&(collection.group.clone(), collection.kind.clone()));
     }
 

@@ -8,13 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use collection::Collection;
-pub(crate) use collection::Endpoint;
+pub use collection::{Collection, Endpoint};
 use hyper::{Method, Request, header};
 use kube::Client;
 use reader::Reader;
 use serde_json::Value;
-pub(crate) use stream::Change;
+pub use stream::Change;
 
 /// The name under which our writes show in `managedFields`.
 const FIELD_MANAGER: &str = "bellows";
@@ -74,16 +73,25 @@ impl Api {
     }
 
     /// `None` if there is no such object.
-    pub(crate) async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
+    pub async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
         match self.get(path).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             found => found.map(Some),
         }
     }
 
-    pub(crate) async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
+    pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
+        self.submit(method, &format!("{path}?"), body).await
+    }
+
+    /// What the server would answer to a create or an update, which it checks but does not store.
+    pub async fn rehearse(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
+        self.submit(method, &format!("{path}?dryRun=All&"), body).await
+    }
+
+    async fn submit(&self, method: Method, url: &str, body: &Value) -> Result<Value, ApiError> {
         let manager = if method == Method::DELETE { String::new() } else { format!("&fieldManager={FIELD_MANAGER}") };
-        self.exchange(method, &format!("{path}?timeout={SERVER_TIMEOUT}{manager}"), body.to_string().into()).await
+        self.exchange(method, &format!("{url}timeout={SERVER_TIMEOUT}{manager}"), body.to_string().into()).await
     }
 
     async fn exchange(&self, method: Method, url: &str, body: Vec<u8>) -> Result<Value, ApiError> {

@@ -17,7 +17,7 @@ const WATCH_LENGTH: Duration = Duration::from_secs(50);
 const WATCH_PATIENCE: Duration = Duration::from_secs(60);
 
 /// A consistent list, read page by page.
-pub(crate) struct List<'a> {
+pub struct List<'a> {
     api: &'a Api,
     collection: &'a Collection,
     pub endpoint: Endpoint,
@@ -73,12 +73,13 @@ impl List<'_> {
     }
 }
 
-pub(crate) struct Watch<'a> {
+pub struct Watch<'a> {
     reader: Reader,
     version: &'a mut String,
 }
 
-pub(crate) enum Change<'a> {
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
     Put(&'a str),
     Deleted(&'a str),
     Bookmark,
@@ -117,7 +118,7 @@ impl Watch<'_> {
 }
 
 impl Api {
-    pub(crate) async fn list<'a>(&'a self, collection: &'a Collection) -> Result<List<'a>, ApiError> {
+    pub async fn list<'a>(&'a self, collection: &'a Collection) -> Result<List<'a>, ApiError> {
         let endpoint = self.endpoint(collection).await?;
         let page = self.page(collection, &endpoint, "").await?;
         Ok(List { api: self, collection, endpoint, page, in_items: false, metadata: Metadata::default() })
@@ -130,7 +131,7 @@ impl Api {
     }
 
     /// Watches from `version`, and keeps it up to date.
-    pub(crate) async fn watch<'a>(
+    pub async fn watch<'a>(
         &self,
         collection: &Collection,
         endpoint: &Endpoint,

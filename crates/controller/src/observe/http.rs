@@ -1,16 +1,18 @@
-//! `/metrics` and `/health-check`. A client gets one request, of bounded size, in bounded time.
+//! A small server, and on it `/metrics` and `/health-check`. A client gets one bounded request, in bounded time.
 
 use std::convert::Infallible;
+use std::io;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use futures::FutureExt;
 use http_body_util::Full;
-use hyper::body::Bytes;
+use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Response, StatusCode, header};
+use hyper::{Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -21,7 +23,7 @@ const LONGEST_VISIT: Duration = Duration::from_secs(5);
 const MOST_CONNECTIONS: usize = 128;
 
 /// `address` is in Go's form, where `:8085` means every interface of both families.
-pub(crate) async fn listen(address: &str) -> Result<TcpListener> {
+pub async fn listen(address: &str) -> io::Result<TcpListener> {
     match address.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
         Some(port) => {
             let both = [std::net::Ipv6Addr::UNSPECIFIED.into(), std::net::Ipv4Addr::UNSPECIFIED.into()];
@@ -29,28 +31,41 @@ pub(crate) async fn listen(address: &str) -> Result<TcpListener> {
         }
         None => TcpListener::bind(address).await,
     }
-    .with_context(|| format!("cannot listen on {address}; give another --address"))
 }
 
-pub(crate) async fn serve(listener: TcpListener, registry: Registry, health: Health) {
+/// Gives each connection to `visit`, within the limits on their number and length.
+pub async fn accept<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, visit: impl Fn(TcpStream) -> F) {
     let mut visits = JoinSet::new();
     loop {
         while visits.try_join_next().is_some() {}
         if visits.len() >= MOST_CONNECTIONS {
             visits.join_next().await;
         }
-        let Ok((stream, _)) = listener.accept().await else {
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let (registry, health) = (registry.clone(), health.clone());
-        let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(respond(request.uri().path(), &registry, &health)))
-        });
-        let mut server = http1::Builder::new();
-        server.keep_alive(false).max_buf_size(LARGEST_REQUEST);
-        visits.spawn(timeout(LONGEST_VISIT, server.serve_connection(TokioIo::new(stream), service)));
+        match listener.accept().await {
+            Ok((stream, _)) => drop(visits.spawn(timeout(LONGEST_VISIT, visit(stream)))),
+            Err(_) => sleep(Duration::from_millis(100)).await,
+        }
     }
+}
+
+/// Answers one request.
+pub async fn answer<F: Future<Output = Response<Full<Bytes>>>>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    route: impl Fn(Request<Incoming>) -> F,
+) {
+    let service = service_fn(|request| route(request).map(Ok::<_, Infallible>));
+    let mut server = http1::Builder::new();
+    server.keep_alive(false).max_buf_size(LARGEST_REQUEST);
+    // A client that breaks off has nothing to be told.
+    let _ = server.serve_connection(TokioIo::new(stream), service).await;
+}
+
+pub(crate) async fn serve(listener: TcpListener, registry: Registry, health: Health) {
+    let visit = |stream| {
+        let (registry, health) = (registry.clone(), health.clone());
+        answer(stream, move |request| std::future::ready(respond(request.uri().path(), &registry, &health)))
+    };
+    accept(listener, visit).await;
 }
 
 fn respond(path: &str, registry: &Registry, health: &Health) -> Response<Full<Bytes>> {
@@ -70,7 +85,6 @@ fn respond(path: &str, registry: &Registry, health: &Health) -> Response<Full<By
 #[cfg(test)]
 mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::TcpStream;
 
     use super::*;
 

@@ -1,8 +1,9 @@
 //! Everything that tells people what is going on: logs, events, the status ConfigMap, metrics and health.
 
 mod events;
+mod growth;
 mod health;
-pub(crate) mod http;
+pub mod http;
 mod metrics;
 mod registry;
 pub(crate) mod series;
@@ -20,8 +21,9 @@ use bellows_core::report::{GroupReport, Hold, Report};
 use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time};
 use bellows_ingest::flags::Settings;
 pub(crate) use events::{EventWriter, Events, Reason, Subject};
+pub use growth::{Growth, Obstacle};
 pub use health::Health;
-pub use registry::Registry;
+pub use registry::{Metric, Registry};
 use serde_json::Value;
 use status_map::Contents;
 pub use status_map::MEMORY_KEY;

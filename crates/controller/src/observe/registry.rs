@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 const BUCKETS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 60.0];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Metric {
+pub struct Metric {
     pub name: &'static str,
     pub kind: &'static str,
     pub help: &'static str,
@@ -20,11 +20,11 @@ pub(crate) type Labels<'a> = &'a [(&'a str, &'a str)];
 pub struct Registry(Arc<Mutex<BTreeMap<Metric, BTreeMap<String, f64>>>>);
 
 impl Registry {
-    pub(crate) fn set(&self, metric: Metric, labels: Labels, value: impl Into<f64>) {
+    pub fn set(&self, metric: Metric, labels: Labels, value: impl Into<f64>) {
         self.0.lock().unwrap().entry(metric).or_default().insert(series("", labels), value.into());
     }
 
-    pub(crate) fn add(&self, metric: Metric, labels: Labels, amount: impl Into<f64>) {
+    pub fn add(&self, metric: Metric, labels: Labels, amount: impl Into<f64>) {
         self.add_to(metric, series("", labels), amount.into());
     }
 
@@ -38,7 +38,7 @@ impl Registry {
         self.0.lock().unwrap().insert(metric, values);
     }
 
-    pub(crate) fn observe(&self, metric: Metric, labels: Labels, value: f64) {
+    pub fn observe(&self, metric: Metric, labels: Labels, value: f64) {
         for bound in BUCKETS.into_iter().chain([f64::INFINITY]) {
             let name = if bound.is_finite() { bound.to_string() } else { "+Inf".into() };
             self.add_to(metric, series("_bucket", &[labels, &[("le", &name)]].concat()), (value <= bound).into());

@@ -6,14 +6,14 @@ use bellows_core::Time;
 use bellows_core::report::{GroupReport, Hold, NodeCounts, Report};
 use serde_json::{Value, json};
 
-use super::bounded;
+use super::{Growth, bounded, growth};
 use crate::clock::{go_time, rfc3339};
 
 const CONDITIONS: [&str; 3] = ["health", "scaleUp", "scaleDown"];
 const LONGEST_ERROR: usize = 500;
 const CUT: &str = "<truncated>";
 
-/// The document without its times, so that two can be compared.
+/// The document without its times, so that two can be compared. The note on growth rides along until it is stored.
 pub(super) fn document(report: &Report) -> Value {
     let unhealthy = matches!(report.cluster.hold, Some(Hold::Unhealthy { .. }));
     let growing = bounded(report).any(|(group, _)| group.upcoming > 0);
@@ -25,6 +25,7 @@ pub(super) fn document(report: &Report) -> Value {
             "scaleDown": scale_down(report.groups.iter().map(|group| group.unneeded).sum()),
         },
     });
+    document[growth::KEY] = json!(Growth::of(report));
     let mut notes: Vec<_> = report.cluster.hold.iter().map(Hold::to_string).collect();
     let mut groups = Vec::new();
     for (group, bounds) in bounded(report) {

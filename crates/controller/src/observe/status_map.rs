@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::growth;
 use crate::api::{Api, ApiError, Endpoint};
 use crate::lease::Permit;
 use crate::log;
@@ -100,10 +101,12 @@ impl StatusMap {
             Some(map) => Some(map),
             None => self.read().await?,
         };
-        let (status, memory) = (serde_saphyr::to_string(document)?, serde_json::to_string(memory)?);
-        let fits = status.len() + memory.len() + policy.len() <= ROOM;
+        let mut document = document.clone();
+        let growth = document.as_object_mut().and_then(|fields| fields.remove(growth::KEY)).unwrap_or_default().to_string();
+        let (status, memory) = (serde_saphyr::to_string(&document)?, serde_json::to_string(memory)?);
+        let fits = status.len() + growth.len() + memory.len() + policy.len() <= ROOM;
         let mut data = json!({ "status": status });
-        for (key, text) in [(MEMORY_KEY, memory.as_str()), (POLICY_KEY, policy)] {
+        for (key, text) in [(MEMORY_KEY, memory.as_str()), (growth::KEY, growth.as_str()), (POLICY_KEY, policy)] {
             if fits && !text.is_empty() {
                 data[key] = text.into();
             }

@@ -81,19 +81,19 @@ impl MachineAutoscaler {
         }
         Ok(capacity::copy(group) | changed)
     }
+}
 
-    /// Undoes [`apply_to`](Self::apply_to), unless another has claimed the group. Returns whether it changed.
-    pub fn remove_from(&self, group: &mut Value) -> bool {
-        let is_ours = annotation(group, OWNER_ANNOTATION) == Some(&self.key.to_string());
-        if is_ours {
-            remove_annotation(group, OWNER_ANNOTATION);
-            for key in bound_keys(group) {
-                remove_annotation(group, &key);
-            }
-            capacity::remove(group);
+/// Undoes [`MachineAutoscaler::apply_to`], unless another than `owner` has the group. Returns whether it changed.
+pub fn release(group: &mut Value, owner: &ObjectKey) -> bool {
+    let is_ours = annotation(group, OWNER_ANNOTATION) == Some(&owner.to_string());
+    if is_ours {
+        remove_annotation(group, OWNER_ANNOTATION);
+        for key in bound_keys(group) {
+            remove_annotation(group, &key);
         }
-        is_ours
+        capacity::remove(group);
     }
+    is_ours
 }
 
 /// The annotations that hold a group's minimum and maximum, which depend on its `apiVersion`.

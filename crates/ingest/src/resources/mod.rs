@@ -11,6 +11,7 @@ pub use machine_autoscaler::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use spec::*;
+pub use validation::is_label_value;
 
 /// Every fault of a resource, each starting with the path of its field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,7 +3,8 @@
 use bellows_core::model::keys;
 
 use super::cluster_autoscaler::filled;
-use super::{ClusterAutoscaler, Invalid};
+use super::{ClusterAutoscaler, Installation, Invalid};
+use crate::flags::Settings;
 use crate::units::parse_duration;
 
 impl ClusterAutoscaler {
@@ -60,11 +61,14 @@ impl ClusterAutoscaler {
                 keys::ACCELERATOR
             )
         };
-        gpus.filter(|(_, accelerator)| !is_label_value(accelerator)).map(warning).collect()
+        let refused = Settings::parse(self.arguments(&Installation::default())).err();
+        let refused = refused.map(|error| format!("spec: the autoscaler will refuse to start: {error}"));
+        gpus.filter(|(_, accelerator)| !is_label_value(accelerator)).map(warning).chain(refused).collect()
     }
 }
 
-fn is_label_value(text: &str) -> bool {
+/// An empty value does not count.
+pub fn is_label_value(text: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric();
     text.len() <= 63
         && text.starts_with(is_plain)

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::supervisor::State;
 use crate::folder::{Folder, STOP_REQUEST};
-use crate::programs::CONTROL_PLANE;
+use crate::programs::ALL;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -29,7 +29,7 @@ pub fn down(folder: &Folder) -> Result<Stopped> {
     if stopped.was_running {
         stop_supervisor(folder)?;
     }
-    let ended = soon(|| !folder.is_claimed() && !CONTROL_PLANE.into_iter().any(|program| folder.is_running(program)));
+    let ended = soon(|| !folder.is_claimed() && !ALL.into_iter().any(|program| folder.is_running(program)));
     ensure!(ended, "the lab in {} has not ended; `bellows lab status` shows what still runs", folder.path().display());
     folder.remove()?;
     Ok(stopped)

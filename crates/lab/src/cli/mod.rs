@@ -1,6 +1,7 @@
 //! `bellows lab`: a lab that outlives the command, kept by a supervisor process.
 
 mod down;
+mod example;
 mod status;
 mod supervisor;
 mod up;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
+use include_dir::Dir;
 use serde::Serialize;
 
 use crate::folder::Folder;
@@ -57,14 +59,15 @@ impl Output {
 }
 
 /// Runs `bellows lab`. Call it outside any async runtime, and mount it as `lab`: `up` runs this executable again.
-pub fn run(command: Command) -> Result<()> {
+/// `examples` has a folder for each built-in scenario.
+pub fn run(command: Command, examples: &Dir) -> Result<()> {
     let Command { dir, output, action } = command;
     let folder = match dir {
         Some(dir) => Folder::at(&dir)?,
         None => Folder::at(&user_folder("XDG_STATE_HOME", ".local/state")?.join("lab"))?,
     };
     match action {
-        Action::Up(flags) => output.print(&up::up(&folder, flags)?),
+        Action::Up(flags) => output.print(&up::up(&folder, flags, examples)?),
         Action::Down => output.print(&down::down(&folder)?),
         Action::Status => output.print(&status::Status::of(&folder)),
         Action::Supervise { options } => supervisor::supervise(&folder, serde_json::from_str(&options)?),

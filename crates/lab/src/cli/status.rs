@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::supervisor::State;
 use crate::NAMESPACE;
 use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Folder};
-use crate::programs::CONTROL_PLANE;
+use crate::programs::{ALL, CONTROL_PLANE, OPERATOR};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,12 @@ pub struct Status {
     state: Phase,
     dir: PathBuf,
     running_programs: Vec<&'static str>,
+    /// The programs that should be running.
+    #[serde(skip)]
+    expected: Vec<&'static str>,
+    /// The folder of the example that `up` has just applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    example: Option<PathBuf>,
     #[serde(flatten)]
     access: Option<Access>,
 }
@@ -42,7 +48,9 @@ struct Access {
 impl Status {
     pub fn of(folder: &Folder) -> Self {
         let running_programs: Vec<_> =
-            CONTROL_PLANE.into_iter().filter(|program| folder.is_running(*program)).map(|p| p.name).collect();
+            ALL.into_iter().filter(|program| folder.is_running(*program)).map(|p| p.name).collect();
+        let operator = folder.log(OPERATOR).exists().then_some(OPERATOR);
+        let expected: Vec<_> = CONTROL_PLANE.into_iter().chain(operator).map(|program| program.name).collect();
         let claimed = folder.is_claimed();
         let access = State::read(folder).filter(|_| claimed).and_then(|state| {
             Some(Access {
@@ -53,12 +61,16 @@ impl Status {
             })
         });
         let state = match &access {
-            Some(_) if running_programs.len() == CONTROL_PLANE.len() => Phase::Running,
+            Some(_) if expected.iter().all(|program| running_programs.contains(program)) => Phase::Running,
             Some(_) => Phase::Degraded,
             None if claimed => Phase::Starting,
             None => Phase::Stopped,
         };
-        Self { state, dir: folder.path().to_owned(), running_programs, access }
+        Self { state, dir: folder.path().to_owned(), running_programs, expected, example: None, access }
+    }
+
+    pub fn with_example(self, example: Option<PathBuf>) -> Self {
+        Self { example, ..self }
     }
 }
 
@@ -71,8 +83,8 @@ impl fmt::Display for Status {
             Phase::Running => write!(f, "A lab is running in {dir}.")?,
             Phase::Degraded => write!(f, "The lab in {dir} has lost a program.")?,
         }
-        for program in CONTROL_PLANE.map(|program| program.name) {
-            match (&self.state, self.running_programs.contains(&program)) {
+        for program in &self.expected {
+            match (&self.state, self.running_programs.contains(program)) {
                 (Phase::Degraded, false) => write!(f, "\n{program} has ended; see {program}.log there.")?,
                 (Phase::Stopped, true) => write!(f, "\n{program} has not ended yet.")?,
                 _ => {}
@@ -81,7 +93,17 @@ impl fmt::Display for Status {
         let Some(access) = &self.access else { return Ok(()) };
         let (admin, autoscaler) = (shell_word(&access.admin_kubeconfig), shell_word(&access.autoscaler_kubeconfig));
         writeln!(f, "\n\nReach it at {} with oc or kubectl:\n  export KUBECONFIG={admin}", access.server)?;
-        write!(f, "\nStart the autoscaler with:\n  bellows run --kubeconfig {autoscaler} --namespace={NAMESPACE}")
+        if !self.expected.contains(&OPERATOR.name) {
+            return write!(f, "\nStart the autoscaler with:\n  bellows run --kubeconfig {autoscaler} --namespace={NAMESPACE}");
+        }
+        write!(f, "\nWhile a ClusterAutoscaler exists, the autoscaler runs, and logs to autoscaler.log in that folder.")?;
+        match &self.example {
+            Some(example) => {
+                let step = shell_word(&example.join("steps/2-burst"));
+                write!(f, " Try:\n  oc apply -k {step}\n  oc get ca,ma -n {NAMESPACE}\n  bellows explain")
+            }
+            None => write!(f, "\n`bellows lab up --example playground` starts a lab with machines and an autoscaler."),
+        }
     }
 }
 

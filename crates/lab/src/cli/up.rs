@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgAction, Args};
+use include_dir::Dir;
 
+use super::example::Example;
 use super::status::Status;
 use super::supervisor::Outcome;
 use crate::control_plane::Programs;
 use crate::folder::Folder;
-use crate::{ClusterApiVersion, Options};
+use crate::{ClusterApiVersion, Operator, Options};
 
 #[derive(Debug, Args)]
 pub struct Flags {
@@ -36,13 +38,21 @@ pub struct Flags {
     /// Serve and simulate Cluster API too, in this version
     #[arg(long, value_name = "VERSION")]
     cluster_api: Option<ClusterApiVersion>,
+    /// Do not run the operator, nor the autoscaler that it deploys
+    #[arg(long = "no-operator", action = ArgAction::SetFalse)]
+    operator: bool,
+    /// Start with the cluster of a built-in example, such as playground
+    #[arg(long, value_name = "NAME")]
+    example: Option<String>,
 }
 
-pub fn up(folder: &Folder, flags: Flags) -> Result<Status> {
-    let Flags { bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api } = flags;
-    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api };
+pub fn up(folder: &Folder, flags: Flags, examples: &Dir) -> Result<Status> {
+    let Flags { bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator, example } = flags;
+    let operator = operator.then_some(Operator::new(env::current_exe()?));
+    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator };
     // Any installation happens here, where the user can see it.
     Programs::locate(options.bin_dir.as_deref())?;
+    let example = example.map(|name| Example::find(examples, name, options.bin_dir.as_deref())).transpose()?;
 
     let mut supervisor = Command::new(env::current_exe()?)
         .args(["lab", "supervise", "--dir"])
@@ -58,7 +68,10 @@ pub fn up(folder: &Folder, flags: Flags) -> Result<Status> {
     let mut line = String::new();
     BufReader::new(supervisor.stdout.take().context("the supervisor has no output")?).read_line(&mut line)?;
     match serde_json::from_str::<Outcome>(&line) {
-        Ok(Ok(())) => Ok(Status::of(folder)),
+        Ok(Ok(())) => {
+ let example = example.map(|example| example.apply(folder)).transpose()?;
+ Ok(Status::of(folder).with_example(example))
+ }
         Ok(Err(reason)) => {
             supervisor.wait()?;
             bail!(reason)

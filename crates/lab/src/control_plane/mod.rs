@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use api_server::ApiServer;
+pub use api_server::{ApiServer, free_port};
 pub use controller_manager::start_controller_manager;
 pub use process::Process;
 pub use scheduler::Scheduler;

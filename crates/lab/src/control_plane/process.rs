@@ -1,5 +1,6 @@
 //! A child process that cannot outlive this one.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ const GUARD: &str =
     r#"umask 077; exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+const GRACE_PERIOD: Duration = Duration::from_secs(30);
 const LOG_TAIL_LINES: usize = 15;
 
 pub struct Process {
@@ -28,6 +30,16 @@ pub struct Process {
 impl Process {
     /// Runs `executable` inside the folder, so flags can name the lab's files without a path.
     pub fn spawn(program: Program, executable: &Path, flags: &[&str], folder: &Folder) -> Result<Self> {
+        Self::spawn_with(program, executable, flags, &BTreeMap::new(), folder)
+    }
+
+    pub fn spawn_with(
+        program: Program,
+        executable: &Path,
+        flags: &[&str],
+        variables: &BTreeMap<String, String>,
+        folder: &Folder,
+    ) -> Result<Self> {
         let log = folder.log(program);
         let output = append_private(&log).with_context(|| format!("cannot write {}", log.display()))?;
         // The program inherits the lock with its output, and so holds it until it ends.
@@ -43,6 +55,7 @@ impl Process {
             .env("GOGC", "300")
             // Older etcd refuses to start on Arm without this.
             .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
+            .envs(variables)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(output.try_clone()?)
@@ -70,6 +83,24 @@ impl Process {
             Some(status) => bail!("{} ended ({status}); {}", self.name, self.log_tail()),
             None => Ok(()),
         }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Asks the program to end, and kills it if it has not in time. Returns whether it ended well.
+    pub async fn terminate(&mut self) -> bool {
+        // The id is ours until the child has been waited for.
+        if self.ensure_running().is_ok() {
+            let _ = Command::new("/bin/sh").args(["-c", &format!("kill -s TERM {}", self.id())]).status();
+        }
+        let deadline = Instant::now() + GRACE_PERIOD;
+        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        self.stop();
+        self.child.wait().is_ok_and(|status| status.success())
     }
 
     /// Kills the program and waits for it. A lab's data is disposable, so nothing needs a graceful stop.

@@ -6,6 +6,7 @@
 //! A controller looks at one object in the cached world and says what to write and when to look again. It does no
 //! I/O; `engine` does, and calls it again whenever the object or one related to it changes.
 
+mod autoscaler;
 mod cluster_api;
 mod conditions;
 mod dialect;
@@ -29,6 +30,7 @@ use kube::{Client, Config};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+pub use self::autoscaler::Host;
 use self::engine::{Kind, Step};
 use crate::control_plane::Scheduler;
 use crate::folder::append_private;
@@ -40,7 +42,7 @@ pub struct Settings {
     pub log: PathBuf,
 }
 
-/// The thread that runs the controllers. It also owns the scheduler, which it restarts when the profile changes.
+/// The thread that runs the controllers. It also owns the scheduler and the autoscaler, and restarts them on a change.
 pub struct Simulation {
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
@@ -48,7 +50,7 @@ pub struct Simulation {
 
 impl Simulation {
     /// Returns once every watch has caught up.
-    pub async fn start(config: Config, settings: Settings, scheduler: Scheduler) -> Result<Self> {
+    pub async fn start(config: Config, settings: Settings, scheduler: Scheduler, host: Option<Host>) -> Result<Self> {
         let log = tracing_subscriber::fmt().with_writer(Mutex::new(append_private(&settings.log)?)).finish();
         let failure = format!("the simulated controllers did not start; see {}", settings.log.display());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -57,6 +59,9 @@ impl Simulation {
         let simulate = async move {
             let client = Client::try_from(config)?;
             tokio::spawn(scheduler_profile::follow(client.clone(), settings.served.clone(), scheduler));
+            if let Some(host) = host {
+                tokio::spawn(host.follow(client.clone()));
+            }
             tokio::select! {
                 () = engine::run(client, settings, announce_ready) => {}
                 _ = stopped => {}

@@ -1,12 +1,15 @@
 //! Which CRDs a lab installs. Its own check nothing and keep every field; they only make the kinds usable.
 
+use std::path::Path;
+use std::process::Command;
+
 use anyhow::{Context, Result, ensure};
 use bellows_platform::manifest::{items, name, text};
 use kube::api::{ApiResource, GroupVersionKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::read_manifests;
+use super::{files, read_manifests};
 use crate::{ClusterApiVersion, Options};
 
 const CRD: &str = "CustomResourceDefinition";
@@ -33,6 +36,11 @@ pub fn choose(options: &Options) -> Result<Vec<Value>> {
     if options.crds.is_empty() {
         crds = expand(include_str!("../../manifests/openshift-kinds.yaml"))?;
     }
+    if let Some(operator) = options.operator.as_ref().filter(|_| options.crds.is_empty()) {
+        let own = of_operator(&operator.program)?;
+        crds.retain(|outline| own.iter().all(|crd| name(crd) != name(outline)));
+        crds.extend(own.into_iter().chain(expand(include_str!("../../manifests/operator-kinds.yaml"))?));
+    }
     for path in &options.crds {
         let found: Vec<Value> = read_manifests(path)?.into_iter().filter(|object| object["kind"] == CRD).collect();
         ensure!(!found.is_empty(), "{} holds no {CRD}", path.display());
@@ -46,6 +54,13 @@ pub fn choose(options: &Options) -> Result<Vec<Value>> {
         crds.extend(expand(&include_str!("../../manifests/cluster-api-kinds.yaml").replace("$VERSION", version))?);
     }
     Ok(crds)
+}
+
+fn of_operator(program: &Path) -> Result<Vec<Value>> {
+    let output = Command::new(program).args(["operator", "crds"]).output();
+    let output = output.with_context(|| format!("cannot run {}", program.display()))?;
+    ensure!(output.status.success(), "`{} operator crds` failed", program.display());
+    files::parse(&String::from_utf8(output.stdout)?)
 }
 
 pub fn is_cluster_api(crd: &Value) -> bool {

@@ -19,7 +19,7 @@ pub use files::read_manifests;
 
 use crate::{NAMESPACE, Options};
 
-const ACCOUNT: &str = "cluster-autoscaler";
+pub const ACCOUNTS: [&str; 2] = ["cluster-autoscaler", "cluster-autoscaler-operator"];
 const TOKEN_SECONDS: u32 = 365 * 24 * 3600;
 
 pub struct Setup {
@@ -38,6 +38,14 @@ impl Setup {
         if options.rbac.is_none() && crds.iter().any(crds::is_cluster_api) {
             objects.extend(files::parse(include_str!("../../manifests/autoscaler-cluster-api-rbac.yaml"))?);
         }
+        if options.operator.is_some() && options.rbac.is_none() {
+            objects.extend(files::parse(include_str!("../../manifests/operator-rbac.yaml"))?);
+        }
+        if options.operator.is_some() {
+            let cluster = files::parse(include_str!("../../manifests/operator-cluster.yaml"))?;
+            let is_served = |object: &Value| crds.iter().any(|crd| crd["spec"]["names"]["kind"] == object["kind"]);
+            objects.extend(cluster.into_iter().filter(is_served));
+        }
         if options.daemon_sets {
             objects.extend(bellows_platform::daemon_sets());
         }
@@ -55,24 +63,24 @@ impl Setup {
         let namespaces: Vec<Value> = (namespaces.into_iter())
             .map(|name| json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }))
             .collect();
-        let account = json!({
-            "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": ACCOUNT, "namespace": NAMESPACE },
+        let accounts = ACCOUNTS.map(|name| {
+            json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": name, "namespace": NAMESPACE } })
         });
-        for stage in [&self.crds, &namespaces, &vec![account], &self.objects] {
+        for stage in [&self.crds, &namespaces, &accounts.into(), &self.objects] {
             try_join_all(stage.iter().map(|manifest| apply(client, manifest))).await?;
         }
         Ok(())
     }
 }
 
-/// A real token of the autoscaler's service account.
-pub async fn autoscaler_token(client: &Client) -> Result<String> {
+/// A real token of a service account.
+pub async fn token(client: &Client, account: &str) -> Result<String> {
     let request = json!({
         "apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": { "expirationSeconds": TOKEN_SECONDS },
     });
     let reply: Value = Api::<ServiceAccount>::namespaced(client.clone(), NAMESPACE)
-        .create_subresource("token", ACCOUNT, &PostParams::default(), &request)
+        .create_subresource("token", account, &PostParams::default(), &request)
         .await
-        .context("cannot get a token for the autoscaler's service account")?;
+        .with_context(|| format!("cannot get a token for the service account {account}"))?;
     Ok(text(&reply["status"]["token"]).to_owned())
 }

@@ -1,0 +1,51 @@
+//! `bellows lab up --example`: the cluster that a built-in scenario starts from.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use include_dir::Dir;
+use serde::Deserialize;
+
+use crate::folder::{ADMIN_KUBECONFIG, EXAMPLES, Folder};
+use crate::programs::{OC, locate};
+
+#[derive(Deserialize)]
+struct Scenario {
+    start: Vec<PathBuf>,
+}
+
+pub struct Example<'a> {
+    all: &'a Dir<'a>,
+    name: String,
+    start: Vec<PathBuf>,
+    oc: PathBuf,
+}
+
+impl<'a> Example<'a> {
+    /// Finds all that is needed, before a lab is started for it.
+    pub fn find(all: &'a Dir<'a>, name: String, bin_dir: Option<&std::path::Path>) -> Result<Self> {
+        let read = |name: &str| serde_saphyr::from_str(all.get_file(format!("{name}/scenario.yaml"))?.contents_utf8()?).ok();
+        let Scenario { start } = read(&name).with_context(|| {
+            let names: Vec<_> = all.dirs().filter_map(|dir| dir.path().to_str()).filter(|name| read(name).is_some()).collect();
+            format!("the lab has no example {name:?}; choose one of {}", names.join(", "))
+        })?;
+        Ok(Example { all, name, start, oc: locate(OC, bin_dir)? })
+    }
+
+    /// Unpacks the examples into the lab's folder, applies this one's start, and returns its folder.
+    pub fn apply(self, folder: &Folder) -> Result<PathBuf> {
+        let root = folder.file(EXAMPLES);
+        std::fs::create_dir(&root).and_then(|()| self.all.extract(&root)).context("cannot unpack the examples")?;
+        let home = root.join(self.name);
+        for path in self.start.iter().map(|part| home.join(part)) {
+            let mut oc = Command::new(&self.oc);
+            oc.args(["apply", if path.join("kustomization.yaml").exists() { "-k" } else { "-f" }]).arg(&path);
+            oc.arg("--cache-dir").arg(root.join(".cache")).env("KUBECONFIG", folder.file(ADMIN_KUBECONFIG));
+            let output = oc.output().context("cannot run oc")?;
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            ensure!(output.status.success(), "the lab runs, but {} was refused: {}", path.display(), complaint.trim());
+        }
+        Ok(home)
+    }
+}

@@ -1,0 +1,125 @@
+//! `bellows config`: the ClusterAutoscaler, and the policy.
+
+mod describe;
+mod flags;
+mod policy;
+mod table;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, bail, ensure};
+use bellows_controller::Endpoint;
+use bellows_ingest::resources::ClusterAutoscaler;
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use self::flags::Given;
+pub(crate) use self::flags::boolean;
+use crate::change::Change;
+use crate::managed::Managed;
+use crate::session::{AUTOSCALING, Common, Session};
+
+/// Show and change the autoscaler's settings
+#[derive(Debug, Args)]
+pub struct Command {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Debug, Subcommand)]
+enum Action {
+    #[command(flatten)]
+    Autoscaler(Verb),
+    /// Show, check and change what only bellows has: prices, consolidation, headroom, windows and pause
+    #[command(subcommand)]
+    Policy(policy::Action),
+}
+
+#[derive(Debug, Subcommand)]
+enum Verb {
+    /// Create the ClusterAutoscaler. A setting that is not given gets rosa's default
+    Create(Given),
+    /// Change the ClusterAutoscaler. A setting that is not given stays, and an empty value removes one
+    Edit(Given),
+    /// Show the ClusterAutoscaler's settings
+    Describe,
+    /// Delete the ClusterAutoscaler, which stops all autoscaling. No machine is touched
+    Delete {
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+/// Runs `bellows config`. Call it outside any async runtime.
+pub fn run(Command { action, common }: Command) -> Result<()> {
+    match action {
+        Action::Autoscaler(verb) => common.with_cluster(async |session| verb.run(session).await),
+        Action::Policy(action) => policy::run(&common, action),
+    }
+}
+
+impl Verb {
+    async fn run(&self, session: &Session<'_>) -> Result<()> {
+        let managed = session.managed().await?;
+        if let Some(managed) = managed.filter(|managed| managed.is_hosted || !matches!(self, Verb::Describe)) {
+            return self.refer(session, &managed);
+        }
+        let endpoint = Endpoint { api_version: format!("{AUTOSCALING}/v1"), plural: "clusterautoscalers".into() };
+        let before = session.find(&endpoint.object("", ClusterAutoscaler::NAME)).await?.unwrap_or_default();
+        let after = match (self, before.is_null()) {
+            (Verb::Create(given), true) => created(given)?,
+            (Verb::Create(_), false) => bail!("the cluster has a ClusterAutoscaler; change it with `bellows config edit`"),
+            (_, true) => bail!("the cluster has no ClusterAutoscaler; make one with `bellows config create`"),
+            (Verb::Describe, _) => return session.options.print(describe::text(&before), &describe::data(before)),
+            (Verb::Edit(given), _) => {
+                ensure!(!given.is_empty(), "give a setting to change; `bellows config edit --help` lists them");
+                checked(given.applied_to(before.clone())?)?
+            }
+            (Verb::Delete { yes }, _) => {
+                ensure!(*yes || session.options.dry_run || is_confirmed()?, "nothing was changed");
+                Value::Null
+            }
+        };
+        session.commit(vec![Change { endpoint, before, after }]).await
+    }
+
+    fn refer(&self, session: &Session, managed: &Managed) -> Result<()> {
+        let (verb, flags) = match self {
+            Verb::Create(_) | Verb::Delete { .. } if managed.is_hosted => {
+                bail!("a hosted control plane's autoscaler can be neither created nor deleted; use `bellows config edit`")
+            }
+            Verb::Create(given) | Verb::Edit(given) => {
+                let flags = given.for_rosa(managed.is_hosted)?;
+                created(given)?;
+                (if matches!(self, Verb::Create(_)) { "create" } else { "edit" }, flags)
+            }
+            Verb::Describe => ("describe", Vec::new()),
+            Verb::Delete { yes } => ("delete", yes.then(|| "--yes".into()).into_iter().collect()),
+        };
+        managed.refer(session, &[verb, "autoscaler"], flags)
+    }
+}
+
+fn created(given: &Given) -> Result<Value> {
+    let metadata = json!({ "name": ClusterAutoscaler::NAME });
+    let empty = json!({ "apiVersion": format!("{AUTOSCALING}/v1"), "kind": "ClusterAutoscaler", "metadata": metadata });
+    checked(given.applied_to(Given::rosa_defaults().applied_to(empty)?)?)
+}
+
+/// By the webhook's rules.
+fn checked(resource: Value) -> Result<Value> {
+    let read = ClusterAutoscaler::from_value(&resource)?;
+    read.validate(ClusterAutoscaler::NAME)?;
+    read.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    Ok(resource)
+}
+
+fn is_confirmed() -> Result<bool> {
+    ensure!(io::stdin().is_terminal(), "there is no terminal to ask on; give --yes");
+    eprint!("Delete the ClusterAutoscaler, and stop all autoscaling? [y/N] ");
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(["y", "yes"].contains(&&*answer.trim().to_lowercase()))
+}

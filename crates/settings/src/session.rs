@@ -1,0 +1,108 @@
+//! What every settings command shares: the cluster, the output format and `--dry-run`.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use bellows_controller::{Api, Collection, Connection};
+use bellows_ingest::Provider;
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+use serde_json::Value;
+
+pub const AUTOSCALING: &str = "autoscaling.openshift.io";
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    #[command(flatten)]
+    connection: Connection,
+    /// The autoscaler's namespace
+    #[arg(short, long, global = true, default_value = Provider::MACHINE_API_NAMESPACE)]
+    pub namespace: String,
+    /// On a managed cluster, its name for the rosa command that is printed [default: its ID]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub cluster: Option<String>,
+    /// Show the difference, and change nothing
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+    /// Output format
+    #[arg(short, long, global = true, value_enum, default_value_t = Output::Text)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Output {
+    Text,
+    Json,
+    Yaml,
+}
+
+pub struct Session<'a> {
+    pub api: Api,
+    pub options: &'a Common,
+}
+
+impl Common {
+    pub fn with_cluster(&self, work: impl AsyncFnOnce(&Session) -> Result<()>) -> Result<()> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            work(&Session { api: Api::new(self.connection.client().await?), options: self }).await
+        })
+    }
+
+    /// Prints `text` for people, or `data` for programs.
+    pub fn print(&self, text: impl Display, data: &impl Serialize) -> Result<()> {
+        let text = match self.output {
+            Output::Text => text.to_string(),
+            Output::Json => serde_json::to_string_pretty(data)? + "\n",
+            Output::Yaml => serde_saphyr::to_string(data)?,
+        };
+        Ok(io::stdout().write_all(text.as_bytes())?)
+    }
+}
+
+impl Session<'_> {
+    pub async fn find(&self, path: &str) -> Result<Option<Value>> {
+        self.api.find(path).await.with_context(|| format!("cannot read {path}"))
+    }
+
+    /// Empty if the server lacks the kind.
+    pub async fn list(&self, collection: &Collection) -> Result<Vec<Value>> {
+        let mut objects = Vec::new();
+        match self.api.each(collection, |object| objects.push(serde_json::from_str(object.json))).await {
+            Err(error) if error.code() != Some(404) => Err(error).with_context(|| format!("cannot list {collection}")),
+            _ => Ok(objects.into_iter().collect::<Result<_, _>>()?),
+        }
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Text from the cluster, made safe for a terminal.
+pub fn printable(text: &str) -> String {
+    let escape = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    text.chars().map(escape).collect()
+}
+
+/// Sets the field at a path of names, or with `None` removes it together with the maps that this empties.
+pub fn put(object: &mut Value, path: &[&str], value: Option<Value>) {
+    let Some((name, rest)) = path.split_first() else {
+        *object = value.unwrap_or_default();
+        return;
+    };
+    if !object.is_object() {
+        *object = Value::Object(Default::default());
+    }
+    let is_removal = value.is_none();
+    put(&mut object[name], rest, value);
+    let is_empty = object[name].as_object().map_or(object[name].is_null(), |fields| fields.is_empty());
+    if let Some(fields) = object.as_object_mut().filter(|_| is_removal && is_empty) {
+        fields.remove(*name);
+    }
+}
