@@ -1,0 +1,116 @@
+//! Plays a workload against the real scheduler, with timers of seconds.
+
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bellows_lab::{Lab, NAMESPACE, Options};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, ResourceExt};
+use tokio::time::{Instant, timeout};
+
+use crate::tally::{Evictions, Tally, rounds};
+use crate::workload::{APPS, Shape, Workload, cluster};
+use crate::{Contender, price_of};
+
+const BOOT: Duration = Duration::from_secs(20);
+const TIMERS: [&str; 4] = [
+    "--scale-down-unneeded-time=10s",
+    "--scale-down-delay-after-add=15s",
+    "--unremovable-node-recheck-timeout=10s",
+    "--node-delete-delay-after-taint=1s",
+];
+/// Longer than a timer, a boot and a delay in a row.
+const QUIET: Duration = Duration::from_secs(70);
+const PATIENCE: Duration = Duration::from_secs(20 * 60);
+
+struct Watch {
+    events: BoxStream<'static, watcher::Result<watcher::Event<Pod>>>,
+    running: BTreeSet<String>,
+    evictions: Evictions,
+}
+
+impl Watch {
+    /// Returns once so many pods run, and none has changed for a while.
+    async fn settle(&mut self, pods: usize, quiet: Duration) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let wait = if self.running.len() == pods { quiet } else { deadline - Instant::now() };
+            let Ok(event) = timeout(wait, self.events.try_next()).await else {
+                return (self.running.len() == pods)
+                    .then_some(())
+                    .with_context(|| format!("{} of {pods} pods run", self.running.len()));
+            };
+            let Ok(Some(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod) | watcher::Event::Delete(pod))) =
+                event
+            else {
+                continue;
+            };
+            let (name, app) = (pod.name_any(), pod.labels().get("app").cloned().unwrap_or_default());
+            let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+            if conditions.any(|condition| condition.type_ == "DisruptionTarget") {
+                self.evictions.evicted(&app, &name);
+            }
+            if pod.metadata.deletion_timestamp.is_some() {
+                self.running.remove(&name);
+            } else if pod.spec.is_some_and(|spec| spec.node_name.is_some()) {
+                self.evictions.running(&app, &name);
+                self.running.insert(name);
+            }
+        }
+    }
+}
+
+pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Result<Tally> {
+    let lab = Lab::start(Options { boot_time: BOOT, ..Options::default() }).await?;
+    let apply =
+        async |manifests: Vec<_>| futures::future::try_join_all(manifests.into_iter().map(|m| lab.apply(m))).await;
+    apply([cluster(shapes, contender.consolidates), workload.budgets()].concat()).await?;
+    let _autoscaler = tokio::process::Command::new(&contender.command[0])
+        .args(&contender.command[1..])
+        .args([
+            "--cloud-provider=openshift",
+            "--leader-elect=false",
+            "--address=127.0.0.1:0",
+            "--max-bulk-soft-taint-count=0",
+        ])
+        .arg(format!("--namespace={NAMESPACE}"))
+        .arg(format!("--kubeconfig={}", lab.autoscaler_kubeconfig().display()))
+        .args(TIMERS.iter().chain(&contender.flags))
+        .env("OPENSHIFT_CLUSTERAPI_DISABLE", "true")
+        .stderr(if std::env::var_os("SHOW").is_some() { Stdio::inherit() } else { Stdio::null() })
+        .kill_on_drop(true)
+        .spawn()?;
+
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("machine.openshift.io", "v1beta1", "Machine"));
+    let machines = Api::<DynamicObject>::namespaced_with(lab.client(), NAMESPACE, &kind);
+    let fleet = async || -> Result<(f64, Vec<f64>)> {
+        let list = machines.list(&Default::default()).await?.items;
+        let price = |machine: &DynamicObject| {
+            price_of(&machine.labels()["machine.openshift.io/cluster-api-machineset"], shapes)
+        };
+        let created = list.iter().filter_map(|machine| Some(machine.creation_timestamp()?.0.as_second() as f64));
+        Ok((list.iter().map(price).sum(), created.collect()))
+    };
+    let events = watcher(Api::namespaced(lab.client(), APPS), Default::default()).default_backoff().boxed();
+    let mut watch = Watch { events, running: BTreeSet::new(), evictions: Evictions::default() };
+
+    apply(workload.deployments()).await?;
+    watch.settle(workload.count(), Duration::ZERO).await?;
+    let (after_burst, ordered_at) = fleet().await?;
+    apply(workload.fallen().deployments()).await?;
+    watch.settle(workload.fallen().count(), QUIET).await?;
+    let (after_fall, _) = fleet().await?;
+    Ok(Tally {
+        after_burst,
+        after_fall,
+        rounds: rounds(ordered_at, BOOT.as_secs_f64()),
+        evictions: watch.evictions,
+        unrest: None,
+    })
+}

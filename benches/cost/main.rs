@@ -1,0 +1,105 @@
+//! What a fleet costs after a mixed burst, and after the load falls to 60%, as a multiple of the lower bound.
+//!
+//! `cargo bench --bench cost -- --help` lists the options.
+
+mod bound;
+mod lab;
+mod simulated;
+mod tally;
+mod workload;
+
+use anyhow::Result;
+use clap::Parser;
+use futures::{StreamExt, TryStreamExt};
+use tally::Tally;
+use workload::{Shape, Workload};
+
+#[derive(Parser)]
+struct Arguments {
+    /// Plays in the simulator only.
+    #[arg(long)]
+    simulated: bool,
+    /// The first seed.
+    #[arg(long, default_value_t = 1)]
+    from: u64,
+    /// How many seeded workloads to play. The openb slice follows them.
+    #[arg(long, default_value_t = 5)]
+    seeds: u64,
+    /// Leaves out least-waste.
+    #[arg(long)]
+    alone: bool,
+    /// How many labs run side by side.
+    #[arg(long, default_value_t = 3)]
+    labs: usize,
+    /// A stock cluster-autoscaler to run beside ours.
+    #[arg(long, value_name = "PATH")]
+    stock: Option<String>,
+    /// Passed by cargo.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+struct Contender {
+    name: &'static str,
+    command: Vec<String>,
+    flags: Vec<&'static str>,
+    consolidates: bool,
+}
+
+fn price_of(group: &str, shapes: &[Shape]) -> f64 {
+    shapes.iter().filter(|shape| shape.instance_type.replace('.', "-") == group).map(|shape| shape.price).sum()
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let shapes = workload::shapes()?;
+    let mut workloads: Vec<_> = (arguments.from..arguments.from + arguments.seeds).map(Workload::seeded).collect();
+    workloads.extend(Workload::openb().inspect_err(|error| println!("skipped the openb slice: {error}")));
+    let bounds = |workload: &Workload| {
+        Ok([bound::lower_bound(workload, &shapes)?, bound::lower_bound(&workload.fallen(), &shapes)?])
+    };
+    let bounds = workloads.iter().map(bounds).collect::<Result<Vec<_>>>()?;
+
+    let ours = vec![env!("CARGO_BIN_EXE_bellows").to_owned(), "run".into()];
+    let least_waste =
+        |name, command| Contender { name, command, flags: vec!["--expander=least-waste"], consolidates: false };
+    let mut contenders =
+        vec![Contender { name: "bellows", command: ours.clone(), flags: Vec::new(), consolidates: true }];
+    contenders.extend((!arguments.alone).then(|| least_waste("bellows --expander=least-waste", ours)));
+    let simulated = contenders.len();
+    contenders.extend(arguments.stock.map(|path| least_waste("stock", vec![path])));
+
+    for contender in &contenders[..simulated] {
+        let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender));
+        print(&format!("{}, simulated", contender.name), &workloads, &bounds, &tallies.collect::<Result<Vec<_>>>()?);
+    }
+    for contender in contenders.iter().filter(|_| !arguments.simulated) {
+        let runs = futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender));
+        let tallies: Vec<_> = runs.buffered(arguments.labs).try_collect().await?;
+        print(&format!("{}, real scheduler", contender.name), &workloads, &bounds, &tallies);
+    }
+    Ok(())
+}
+
+fn print(title: &str, workloads: &[Workload], bounds: &[[f64; 2]], tallies: &[Tally]) {
+    println!("\n{title}\nworkload  pods  burst  rounds  at 60%  evictions  most of a pod  budgets  actions in 24 h");
+    let mut sums = [0.0; 2];
+    for ((workload, bounds), tally) in workloads.iter().zip(bounds).zip(tallies) {
+        let ratios = [tally.after_burst / bounds[0], tally.after_fall / bounds[1]];
+        sums = [sums[0] + ratios[0], sums[1] + ratios[1]];
+        println!(
+            "{:<8}  {:>4}  {:.3}  {:>6}  {:>6.3}  {:>9}  {:>13}  {:>7}  {:>15}",
+            workload.name,
+            workload.count(),
+            ratios[0],
+            tally.rounds,
+            ratios[1],
+            tally.evictions.total,
+            tally.evictions.most_of_one_pod,
+            if tally.evictions.most_down > 1 { "broken" } else { "kept" },
+            tally.unrest.map_or("-".into(), |actions| actions.to_string()),
+        );
+    }
+    println!("mean            {:.3}          {:>6.3}", sums[0] / tallies.len() as f64, sums[1] / tallies.len() as f64);
+}

@@ -1,0 +1,61 @@
+//! Plays a workload in the simulator, at the default timers, and goes on for a day of steady load.
+
+use anyhow::{Result, ensure};
+use bellows_core::Action;
+use bellows_core::model::Pod;
+use bellows_simulator::{Options, Pass, Scenario};
+use serde_json::{Value, json};
+
+use crate::tally::{Tally, rounds};
+use crate::workload::{Shape, Workload, cluster};
+use crate::{Contender, price_of};
+
+const BOOT_SECONDS: f64 = 180.0;
+const FALL_SECONDS: f64 = 11.0 * 60.0;
+const STEADY_SECONDS: f64 = 4.0 * 3600.0;
+
+pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Result<Tally> {
+    let folder = tempfile::tempdir()?;
+    let write = |name: &str, content: Value| std::fs::write(folder.path().join(name), content.to_string());
+    write("start.json", cluster(shapes, contender.consolidates).into())?;
+    write("burst.json", [workload.budgets(), workload.deployments()].concat().into())?;
+    write("fall.json", workload.fallen().deployments().into())?;
+    let steps = json!([{ "apply": "burst.json" }, { "at": format!("{FALL_SECONDS}s"), "apply": "fall.json" }]);
+    let duration = format!("{}s", STEADY_SECONDS + 24.0 * 3600.0);
+    write(
+        "scenario.yaml",
+        json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "steps": steps, "duration": duration }),
+    )?;
+
+    let (mut tally, mut ordered_at, mut unrest) = (Tally::default(), Vec::new(), 0);
+    let mut watch = |Pass { snapshot, plan, elapsed, .. }: Pass<'_>| {
+        let (seconds, app) =
+            (elapsed.as_secs_f64(), |pod: &Pod| pod.identity.labels.get("app").cloned().unwrap_or_default());
+        snapshot.pods().filter(|pod| pod.node().is_some()).for_each(|pod| tally.evictions.running(&app(pod), &pod.uid));
+        for action in &plan.actions {
+            match action {
+                Action::Grow { .. } if seconds < FALL_SECONDS => ordered_at.push(seconds),
+                Action::Evict { pod, daemon: false, .. } => {
+                    snapshot.pod(&pod.key).into_iter().for_each(|pod| tally.evictions.evicted(&app(pod), &pod.uid));
+                }
+                _ => {}
+            }
+            unrest += usize::from(seconds > STEADY_SECONDS);
+        }
+    };
+    let run = Scenario::read(folder.path())?.play(Options { moments: false, watch: Some(&mut watch) })?;
+    ensure!(run.steps.iter().all(|step| step.pending == 0), "pods stayed pending:\n{run}");
+    let cost = |step: usize| {
+        run.steps[step].groups.iter().map(|(group, nodes)| price_of(group, shapes) * f64::from(*nodes)).sum()
+    };
+    if std::env::var_os("SHOW").is_some() {
+        println!("{run}");
+    }
+    Ok(Tally {
+        after_burst: cost(0),
+        after_fall: cost(1),
+        rounds: rounds(ordered_at, BOOT_SECONDS),
+        unrest: Some(unrest),
+        ..tally
+    })
+}
