@@ -41,7 +41,9 @@ enum Command {
     /// A real local control plane with simulated machines.
     Lab(bellows_lab::Command),
     /// Print the completions for a shell.
-    Completion { shell: clap_complete::Shell },
+    Completion {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The command line, with the subcommand that the program's name stands for: the stock Deployments give none.

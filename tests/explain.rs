@@ -69,7 +69,9 @@ fn every_real_dump_is_explained_and_none_proves_a_node_removable() {
         let saved = printed(&["snapshot", "-", "--from", path.to_str().unwrap()], "");
         let overview = &answer["cluster"];
         let pod = &overview["pending"][0]["pods"][0]["name"];
-        for (kind, name) in [("node", &overview["nodes"][0]["nodes"][0]), ("group", &overview["groups"][0]["id"]["name"]), ("pod", pod)] {
+        for (kind, name) in
+            [("node", &overview["nodes"][0]["nodes"][0]), ("group", &overview["groups"][0]["id"]["name"]), ("pod", pod)]
+        {
             let Some(name) = name.as_str() else { continue };
             let text = printed(&["explain", kind, name, "--from", "-"], &saved);
             assert!(text.starts_with("This dump is incomplete") && text.contains(name), "{folder}: {text}");

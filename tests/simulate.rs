@@ -24,7 +24,9 @@ fn a_built_in_example_plays_anywhere_as_its_folder_does() {
     let elsewhere = tempfile::tempdir().unwrap();
     let built_in = simulate(elsewhere.path(), "--example playground-one-zone --report page.html");
     assert_eq!(built_in, simulate(Path::new(env!("CARGO_MANIFEST_DIR")), "examples/playground-one-zone"));
-    assert!(built_in.0 == 0 && built_in.1.contains("worker-1c, worker-1d: the pod needs the node label type=karpenter"));
+    assert!(
+        built_in.0 == 0 && built_in.1.contains("worker-1c, worker-1d: the pod needs the node label type=karpenter")
+    );
     assert!(std::fs::read_to_string(elsewhere.path().join("page.html")).unwrap().contains("Nodes by group"));
 }
 
@@ -56,7 +58,11 @@ fn what_ifs_change_the_outcome() {
 
 #[test]
 fn a_mistake_in_a_what_if_names_the_option() {
-    for (what_if, part) in [("--scale api", "'=' is missing"), ("--scale apo=1", "did you mean \"api\""), ("--fail worker=x", "out-of-stock")] {
+    for (what_if, part) in [
+        ("--scale api", "'=' is missing"),
+        ("--scale apo=1", "did you mean \"api\""),
+        ("--fail worker=x", "out-of-stock"),
+    ] {
         let (status, _, err) = simulate(&std::env::temp_dir(), &format!("--example idle-node {what_if}"));
         assert!(status == 1 && err.contains(what_if) && err.contains(part), "{err}");
     }
@@ -64,8 +70,12 @@ fn a_mistake_in_a_what_if_names_the_option() {
 
 #[test]
 fn a_sweep_ends_with_the_best_settings_as_manifests() {
-    let (status, out, _) = simulate(&std::env::temp_dir(), "--example idle-node --sweep scaleDown.unneededTime=5m..15m:5m");
+    let (status, out, _) =
+        simulate(&std::env::temp_dir(), "--example idle-node --sweep scaleDown.unneededTime=5m..15m:5m");
     let manifest: Value = serde_saphyr::from_str(out.split_once("\n---\n").unwrap().1).unwrap();
     assert_eq!((status, &manifest["kind"]), (0, &json!("ClusterAutoscaler")));
-    assert_eq!(manifest["spec"]["scaleDown"], json!({ "enabled": true, "delayAfterAdd": "10m", "unneededTime": "5m0s" }));
+    assert_eq!(
+        manifest["spec"]["scaleDown"],
+        json!({ "enabled": true, "delayAfterAdd": "10m", "unneededTime": "5m0s" })
+    );
 }

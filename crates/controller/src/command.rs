@@ -29,7 +29,9 @@ async fn serve(settings: Settings) -> Result<()> {
     let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::quit())?];
     let (metrics, health) = (Registry::default(), Health::default());
     let servers = connect(&settings.connection).await?;
-    let listener = http::listen(&settings.address).await.with_context(|| format!("cannot listen on {}; give another --address", settings.address))?;
+    let listener = http::listen(&settings.address)
+        .await
+        .with_context(|| format!("cannot listen on {}; give another --address", settings.address))?;
     log::info(0, format_args!("Serving /metrics and /health-check on {}", listener.local_addr()?));
     tokio::spawn(http::serve(listener, metrics.clone(), health.clone()));
 

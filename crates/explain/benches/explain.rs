@@ -85,7 +85,8 @@ fn dump(indent: bool) -> Result<Vec<u8>> {
         let metadata = json!({ "name": name, "namespace": namespace, "uid": format!("{kind}-{name}") });
         json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec })
     };
-    let of_machine_api = |kind, name, spec| object("machine.openshift.io/v1beta1", kind, "openshift-machine-api", name, spec);
+    let of_machine_api =
+        |kind, name, spec| object("machine.openshift.io/v1beta1", kind, "openshift-machine-api", name, spec);
     let machines = (0..NODES).map(|at| {
         let mut machine = of_machine_api("Machine", format!("worker-{at}"), json!({}));
         let owner = json!({ "kind": "MachineSet", "name": format!("group-{}", at % GROUPS), "controller": true });
@@ -94,8 +95,10 @@ fn dump(indent: bool) -> Result<Vec<u8>> {
         machine
     });
     let groups = (0..GROUPS).map(|at| {
-        let mut set = of_machine_api("MachineSet", format!("group-{at}"), json!({ "replicas": (NODES - at).div_ceil(GROUPS) }));
-        set["metadata"]["annotations"] = json!({ "machine.openshift.io/cluster-api-autoscaler-node-group-max-size": "200" });
+        let mut set =
+            of_machine_api("MachineSet", format!("group-{at}"), json!({ "replicas": (NODES - at).div_ceil(GROUPS) }));
+        set["metadata"]["annotations"] =
+            json!({ "machine.openshift.io/cluster-api-autoscaler-node-group-max-size": "200" });
         set
     });
     let pending = (0..PENDING).map(|at| {
@@ -109,11 +112,14 @@ fn dump(indent: bool) -> Result<Vec<u8>> {
         object("autoscaling.openshift.io/v1", "ClusterAutoscaler", "", "default".into(), limits),
         object("policy/v1", "PodDisruptionBudget", "team-0", "strict".into(), json!({ "selector": {} })),
     ];
-    let objects = cluster::objects(NODES, PODS - PENDING, 10).chain(pending).chain(machines).chain(groups).chain(settings);
+    let objects =
+        cluster::objects(NODES, PODS - PENDING, 10).chain(pending).chain(machines).chain(groups).chain(settings);
     let mut bytes = br#"{"apiVersion":"v1","kind":"List","items":["#.to_vec();
     for object in objects {
         match indent {
-            true => object.serialize(&mut Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(b"    ")))?,
+            true => {
+                object.serialize(&mut Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(b"    ")))?
+            }
             false => serde_json::to_writer(&mut bytes, &object)?,
         }
         bytes.push(b',');

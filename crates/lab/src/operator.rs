@@ -77,7 +77,9 @@ impl RunningOperator {
 fn write_certificate(dir: &Path) -> Result<()> {
     DirBuilder::new().mode(0o700).create(dir)?;
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-    for (name, pem) in [("ca.crt", made.cert.pem()), ("tls.crt", made.cert.pem()), ("tls.key", made.signing_key.serialize_pem())] {
+    for (name, pem) in
+        [("ca.crt", made.cert.pem()), ("tls.crt", made.cert.pem()), ("tls.key", made.signing_key.serialize_pem())]
+    {
         fs::write(dir.join(name), pem)?;
     }
     Ok(())

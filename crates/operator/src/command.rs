@@ -30,7 +30,8 @@ enum Action {
 }
 
 /// klog's flags that take a value. Like its switches, they have no effect: the log goes to standard error.
-const KLOG_VALUES: [&str; 6] = ["log_backtrace_at", "log_dir", "log_file", "log_file_max_size", "stderrthreshold", "vmodule"];
+const KLOG_VALUES: [&str; 6] =
+    ["log_backtrace_at", "log_dir", "log_file", "log_file_max_size", "stderrthreshold", "vmodule"];
 const KLOG_SWITCHES: [&str; 6] =
     ["add_dir_header", "alsologtostderr", "logtostderr", "one_output", "skip_headers", "skip_log_headers"];
 

@@ -79,7 +79,8 @@ fn definition(kind: &str, short: &str, scope: &str, version: &str, schema: Value
 
 fn schema<Spec: JsonSchema, Status: JsonSchema>(description: &str) -> Value {
     let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
-    let mut generator = settings.with(|settings| settings.meta_schema = None).with_transform(structural).into_generator();
+    let mut generator =
+        settings.with(|settings| settings.meta_schema = None).with_transform(structural).into_generator();
     json!({
         "type": "object",
         "description": description,

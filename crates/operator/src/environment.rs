@@ -81,8 +81,9 @@ Environment:
             image: filled("CLUSTER_AUTOSCALER_IMAGE"),
             cloud_provider: needed("CLUSTER_AUTOSCALER_CLOUD_PROVIDER", "openshift")?,
             verbosity: number(verbosity, &text(verbosity, "1"), "a whole number")?,
-            extra_arguments: shlex::split(&text("CLUSTER_AUTOSCALER_EXTRA_ARGS", ""))
-                .context("CLUSTER_AUTOSCALER_EXTRA_ARGS has an open quote or ends in a backslash; quote as in a shell")?,
+            extra_arguments: shlex::split(&text("CLUSTER_AUTOSCALER_EXTRA_ARGS", "")).context(
+                "CLUSTER_AUTOSCALER_EXTRA_ARGS has an open quote or ends in a backslash; quote as in a shell",
+            )?,
             service_account: needed("CLUSTER_AUTOSCALER_SERVICE_ACCOUNT", "cluster-autoscaler")?,
             probes: switch("CLUSTER_AUTOSCALER_PROBES", "false")?,
             leader_election: switch("LEADER_ELECTION", "true")?,
@@ -150,7 +151,8 @@ mod tests {
     #[test]
     fn the_help_and_the_manual_list_every_variable() {
         let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/operator.md")).unwrap();
-        let listed = |name: &str| Environment::HELP.contains(&format!(" {name} ")) && manual.contains(&format!("`{name}`"));
+        let listed =
+            |name: &str| Environment::HELP.contains(&format!(" {name} ")) && manual.contains(&format!("`{name}`"));
         Environment::read(|name| (!listed(name)).then(|| panic!("{name} is not listed"))).unwrap();
     }
 }

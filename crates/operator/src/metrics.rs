@@ -6,8 +6,11 @@ pub const RECONCILES: Metric =
     Metric { name: "controller_runtime_reconcile_total", kind: "counter", help: "Passes of each part, by result." };
 pub const RECONCILE_ERRORS: Metric =
     Metric { name: "controller_runtime_reconcile_errors_total", kind: "counter", help: "Passes that failed." };
-pub const RECONCILE_TIME: Metric =
-    Metric { name: "controller_runtime_reconcile_time_seconds", kind: "histogram", help: "The time that a pass takes." };
+pub const RECONCILE_TIME: Metric = Metric {
+    name: "controller_runtime_reconcile_time_seconds",
+    kind: "histogram",
+    help: "The time that a pass takes.",
+};
 pub const WEBHOOK_REQUESTS: Metric =
     Metric { name: "controller_runtime_webhook_requests_total", kind: "counter", help: "Admission requests." };
 pub const LEADER: Metric =

@@ -58,7 +58,13 @@ async fn lead(shared: &Shared, held: &mut Option<Lease>) -> Result<()> {
     }
     let [lease_duration, renew_deadline, retry_period] =
         if is_single_node { [270, 240, 60] } else { [137, 107, 26] }.map(Duration::from_secs);
-    let election = LeaderElection { enabled: true, name: environment.lease_name.clone(), lease_duration, renew_deadline, retry_period };
+    let election = LeaderElection {
+        enabled: true,
+        name: environment.lease_name.clone(),
+        lease_duration,
+        renew_deadline,
+        retry_period,
+    };
     let terms = Terms {
         namespace: environment.lease_namespace.clone(),
         identity: format!("{}_{:x}", hostname::get()?.display(), jiff::Timestamp::now().as_nanosecond()),

@@ -141,7 +141,9 @@ fn flatten<'a>(path: Vec<String>, value: &'a Value, into: &mut BTreeMap<Vec<Stri
     match value {
         Value::Null => {}
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, field)| flatten([&path[..], std::slice::from_ref(name)].concat(), field, into));
+            fields
+                .iter()
+                .for_each(|(name, field)| flatten([&path[..], std::slice::from_ref(name)].concat(), field, into));
         }
         leaf => drop(into.insert(path, leaf)),
     }
@@ -168,10 +170,13 @@ impl fmt::Display for Difference {
         let path = printable(&self.path.join("."));
         if self.path[0] != "data" {
             let mut sides = [('-', &self.before), ('+', &self.after)].into_iter();
-            return sides.try_for_each(|(sign, value)| value.iter().try_for_each(|value| writeln!(f, "{sign} {path}: {value}")));
+            return sides.try_for_each(|(sign, value)| {
+                value.iter().try_for_each(|value| writeln!(f, "{sign} {path}: {value}"))
+            });
         }
         // A file in a ConfigMap: the lines between its first and its last difference.
-        let [old, new] = [&self.before, &self.after].map(|file| file.as_ref().map_or("", text).lines().collect::<Vec<_>>());
+        let [old, new] =
+            [&self.before, &self.after].map(|file| file.as_ref().map_or("", text).lines().collect::<Vec<_>>());
         let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
         writeln!(f, "  {path}, from line {}:", head + 1)?;

@@ -21,12 +21,18 @@ impl Session<'_> {
         let is_tagged = tags.iter().any(|tag| tag["key"] == "red-hat-managed" && tag["value"] == "true");
         if !is_tagged && self.peek(GUARD).await?.is_null() {
             // To ignore the name would be to change whichever cluster the kubeconfig happens to point at.
-            ensure!(self.options.cluster.is_none(), "--cluster is for managed clusters, and this is none; use --context");
+            ensure!(
+                self.options.cluster.is_none(),
+                "--cluster is for managed clusters, and this is none; use --context"
+            );
             return Ok(None);
         }
         let version = self.peek("/apis/config.openshift.io/v1/clusterversions/version").await?;
         let name = self.options.cluster.as_deref().or(version["spec"]["clusterID"].as_str()).unwrap_or("NAME");
-        Ok(Some(Managed { is_hosted: infrastructure["status"]["controlPlaneTopology"] == "External", name: name.into() }))
+        Ok(Some(Managed {
+            is_hosted: infrastructure["status"]["controlPlaneTopology"] == "External",
+            name: name.into(),
+        }))
     }
 
     /// Null if it is absent or not ours to see. A managed cluster that goes unnoticed refuses the write itself.

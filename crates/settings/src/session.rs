@@ -45,9 +45,10 @@ pub struct Session<'a> {
 
 impl Common {
     pub fn with_cluster(&self, work: impl AsyncFnOnce(&Session) -> Result<()>) -> Result<()> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            work(&Session { api: Api::new(self.connection.client().await?), options: self }).await
-        })
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(async { work(&Session { api: Api::new(self.connection.client().await?), options: self }).await })
     }
 
     /// Prints `text` for people, or `data` for programs.

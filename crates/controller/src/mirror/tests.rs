@@ -98,7 +98,8 @@ async fn a_forbidden_kind_counts_as_empty_only_if_that_is_safe() {
 
 #[tokio::test(start_paused = true)]
 async fn a_kind_that_has_worked_is_not_given_up_at_the_first_refusal() {
-    let (mut mirror, _) = mirror("resourceslices", [vec![page(&[], ""), quiet()], vec![refusal(FORBIDDEN); 99]].concat());
+    let (mut mirror, _) =
+        mirror("resourceslices", [vec![page(&[], ""), quiet()], vec![refusal(FORBIDDEN); 99]].concat());
     assert_eq!(after(&mut mirror, 90_000).await.1, [Kind::ResourceSlice]);
     assert_eq!(after(&mut mirror, 60_000).await.1, []);
 }

@@ -102,7 +102,8 @@ impl StatusMap {
             None => self.read().await?,
         };
         let mut document = document.clone();
-        let growth = document.as_object_mut().and_then(|fields| fields.remove(growth::KEY)).unwrap_or_default().to_string();
+        let growth =
+            document.as_object_mut().and_then(|fields| fields.remove(growth::KEY)).unwrap_or_default().to_string();
         let (status, memory) = (serde_saphyr::to_string(&document)?, serde_json::to_string(memory)?);
         let fits = status.len() + growth.len() + memory.len() + policy.len() <= ROOM;
         let mut data = json!({ "status": status });

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bellows_core::model::{Bounds, Scaling};
-use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
+use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, release};
 use serde_json::json;
 
 use crate::{decoded, sample, yaml};
@@ -25,7 +25,7 @@ fn the_arguments_are_the_stock_operators_in_its_order() {
     let installation = Installation {
         cluster_api: true,
         provisioning_requests: true,
-        extra_argument: Some("--force-ds".into()),
+        extra_arguments: vec!["--force-ds".into()],
         ..Installation::on("GCP")
     };
     let expected = "--logtostderr --record-duplicated-events --cloud-provider=openshift \
@@ -87,8 +87,8 @@ fn a_machine_autoscaler_claims_its_set_and_no_other_can() {
 
     let (mut second, claimed) = (first.clone(), set.clone());
     second.key.name = "second".into();
-    assert!(second.apply_to(&mut set).is_err() && !second.remove_from(&mut set) && set == claimed);
-    assert!(first.remove_from(&mut set));
+    assert!(second.apply_to(&mut set).is_err() && !release(&mut set, &second.key) && set == claimed);
+    assert!(release(&mut set, &first.key));
     assert_eq!(decoded!(Group, set).scaling, Scaling::Manual);
 
     (second.spec.max_replicas, second.spec.scale_target_ref.kind) = (1, "Deployment".into());

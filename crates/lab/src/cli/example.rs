@@ -25,9 +25,11 @@ pub struct Example<'a> {
 impl<'a> Example<'a> {
     /// Finds all that is needed, before a lab is started for it.
     pub fn find(all: &'a Dir<'a>, name: String, bin_dir: Option<&std::path::Path>) -> Result<Self> {
-        let read = |name: &str| serde_saphyr::from_str(all.get_file(format!("{name}/scenario.yaml"))?.contents_utf8()?).ok();
+        let read =
+            |name: &str| serde_saphyr::from_str(all.get_file(format!("{name}/scenario.yaml"))?.contents_utf8()?).ok();
         let Scenario { start } = read(&name).with_context(|| {
-            let names: Vec<_> = all.dirs().filter_map(|dir| dir.path().to_str()).filter(|name| read(name).is_some()).collect();
+            let names: Vec<_> =
+                all.dirs().filter_map(|dir| dir.path().to_str()).filter(|name| read(name).is_some()).collect();
             format!("the lab has no example {name:?}; choose one of {}", names.join(", "))
         })?;
         Ok(Example { all, name, start, oc: locate(OC, bin_dir)? })

@@ -94,9 +94,15 @@ impl fmt::Display for Status {
         let (admin, autoscaler) = (shell_word(&access.admin_kubeconfig), shell_word(&access.autoscaler_kubeconfig));
         writeln!(f, "\n\nReach it at {} with oc or kubectl:\n  export KUBECONFIG={admin}", access.server)?;
         if !self.expected.contains(&OPERATOR.name) {
-            return write!(f, "\nStart the autoscaler with:\n  bellows run --kubeconfig {autoscaler} --namespace={NAMESPACE}");
+            return write!(
+                f,
+                "\nStart the autoscaler with:\n  bellows run --kubeconfig {autoscaler} --namespace={NAMESPACE}"
+            );
         }
-        write!(f, "\nWhile a ClusterAutoscaler exists, the autoscaler runs, and logs to autoscaler.log in that folder.")?;
+        write!(
+            f,
+            "\nWhile a ClusterAutoscaler exists, the autoscaler runs, and logs to autoscaler.log in that folder."
+        )?;
         match &self.example {
             Some(example) => {
                 let step = shell_word(&example.join("steps/2-burst"));

@@ -59,9 +59,11 @@ impl Host {
         let container = template.spec.as_ref().and_then(|pod| pod.containers.first()).context("it has no container")?;
         let kubeconfig = format!("--kubeconfig={AUTOSCALER_KUBECONFIG}");
         let given = container.args.iter().flatten().map(String::as_str);
-        let flags: Vec<&str> = ["run", "--address=127.0.0.1:0"].into_iter().chain(given).chain([&*kubeconfig]).collect();
+        let flags: Vec<&str> =
+            ["run", "--address=127.0.0.1:0"].into_iter().chain(given).chain([&*kubeconfig]).collect();
         let variables = container.env.iter().flatten();
-        let variables: BTreeMap<_, _> = variables.filter_map(|set| Some((set.name.clone(), set.value.clone()?))).collect();
+        let variables: BTreeMap<_, _> =
+            variables.filter_map(|set| Some((set.name.clone(), set.value.clone()?))).collect();
         tracing::info!("starting the autoscaler of {DEPLOYMENT}");
         Process::spawn_with(AUTOSCALER, &self.program, &flags, &variables, &self.folder)
     }

@@ -39,7 +39,9 @@ pub fn webhooks(environment: &Environment, authority: Option<Vec<u8>>, live: &Va
         let (name, path) = (format!("{resource}.{GROUP}"), format!("/validate-{resource}"));
         let mut client = match &environment.webhooks_url {
             Some(url) => json!({ "url": format!("{}{path}", url.trim_end_matches('/')) }),
-            None => json!({ "service": { "name": environment.webhooks_service, "namespace": environment.home(), "path": path } }),
+            None => {
+                json!({ "service": { "name": environment.webhooks_service, "namespace": environment.home(), "path": path } })
+            }
         };
         let present = items(&live["webhooks"]).iter().find(|webhook| webhook["name"] == name);
         client["caBundle"] = json!(authority.as_ref().or(present.map(|webhook| &webhook["clientConfig"]["caBundle"])));

@@ -107,7 +107,10 @@ fn readiness(pass: &Pass, kept: Kept, warnings: &[String]) -> Condition {
         return Condition::unready("Stopped", format!("the Deployment {name} is scaled to 0"));
     }
     if kept != Kept::Unchanged || !is_rolled_out(deployment) {
-        return Condition::unready("Starting", format!("the Deployment {name} has no available pod with this spec yet"));
+        return Condition::unready(
+            "Starting",
+            format!("the Deployment {name} has no available pod with this spec yet"),
+        );
     }
     match Findings::of(pass.world).map(|findings| text(&findings.stock["health"])) {
         Some("Unhealthy") => Condition::unready("Unhealthy", "too many nodes are not ready, so nothing is scaled"),

@@ -43,17 +43,20 @@ fn trouble(world: &World) -> Option<Condition> {
     if (machine_api("Available"), machine_api("Degraded")) != ("True", "False") {
         return Some(Condition::new("Degraded", true, "MissingDependency", "machine-api not ready"));
     }
-    let why = [Source::ClusterAutoscaler, Source::Deployment].into_iter().find_map(|kind| world.endpoint(kind).err())?;
+    let why =
+        [Source::ClusterAutoscaler, Source::Deployment].into_iter().find_map(|kind| world.endpoint(kind).err())?;
     Some(Condition::new("Degraded", true, "UnableToCheckAutoscalers", why))
 }
 
 /// The version moves only once the autoscaler runs at it. `trouble` comes with whether it has lasted.
 fn status(environment: &Environment, world: &World, trouble: Option<(Condition, bool)>) -> Value {
     let versions = items(&world.one(Source::ClusterOperator)["status"]["versions"]);
-    let reported = versions.iter().find(|entry| entry["name"] == "operator").map_or("", |entry| text(&entry["version"]));
+    let reported =
+        versions.iter().find(|entry| entry["name"] == "operator").map_or("", |entry| text(&entry["version"]));
     let release = if environment.release.is_empty() { reported } else { &environment.release };
     let deployment = world.one(Source::Deployment);
-    let is_current = environment.release.is_empty() || deployment["metadata"]["annotations"][VERSION_ANNOTATION] == release;
+    let is_current =
+        environment.release.is_empty() || deployment["metadata"]["annotations"][VERSION_ANNOTATION] == release;
     let is_settled = world.one(Source::ClusterAutoscaler).is_null() || (is_current && is_rolled_out(deployment));
     let progressing = |message| Condition::new("Progressing", true, "SyncingResources", message);
     let minor = |version: &str| version.trim_start_matches('v').split('.').take(2).collect::<Vec<_>>().join(".");
@@ -72,7 +75,8 @@ fn status(environment: &Environment, world: &World, trouble: Option<(Condition, 
         true => json!(news),
         false => json!({ "type": kind, "status": status }),
     });
-    let versions: Vec<_> = (!version.is_empty()).then(|| json!({ "name": "operator", "version": version })).into_iter().collect();
+    let versions: Vec<_> =
+        (!version.is_empty()).then(|| json!({ "name": "operator", "version": version })).into_iter().collect();
     json!({ "conditions": conditions, "versions": versions })
 }
 
@@ -82,7 +86,9 @@ fn related(environment: &Environment) -> Value {
     let named = |group, resource, name: &str| json!({ "group": group, "resource": resource, "name": name });
     let (rbac, home, namespace) = ("rbac.authorization.k8s.io", environment.home(), &*environment.namespace);
     let mut objects = vec![all(GROUP, "machineautoscalers", home), all(GROUP, "clusterautoscalers", home)];
-    objects.extend([PROGRAM, CLUSTER_OPERATOR, &format!("{PROGRAM}:cluster-reader")].map(|name| named(rbac, "clusterroles", name)));
+    objects.extend(
+        [PROGRAM, CLUSTER_OPERATOR, &format!("{PROGRAM}:cluster-reader")].map(|name| named(rbac, "clusterroles", name)),
+    );
     objects.extend([PROGRAM, CLUSTER_OPERATOR].map(|name| named(rbac, "clusterrolebindings", name)));
     objects.extend(["machinesets", "machines"].map(|resource| all("machine.openshift.io", resource, namespace)));
     objects.extend([home, namespace].map(|name| named("", "namespaces", name)));

@@ -96,11 +96,12 @@ async fn claim<'a>(
     resource: &Value,
     target: Result<ObjectId, Invalid>,
 ) -> Result<Result<(ObjectId, &'a Value), Fault>> {
-    let (read, id) = match (MachineAutoscaler::from_value(resource).and_then(|read| read.validate().map(|()| read)), target) {
-        (Ok(read), Ok(id)) => (read, id),
-        (Err(invalid), _) => return Ok(fault("Invalid", "FailedValidation", invalid)),
-        (_, Err(invalid)) => return Ok(fault("UnsupportedTarget", "FailedGetTarget", invalid)),
-    };
+    let (read, id) =
+        match (MachineAutoscaler::from_value(resource).and_then(|read| read.validate().map(|()| read)), target) {
+            (Ok(read), Ok(id)) => (read, id),
+            (Err(invalid), _) => return Ok(fault("Invalid", "FailedValidation", invalid)),
+            (_, Err(invalid)) => return Ok(fault("UnsupportedTarget", "FailedGetTarget", invalid)),
+        };
     let source = Source::Groups(id.kind);
     let Some(group) = pass.world.get(source, &id.key) else {
         let why = pass.world.endpoint(source).err().unwrap_or("it does not exist");
@@ -127,7 +128,8 @@ async fn claim<'a>(
     if let Err(claimed) = changed {
         return Ok(fault("TargetClaimed", "FailedSetOwner", claimed));
     }
-    let has_gpus = text(&group["metadata"]["annotations"]["machine.openshift.io/GPU"]).parse().is_ok_and(|n: u32| n > 0);
+    let has_gpus =
+        text(&group["metadata"]["annotations"]["machine.openshift.io/GPU"]).parse().is_ok_and(|n: u32| n > 0);
     if has_gpus && !is_label_value(text(&group["spec"]["template"]["spec"]["metadata"]["labels"][keys::ACCELERATOR])) {
         let message = format!(
             "no GPU limit applies to this group; set the label {} under spec.template.spec.metadata.labels",
@@ -145,7 +147,8 @@ fn is_abandoned(pass: &Pass, id: &ObjectId, group: &Value) -> bool {
     };
     let (owner, watched) = (ObjectKey::new(namespace, name), &pass.environment.watch_namespace);
     let wants_it = |found: &Value| locate(pass, &owner, &found["spec"]["scaleTargetRef"]).as_ref() == Ok(id);
-    (watched.is_empty() || watched == namespace) && !pass.world.get(Source::MachineAutoscalers, &owner).is_some_and(wants_it)
+    (watched.is_empty() || watched == namespace)
+        && !pass.world.get(Source::MachineAutoscalers, &owner).is_some_and(wants_it)
 }
 
 /// Takes a resource's bounds off a group. One that is gone, or is another's, needs nothing.

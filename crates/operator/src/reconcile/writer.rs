@@ -130,7 +130,11 @@ impl<'a> Writer<'a> {
             "source": { "component": PROGRAM }, "firstTimestamp": now(), "lastTimestamp": now(), "count": 1,
         });
         let line = format!("{} {}: {message}", text(&about["kind"]), key_of(about));
-        if is_normal { log::info(0, line) } else { log::warn(line) }
+        if is_normal {
+            log::info(0, line)
+        } else {
+            log::warn(line)
+        }
         if let Err(error) = self.send(Method::POST, &Endpoint::core("events").path(home), &event).await {
             log::info(2, format_args!("{error:#}"));
         }

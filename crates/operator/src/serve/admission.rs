@@ -33,7 +33,8 @@ pub async fn review(shared: &Shared, check: Check, request: Request<Incoming>) -
     let answer = match body.map(|body| serde_json::from_slice::<Value>(&body)) {
         Ok(Ok(review)) if review["request"]["uid"].is_string() => {
             let response = respond(&review["request"], &shared.environment.name, check);
-            let review = json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response });
+            let review =
+                json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response });
             reply(StatusCode::OK, "application/json", review.to_string())
         }
         Ok(_) => plain(StatusCode::BAD_REQUEST, "The body is not an AdmissionReview.\n"),

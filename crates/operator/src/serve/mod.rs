@@ -32,7 +32,9 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
     let certificates = match Certificates::open(&environment.cert_dir) {
         Ok(certificates) => Some(Arc::new(certificates)),
         Err(error) if environment.webhooks => {
-            return Err(error.context("the webhooks need a certificate; set WEBHOOKS_CERT_DIR or WEBHOOKS_ENABLED=false"));
+            return Err(
+                error.context("the webhooks need a certificate; set WEBHOOKS_CERT_DIR or WEBHOOKS_ENABLED=false")
+            );
         }
         Err(error) => {
             log::info(0, format_args!("Serving no metrics, which need a certificate: {error:#}"));
@@ -46,13 +48,15 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
     ];
     for (port, variable, number, _) in ports.into_iter().filter(|(.., number, is_on)| *is_on && *number != 0) {
         let address = format!("{}:{number}", environment.bind_address);
-        let listener = http::listen(&address).await.with_context(|| format!("cannot listen on {address}; set {variable}"))?;
+        let listener =
+            http::listen(&address).await.with_context(|| format!("cannot listen on {address}; set {variable}"))?;
         let (shared, certificates) = (shared.clone(), certificates.clone().filter(|_| !matches!(port, Port::Health)));
         tasks.spawn(http::accept(listener, move |stream| {
             let (shared, certificates) = (shared.clone(), certificates.clone());
             async move {
                 let Some(certificates) = certificates else { return answer(&shared, port, stream).await };
-                let acceptor = certificates.acceptor(&shared.world.borrow().one(Source::ApiServer)["spec"]["tlsSecurityProfile"]);
+                let acceptor =
+                    certificates.acceptor(&shared.world.borrow().one(Source::ApiServer)["spec"]["tlsSecurityProfile"]);
                 match acceptor.accept(stream).await {
                     Ok(stream) => answer(&shared, port, stream).await,
                     Err(error) => log::info(2, format_args!("A TLS handshake failed: {error}")),
@@ -69,8 +73,12 @@ async fn answer(shared: &Shared, port: Port, stream: impl AsyncRead + AsyncWrite
 
 async fn route(shared: &Shared, port: Port, request: Request<Incoming>) -> Reply {
     match (port, request.uri().path()) {
-        (Port::Webhooks, "/validate-clusterautoscalers") => admission::review(shared, admission::CLUSTER, request).await,
-        (Port::Webhooks, "/validate-machineautoscalers") => admission::review(shared, admission::MACHINE, request).await,
+        (Port::Webhooks, "/validate-clusterautoscalers") => {
+            admission::review(shared, admission::CLUSTER, request).await
+        }
+        (Port::Webhooks, "/validate-machineautoscalers") => {
+            admission::review(shared, admission::MACHINE, request).await
+        }
         (Port::Metrics, "/metrics") => scrape::metrics(shared, request.headers()).await,
         (Port::Health, "/readyz") if !shared.world.borrow().is_known() => {
             plain(StatusCode::SERVICE_UNAVAILABLE, "The cluster has not been read yet.\n")

@@ -62,7 +62,8 @@ fn provider() -> CryptoProvider {
 }
 
 fn read(folder: &Path) -> Result<Files> {
-    let file = |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {}", folder.join(name).display()));
+    let file =
+        |name| fs::read(folder.join(name)).with_context(|| format!("cannot read {}", folder.join(name).display()));
     Ok([file("tls.crt")?, file("tls.key")?])
 }
 
@@ -79,7 +80,8 @@ fn suites(profile: &Value) -> Vec<SupportedCipherSuite> {
     let (mut modern, mut older): (Vec<SupportedCipherSuite>, _) =
         ring::DEFAULT_CIPHER_SUITES.iter().partition(|suite| suite.tls13().is_some());
     if kind == "Custom" {
-        let is_listed = |suite: &SupportedCipherSuite| items(&custom["ciphers"]).iter().any(|name| name == openssl_name(suite));
+        let is_listed =
+            |suite: &SupportedCipherSuite| items(&custom["ciphers"]).iter().any(|name| name == openssl_name(suite));
         older.retain(is_listed);
         // Go cannot choose among the suites of TLS 1.3, so most lists leave them out and mean all.
         if modern.iter().any(is_listed) {

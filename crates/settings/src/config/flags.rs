@@ -71,7 +71,8 @@ fn value(kind: Type, texts: &[String]) -> Result<Option<Value>> {
         Type::Integer => text.parse::<i32>().ok().with_context(|| format!("{text:?} is not a 32-bit integer"))?.into(),
         Type::Duration => parse_duration(text).map(|_| if text == "0" { "0s" } else { text })?.into(),
         Type::Share => {
-            format!("{:.6}", text.parse::<f64>().ok().with_context(|| format!("{text:?} is not a number such as 0.5"))?).into()
+            format!("{:.6}", text.parse::<f64>().ok().with_context(|| format!("{text:?} is not a number such as 0.5"))?)
+                .into()
         }
         Type::Labels => entries.map(label).collect::<Result<_>>()?,
         Type::Expanders => entries.map(expander).collect::<Result<_>>()?,
@@ -100,7 +101,9 @@ fn label(text: &str) -> Result<Value> {
 }
 
 fn expander(text: &str) -> Result<Value> {
-    let known = ["LeastWaste", "Priority", "Random"].into_iter().find(|name| name.eq_ignore_ascii_case(&text.replace(['-', '_'], "")));
+    let known = ["LeastWaste", "Priority", "Random"]
+        .into_iter()
+        .find(|name| name.eq_ignore_ascii_case(&text.replace(['-', '_'], "")));
     Ok(known.with_context(|| format!("{text:?} is not least-waste, priority or random"))?.into())
 }
 
@@ -153,8 +156,10 @@ mod tests {
     use super::*;
 
     fn edit(spec: Value, line: &str) -> Result<Value> {
-        let matches = Given::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(line.split(' '))?;
-        let edited = Given::from_arg_matches(&matches)?.applied_to(json!({ "metadata": { "name": "default" }, "spec": spec }));
+        let matches =
+            Given::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(line.split(' '))?;
+        let edited =
+            Given::from_arg_matches(&matches)?.applied_to(json!({ "metadata": { "name": "default" }, "spec": spec }));
         Ok(super::super::checked(edited?)?["spec"].take())
     }
 

@@ -71,7 +71,9 @@ impl Verb {
         let before = session.find(&endpoint.object("", ClusterAutoscaler::NAME)).await?.unwrap_or_default();
         let after = match (self, before.is_null()) {
             (Verb::Create(given), true) => created(given)?,
-            (Verb::Create(_), false) => bail!("the cluster has a ClusterAutoscaler; change it with `bellows config edit`"),
+            (Verb::Create(_), false) => {
+                bail!("the cluster has a ClusterAutoscaler; change it with `bellows config edit`")
+            }
             (_, true) => bail!("the cluster has no ClusterAutoscaler; make one with `bellows config create`"),
             (Verb::Describe, _) => return session.options.print(describe::text(&before), &describe::data(before)),
             (Verb::Edit(given), _) => {
@@ -89,7 +91,9 @@ impl Verb {
     fn refer(&self, session: &Session, managed: &Managed) -> Result<()> {
         let (verb, flags) = match self {
             Verb::Create(_) | Verb::Delete { .. } if managed.is_hosted => {
-                bail!("a hosted control plane's autoscaler can be neither created nor deleted; use `bellows config edit`")
+                bail!(
+                    "a hosted control plane's autoscaler can be neither created nor deleted; use `bellows config edit`"
+                )
             }
             Verb::Create(given) | Verb::Edit(given) => {
                 let flags = given.for_rosa(managed.is_hosted)?;

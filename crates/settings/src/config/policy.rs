@@ -69,7 +69,10 @@ async fn describe(session: &Session<'_>) -> Result<()> {
 }
 
 async fn replace(session: &Session<'_>, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-    ensure!(session.managed().await?.is_none(), "this is a managed cluster, whose autoscaler is not bellows and reads no policy");
+    ensure!(
+        session.managed().await?.is_none(),
+        "this is a managed cluster, whose autoscaler is not bellows and reads no policy"
+    );
     let before = stored(session).await?;
     let metadata = json!({ "name": CONFIG_MAP, "namespace": session.options.namespace });
     let new = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata });
@@ -82,12 +85,15 @@ fn assign(old: &str, assignments: &[String]) -> Result<String> {
     let before = tree(old).context("replace it with `bellows config policy apply FILE`")?;
     let mut fields = before.clone();
     for assignment in assignments {
-        let (field, value) = assignment.split_once('=').with_context(|| format!("{assignment:?} is not FIELD=VALUE"))?;
+        let (field, value) =
+            assignment.split_once('=').with_context(|| format!("{assignment:?} is not FIELD=VALUE"))?;
         // The third name is the key of a price, which may have dots of its own.
         let path: Vec<&str> = field.trim().splitn(3, '.').collect();
-        let is_in_list = (1..path.len()).any(|depth| path[..depth].iter().fold(&fields, |parent, name| &parent[name]).is_array());
+        let is_in_list =
+            (1..path.len()).any(|depth| path[..depth].iter().fold(&fields, |parent, name| &parent[name]).is_array());
         ensure!(!is_in_list, "{field:?} is inside a list; give the whole list, as in headroom='[{{...}}]'");
-        let value: Option<Value> = serde_saphyr::from_str(value).map_err(|error| anyhow!("{field:?} has a value that is not YAML: {error}"))?;
+        let value: Option<Value> = serde_saphyr::from_str(value)
+            .map_err(|error| anyhow!("{field:?} has a value that is not YAML: {error}"))?;
         put(&mut fields, &path, value);
     }
     let written = if fields == before { old.to_owned() } else { serde_saphyr::to_string(&fields)? };

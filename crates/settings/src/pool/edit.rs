@@ -67,14 +67,21 @@ impl Flags {
     }
 
     pub async fn refer(&self, session: &Session<'_>, managed: &Managed) -> Result<()> {
-        let numbers = [("min-replicas", self.min_replicas), ("max-replicas", self.max_replicas), ("replicas", self.replicas)];
+        let numbers =
+            [("min-replicas", self.min_replicas), ("max-replicas", self.max_replicas), ("replicas", self.replicas)];
         let numbers = numbers.into_iter().filter_map(|(flag, number)| Some((flag, number?)));
         if !managed.is_hosted {
             let pools = members::pools(session).await?;
-            let zones = pools.get(&self.id).with_context(|| format!("there is no pool {:?}; `bellows pool list` shows them", self.id))?.len();
+            let zones = pools
+                .get(&self.id)
+                .with_context(|| format!("there is no pool {:?}; `bellows pool list` shows them", self.id))?
+                .len();
             self.changes(session, &pools)?;
             for (flag, number) in numbers.clone() {
-                ensure!(zones == 1 || number % 3 == 0, "--{flag} must be a multiple of 3 in a managed pool across zones");
+                ensure!(
+                    zones == 1 || number % 3 == 0,
+                    "--{flag} must be a multiple of 3 in a managed pool across zones"
+                );
             }
         }
         let switch = self.enable_autoscaling.map(|is_on| format!("--enable-autoscaling={is_on}"));
@@ -85,7 +92,8 @@ impl Flags {
 
 /// `None` if no group is autoscaled. One that is not counts with its size.
 pub fn total_bounds(members: &[Member]) -> Option<(i64, i64)> {
-    let bounds = |member: &Member| member.bounds().unwrap_or((member.group.replicas.into(), member.group.replicas.into()));
+    let bounds =
+        |member: &Member| member.bounds().unwrap_or((member.group.replicas.into(), member.group.replicas.into()));
     let total = members.iter().map(bounds).fold((0, 0), |(min, max), (low, high)| (min + low, max + high));
     members.iter().any(|member| member.bounds().is_some()).then_some(total)
 }
@@ -110,7 +118,8 @@ fn bound(session: &Session, member: &Member, min: Option<i64>, max: Option<i64>)
 
 /// The bounds go in the same write that sets the size, so that the autoscaler cannot undo it.
 fn fix(member: &Member, replicas: Option<i64>) -> Vec<Change> {
-    let delete = |resource: &Value| Change { endpoint: members::autoscalers(), before: resource.clone(), after: Value::Null };
+    let delete =
+        |resource: &Value| Change { endpoint: members::autoscalers(), before: resource.clone(), after: Value::Null };
     let mut after = member.object.clone();
     for key in &bound_keys(&after) {
         if after["metadata"]["annotations"][key].is_string() {

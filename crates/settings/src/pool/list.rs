@@ -46,7 +46,8 @@ const HEADINGS: [&str; 11] = [
 
 pub fn print(session: &Session, pools: &Pools, all: bool) -> Result<()> {
     let rows: Vec<Row> = pools.iter().map(|(id, members)| row(id, members)).collect();
-    let cells: Vec<[String; 11]> = [HEADINGS.map(String::from)].into_iter().chain(rows.iter().map(Row::cells)).collect();
+    let cells: Vec<[String; 11]> =
+        [HEADINGS.map(String::from)].into_iter().chain(rows.iter().map(Row::cells)).collect();
     let is_shown = |column: &usize| all || cells[1..].iter().any(|row| !row[*column].is_empty());
     let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let columns: Vec<_> = (0..HEADINGS.len()).filter(is_shown).map(|column| (column, width(column))).collect();
@@ -73,19 +74,24 @@ fn row<'a>(id: &'a str, members: &'a [Member]) -> Row<'a> {
         replicas: members.iter().map(|member| member.group.replicas).sum(),
         min_replicas: bounds.map(|(min, _)| min),
         max_replicas: bounds.map(|(_, max)| max),
-        instance_types: each(&|member, _| member.group.blueprint.instance_type.iter().map(ToString::to_string).collect()),
+        instance_types: each(&|member, _| {
+            member.group.blueprint.instance_type.iter().map(ToString::to_string).collect()
+        }),
         labels: each(&|_, machine| {
             let labels = machine["metadata"]["labels"].as_object().into_iter().flatten();
             labels.map(|(key, value)| format!("{key}={}", text(value))).collect()
         }),
         taints: each(&|_, machine| {
-            let word = |taint: &Value| format!("{}={}:{}", text(&taint["key"]), text(&taint["value"]), text(&taint["effect"]));
+            let word =
+                |taint: &Value| format!("{}={}:{}", text(&taint["key"]), text(&taint["value"]), text(&taint["effect"]));
             items(&machine["taints"]).iter().map(word).collect()
         }),
         availability_zones: each(&|member, _| member.group.blueprint.zone.iter().map(ToString::to_string).collect()),
         subnets: each(&|_, machine| id_of(&machine["providerSpec"]["value"]["subnet"]).into_iter().collect()),
         spot: members.iter().any(|member| member.group.blueprint.labels.get(keys::SPOT).is_some()),
-        disk_sizes: each(&|member, _| member.group.blueprint.root_disk.iter().map(|size| format!("{} GiB", size / GIB)).collect()),
+        disk_sizes: each(&|member, _| {
+            member.group.blueprint.root_disk.iter().map(|size| format!("{} GiB", size / GIB)).collect()
+        }),
         security_group_ids: each(&|_, machine| {
             items(&machine["providerSpec"]["value"]["securityGroups"]).iter().filter_map(id_of).collect()
         }),
@@ -95,7 +101,8 @@ fn row<'a>(id: &'a str, members: &'a [Member]) -> Row<'a> {
 
 impl Row<'_> {
     fn cells(&self) -> [String; 11] {
-        let list = |entries: &BTreeSet<String>| printable(&Vec::from_iter(entries.iter().map(String::as_str)).join(", "));
+        let list =
+            |entries: &BTreeSet<String>| printable(&Vec::from_iter(entries.iter().map(String::as_str)).join(", "));
         let yes = |is: bool| if is { "Yes" } else { "No" }.to_owned();
         let range = self.min_replicas.zip(self.max_replicas).map(|(min, max)| format!("{min}-{max}"));
         [

@@ -40,7 +40,8 @@ impl Member {
             (Some(spec), _) => Some((spec["minReplicas"].as_i64().unwrap_or(0), spec["maxReplicas"].as_i64()?)),
             (None, Scaling::Manual) => None,
             (None, _) => {
-                let [min, max] = bound_keys(&self.object).map(|key| text(&self.object["metadata"]["annotations"][key]).parse().ok());
+                let [min, max] =
+                    bound_keys(&self.object).map(|key| text(&self.object["metadata"]["annotations"][key]).parse().ok());
                 Some((min.unwrap_or(0), max?))
             }
         }
@@ -52,7 +53,10 @@ impl Member {
         POOL_LABELS.iter().find_map(|key| labels[key].as_str()).unwrap_or_else(|| {
             let (name, zone) = (self.name(), self.group.blueprint.zone.as_deref());
             let name = zone.and_then(|zone| name.strip_suffix(zone)?.strip_suffix('-')).unwrap_or(name);
-            labels[CLUSTER_LABEL].as_str().and_then(|cluster| name.strip_prefix(cluster)?.strip_prefix('-')).unwrap_or(name)
+            labels[CLUSTER_LABEL]
+                .as_str()
+                .and_then(|cluster| name.strip_prefix(cluster)?.strip_prefix('-'))
+                .unwrap_or(name)
         })
     }
 }
@@ -63,7 +67,8 @@ pub fn autoscalers() -> Endpoint {
 
 pub async fn pools(session: &Session<'_>) -> Result<Pools> {
     let (namespace, Endpoint { api_version, plural }) = (&session.options.namespace, autoscalers());
-    let mut resources = session.list(&Collection::new(&api_version, "MachineAutoscaler", &plural).within(namespace)).await?;
+    let mut resources =
+        session.list(&Collection::new(&api_version, "MachineAutoscaler", &plural).within(namespace)).await?;
     resources.retain(|resource| resource["metadata"]["deletionTimestamp"].is_null());
     resources.sort_by_key(|resource| text(&resource["metadata"]["creationTimestamp"]).to_owned());
     let mut by_target = BTreeMap::<_, Vec<_>>::new();
@@ -81,7 +86,8 @@ pub async fn pools(session: &Session<'_>) -> Result<Pools> {
             match Decoder::default().decode_as(kind, &object)?.object {
                 Some(Object::Group(group)) if group.parent.is_some() => {}
                 Some(Object::Group(group)) => {
-                    let member = Member { autoscalers: by_target.remove(&group.id).unwrap_or_default(), group: *group, object };
+                    let member =
+                        Member { autoscalers: by_target.remove(&group.id).unwrap_or_default(), group: *group, object };
                     pools.entry(member.pool().to_owned()).or_default().push(member);
                 }
                 _ => eprintln!("warning: {} {} cannot be read", kind.name(), text(&object["metadata"]["name"])),

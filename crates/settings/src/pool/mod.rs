@@ -33,7 +33,9 @@ enum Action {
 /// Runs `bellows pool`. Call it outside any async runtime.
 pub fn run(Command { action, common }: Command) -> Result<()> {
     common.with_cluster(async |session| match (&action, session.managed().await?) {
-        (Action::List { .. }, Some(managed)) if managed.is_hosted => managed.refer(session, &["list", "machinepools"], Vec::new()),
+        (Action::List { .. }, Some(managed)) if managed.is_hosted => {
+            managed.refer(session, &["list", "machinepools"], Vec::new())
+        }
         (Action::List { all }, _) => list::print(session, &members::pools(session).await?, *all),
         (Action::Edit(flags), Some(managed)) => flags.refer(session, &managed).await,
         (Action::Edit(flags), None) => session.commit(flags.changes(session, &members::pools(session).await?)?).await,

@@ -158,7 +158,12 @@ fn pointers(value: &Value, at: String) -> Vec<String> {
 #[test]
 fn a_field_of_the_wrong_type_gives_a_run_or_an_error_that_names_the_file() {
     let daemon = of_kind("DaemonSet", deployment("agent", 0, "10m"));
-    let objects = json!([group("g", 0, 2, 1).labelled("a", "b"), deployment("web", 2, "3"), daemon, budget("web", json!({ "minAvailable": 1 }))]);
+    let objects = json!([
+        group("g", 0, 2, 1).labelled("a", "b"),
+        deployment("web", 2, "3"),
+        daemon,
+        budget("web", json!({ "minAvailable": 1 }))
+    ]);
     let mut refused = 0;
     for pointer in pointers(&objects, String::new()).iter().filter(|pointer| !pointer.is_empty()) {
         for wrong in [json!("text"), json!(u64::MAX), json!([1]), Value::Null] {
