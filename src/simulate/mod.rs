@@ -58,8 +58,11 @@ pub fn run(command: Command) -> Result<()> {
     command.what_if.step()?.into_iter().for_each(|step| scenario.add(step));
     let variants = variants(&command, &scenario)?;
     let shows_progress = !variants.is_empty() && io::stderr().is_terminal();
-    let progress =
-        |done| shows_progress.then(|| eprint!("\rPlayed {done} of {}", variants.len() + 1)).unwrap_or_default();
+    let progress = |done| {
+        if shows_progress {
+            eprint!("\rPlayed {done} of {}", variants.len() + 1)
+        }
+    };
     let runs = play_all(&scenario, &variants, command.report.is_some(), progress);
     shows_progress.then(|| eprintln!());
     let runs = runs?;

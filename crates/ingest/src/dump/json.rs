@@ -39,7 +39,7 @@ pub fn read(input: &mut dyn Read, file: &mut File<'_>) -> Result<(), Error> {
             b'/' => return Err(window.error(0, "JSON has no comments; remove this one")),
             _ if window.rest().starts_with(LOGS_START) => window.skip_logs()?,
             _ if window.rest().starts_with(b"---") => window.at += 3,
-            _ => drop(window.value()?),
+            _ => _ = window.value()?,
         }
     }
     Ok(())

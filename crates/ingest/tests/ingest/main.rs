@@ -58,7 +58,7 @@ macro_rules! decoded {
 fn shared(path: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(path);
     if !path.exists() {
-        writeln!(std::io::stderr(), "SKIPPED: {} is absent", path.display()).unwrap();
+        std::io::stderr().write_all(format!("SKIPPED: {} is absent\n", path.display()).as_bytes()).unwrap();
     }
     path.exists().then_some(path)
 }

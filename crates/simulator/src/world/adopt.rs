@@ -60,7 +60,10 @@ impl World {
     /// Puts a pod under its controller, which is made up from the pod if it is not known.
     pub(super) fn adopt_pod(&mut self, pod: Pod, pattern: Option<Pattern>) {
         if pod.conduct.role != Role::Workload {
-            return pod.node().is_some().then(|| self.seat_resident(pod)).unwrap_or_default();
+            if pod.node().is_some() {
+                self.seat_resident(pod);
+            }
+            return;
         }
         let name = owner_of(&pod);
         let pattern = pattern.unwrap_or_else(|| {
