@@ -1,17 +1,14 @@
 //! The example scenarios, applied with the real `oc` and judged by their own expectations.
 
 use std::path::Path;
-use std::process::Command;
 
 use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
-use bellows_lab::programs;
 
+use crate::harness::playground::{FIXED_NODES, oc_apply, outcome};
 use crate::harness::*;
 
 const AUTOSCALERS: &str = "/apis/autoscaling.openshift.io/v1/clusterautoscalers";
 const MACHINE_AUTOSCALERS: &str = "/apis/autoscaling.openshift.io/v1beta1/machineautoscalers";
-/// Three masters and two default workers.
-const FIXED_NODES: usize = 5;
 
 #[tokio::test]
 async fn the_playground_gives_its_outcomes() {
@@ -63,13 +60,6 @@ async fn play(example: &str) {
     stage.await_event("LeaderElection", "became leader").await;
 }
 
-fn oc_apply(lab: &Lab, folder: &Path) {
-    let mut oc = Command::new(programs::locate(programs::OC, None).unwrap());
-    oc.env_clear().env("HOME", lab.dir()).env("KUBECONFIG", lab.admin_kubeconfig());
-    let output = oc.args(["apply", "-k"]).arg(folder).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-}
-
 /// The operator's other job.
 async fn annotate_groups(lab: &Lab) {
     for resource in list(lab, MACHINE_AUTOSCALERS, "").await {
@@ -78,23 +68,4 @@ async fn annotate_groups(lab: &Lab) {
         autoscaler.apply_to(&mut set).unwrap();
         patch(lab, SETS, name(&set), json!({ "metadata": { "annotations": set["metadata"]["annotations"] } })).await;
     }
-}
-
-/// The facts that `expected` names, or `None` while pods or machines are coming or going.
-async fn outcome(stage: &Stage, expected: &Value, machines_before: &[String]) -> Option<Value> {
-    let inflate = get(stage, "/apis/apps/v1/namespaces/lab-scaling/deployments", "inflate").await;
-    let (running, pending) = stage.pods_at("/api/v1/namespaces/lab-scaling/pods").await;
-    let (sizes, machines) = (stage.sizes().await, names(stage, MACHINES, "").await);
-    let nodes: usize = sizes[2..].iter().sum();
-    let is_still = inflate["spec"]["replicas"] == running + pending
-        && machines.len() == FIXED_NODES + nodes
-        && readiness(stage, "").await == vec!["True"; machines.len()];
-    let mut facts = json!({
-        "nodes": nodes,
-        "pending": pending,
-        "groups": { "worker-1c": sizes[2], "worker-1d": sizes[3], "worker-1f": sizes[4] },
-        "added": machines.iter().filter(|machine| !machines_before.contains(machine)).count(),
-    });
-    facts.as_object_mut()?.retain(|fact, _| expected.get(fact).is_some());
-    is_still.then_some(facts)
 }

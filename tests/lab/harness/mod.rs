@@ -3,6 +3,7 @@
 
 #[path = "../../../crates/lab/tests/common/mod.rs"]
 mod common;
+pub mod playground;
 mod process;
 mod tap;
 
