@@ -1,6 +1,7 @@
 //! The `bellows` command: it parses the command line and hands over to the crate that does the job.
 
 mod explain;
+mod input;
 mod plugin;
 mod simulate;
 

@@ -50,6 +50,7 @@ fn what_ifs_change_the_outcome() {
         ("--bounds worker=1:7", json!({ "worker": 7 })),
         ("--set resourceLimits.maxNodesTotal=4", json!({ "worker": 4 })),
         ("--set --max-nodes-total=3", json!({ "worker": 3 })),
+        ("--set max-nodes-total=3", json!({ "worker": 3 })),
         ("--fail worker=out-of-stock --add-group name=spare,like=worker,max=9", json!({ "spare": 6, "worker": 2 })),
     ] {
         assert_eq!(last_step(&format!("{crowded} {what_if}"))["groups"], groups, "{what_if}");

@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use bellows_simulator::compare::{frontier, play_all, sweep};
+use bellows_simulator::compare::{frontier, play_all, setting, sweep};
 use bellows_simulator::outcome::{Table, VERSION, printable};
 use bellows_simulator::scenario::{Period, Step, schema};
 use bellows_simulator::{Run, Scenario};
@@ -92,7 +92,7 @@ pub fn run(command: Command) -> Result<()> {
 fn variants(command: &Command, scenario: &Scenario) -> Result<Vec<Step>> {
     let at = command.what_if.at.0;
     let compared = command.compare.iter().map(|settings| {
-        let changes = settings.split_whitespace().map(what_if::setting).collect::<Result<_>>()?;
+        let changes = settings.split_whitespace().map(setting).collect::<Result<_>>()?;
         Ok(Step::new(at, settings.clone(), changes))
     });
     let variants = [compared.collect::<Result<Vec<_>>>()?, sweep(&command.sweep, at)?].concat();

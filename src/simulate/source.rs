@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use bellows_controller::Connection;
 use bellows_simulator::Scenario;
 use bellows_simulator::scenario::Cluster;
 use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Args};
 
-use crate::EXAMPLES;
+use crate::{EXAMPLES, input};
 
 #[derive(Args)]
 #[group(skip)]
@@ -23,6 +24,11 @@ pub struct Source {
     /// Start from a dump or snapshot. Repeat it for a dump in several parts.
     #[arg(long, value_name = "PATH", group = "source")]
     from: Vec<PathBuf>,
+    /// Start from the live cluster, which is only read.
+    #[arg(long, group = "source")]
+    live: bool,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 fn example_names() -> PossibleValuesParser {
@@ -31,14 +37,19 @@ fn example_names() -> PossibleValuesParser {
 
 impl Source {
     pub fn load(&self) -> Result<Scenario> {
+        let names_a_cluster = self.connection.kubeconfig.is_some() || self.connection.context.is_some();
+        ensure!(self.live || !names_a_cluster, "--kubeconfig and --context apply only to --live");
         if let Some(name) = &self.example {
             let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
             EXAMPLES.extract(folder.path()).context("cannot unpack the examples")?;
             return Scenario::read(&folder.path().join(name));
         }
-        if let Some(first) = self.from.first() {
-            return Ok(Scenario::of_cluster(first.display().to_string(), Cluster::read(&self.from)?));
+        if let Some(path) = &self.path {
+            return Scenario::read(path);
         }
-        Scenario::read(self.path.as_deref().context("name a scenario")?)
+        let (mut dump, source) = if self.live { input::live(&self.connection, &[])? } else { input::dumps(&self.from)? };
+        // What a live cluster lacks follows from what it refused.
+        dump.gaps.retain(|_| !source.live);
+        Ok(Scenario::of_cluster(source.name, Cluster::from(dump).lacking(source.refused)))
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bellows_core::model::Bounds;
-use bellows_simulator::compare;
+use bellows_simulator::compare::setting;
 use bellows_simulator::scenario::{Change, NewGroup, Period, Step, build};
 use clap::Args;
 use serde::Deserialize;
@@ -18,7 +18,7 @@ pub struct WhatIf {
     /// Apply a manifest file, folder or kustomization.
     #[arg(long, value_name = "PATH")]
     apply: Vec<PathBuf>,
-    /// Set a field of the ClusterAutoscaler's spec, or of the policy under "policy.", or give a --flag.
+    /// Set a field of the ClusterAutoscaler's spec, or of the policy under "policy.", or a flag, such as max-nodes-total=20.
     #[arg(long, value_name = "PATH=VALUE", allow_hyphen_values = true)]
     set: Vec<String>,
     /// Add an empty group. The keys are name, max, and any of min, like, type and zone.
@@ -36,10 +36,6 @@ pub struct WhatIf {
     /// Scale a workload or a group, such as deployment/web=40.
     #[arg(long, value_name = "NAME=REPLICAS")]
     scale: Vec<String>,
-}
-
-pub fn setting(text: &str) -> Result<Change> {
-    if text.starts_with("--") { Ok(Change::Flags(vec![text.into()])) } else { compare::setting(text) }
 }
 
 fn pair(text: &str, separator: char) -> Result<(String, &str)> {

@@ -6,6 +6,8 @@ mod harness;
 
 mod cluster_api;
 mod differences;
+mod examples;
+mod explain;
 mod faults;
 mod monitoring;
 mod playground;

@@ -61,7 +61,7 @@ async fn play(example: &str) {
 }
 
 /// The operator's other job.
-async fn annotate_groups(lab: &Lab) {
+pub async fn annotate_groups(lab: &Lab) {
     for resource in list(lab, MACHINE_AUTOSCALERS, "").await {
         let autoscaler = MachineAutoscaler::from_value(&resource).unwrap();
         let mut set = get(lab, SETS, &autoscaler.spec.scale_target_ref.name).await;

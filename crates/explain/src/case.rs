@@ -4,7 +4,7 @@ use bellows_core::memory::{Saved, VERSION};
 use bellows_core::model::{Group, Kind, Machine, Object, ObjectId, Scaling};
 use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
 use bellows_core::{Config, Memory, Plan, Snapshot, Time, plan_in_detail};
-use bellows_ingest::dump::{ArgumentsOrigin, Dump, Managed};
+use bellows_ingest::dump::{ArgumentsOrigin, Dump, Gap, Managed};
 use bellows_ingest::flags::Settings;
 
 use crate::Error;
@@ -40,6 +40,10 @@ pub struct Case {
 impl Case {
     /// Each override is an autoscaler flag as `name=value`, and beats what the cluster says.
     pub fn new(mut dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
+        let mut names = overrides.iter().filter_map(|flag| flag.split('=').next());
+        if let Some(path) = names.find(|name| ["spec.", "resourceLimits.", "scaleDown."].iter().any(|top| name.starts_with(top))) {
+            return Err(Error::FieldForFlag(path.into()));
+        }
         let overrides: Vec<_> = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect();
         let mut passed_over = Vec::new();
         let (mut arguments, origin) = dump.context.arguments();
@@ -97,6 +101,11 @@ impl Case {
     /// Whether objects are missing, so that no node may be called removable.
     pub(crate) fn is_partial(&self) -> bool {
         self.snapshot().unsynced().next().is_some()
+    }
+
+    /// Whether the groups are missing, so that no node can be placed in one.
+    pub(crate) fn lacks_groups(&self) -> bool {
+        self.dump.gaps.iter().any(|gap| matches!(gap, Gap::Missing { kind } if kind.is_group() || [Kind::Machine, Kind::CapiMachine].contains(kind)))
     }
 
     pub(crate) fn managed(&self) -> Option<Managed> {

@@ -63,8 +63,12 @@ pub fn frontier(runs: &[Run]) -> Vec<&Run> {
     best
 }
 
-/// Reads `PATH=VALUE`. The value is YAML.
+/// Reads `PATH=VALUE`, whose value is YAML, or a flag of the autoscaler with or without its leading dashes.
 pub fn setting(text: &str) -> Result<Change> {
+    // No field has a dash in its first name.
+    if text.starts_with("--") || text.split(['=', '.']).next().is_some_and(|first| first.contains('-')) {
+        return Ok(Change::Flags(vec![format!("--{}", text.trim_start_matches('-'))]));
+    }
     let (path, value) = text.split_once('=').with_context(|| format!("{text:?} has no value; write PATH=VALUE"))?;
     Ok(Change::Set(
         path.trim().into(),

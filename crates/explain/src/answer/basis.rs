@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bellows_core::Time;
+use bellows_core::model::Kind;
 use bellows_ingest::dump::{ArgumentsOrigin, Gap};
 use serde::Serialize;
 
@@ -56,9 +57,13 @@ impl Basis {
         let missing: Vec<_> = gaps.clone().filter_map(kind).collect();
         let mut lines: Vec<_> = gaps.filter(|gap| kind(gap).is_none()).map(|gap| gap.text.clone()).collect();
         if !missing.is_empty() {
-            let kinds = missing.join(",").to_lowercase();
-            lines
-                .push(format!("it lacks the {} objects; add the output of `oc get {kinds} -A -o json`", list(missing)));
+            // Groups tell little without their Machines.
+            let kinds = missing.join(",").to_lowercase().replace("machineset", "machineset,machine");
+            lines.push(format!("it lacks the {} objects; add the output of `oc get {kinds} -A -o json`", list(&missing)));
+        }
+        // The output of `get` does not say what an empty list was of.
+        if missing.contains(&Kind::PodDisruptionBudget.name()) {
+            lines.push("if the cluster has no disruption budget, save the empty list as pdb.json and add that".into());
         }
         if !lines.is_empty() || !self.unread.is_empty() {
             let what = if self.live { "Part of the cluster could not be read" } else { "This dump is incomplete" };

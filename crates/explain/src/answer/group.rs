@@ -31,6 +31,8 @@ pub struct GroupAnswer {
     nodes: Vec<NodeCause>,
     balancing: bool,
     twins: Vec<ObjectId>,
+    /// Labels that the planner overlooks between twins, although a pod may select them.
+    lone_labels: Vec<String>,
     others: Vec<Other>,
     journal: Vec<Worded<Entry>>,
     stock: Vec<Worded<Departure>>,
@@ -80,6 +82,7 @@ impl GroupAnswer {
             machines: unjoined(case, id),
             nodes: staying::causes(case, Some(id)),
             balancing: case.config.balancing.enabled,
+            lone_labels: lone_labels(case, id, &twins),
             twins,
             others,
             journal: history::entries(case, Some(id), extent.most(5)),
@@ -126,12 +129,13 @@ impl GroupAnswer {
             false => "the same node, so bellows shares growth at an equal price; stock needs balanceSimilarNodeGroups",
         };
         let twins = (!self.twins.is_empty()).then(|| vec![names(&self.twins), twins.into()]);
+        let twins = twins.into_iter().chain(self.lone_labels.iter().map(|text| vec![String::new(), text.clone()]));
         let others = gather(self.others.iter().map(|other| (&other.difference.text, &other.group)));
         let rows = others
             .iter()
             .take(extent.most(4))
             .map(|(text, groups)| vec![names(groups.iter().copied()), text.to_string()]);
-        page.table(2, &[], twins.into_iter().chain(rows));
+        page.table(2, &[], twins.chain(rows));
         write_rest(page, 2, others.len(), extent.most(4));
     }
 }
@@ -146,6 +150,17 @@ fn summary(case: &Case, group: &GroupReport) -> String {
         Scaling::Paused => format!("{start} and is paused, or left to the other machine API{state}."),
         Scaling::Invalid(_) => format!("{start} and has invalid bounds{state}."),
     }
+}
+
+fn lone_labels(case: &Case, id: &ObjectId, twins: &[ObjectId]) -> Vec<String> {
+    let family = || case.autoscaled().filter(|group| group.id == *id || twins.contains(&group.id));
+    let is_shared = |key: &Str| family().filter_map(|group| group.template.as_ref()).all(|t| t.node.labels.has(key));
+    let groups = family().filter_map(|group| case.snapshot().group(&group.id));
+    let declared = groups.flat_map(|group| group.blueprint.labels.iter().map(move |label| (label, &group.id)));
+    let word = |((key, value), holders): ((&Str, &Str), Vec<&ObjectId>)| {
+        format!("but the label {key}={value} is only on {}", names(holders))
+    };
+    gather(declared.filter(|((key, _), _)| !is_shared(key))).into_iter().map(word).collect()
 }
 
 fn refused(case: &Case, id: &ObjectId) -> Vec<Refused> {

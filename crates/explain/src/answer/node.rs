@@ -13,7 +13,7 @@ use crate::Case;
 use crate::history::{self, Arrival};
 use crate::page::{Page, Tone};
 use crate::remedy::{Remedy, for_node};
-use crate::words::{Worded, count, moment, percent, resource, sentence, span};
+use crate::words::{Worded, count, gather, moment, percent, resource, sentence, span};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,7 +65,7 @@ impl NodeAnswer {
         let mut answer = NodeAnswer {
             summary: String::new(),
             report: report.clone(),
-            blockers: blockers.iter().map(|b| Worded { reason: b.clone(), text: word_blocker(b, case.now) }).collect(),
+            blockers: blockers.iter().map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) }).collect(),
             timers: timers(case, &report.verdict),
             arrival: node.and_then(|node| history::arrival(case, node)),
             allocatable: node.map(|node| node.allocatable.clone()).unwrap_or_default(),
@@ -86,7 +86,10 @@ impl NodeAnswer {
                 blocker if crate::case::is_lack_of_evidence(blocker) => {
                     format!("Whether node {name} can go cannot be told: objects are missing.")
                 }
-                blocker => format!("Node {name} stays: {}.", word_blocker(blocker, case.now)),
+                Blocker::NotAutoscaled if case.lacks_groups() => {
+                    format!("Whether node {name} can go cannot be told: its group is missing.")
+                }
+                blocker => format!("Node {name} stays: {}.", word_blocker(blocker, case)),
             },
             NodeVerdict::Unneeded { wait, .. } => match earliest_start(wait, case.report().cluster.cooldown) {
                 Some(at) => format!("Node {name} is unneeded. Its removal can begin {}.", moment(at, case.now)),
@@ -103,11 +106,9 @@ impl NodeAnswer {
         self.arrival.iter().for_each(|arrival| page.say(0, format_args!("It {}", arrival.text)));
         if self.blockers.len() > 1 {
             page.heading("Everything that keeps it");
-            self.blockers
-                .iter()
-                .take(extent.most(8))
-                .for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
-            write_rest(page, 2, self.blockers.len(), extent.most(8));
+            let lines = self.blocker_lines(extent);
+            lines.iter().take(extent.most(8)).for_each(|line| page.marked(2, Tone::Faint, "-", line));
+            write_rest(page, 2, lines.len(), extent.most(8));
         }
         for (at, remedy) in self.remedies.iter().enumerate() {
             page.gap();
@@ -124,6 +125,21 @@ impl NodeAnswer {
         };
         let group = self.report.group.as_ref().map_or("no group".into(), |id| format!("group {}", id.key.name));
         page.say(0, format_args!("It is {state}, is in {group}, and costs {:.2} an hour.", self.report.price));
+    }
+
+    /// On a screen, pods that are kept for the same reason share a line.
+    fn blocker_lines(&self, extent: Extent) -> Vec<String> {
+        let reason = |Worded { reason, text }: &Worded<Blocker>| match reason {
+            Blocker::Pod { pod, .. } | Blocker::NoPlace { pod, .. } if extent == Extent::Screen => {
+                text.replace(&pod.to_string(), "")
+            }
+            _ => text.clone(),
+        };
+        let line = |(_, alike): (String, Vec<&String>)| match alike.len() - 1 {
+            0 => alike[0].clone(),
+            more => format!("{} (the same for {})", alike[0], count(more, "more pod")),
+        };
+        gather(self.blockers.iter().map(|blocker| (reason(blocker), &blocker.text))).into_iter().map(line).collect()
     }
 
     /// People judge a node by its usage, and the autoscaler by its requests.

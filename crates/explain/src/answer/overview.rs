@@ -148,7 +148,9 @@ impl Overview {
             page.say(2, sentence(format_args!("{after} holds removals back, and ends {}", moment(until, self.now))));
         }
         self.write_groups(page, extent);
-        self.write_totals(page);
+        if !(self.nodes.is_empty() && self.groups.is_empty()) {
+            self.write_totals(page);
+        }
         if !self.journal.is_empty() {
             page.heading("Latest decisions");
             self.journal.iter().for_each(|entry| page.say(2, sentence(&entry.text)));

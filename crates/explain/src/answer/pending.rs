@@ -60,6 +60,9 @@ pub fn word_verdict(verdict: &PodVerdict, case: &Case) -> String {
         PodVerdict::Fits { node } if case.is_partial() => {
             format!("node {node} seems to have room, which pods that are missing here may fill")
         }
+        PodVerdict::Stuck { refusals } if refusals.is_empty() && case.lacks_groups() => {
+            "no node has room, and the groups are missing from the dump".into()
+        }
         PodVerdict::Young { until } => format!("{verdict}, and ends {}", moment(*until, case.now)),
         PodVerdict::Held { hold: Hold::Unsynced { kind } } => {
             format!("it cannot be judged without the {} objects", kind.name())

@@ -89,11 +89,11 @@ impl PodAnswer {
         self.blockers = blockers
             .iter()
             .filter(is_its)
-            .map(|b| Worded { reason: b.clone(), text: word_blocker(b, case.now) })
+            .map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) })
             .collect();
         let bearing = match verdict {
             _ if !self.blockers.is_empty() => ", and keeps that node from being removed",
-            _ if blockers.contains(&Blocker::NotAutoscaled) => ", which is in no autoscaled group",
+            _ if blockers.contains(&Blocker::NotAutoscaled) && !case.lacks_groups() => ", which is in no autoscaled group",
             None => ", which was not found",
             _ if case.is_partial() => "",
             Some(NodeVerdict::Stays { .. }) => ", and could be moved",

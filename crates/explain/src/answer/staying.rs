@@ -1,6 +1,5 @@
 //! Nodes, gathered by what keeps them or how far their removal has come.
 
-use bellows_core::Time;
 use bellows_core::model::{ObjectId, Str};
 use bellows_core::report::*;
 use serde::Serialize;
@@ -10,6 +9,8 @@ use crate::Case;
 use crate::case::is_lack_of_evidence;
 use crate::page::Page;
 use crate::words::{code, gather, moment, percent, resource, some};
+
+const NO_GROUP_KNOWN: &str = "no group is known without the MachineSets and Machines";
 
 #[derive(Serialize)]
 pub struct NodeCause {
@@ -26,8 +27,10 @@ pub fn lead(blockers: &[Blocker]) -> &Blocker {
     blockers.iter().find(|blocker| !is_lack_of_evidence(blocker)).unwrap_or(&blockers[0])
 }
 
-pub fn word_blocker(blocker: &Blocker, now: Time) -> String {
+pub fn word_blocker(blocker: &Blocker, case: &Case) -> String {
+    let now = case.now;
     match blocker {
+        Blocker::NotAutoscaled if case.lacks_groups() => NO_GROUP_KNOWN.into(),
         _ if is_lack_of_evidence(blocker) => "objects are missing, so it cannot be judged".into(),
         Blocker::Pod { pin: Pin::SystemPod { until }, .. } => format!("{blocker}; that lapses {}", moment(*until, now)),
         Blocker::RecentlyAbandoned { until, .. } => format!("{blocker}; it is tried again {}", moment(*until, now)),
@@ -36,12 +39,13 @@ pub fn word_blocker(blocker: &Blocker, now: Time) -> String {
 }
 
 /// The same for every node that it applies to.
-fn in_general(blocker: &Blocker) -> String {
+fn in_general(blocker: &Blocker, case: &Case) -> String {
     let text = match blocker {
         _ if is_lack_of_evidence(blocker) => "cannot be judged, as objects are missing",
         Blocker::Utilized { resource: name, threshold, .. } => {
             return format!("over {} of {} is requested", percent(*threshold), resource(name));
         }
+        Blocker::NotAutoscaled if case.lacks_groups() => NO_GROUP_KNOWN,
         Blocker::NotAutoscaled => "in no autoscaled group",
         Blocker::Annotated => "annotated scale-down-disabled",
         Blocker::Starting => "still starting",
@@ -72,7 +76,7 @@ fn in_general(blocker: &Blocker) -> String {
 /// Those that are going first, then by number. Nodes outside the autoscaled groups come last.
 pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
     let text = |node: &NodeReport| match &node.verdict {
-        NodeVerdict::Stays { blockers } => in_general(lead(blockers)),
+        NodeVerdict::Stays { blockers } => in_general(lead(blockers), case),
         NodeVerdict::Unneeded { wait: Wait::Completion { .. }, .. } => "unneeded: a pod has to finish first".into(),
         NodeVerdict::Unneeded { wait: Wait::Timer { .. }, .. } => "unneeded: the timer is running".into(),
         NodeVerdict::Unneeded { wait, .. } => format!("unneeded: {wait}"),

@@ -130,11 +130,12 @@ impl Remedy {
 
     pub fn write(&self, page: &mut Page, indent: usize, first: bool) {
         let changes = list(self.changes.iter().map(|change| &change.text));
-        let (tone, mark) = match self.effect.reason {
-            Effect::NodeStays { .. } => (Tone::Wary, "Not enough:"),
-            _ => (Tone::Good, if first { "Fix:" } else { "Or:" }),
-        };
-        page.marked(indent, tone, mark, format_args!("{changes}. {}", sentence(&self.effect.text)));
+        let text = format!("{changes}. {}", sentence(&self.effect.text));
+        // A change that does not help is not offered for pasting.
+        if let Effect::NodeStays { .. } = self.effect.reason {
+            return page.marked(indent, Tone::Wary, "Not enough:", text);
+        }
+        page.marked(indent, Tone::Good, if first { "Fix:" } else { "Or:" }, text);
         self.commands.iter().for_each(|command| page.command(indent + 2, command));
         self.notes.iter().for_each(|note| page.toned(indent + 2, Tone::Faint, note));
     }

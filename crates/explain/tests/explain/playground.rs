@@ -116,6 +116,24 @@ fn why_are_groups_empty_under_a_minimum_of_one() {
         group("1c"),
         &[answer, fix, r#""enforceNodeGroupMinSize":"Enabled""#, "topology.kubernetes.io/zone=us-east-1c declared"],
     );
+    cluster.says(group("1c"), &["but the label type=karpenter is only on worker-1f"]);
+}
+
+#[test]
+fn like_pods_share_a_line_and_a_change_that_does_not_help_has_no_command() {
+    let mut cluster = after_the_burst();
+    let name = cluster.get("Pod", "inflate-5d9c-0")["spec"]["nodeName"].as_str().unwrap().to_owned();
+    let text = cluster.says(node(&name), &["(the same for 2 more pods)", "Not enough:"]);
+    assert!(!text.contains("oc set resources"));
+}
+
+#[test]
+fn a_dump_without_groups_does_not_call_its_nodes_unscaled() {
+    let mut cluster = after_the_burst();
+    cluster.objects.retain(|object| !object["kind"].as_str().unwrap().starts_with("Machine"));
+    cluster.partial = true;
+    let text = cluster.says(Question::Cluster, &["8 no group is known", "oc get poddisruptionbudget,machineset,machine -A"]);
+    assert!(!text.contains("in no autoscaled group") && !text.contains("no group is autoscaled"));
 }
 
 #[test]

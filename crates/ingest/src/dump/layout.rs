@@ -16,7 +16,7 @@ const KINDS: [(&str, &[&str]); 20] = [
     ("StatefulSet", &["statefulsets"]),
     ("Deployment", &["deployments"]),
     ("Job", &["jobs"]),
-    ("PodDisruptionBudget", &["pdbs", "poddisruptionbudgets"]),
+    ("PodDisruptionBudget", &["pdb", "pdbs", "poddisruptionbudgets"]),
     ("PersistentVolumeClaim", &["pvcs", "persistentvolumeclaims"]),
     ("PersistentVolume", &["pvs", "persistentvolumes"]),
     ("StorageClass", &["storageclasses"]),

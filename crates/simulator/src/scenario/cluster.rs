@@ -30,13 +30,19 @@ impl Cluster {
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Cluster> {
         Ok(dump::read(paths, |_| {})?.into())
     }
+
+    /// Adds why parts of it could not be read.
+    pub fn lacking(mut self, causes: Vec<String>) -> Cluster {
+        self.warnings.extend(causes);
+        self
+    }
 }
 
 impl From<Dump> for Cluster {
     fn from(Dump { snapshot, context, time, gaps, broken, .. }: Dump) -> Cluster {
         let (now, namespace) = (time.unwrap_or(USUAL_START), Provider::MACHINE_API_NAMESPACE);
-        let mut warnings: Vec<_> =
-            gaps.iter().map(ToString::to_string).chain(broken.iter().map(ToString::to_string)).collect();
+        let lacks = gaps.iter().map(|gap| format!("the dump is incomplete: {gap}"));
+        let mut warnings: Vec<_> = lacks.chain(broken.iter().map(ToString::to_string)).collect();
         let (mut flags, origin) = context.arguments();
         let mut settings = Vec::new();
         match (origin, &context.cluster_autoscaler) {

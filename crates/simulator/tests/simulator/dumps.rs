@@ -1,6 +1,6 @@
 //! A real cluster as the start.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bellows_core::{Snapshot, Time};
@@ -65,7 +65,9 @@ fn every_public_dump_plays() {
     let Ok(entries) = std::fs::read_dir(&folder) else { return eprintln!("SKIPPED: {} is absent", folder.display()) };
     let dumps: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     assert!(!dumps.is_empty());
-    for dump in dumps {
+    // One must-gather stands for the three.
+    let one = |path: PathBuf| if path.ends_with("must-gather-clean") { path.join("must-gather-metal") } else { path };
+    for dump in dumps.into_iter().map(one) {
         let cluster = Cluster::read(&[&dump]).unwrap();
         let played = play(&Scenario::of_cluster(dump.display().to_string(), cluster));
         assert!(!played.passes.is_empty() && played.run.summary.evictions == 0, "{}", dump.display());

@@ -1,18 +1,15 @@
 //! `bellows explain` and `bellows snapshot`: both read a cluster or its dumps, and neither writes to one.
 
-mod live;
-mod progress;
-
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use bellows_controller::Connection;
 use bellows_explain::{Case, Extent, Question, Source, Style, printable};
-use bellows_ingest::dump::{self, Dump};
+use bellows_ingest::dump::Dump;
 use clap::{Args, ColorChoice, Subcommand, ValueEnum, ValueHint};
 
-use self::progress::Progress;
+use crate::input::{self, as_text};
 use crate::plugin;
 
 #[derive(Args)]
@@ -89,15 +86,7 @@ struct Input {
 
 impl Input {
     fn read(&self, overrides: &[String]) -> Result<(Dump, Source)> {
-        let mut progress = Progress::new();
-        if self.from.is_empty() {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            return runtime.block_on(live::read(&self.connection, overrides, &mut progress));
-        }
-        let dump = dump::read(&self.from, |step| progress.show(step.objects, step.file.display()))?;
-        let name =
-            |path: &PathBuf| if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        Ok((dump, Source { name: self.from.iter().map(name).collect::<Vec<_>>().join(", "), ..Source::default() }))
+        if self.from.is_empty() { input::live(&self.connection, overrides) } else { input::dumps(&self.from) }
     }
 
     /// The options that choose the same input again.
@@ -112,11 +101,6 @@ impl Input {
     }
 }
 
-/// An error may quote a name from a dump, or a server's words.
-fn as_text(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    anyhow!(printable(format_args!("{:#}", error.into())))
-}
-
 pub fn run(Command { subject, input, set, all, output, color }: Command) -> Result<()> {
     let question = match subject {
         None => Question::Cluster,
@@ -124,7 +108,7 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
         Some(Subject::Node { name }) => Question::Node(name),
         Some(Subject::Group { name }) => Question::Group(name),
     };
-    let (dump, source) = input.read(&set).map_err(as_text)?;
+    let (dump, source) = input.read(&set)?;
     let case = Case::new(dump, source, &set).map_err(as_text)?;
     let extent = if all || output == Format::Json { Extent::Everything } else { Extent::Screen };
     let answer = case.answer(&question, extent).map_err(as_text)?;
@@ -140,7 +124,7 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
 }
 
 pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
-    let (dump, source) = input.read(&[]).map_err(as_text)?;
+    let (dump, source) = input.read(&[])?;
     let lacks = dump.gaps.iter().map(|gap| format!("the snapshot is incomplete: {gap}"));
     let unread = dump.broken.iter().map(ToString::to_string).chain(source.refused);
     unread.chain(lacks).for_each(|line| eprintln!("warning: {}", printable(line)));

@@ -1,0 +1,136 @@
+//! `explain`, `snapshot` and `simulate --live` on a real cluster, for a user who may only read.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use bellows_lab::programs;
+
+use crate::harness::*;
+
+const BELLOWS: &str = env!("CARGO_BIN_EXE_bellows");
+/// The kinds that docs/dumps.md tells people to save.
+const KINDS: &str = "nodes,pods,daemonsets,replicasets,replicationcontrollers,statefulsets,jobs,pdb,pvc,pv,\
+    storageclasses,csinodes,namespaces,machinesets.machine.openshift.io,machines.machine.openshift.io,\
+    machineautoscalers,clusterautoscalers";
+
+/// A shell in the lab's folder, with `oc`, and with `bellows` also as its plugin.
+struct Terminal {
+    folder: PathBuf,
+    admin: PathBuf,
+}
+
+impl Terminal {
+    fn new(lab: &Lab) -> Terminal {
+        let folder = lab.dir().join("terminal");
+        std::fs::create_dir(&folder).unwrap();
+        let oc = programs::locate(programs::OC, None).unwrap();
+        for (name, program) in [("oc", &*oc), ("bellows", Path::new(BELLOWS)), ("oc-bellows", Path::new(BELLOWS))] {
+            std::os::unix::fs::symlink(program, folder.join(name)).unwrap();
+        }
+        Terminal { folder, admin: lab.admin_kubeconfig().into() }
+    }
+
+    /// Standard output and standard error of a script that must succeed.
+    fn run(&self, script: &str) -> (String, String) {
+        let mut shell = Command::new("/bin/sh");
+        shell.env_clear().env("HOME", &self.folder).env("PATH", &self.folder).env("KUBECONFIG", &self.admin);
+        let output = shell.current_dir(&self.folder).args(["-ec", script]).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(output.status.success(), "{script}: {err}");
+        (out, err)
+    }
+
+    fn json(&self, command: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{command} -o json")).0).unwrap()
+    }
+
+    /// Writes a kubeconfig of this name, for an account that may list these resources and do nothing else.
+    fn add_reader(&self, name: &str, resources: &str) {
+        self.run(&format!(
+            "oc create serviceaccount {name}
+            oc create clusterrole {name} --verb=list --resource='{resources}'
+            oc create clusterrolebinding {name} --clusterrole={name} --serviceaccount=default:{name}
+            oc config view --flatten > {name}
+            oc --kubeconfig={name} config set-credentials {name} --token=$(oc create token {name})
+            oc --kubeconfig={name} config set-context --current --user={name}"
+        ));
+    }
+}
+
+/// `small` has grown to its maximum of 2 for `web`, whose third pod is pending. `other` lacks the label that it selects.
+async fn crowded() -> (Stage, Terminal) {
+    let stage = Stage::start(Options { daemon_sets: true, ..stock() }).await;
+    stage.add([group("other", (1, 3), 1), group("small", (0, 2), 0)]).await;
+    stage.await_nodes(1).await;
+    let autoscaler = Autoscaler::start(&stage, "").await;
+    stage.add([selecting(deployment("web", 3, "3"), json!({ "set": "small" }))]).await;
+    stage.await_nodes(3).await;
+    stage.await_pods(2, 1).await;
+    let saved = async || get(&stage, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].to_string();
+    eventually("the saved journal", true, async || saved().await.contains("web-")).await;
+    autoscaler.stop().await;
+    let terminal = Terminal::new(&stage);
+    terminal.add_reader("reader", "*.*");
+    (stage, terminal)
+}
+
+/// Without where the answer came from, and without the words that count from the present.
+fn timeless(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.into_iter().filter(|(name, _)| name != "basis").map(|(name, field)| (name, timeless(field))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(timeless).collect(),
+        Value::String(text) if [" ago)", "(in ", "pending for"].iter().any(|words| text.contains(words)) => Value::Null,
+        other => other,
+    }
+}
+
+#[tokio::test]
+async fn live_and_dumped_answers_agree_and_the_remedy_works() {
+    let (stage, terminal) = crowded().await;
+    terminal.run(&format!(
+        "bellows snapshot saved.json --kubeconfig reader
+        oc get {KINDS} -A -o json > all.json
+        oc get {KINDS} -A -o yaml > all.yaml
+        oc get configmaps -n {NAMESPACE} -o yaml > state.yaml
+        oc get pdb -A -o json > pdb.json"
+    ));
+    let node = stage.hosts("web").await.pop().unwrap();
+    for question in ["", "pod web", &format!("node {node}"), "group small"] {
+        let live = terminal.json(&format!("bellows explain {question} --kubeconfig reader"));
+        assert_eq!((&live["basis"]["partial"], &live["basis"]["savedState"]), (&json!(false), &json!(true)));
+        for dump in ["saved.json", "all.json --from state.yaml --from pdb.json", "- --from state.yaml --from pdb.json < all.yaml"] {
+            let dumped = terminal.json(&format!("bellows explain {question} --from {dump}"));
+            assert_eq!(timeless(dumped), timeless(live.clone()), "explain {question} --from {dump}");
+        }
+    }
+    let (story, _) = terminal.run(&format!("oc bellows explain node {node}"));
+    assert!(story.contains("was ordered at") && story.contains("default/web-"), "{story}");
+
+    let answer = terminal.json("bellows explain pod web");
+    let remedy = &answer["pod"]["remedies"][0];
+    assert_eq!(remedy["effect"]["text"], "then the pod gets a node: small grows from 2 to 3");
+    items(&remedy["commands"]).iter().for_each(|command| drop(terminal.run(text(command))));
+    let _autoscaler = Autoscaler::start(&stage, "").await;
+    stage.await_pods(3, 0).await;
+    assert_eq!(stage.sizes().await, [1, 3]);
+}
+
+#[tokio::test]
+async fn a_simulation_starts_from_the_live_cluster_and_says_what_it_could_not_read() {
+    let (stage, terminal) = crowded().await;
+    let what_if = "--bounds small=0:9 --scale deployment/web=5";
+    let end = |start: &str| terminal.json(&format!("bellows simulate {start} {what_if}"))["runs"][0]["steps"][0].clone();
+    let live = end("--live --kubeconfig reader");
+    assert_eq!((&live["groups"], &live["pending"]), (&json!({ "other": 1, "small": 5 }), &json!(0)));
+    terminal.run("bellows snapshot saved.json");
+    assert_eq!(end("--from saved.json"), live);
+    assert_eq!(stage.sizes().await, [1, 2]);
+
+    terminal.add_reader("limited", "nodes,pods,machines.machine.openshift.io,machinesets.machine.openshift.io");
+    let (_, warnings) = terminal.run("bellows simulate --live --kubeconfig limited");
+    assert!(warnings.contains("you may not list poddisruptionbudgets") && !warnings.contains("files"), "{warnings}");
+    let (answer, _) = terminal.run("bellows explain --kubeconfig limited");
+    assert!(answer.starts_with("Part of the cluster could not be read, so no node is called removable"), "{answer}");
+}
