@@ -58,6 +58,8 @@ impl Case {
         }
         arguments.extend(overrides.iter().cloned());
         let settings = Settings::parse(&arguments).map_err(Error::Override)?;
+        // The operator's arguments always have some that do nothing, and none of them is the user's to change.
+        passed_over.extend(settings.warnings.iter().filter(|_| origin != ArgumentsOrigin::ClusterAutoscaler).cloned());
         if arguments.iter().any(|argument| argument.starts_with("--node-group-auto-discovery=")) {
             keep_to_discovered(&mut dump.snapshot, &settings);
         }

@@ -47,18 +47,20 @@ fn the_resource_beats_the_deployment_and_an_override_beats_both() {
     cluster.says(pod("waiting"), &["a node is being ordered", "with --max-nodes-total=2"]);
     cluster.overrides = vec!["max-nodes=2".into()];
     assert!(cluster.case().err().unwrap().to_string().contains("did you mean --max-nodes-total?"));
+    cluster.overrides = vec!["resourceLimits.maxNodesTotal=2".into()];
+    assert!(cluster.case().err().unwrap().to_string().contains("is a field of the ClusterAutoscaler; give its flag"));
 }
 
 #[test]
 fn what_cannot_be_used_is_said_and_the_rest_counts() {
     let mut cluster = with_a_waiting_pod(Cluster::default());
-    let containers = json!([{"name": "cluster-autoscaler", "args": ["--expander=grpc", "--max-nodes-total=1"]}]);
+    let containers = json!([{"name": "cluster-autoscaler", "args": ["--expander=grpc", "--cores-total=many", "--max-nodes-total=1"]}]);
     cluster.add("apps/v1", "Deployment", "kube-system", "scaler")["spec"]["template"]["spec"]["containers"] =
         containers;
     cluster.config_map("bellows", json!({"policy.yaml": "pause: perhaps"}));
     cluster.config_map("cluster-autoscaler-status", json!({"memory.json": "{"}));
     let passed_over =
-        ["argument --expander", "Passed over: the policy", "the autoscaler's saved state", "limit on nodes is 1"];
+        ["no grpc expander", "argument --cores-total", "Passed over: the policy", "the autoscaler's saved state", "limit on nodes is 1"];
     cluster.says(Question::Cluster, &passed_over);
 }
 

@@ -72,6 +72,8 @@ fn own_task(row: &Row<'_>) -> Result<Task> {
 
 /// A share of a GPU counts as a whole one, which is all that a device plugin can give.
 fn openb_task(row: &Row<'_>) -> Result<Task> {
+    let is_sum = |name: &str| anyhow::Ok(["total", "totals", "sum"].contains(&&*name.to_lowercase()));
+    ensure!(row.optional("name", is_sum)? != Some(true), "this row adds up the others; remove it");
     let at = row.get("creation_time", time)?;
     let began = row.optional("scheduled_time", time)?.unwrap_or(at);
     Ok(Task {
@@ -85,9 +87,6 @@ fn openb_task(row: &Row<'_>) -> Result<Task> {
 }
 
 fn check_heading(heading: &[String], is_openb: bool) -> Result<()> {
-    if let [only] = heading {
-        ensure!(!only.contains([';', '\t', '|']), "the columns are not separated by commas; save the file with commas");
-    }
     for (at, name) in heading.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
         ensure!(!heading[..at].contains(name), "the column {name:?} appears twice; remove one");
         let is_known = is_openb || COLUMNS.contains(&&**name);
@@ -103,7 +102,9 @@ fn check_heading(heading: &[String], is_openb: bool) -> Result<()> {
 /// The tasks that have not ended by `skip`, in order of time counted from there.
 pub(super) fn read(file: &Path, skip: Duration) -> Result<Vec<Task>> {
     let (text, shown) = (read_text(file)?, file.display());
-    let mut reader = ReaderBuilder::new().trim(Trim::All).flexible(true).from_reader(text.as_bytes());
+    // No column's name has any of these in it.
+    let separator = text.bytes().find(|byte| b",;\t|".contains(byte)).unwrap_or(b',');
+    let mut reader = ReaderBuilder::new().delimiter(separator).trim(Trim::All).flexible(true).from_reader(text.as_bytes());
     let heading: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();
     let is_openb = heading.iter().any(|name| name == "cpu_milli");
     check_heading(&heading, is_openb).with_context(|| format!("{shown}:1"))?;
@@ -115,7 +116,7 @@ pub(super) fn read(file: &Path, skip: Duration) -> Result<Vec<Task>> {
         }
         let (row, place) = (Row { heading: &heading, cells: &cells }, || format!("{shown}:{}", line_of(&text, &cells)));
         let (found, wanted) = (cells.len(), heading.len());
-        ensure!(found == wanted, "{}: {found} values for {wanted} columns; look for a stray or missing comma", place());
+        ensure!(found == wanted, "{}: {found} values for {wanted} columns; look for a stray or missing separator", place());
         let task = if is_openb { openb_task(&row) } else { own_task(&row) }.with_context(place)?;
         let missed = skip.saturating_sub(task.at);
         if missed.is_zero() || task.run_time.is_none_or(|run_time| run_time > missed) {
