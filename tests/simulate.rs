@@ -1,8 +1,11 @@
 //! `bellows simulate` as a user runs it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
+use bellows_ingest::manifests::{self, Manifest};
+use bellows_lab::programs;
 use serde_json::{Value, json};
 
 /// The exit status, and what was printed to standard output and to standard error.
@@ -79,4 +82,55 @@ fn a_sweep_ends_with_the_best_settings_as_manifests() {
         manifest["spec"]["scaleDown"],
         json!({ "enabled": true, "delayAfterAdd": "10m", "unneededTime": "5m0s" })
     );
+}
+
+const WORKLOADS: &str = "
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 1}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: gone}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 1
+  template:
+    spec:
+      nodeSelector: {a: b}
+      containers: [{name: main, image: a}, {name: sidecar, image: b}]
+";
+const RESIZE: &str = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  template:
+    spec:
+      nodeSelector: null
+      containers: [{name: main, resources: {requests: {cpu: 1500m}}}]
+";
+const KUSTOMIZATION: &str = "
+resources: [all.yaml]
+namespace: shop
+replicas: [{name: web, count: 7}]
+patches:
+  - path: resize.yaml
+  - patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: gone}, $patch: delete}'
+";
+
+#[test]
+fn overlays_build_as_in_kustomize() {
+    let (own, examples) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"));
+    for (name, text) in [("all.yaml", WORKLOADS), ("resize.yaml", RESIZE), ("kustomization.yaml", KUSTOMIZATION)] {
+        std::fs::write(own.path().join(name), text).unwrap();
+    }
+    let oc = programs::locate(programs::OC, None).unwrap();
+    let shipped = ["playground-one-zone/cluster", "playground/steps/5-eight-replicas"].map(|path| examples.join(path));
+    for folder in shipped.iter().map(|path| &**path).chain([own.path()]) {
+        let output = Command::new(&oc).arg("kustomize").arg(folder).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let theirs = manifests::parse(folder, &String::from_utf8(output.stdout).unwrap()).unwrap();
+        let objects = |all: Vec<Manifest>| all.iter().map(|one| one.object.to_string()).collect::<BTreeSet<_>>();
+        assert_eq!(objects(bellows_simulator::scenario::build(folder).unwrap()), objects(theirs), "{folder:?}");
+    }
 }

@@ -47,7 +47,8 @@ impl Source {
         if let Some(path) = &self.path {
             return Scenario::read(path);
         }
-        let (mut dump, source) = if self.live { input::live(&self.connection, &[])? } else { input::dumps(&self.from)? };
+        let (mut dump, source) =
+            if self.live { input::live(&self.connection, &[])? } else { input::dumps(&self.from)? };
         // What a live cluster lacks follows from what it refused.
         dump.gaps.retain(|_| !source.live);
         Ok(Scenario::of_cluster(source.name, Cluster::from(dump).lacking(source.refused)))

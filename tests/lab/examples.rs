@@ -71,7 +71,8 @@ async fn play(example: &str, daemon_sets: bool) {
 
     let resource = scenario.manifests().find(|object| object["kind"] == "ClusterAutoscaler").unwrap();
     let arguments = ClusterAutoscaler::from_value(resource).unwrap().arguments(&Installation::on("AWS"));
-    let flags = arguments.iter().map(String::as_str).chain([HASTY, SHORT_TIMERS].into_iter().flat_map(str::split_whitespace));
+    let flags =
+        arguments.iter().map(String::as_str).chain([HASTY, SHORT_TIMERS].into_iter().flat_map(str::split_whitespace));
     let mut running = None;
     for (step, predicted) in scenario.steps().iter().zip(predicted) {
         for change in &step.changes {
@@ -97,7 +98,8 @@ async fn make(lab: &Lab, change: &Change) {
     match change {
         Change::Scale(workload, replicas) => scale(lab, DEPLOYMENTS, &bare(workload), *replicas as usize).await,
         Change::Patch(workload, patch) => {
-            let request = Request::new(DEPLOYMENTS).patch(&bare(workload), &PatchParams::default(), &Patch::Strategic(patch));
+            let request =
+                Request::new(DEPLOYMENTS).patch(&bare(workload), &PatchParams::default(), &Patch::Strategic(patch));
             lab.client().request_text(request.unwrap()).await.unwrap();
         }
         Change::Fail(group, Fault::OutOfStock) => annotate(lab, SETS, group, FAILURE, Some("out-of-stock")).await,

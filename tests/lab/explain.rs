@@ -77,9 +77,11 @@ async fn crowded() -> (Stage, Terminal) {
 /// Without where the answer came from, and without the words that count from the present.
 fn timeless(value: Value) -> Value {
     match value {
-        Value::Object(fields) => {
-            fields.into_iter().filter(|(name, _)| name != "basis").map(|(name, field)| (name, timeless(field))).collect()
-        }
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(name, _)| name != "basis")
+            .map(|(name, field)| (name, timeless(field)))
+            .collect(),
         Value::Array(items) => items.into_iter().map(timeless).collect(),
         Value::String(text) if [" ago)", "(in ", "pending for"].iter().any(|words| text.contains(words)) => Value::Null,
         other => other,
@@ -100,7 +102,11 @@ async fn live_and_dumped_answers_agree_and_the_remedy_works() {
     for question in ["", "pod web", &format!("node {node}"), "group small"] {
         let live = terminal.json(&format!("bellows explain {question} --kubeconfig reader"));
         assert_eq!((&live["basis"]["partial"], &live["basis"]["savedState"]), (&json!(false), &json!(true)));
-        for dump in ["saved.json", "all.json --from state.yaml --from pdb.json", "- --from state.yaml --from pdb.json < all.yaml"] {
+        for dump in [
+            "saved.json",
+            "all.json --from state.yaml --from pdb.json",
+            "- --from state.yaml --from pdb.json < all.yaml",
+        ] {
             let dumped = terminal.json(&format!("bellows explain {question} --from {dump}"));
             assert_eq!(timeless(dumped), timeless(live.clone()), "explain {question} --from {dump}");
         }
@@ -121,7 +127,8 @@ async fn live_and_dumped_answers_agree_and_the_remedy_works() {
 async fn a_simulation_starts_from_the_live_cluster_and_says_what_it_could_not_read() {
     let (stage, terminal) = crowded().await;
     let what_if = "--bounds small=0:9 --scale deployment/web=5";
-    let end = |start: &str| terminal.json(&format!("bellows simulate {start} {what_if}"))["runs"][0]["steps"][0].clone();
+    let end =
+        |start: &str| terminal.json(&format!("bellows simulate {start} {what_if}"))["runs"][0]["steps"][0].clone();
     let live = end("--live --kubeconfig reader");
     assert_eq!((&live["groups"], &live["pending"]), (&json!({ "other": 1, "small": 5 }), &json!(0)));
     terminal.run("bellows snapshot saved.json");

@@ -41,7 +41,9 @@ impl Case {
     /// Each override is an autoscaler flag as `name=value`, and beats what the cluster says.
     pub fn new(mut dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
         let mut names = overrides.iter().filter_map(|flag| flag.split('=').next());
-        if let Some(path) = names.find(|name| ["spec.", "resourceLimits.", "scaleDown."].iter().any(|top| name.starts_with(top))) {
+        if let Some(path) =
+            names.find(|name| ["spec.", "resourceLimits.", "scaleDown."].iter().any(|top| name.starts_with(top)))
+        {
             return Err(Error::FieldForFlag(path.into()));
         }
         let overrides: Vec<_> = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect();

@@ -26,7 +26,9 @@ pub use page::{Style, printable};
 pub enum Error {
     #[error("--set: {0}")]
     Override(bellows_ingest::flags::FlagError),
-    #[error("--set: {0} is a field of the ClusterAutoscaler; give its flag, which `bellows run --help` lists, as in max-nodes-total=20")]
+    #[error(
+        "--set: {0} is a field of the ClusterAutoscaler; give its flag, which `bellows run --help` lists, as in max-nodes-total=20"
+    )]
     FieldForFlag(String),
     /// The name matches no object, or several.
     #[error("{0}")]

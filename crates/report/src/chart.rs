@@ -8,6 +8,7 @@ use maud::{Markup, html};
 
 const WIDTH: f64 = 1000.0;
 const HEIGHT: f64 = 100.0;
+const MOST_NAMED_STEPS: usize = 10;
 
 pub(crate) struct Chart {
     pub title: &'static str,
@@ -82,8 +83,23 @@ fn points<'a>(corners: impl Iterator<Item = &'a (f64, f64)>) -> String {
     })
 }
 
+/// The names of the steps, each over the time that it lasts. They are left out if there are too many to read.
+pub(crate) fn step_names(run: &Run) -> Markup {
+    let ends = run.steps.iter().skip(1).map(|next| next.at).chain([run.duration]);
+    html! {
+        @if (2..=MOST_NAMED_STEPS).contains(&run.steps.len()) {
+            div.acts {
+                @for (step, end) in run.steps.iter().zip(ends) {
+                    span title=(step.name) style={ "width:" (percent((end - step.at) / run.duration)) } { (step.name) }
+                }
+            }
+        }
+    }
+}
+
 impl Chart {
-    pub fn draw(&self, run: &Run) -> Markup {
+    /// `above` goes between the legend and the plot.
+    pub fn draw(&self, run: &Run, above: Option<Markup>) -> Markup {
         let step = grid_step(self.peak, self.is_count);
         let lines = (self.peak * 1.04 / step).ceil().max(1.0);
         let (top, digits) = (lines * step, (-step.log10().floor()).max(0.0) as usize);
@@ -91,6 +107,7 @@ impl Chart {
             figure.card {
                 figcaption { (self.title) }
                 ul.legend { @for series in &self.series { li class=(series.look) { (series.name) } } }
+                @if let Some(above) = above { (above) }
                 div.plot {
                     @for line in (0..=lines as u32).map(f64::from) {
                         span.grid style={ "bottom:" (percent(line / lines)) } { i { (format!("{:.digits$}", line * step)) } }

@@ -63,7 +63,11 @@ fn article(index: usize, run: &Run, all: &[&Run]) -> Markup {
                 @for line in &run.warnings { p.notice { (line) } }
             }
             @if all.len() == 1 { (figures(run)) }
-            div.charts { @for chart in panels::charts(run, all) { (chart.draw(run)) } }
+            div.charts {
+                @for (at, chart) in panels::charts(run, all).iter().enumerate() {
+                    (chart.draw(run, (at == 0 && all.len() == 1).then(|| chart::step_names(run))))
+                }
+            }
             section.card { h2 { "Decisions" } (moments::chooser(index, run)) }
             section.card { h2 { "Steps" } (table(&Table::of_steps(run))) (timeline(run)) }
         }

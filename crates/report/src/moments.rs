@@ -6,12 +6,15 @@ use maud::{Markup, html};
 
 use crate::chart::{percent, time_axis};
 
+/// More moments get narrow marks, which do not hide each other.
+const MOST_DOTS: usize = 16;
+
 pub(crate) fn chooser(run_index: usize, run: &Run) -> Markup {
     let id = |index: usize| format!("run{run_index}-moment{index}");
     let first = (0..run.moments.len()).rev().max_by_key(|index| run.moments[*index].decisions.len()).unwrap_or(0);
     html! {
         p.quiet { "Choose a moment to see the nodes, and what was decided about them. Hollow marks are the ends of steps." }
-        div.moments role="radiogroup" aria-label="Moment" {
+        div.moments.crowded[run.moments.len() > MOST_DOTS] role="radiogroup" aria-label="Moment" {
             (time_axis(run.duration))
             @for (index, moment) in run.moments.iter().enumerate() {
                 input.calm[moment.decisions.is_empty()] type="radio" name={ "run" (run_index) } id=(id(index))
@@ -33,7 +36,7 @@ pub(crate) fn chooser(run_index: usize, run: &Run) -> Markup {
 fn panel(moment: &Moment) -> Markup {
     html! {
         ul.decisions {
-            @for decision in &moment.decisions { li { (decision) } }
+            @for decision in &moment.decisions { li { (decision.replace(" -> ", " → ")) } }
             @if moment.decisions.is_empty() { li { "nothing to do" } }
         }
         ul.reasons { @for line in &moment.pending { li { (line) } } }

@@ -59,7 +59,10 @@ impl Basis {
         if !missing.is_empty() {
             // Groups tell little without their Machines.
             let kinds = missing.join(",").to_lowercase().replace("machineset", "machineset,machine");
-            lines.push(format!("it lacks the {} objects; add the output of `oc get {kinds} -A -o json`", list(&missing)));
+            lines.push(format!(
+                "it lacks the {} objects; add the output of `oc get {kinds} -A -o json`",
+                list(&missing)
+            ));
         }
         // The output of `get` does not say what an empty list was of.
         if missing.contains(&Kind::PodDisruptionBudget.name()) {

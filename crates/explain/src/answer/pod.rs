@@ -86,14 +86,13 @@ impl PodAnswer {
         let verdict = node_in(case.report(), name).map(|node| &node.verdict);
         let blockers = if let Some(NodeVerdict::Stays { blockers }) = verdict { &blockers[..] } else { &[] };
         let is_its = |blocker: &&Blocker| matches!(blocker, Blocker::Pod { pod: key, .. } | Blocker::NoPlace { pod: key, .. } if *key == pod.key);
-        self.blockers = blockers
-            .iter()
-            .filter(is_its)
-            .map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) })
-            .collect();
+        self.blockers =
+            blockers.iter().filter(is_its).map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) }).collect();
         let bearing = match verdict {
             _ if !self.blockers.is_empty() => ", and keeps that node from being removed",
-            _ if blockers.contains(&Blocker::NotAutoscaled) && !case.lacks_groups() => ", which is in no autoscaled group",
+            _ if blockers.contains(&Blocker::NotAutoscaled) && !case.lacks_groups() => {
+                ", which is in no autoscaled group"
+            }
             None => ", which was not found",
             _ if case.is_partial() => "",
             Some(NodeVerdict::Stays { .. }) => ", and could be moved",

@@ -59,8 +59,13 @@ fn what_cannot_be_used_is_said_and_the_rest_counts() {
         containers;
     cluster.config_map("bellows", json!({"policy.yaml": "pause: perhaps"}));
     cluster.config_map("cluster-autoscaler-status", json!({"memory.json": "{"}));
-    let passed_over =
-        ["no grpc expander", "argument --cores-total", "Passed over: the policy", "the autoscaler's saved state", "limit on nodes is 1"];
+    let passed_over = [
+        "no grpc expander",
+        "argument --cores-total",
+        "Passed over: the policy",
+        "the autoscaler's saved state",
+        "limit on nodes is 1",
+    ];
     cluster.says(Question::Cluster, &passed_over);
 }
 

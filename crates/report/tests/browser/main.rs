@@ -36,6 +36,7 @@ fn the_page_draws_its_charts_offline_in_light_and_dark_and_on_a_phone() {
         assert_eq!([count("figure"), count("figure:first-child polygon"), count("g.limit")], [5, 3, 3]);
         assert_eq!(browser.eval("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]"), background);
         assert_eq!(browser.eval("performance.getEntriesByType('resource').length + document.scripts.length"), 0);
+        assert_eq!(browser.visible_text(".acts span").contains("25 replicas"), width > 360);
         assert!(fits_its_window(&browser), "at {width} pixels");
     }
     assert_eq!(browser.console(), json!([]));
@@ -47,7 +48,7 @@ fn choosing_a_moment_shows_its_nodes_and_the_reasons() {
     browser.show("moments", &page(&example("playground")), 1200, "light");
     browser.click("input[title='0:25:00']:not(.calm)");
     let shown = browser.visible_text(".moment");
-    for part in ["grow worker-1c 1 -> 2 for 3 pods", "limit on nodes is 10", "inflate × 3"] {
+    for part in ["grow worker-1c 1 → 2 for 3 pods", "limit on nodes is 10", "inflate × 3"] {
         assert!(shown.contains(part), "{shown}");
     }
     browser.click("input:checked + .moment label:last-child");
@@ -59,7 +60,7 @@ fn choosing_a_moment_shows_its_nodes_and_the_reasons() {
 #[test]
 fn compared_runs_sit_side_by_side_and_stack_on_a_phone() {
     let mut scenario = example("daily-cycle");
-    scenario.set_duration(Duration::from_hours(8));
+    scenario.set_duration(Duration::from_hours(3));
     let (browser, page) = (Browser::start(), page(&scenario));
     for (width, rows) in [(1400, 1), (360, 3)] {
         browser.show("compared", &page, width, "light");

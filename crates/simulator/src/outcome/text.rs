@@ -10,9 +10,9 @@ use super::{Happening, Run, count};
 /// A longer timeline shows only in JSON and in the report.
 const TIMELINE_LINES: usize = 120;
 
-/// Words seconds as `1h2m3s`.
+/// Words seconds as `1h2m3s`, without the zeros at the end.
 pub fn span(seconds: f64) -> String {
-    Span(Duration::from_secs_f64(seconds.round())).to_string()
+    Span(Duration::from_secs_f64(seconds.round())).to_string().replace("h0m0s", "h").replace("m0s", "m")
 }
 
 /// Words seconds from the start as `h:mm:ss`.

@@ -104,7 +104,8 @@ pub(super) fn read(file: &Path, skip: Duration) -> Result<Vec<Task>> {
     let (text, shown) = (read_text(file)?, file.display());
     // No column's name has any of these in it.
     let separator = text.bytes().find(|byte| b",;\t|".contains(byte)).unwrap_or(b',');
-    let mut reader = ReaderBuilder::new().delimiter(separator).trim(Trim::All).flexible(true).from_reader(text.as_bytes());
+    let mut reader =
+        ReaderBuilder::new().delimiter(separator).trim(Trim::All).flexible(true).from_reader(text.as_bytes());
     let heading: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();
     let is_openb = heading.iter().any(|name| name == "cpu_milli");
     check_heading(&heading, is_openb).with_context(|| format!("{shown}:1"))?;
@@ -116,7 +117,11 @@ pub(super) fn read(file: &Path, skip: Duration) -> Result<Vec<Task>> {
         }
         let (row, place) = (Row { heading: &heading, cells: &cells }, || format!("{shown}:{}", line_of(&text, &cells)));
         let (found, wanted) = (cells.len(), heading.len());
-        ensure!(found == wanted, "{}: {found} values for {wanted} columns; look for a stray or missing separator", place());
+        ensure!(
+            found == wanted,
+            "{}: {found} values for {wanted} columns; look for a stray or missing separator",
+            place()
+        );
         let task = if is_openb { openb_task(&row) } else { own_task(&row) }.with_context(place)?;
         let missed = skip.saturating_sub(task.at);
         if missed.is_zero() || task.run_time.is_none_or(|run_time| run_time > missed) {

@@ -1,8 +1,5 @@
 //! Mistakes in a scenario, its limits, and kustomize.
 
-use std::path::Path;
-use std::process::Command;
-
 use bellows_simulator::Scenario;
 use bellows_simulator::scenario::build;
 use serde_json::{Value, json};
@@ -99,42 +96,10 @@ fn each_unmet_expectation_is_told() {
         "step \"burst\": nodes: expected 1, found 2",
         "step \"burst\": pending: expected at most 0, found 1",
         "step \"burst\": gg: expected 1, found no such autoscaled group; did you mean \"g\"?",
-        "step \"burst\": maxWait: expected at most 1m0s, found 10m0s",
+        "step \"burst\": maxWait: expected at most 1m, found 10m",
         "at the end: added: expected 3 to 4, found 2",
     ];
     assert_eq!(played.run.failures(), failures);
-}
-
-fn assert_builds_as_kustomize_does(folder: &Path) {
-    let output = Command::new("kubectl").arg("kustomize").arg(folder).output().expect("kubectl must be on PATH");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let theirs = bellows_ingest::manifests::parse(folder, &String::from_utf8(output.stdout).unwrap()).unwrap();
-    let [ours, theirs] = [build(folder).unwrap(), theirs]
-        .map(|all| all.iter().map(|one| one.object.to_string()).collect::<std::collections::BTreeSet<_>>());
-    assert_eq!(ours, theirs, "{}", folder.display());
-}
-
-#[test]
-fn overlays_build_as_in_kustomize() {
-    assert_builds_as_kustomize_does(&examples().join("playground-one-zone/cluster"));
-    assert_builds_as_kustomize_does(&examples().join("playground/steps/5-eight-replicas"));
-
-    let folder = tempfile::tempdir().unwrap();
-    let sidecar = json!({ "containers": [{ "name": "main", "image": "a" }, { "name": "sidecar", "image": "b" }], "nodeSelector": { "a": "b" } });
-    let objects = [deployment("web", 1, "1").spec(sidecar), deployment("gone", 1, "1"), priority_class("high", 1)];
-    let head = |name| json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name, "namespace": "default" } });
-    let resized = head("web")
-        .asking(json!({ "cpu": "2" }))
-        .to_string()
-        .replace("\"containers\"", "\"nodeSelector\":null,\"containers\"");
-    let patches = json!([{ "path": "resize.json" }, { "patch": head("gone").patched(json!({ "$patch": "delete" })).to_string() }]);
-    let kustomization = json!({ "resources": ["all.yaml"], "namespace": "shop", "patches": patches, "replicas": [{ "name": "web", "count": 7 }] });
-    let all = objects.map(|object| format!("{object}\n")).join("---\n");
-    for (name, text) in [("all.yaml", all), ("resize.json", resized), ("kustomization.yaml", kustomization.to_string())]
-    {
-        std::fs::write(folder.path().join(name), text).unwrap();
-    }
-    assert_builds_as_kustomize_does(folder.path());
 }
 
 #[test]

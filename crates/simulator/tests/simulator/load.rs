@@ -39,14 +39,17 @@ fn a_trace_gives_the_same_run_however_it_was_saved() {
     assert_eq!((clean.sizes("g"), clean.run.summary.pod_starts), (vec![2, 1], 3));
     let saved =
         "\u{feff}Count, Duration ,MEMORY,cpu,time\r\n\r\n,,\"14Gi\",0.5,600\r\n2.0,1200,1024Mi,3000m,0s\r\n,,,,\r\n";
-    assert_eq!(traced(saved).play("1h").run, clean.run);
+    for separator in [",", ";", "\t"] {
+        assert_eq!(traced(&saved.replace(',', separator)).play("1h").run, clean.run, "{separator:?}");
+    }
 }
 
 #[test]
 fn a_fault_in_a_trace_is_told_with_its_line() {
     for (csv, parts) in [
         ("time,cpu,memroy\n", &["trace.csv:1", "did you mean \"memory\""][..]),
-        ("time;cpu;memory\n0;1;1Gi\n", &["trace.csv:1", "commas"]),
+        ("time;cpu;memory\n0;1,5;1Gi\n", &["trace.csv:2", "cpu: \"1,5\""]),
+        ("name,cpu_milli,memory_mib,num_gpu,creation_time,deletion_time\nTotal,9,9,0,9,99\n", &["csv:2", "adds up"]),
         ("time,cpu\n", &["trace.csv:1", "memory is missing"]),
         ("time,cpu,memory\r\n0,1,1Gi\r\n\r\n5m,1,1GB\r\n", &["trace.csv:4", "memory: \"1GB\"", "512Mi"]),
         ("time,cpu,memory\n0,0,5,1Gi\n", &["trace.csv:2", "4 values for 3 columns"]),

@@ -121,8 +121,8 @@ pub(super) fn price(node: &Node, group: Option<&Group>, prices: &Prices) -> f64 
     let is_its_size =
         |size: &&Resources| size.cores() == seen.cores() && (size.memory - seen.memory).abs() < size.memory / 8;
     let nominal = nominal.filter(is_its_size);
-    let memory = nominal.map_or((seen.memory + GIB - 1) / GIB * GIB, |size| size.memory);
-    let mut size = Resources::new(seen.cores() * 1000, memory, 0, 0);
+    let memory = nominal.map_or(seen.memory.saturating_add(GIB - 1) / GIB * GIB, |size| size.memory);
+    let mut size = Resources::new(seen.cores().saturating_mul(1000), memory, 0, 0);
     if let Some((name, count)) = seen.gpu().or(node.allocatable.gpu()).or(nominal.and_then(Resources::gpu)) {
         size.set(name, count);
     }
