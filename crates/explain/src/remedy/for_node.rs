@@ -34,6 +34,12 @@ pub fn for_node(case: &Case, node: &NodeReport) -> Vec<Remedy> {
         tried.truncate(1);
     } else {
         tried.retain(|attempt| !fails(attempt));
+        // A way that takes all of the other's changes, and more, is no alternative.
+        if let [(first, _), (second, _)] = &tried[..]
+            && first.iter().all(|change| second.contains(change))
+        {
+            tried.pop();
+        }
     }
     tried.into_iter().map(|(changes, effect)| Remedy::new(case, changes, effect)).collect()
 }

@@ -22,7 +22,7 @@ fn why_does_a_node_stay_that_uses_nine_percent_of_its_cpu() {
         "oc set resources deployment/ledger -n shop --requests=cpu=700m",
         "shop/ledger-5d9c-0 2400m 300m 1Gi 200Mi",
     ];
-    cluster.says(node("g-0"), &answer);
+    assert!(!cluster.says(node("g-0"), &answer).contains("Or:"));
 
     // A request is never cut under what the pod uses.
     cluster.get("PodMetrics", "ledger-5d9c-0")["containers"] = usage("900m");
