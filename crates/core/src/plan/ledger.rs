@@ -28,6 +28,11 @@ impl<'a> Footprint<'a> {
         Footprint::new(&node.capacity, gpus, &node.labels)
     }
 
+    /// For a node that may not have its group's labels yet.
+    pub fn or_labelled(self, labels: &'a Labels) -> Self {
+        Footprint { accelerator: self.accelerator.or(labels.get(keys::ACCELERATOR)), ..self }
+    }
+
     fn toward(&self, limit: &Limit) -> i64 {
         match limit {
             Limit::Nodes => 1,

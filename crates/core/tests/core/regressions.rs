@@ -45,3 +45,22 @@ fn a_namespace_selector_that_only_excludes_selects_all_for_the_pod_being_placed(
     assert!(buys(pod("db", 100), avoiding_others(pod("web", 100), "db")));
     assert!(!buys(avoiding_others(pod("db", 100), "web"), pod("web", 100)));
 }
+
+#[test]
+fn a_new_node_counts_toward_the_gpu_limit_before_it_has_its_labels() {
+    let buys = |max| {
+        let (mut cluster, mut config) = (Snapshot::default(), Config::default());
+        config.limits.gpus.push(("t4".into(), bellows_core::config::Range { min: 0, max }));
+        let mut gpus = Group { replicas: 1, observed_replicas: 1, ..group("g", 0, 5) };
+        gpus.blueprint.nominal.set("nvidia.com/gpu", 1);
+        cluster.add_node(node(&machine(&gpus, "g-0", NOW)));
+        gpus.blueprint.labels.set(keys::ACCELERATOR, "t4");
+        cluster.add_machine(machine(&gpus, "g-0", NOW));
+        cluster.add_group(gpus);
+        for name in ["train-0", "train-1"] {
+            cluster.add_pod(pod(name, 100).shaped(|shape| shape.requests.set("nvidia.com/gpu", 1)));
+        }
+        !checked_plan(&cluster, &config).actions.is_empty()
+    };
+    assert_eq!((buys(1), buys(2)), (false, true));
+}

@@ -134,7 +134,10 @@ impl<'a> Survey<'a> {
     }
 
     pub fn footprint(&self, node: usize) -> Footprint<'a> {
-        Footprint::of(self.nodes[node].node, self.fleet_of(node).map_or(0, |fleet| fleet.expected.gpus()))
+        let (view, fleet) = (&self.nodes[node], self.fleet_of(node));
+        let footprint = Footprint::of(view.node, fleet.map_or(0, |fleet| fleet.expected.gpus()));
+        let starting = fleet.filter(|_| view.state == NodeState::Starting);
+        starting.map_or(footprint, |fleet| footprint.or_labelled(&fleet.group.blueprint.labels))
     }
 
     pub fn fleet_of(&self, node: usize) -> Option<&Fleet<'a>> {
