@@ -32,7 +32,7 @@ impl Watcher {
             let Err(error) = self.follow(&mut last_success).await;
             let code = error.downcast_ref::<ApiError>().and_then(ApiError::code);
             let problem = match code {
-                Some(404) => format!("the server has no {}", self.collection.kind),
+                Some(404) => format!("the server has no {}.{}", self.collection.kind, self.collection.group),
                 Some(403) => format!("the operator may not watch {}", self.collection),
                 _ => format!("cannot watch {}: {error:#}", self.collection),
             };

@@ -59,7 +59,7 @@ pub fn deployment(environment: &Environment, world: &World, resource: &ClusterAu
     let labels = pod_labels(environment);
     let template = json!({ "metadata": { "labels": labels, "annotations": annotations }, "spec": pod });
     let spec = json!({ "selector": { "matchLabels": labels }, "template": template });
-    let mut deployment = object(environment, "", json!({}), spec);
+    let mut deployment = object(environment, "Deployment", "", json!({}), spec);
     deployment["metadata"]["annotations"] = annotations;
     deployment
 }

@@ -18,7 +18,8 @@ fn pod_labels(environment: &Environment) -> Value {
 }
 
 /// An object beside the autoscaler, named after its Deployment.
-fn object(environment: &Environment, suffix: &str, labels: Value, spec: Value) -> Value {
+fn object(environment: &Environment, kind: &str, suffix: &str, labels: Value, spec: Value) -> Value {
     let name = format!("{}{suffix}", environment.deployment());
-    json!({ "metadata": { "name": name, "namespace": environment.namespace, "labels": labels }, "spec": spec })
+    let metadata = json!({ "name": name, "namespace": environment.namespace, "labels": labels });
+    json!({ "kind": kind, "metadata": metadata, "spec": spec })
 }

@@ -11,7 +11,7 @@ fn app() -> Value {
 
 pub fn service(environment: &Environment) -> Value {
     let port = json!({ "name": "metrics", "port": METRICS_PORT, "protocol": "TCP", "targetPort": "metrics" });
-    object(environment, "", app(), json!({ "type": "ClusterIP", "ports": [port], "selector": app() }))
+    object(environment, "Service", "", app(), json!({ "type": "ClusterIP", "ports": [port], "selector": app() }))
 }
 
 pub fn service_monitor(environment: &Environment) -> Value {
@@ -25,7 +25,7 @@ pub fn service_monitor(environment: &Environment) -> Value {
         "selector": { "matchLabels": app() },
         "namespaceSelector": { "matchNames": [environment.namespace] },
     });
-    object(environment, "", app(), spec)
+    object(environment, "ServiceMonitor", "", app(), spec)
 }
 
 pub fn alerts(environment: &Environment) -> Value {
@@ -72,5 +72,11 @@ pub fn alerts(environment: &Environment) -> Value {
         limit("UnableToScaleMemoryLimitReached", "MemoryResourceLimit", "memory"),
     ];
     let labels = json!({ "prometheus": "k8s", "role": "alert-rules" });
-    object(environment, "", labels, json!({ "groups": [{ "name": "general.rules", "rules": rules }] }))
+    object(
+        environment,
+        "PrometheusRule",
+        "",
+        labels,
+        json!({ "groups": [{ "name": "general.rules", "rules": rules }] }),
+    )
 }

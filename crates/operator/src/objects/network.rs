@@ -12,7 +12,7 @@ use crate::world::{GROUP, items};
 pub fn policies(environment: &Environment) -> [Value; 4] {
     let policy = |suffix, mut spec: Value| {
         spec["podSelector"] = json!({ "matchLabels": pod_labels(environment) });
-        object(environment, suffix, json!({}), spec)
+        object(environment, "NetworkPolicy", suffix, json!({}), spec)
     };
     let egress = |rule| json!({ "policyTypes": ["Egress"], "egress": [rule] });
     let port = |protocol, number: u16| json!({ "protocol": protocol, "port": number });
@@ -56,6 +56,7 @@ pub fn webhooks(environment: &Environment, authority: Option<Vec<u8>>, live: &Va
         })
     };
     json!({
+        "kind": "ValidatingWebhookConfiguration",
         "metadata": {
             "name": GROUP,
             "labels": { "k8s-app": PROGRAM },
@@ -63,4 +64,22 @@ pub fn webhooks(environment: &Environment, authority: Option<Vec<u8>>, live: &Va
         },
         "webhooks": [webhook("clusterautoscalers", "v1"), webhook("machineautoscalers", "v1beta1")],
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A lab has no network behind its Services, so its API server is given a URL instead.
+    #[test]
+    fn in_a_cluster_the_webhooks_are_behind_the_stock_service_and_keep_an_injected_authority() {
+        let environment = Environment::read(|_| None).unwrap();
+        let injected =
+            json!({ "name": "clusterautoscalers.autoscaling.openshift.io", "clientConfig": { "caBundle": "cGVt" } });
+        let service = json!({
+            "name": "cluster-autoscaler-operator", "namespace": "openshift-machine-api", "path": "/validate-clusterautoscalers",
+        });
+        let wanted = webhooks(&environment, None, &json!({ "webhooks": [injected] }));
+        assert_eq!(wanted["webhooks"][0]["clientConfig"], json!({ "service": service, "caBundle": "cGVt" }));
+    }
 }

@@ -20,7 +20,7 @@ const TOLERANCE: Duration = Duration::from_secs(30);
 pub async fn reconcile(pass: &mut Pass<'_>, unwell_since: &mut Option<Instant>) -> Result<()> {
     let mut live = pass.world.one(Source::ClusterOperator).clone();
     if live.is_null() {
-        let empty = json!({ "metadata": { "name": CLUSTER_OPERATOR }, "spec": {} });
+        let empty = json!({ "kind": "ClusterOperator", "metadata": { "name": CLUSTER_OPERATOR }, "spec": {} });
         return pass.writer.keep(Source::ClusterOperator, empty).await.map(drop);
     }
     let trouble = trouble(pass.world);

@@ -7,8 +7,8 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use bellows_controller::{Api, Endpoint, Permit, log};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bellows_controller::{Api, ApiError, Endpoint, Permit, log};
 use bellows_core::model::ObjectKey;
 use hyper::Method;
 use jiff::Timestamp;
@@ -52,7 +52,11 @@ impl<'a> Writer<'a> {
         let (Ok(endpoint), key) = (self.world.endpoint(source), key_of(&wanted)) else { return Ok(Kept::Unchanged) };
         let Some(live) = self.world.get(source, &key) else {
             wanted["apiVersion"] = endpoint.api_version.as_str().into();
-            self.send(Method::POST, &endpoint.path(&key.namespace), &wanted).await?;
+            match self.send(Method::POST, &endpoint.path(&key.namespace), &wanted).await {
+                // Here it means a missing namespace or kind, which no later pass puts right.
+                Err(error) if error.downcast_ref().and_then(ApiError::code) == Some(404) => bail!("{error:#}"),
+                outcome => outcome?,
+            };
             log::info(0, format_args!("Created {} {key}", endpoint.plural));
             return Ok(Kept::Created);
         };
