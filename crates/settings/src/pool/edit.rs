@@ -105,9 +105,15 @@ fn bound(session: &Session, member: &Member, min: Option<i64>, max: Option<i64>)
     let max = max.or(old.map(|(_, max)| max)).with_context(|| missing("max-replicas"))?;
     let mut after = member.autoscalers.first().cloned().unwrap_or_else(|| {
         let target = json!({ "apiVersion": member.object["apiVersion"], "kind": member.object["kind"], "name": name });
+        let mut name = name.to_owned();
+        let namespace = members::autoscalers_namespace(&session.options.namespace);
+        if namespace != session.options.namespace {
+            // A Machine API set may have the same name.
+            name += "-cluster-api";
+        }
         json!({
             "apiVersion": endpoint.api_version, "kind": "MachineAutoscaler",
-            "metadata": { "name": name, "namespace": session.options.namespace }, "spec": { "scaleTargetRef": target },
+            "metadata": { "name": name, "namespace": namespace }, "spec": { "scaleTargetRef": target },
         })
     });
     (after["spec"]["minReplicas"], after["spec"]["maxReplicas"]) = (min.into(), max.into());

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bellows_controller::{Collection, Endpoint};
 use bellows_core::model::{Group, Kind, Object, Scaling};
-use bellows_ingest::Decoder;
 use bellows_ingest::resources::{MachineAutoscaler, bound_keys};
+use bellows_ingest::{Decoder, Provider};
 use serde_json::Value;
 
 use crate::session::{AUTOSCALING, Session, text};
@@ -65,16 +65,21 @@ pub fn autoscalers() -> Endpoint {
     Endpoint { api_version: format!("{AUTOSCALING}/v1beta1"), plural: "machineautoscalers".into() }
 }
 
+/// OpenShift's operator watches one namespace, also for the groups of Cluster API.
+pub fn autoscalers_namespace(of_groups: &str) -> &str {
+    if of_groups == Provider::CLUSTER_API_NAMESPACE { Provider::MACHINE_API_NAMESPACE } else { of_groups }
+}
+
 pub async fn pools(session: &Session<'_>) -> Result<Pools> {
     let (namespace, Endpoint { api_version, plural }) = (&session.options.namespace, autoscalers());
-    let mut resources =
-        session.list(&Collection::new(&api_version, "MachineAutoscaler", &plural).within(namespace)).await?;
+    let resources = Collection::new(&api_version, "MachineAutoscaler", &plural);
+    let mut resources = session.list(&resources.within(autoscalers_namespace(namespace))).await?;
     resources.retain(|resource| resource["metadata"]["deletionTimestamp"].is_null());
     resources.sort_by_key(|resource| text(&resource["metadata"]["creationTimestamp"]).to_owned());
     let mut by_target = BTreeMap::<_, Vec<_>>::new();
     for resource in resources {
         if let Ok(target) = MachineAutoscaler::from_value(&resource).and_then(|read| read.target()) {
-            by_target.entry(target).or_default().push(resource);
+            by_target.entry((target.kind, target.key.name)).or_default().push(resource);
         }
     }
     let mut pools = Pools::new();
@@ -86,8 +91,8 @@ pub async fn pools(session: &Session<'_>) -> Result<Pools> {
             match Decoder::default().decode_as(kind, &object)?.object {
                 Some(Object::Group(group)) if group.parent.is_some() => {}
                 Some(Object::Group(group)) => {
-                    let member =
-                        Member { autoscalers: by_target.remove(&group.id).unwrap_or_default(), group: *group, object };
+                    let autoscalers = by_target.remove(&(kind, group.id.key.name.clone())).unwrap_or_default();
+                    let member = Member { autoscalers, group: *group, object };
                     pools.entry(member.pool().to_owned()).or_default().push(member);
                 }
                 _ => eprintln!("warning: {} {} cannot be read", kind.name(), text(&object["metadata"]["name"])),
