@@ -17,6 +17,7 @@ patches:
               - name: operator
                 env:
                   - {name: CLUSTER_AUTOSCALER_CLOUD_PROVIDER, value: clusterapi}
+                  - {name: WATCH_NAMESPACE, value: ""}
                   - {name: WEBHOOKS_ENABLED, value: "false"}
 # The autoscaler gets the operator's image.
 replacements:

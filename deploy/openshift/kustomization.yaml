@@ -1,4 +1,4 @@
-# OpenShift, once the stock operator is stopped: see docs/migration.md.
+# OpenShift, once the stock operator is stopped: see docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: openshift-machine-api
@@ -17,6 +17,7 @@ patches:
               - name: operator
                 env:
                   - {name: CLUSTER_AUTOSCALER_CLOUD_PROVIDER, value: openshift}
+                  - {name: WATCH_NAMESPACE, value: openshift-machine-api}
   - patch: |-
       apiVersion: v1
       kind: Service

@@ -17,7 +17,6 @@ spec:
           env:
             - {name: CLUSTER_AUTOSCALER_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: LEADER_ELECTION_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-            - {name: WATCH_NAMESPACE, value: ""}
             - {name: CLUSTER_AUTOSCALER_SERVICE_ACCOUNT, value: bellows-autoscaler}
             - {name: CLUSTER_AUTOSCALER_PROBES, value: "true"}
             - {name: WEBHOOKS_SERVICE, value: bellows-operator}

@@ -5,6 +5,9 @@
 {{- if not (or $openshift (eq .Values.cloudProvider "clusterapi")) }}
 {{- fail "cloudProvider must be openshift or clusterapi" }}
 {{- end }}
+{{- if and $openshift (ne .Release.Namespace "openshift-machine-api") }}
+{{- fail "on OpenShift, install with --namespace openshift-machine-api, where the MachineSets are" }}
+{{- end }}
 
 {{- range list "autoscaler-roles" "operator-roles" "network-policy" }}
 ---
@@ -17,6 +20,7 @@
 {{- $words := list }}
 {{- range .Values.extraArgs }}{{ $words = append $words (replace "'" "'\\''" . | squote) }}{{ end }}
 {{- $variables := list
+      (dict "name" "WATCH_NAMESPACE" "value" (ternary .Release.Namespace "" $openshift))
       (dict "name" "CLUSTER_AUTOSCALER_IMAGE" "value" .Values.image)
       (dict "name" "CLUSTER_AUTOSCALER_CLOUD_PROVIDER" "value" .Values.cloudProvider)
       (dict "name" "CLUSTER_AUTOSCALER_EXTRA_ARGS" "value" (join " " $words)) }}
