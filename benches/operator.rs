@@ -1,0 +1,53 @@
+//! The operator's resident memory on a real control plane, once it has reconciled and served its webhooks.
+//!
+//! `cargo bench --bench operator`.
+
+#[path = "../tests/lab/harness/mod.rs"]
+mod harness;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/operator/site.rs"]
+mod site;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/operator/terminal.rs"]
+mod terminal;
+
+use harness::*;
+use site::*;
+
+const TARGET_MIB: f64 = 20.0;
+const STOCK_MIB: f64 = 66.0;
+/// The playground's, and more than a large cluster has.
+const GROUPS: [usize; 2] = [3, 200];
+const EDITS: i32 = 5;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let mut site = Site::start(operated(&[])).await;
+    let operator = site.stage.lab.operator().unwrap().id();
+    site.add([master(), cluster_autoscaler(json!({}))]).await;
+    site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Healthy").await;
+
+    println!("Groups  Resident  Peak      Heap and stacks  Peak against the stock operator's stated {STOCK_MIB} MiB");
+    for count in GROUPS {
+        let names: Vec<String> = (0..count).map(|number| format!("group-{number}")).collect();
+        site.add(names.iter().map(|name| fixed(name, 0))).await;
+        for max in 1..=EDITS {
+            site.add(names.iter().map(|name| machine_autoscaler(name, name, (0, max)))).await;
+            for name in &names {
+                site.await_bounds(name, &format!("0..{max}")).await;
+            }
+        }
+        let [resident, peak, own] = ["VmRSS:", "VmHWM:", "RssAnon:"].map(|field| mebibytes(operator, field));
+        println!("{count:<6}  {resident:4.1} MiB  {peak:4.1} MiB  {own:4.1} MiB         {:.2}", peak / STOCK_MIB);
+    }
+    if cfg!(debug_assertions) {
+        return println!("The target of {TARGET_MIB} MiB is not judged, since an unoptimized program is far larger.");
+    }
+    assert!(mebibytes(operator, "VmHWM:") < TARGET_MIB, "the target is a peak under {TARGET_MIB} MiB");
+}
+
+fn mebibytes(process: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let kibibytes = status.split_whitespace().skip_while(|word| *word != field).nth(1).unwrap();
+    kibibytes.parse::<f64>().unwrap() / 1024.0
+}

@@ -1,0 +1,146 @@
+//! The kustomize manifests and the Helm chart, installed in a lab and put to work.
+
+use bellows_lab::ClusterApiVersion;
+use bellows_platform::keys::{CAPACITY_CPU, CAPACITY_MEMORY};
+
+use crate::harness::*;
+use crate::https::Https;
+use crate::pod::{Pod, decoded};
+use crate::site::*;
+use crate::terminal::in_checkout;
+
+const IMAGE: &str = concat!("bellows:", env!("CARGO_PKG_VERSION"));
+
+pub fn cluster_api_group(kind: &str, namespace: &str, name: &str, replicas: usize) -> Value {
+    let labels = json!({ "node.cluster.x-k8s.io/group": name });
+    json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind,
+        "metadata": { "name": name, "namespace": namespace, "annotations": { CAPACITY_CPU: "4", CAPACITY_MEMORY: "16Gi" } },
+        "spec": {
+            "clusterName": "lab", "replicas": replicas, "selector": { "matchLabels": labels },
+            "template": { "metadata": { "labels": labels }, "spec": { "clusterName": "lab" } },
+        },
+    })
+}
+
+/// Cluster API with one node, and no kind of OpenShift's or of ours.
+async fn plain_kubernetes() -> Site {
+    // A lab that is given no CRDs installs OpenShift's.
+    let crds = vec![in_checkout("deploy/chart/crds")];
+    let site =
+        Site::start(Options { crds, rbac: None, cluster_api: Some(ClusterApiVersion::V1Beta2), ..stock() }).await;
+    site.user.run("oc delete -f deploy/chart/crds");
+    site.user.run("oc create namespace fleet");
+    site.add([cluster_api_group("MachineDeployment", "fleet", "workers", 1)]).await;
+    site
+}
+
+fn workers() -> Value {
+    let mut resource = machine_autoscaler("workers", "workers", (1, 3));
+    resource["metadata"]["namespace"] = "fleet".into();
+    resource["spec"]["scaleTargetRef"] =
+        json!({ "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "MachineDeployment", "name": "workers" });
+    resource
+}
+
+#[tokio::test]
+async fn kustomize_installs_it_on_plain_kubernetes() {
+    let site = plain_kubernetes().await;
+    let metadata = json!({ "name": "bellows", "labels": { "pod-security.kubernetes.io/enforce": "restricted" } });
+    site.add([json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": metadata })]).await;
+    site.user.run("oc apply -k deploy/kubernetes");
+    let operator = Pod::operator(&site, "bellows").await;
+    let autoscaler = scales(&site, "bellows", workers()).await;
+    assert!(!operator.child.log().contains("may not"));
+    assert_eq!(operator.variables["CLUSTER_AUTOSCALER_IMAGE"], IMAGE);
+
+    let dashboard = get(&site, "/api/v1/namespaces/bellows/configmaps", "bellows-dashboard").await;
+    let dashboard: Value = serde_json::from_str(text(&dashboard["data"]["bellows.json"])).unwrap();
+    let page = fetch(&autoscaler.address("metrics"), "/metrics").await;
+    let queries = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
+    let words = queries.flat_map(|query| text(&query["expr"]).split(|c: char| !c.is_ascii_lowercase() && c != '_'));
+    let series = words.filter(|word| word.starts_with("cluster_autoscaler_") || word.starts_with("bellows_"));
+    let (served, missing): (Vec<_>, Vec<_>) = series.partition(|series| page.contains(&format!("\n{series}")));
+    assert!(served.len() > 10 && missing.is_empty(), "the dashboard shows {missing:?}, which are not served");
+}
+
+#[tokio::test]
+async fn helm_installs_it_on_plain_kubernetes() {
+    let site = plain_kubernetes().await;
+    site.user.refused("helm template bellows deploy/chart --set cloudProvider=aws", "openshift or clusterapi");
+    site.user.refused("helm template bellows deploy/chart --set cloudProvider=openshift", "openshift-machine-api");
+    let openshift =
+        site.user.run(&format!("helm template bellows deploy/chart --set cloudProvider=openshift -n {NAMESPACE}"));
+    assert!(
+        openshift.contains("serving-cert-secret-name")
+            && !openshift.contains("kind: Secret")
+            && openshift.contains(IMAGE)
+    );
+    let release = r#"bellows deploy/chart -n scaling --set image=example/bellows:1 --set-json 'extraArgs=["--cluster-name=a b"]'"#;
+    site.user.run(&format!("helm install {release} --create-namespace"));
+    let certificate = async || get(&site, "/api/v1/namespaces/scaling/secrets", "bellows-operator-certificate").await;
+    let first = certificate().await;
+    site.user.run(&format!("helm upgrade {release}"));
+    assert_eq!(certificate().await["data"], first["data"]);
+
+    let operator = Pod::operator(&site, "scaling").await;
+    let _autoscaler = scales(&site, "scaling", workers()).await;
+    let deployment = get(&site, "/apis/apps/v1/namespaces/scaling/deployments", AUTOSCALER).await;
+    assert_eq!(container(&deployment)["image"], "example/bellows:1");
+    assert_eq!(items(&container(&deployment)["args"]).last().unwrap(), "--cluster-name=a b");
+
+    // The API server would reach the webhook by its Service's name, and trust what the operator registered.
+    let registered = get(&site, WEBHOOKS, "autoscaling.openshift.io").await;
+    let webhook =
+        Https::new(&operator.ports["webhooks"], decoded(&registered["webhooks"][0]["clientConfig"]["caBundle"]));
+    assert!(Https { name: "bellows-operator.scaling.svc".into(), ..webhook }.connects());
+}
+
+#[tokio::test]
+async fn kustomize_installs_it_on_openshift() {
+    let mut site = Site::start(all_stock(&[("WEBHOOKS_ENABLED", "false"), ("LEADER_ELECTION", "false")])).await;
+    site.stage.lab.operator().unwrap().stop().await;
+    // The lab's own autoscaler is held off, so that the one with the installed role has to do the work.
+    site.user.run("oc delete rolebinding cluster-autoscaler -n openshift-machine-api");
+    site.user.run("oc delete clusterrolebinding cluster-autoscaler");
+    site.add([master(), fixed("workers", 1)]).await;
+    site.user.run("oc apply -k deploy/openshift");
+
+    // OpenShift's part.
+    let service = get(&site, "/api/v1/namespaces/openshift-machine-api/services", "bellows-operator").await;
+    let secret = annotation(&service, "service.beta.openshift.io/serving-cert-secret-name").unwrap();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let files = json!({ "tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem() });
+    let metadata = json!({ "name": secret, "namespace": NAMESPACE });
+    site.add([json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": files })]).await;
+
+    let operator = Pod::operator(&site, NAMESPACE).await;
+    let _autoscaler = scales(&site, NAMESPACE, machine_autoscaler("workers", "workers", (1, 3))).await;
+    site.await_reason("/apis/config.openshift.io/v1/clusteroperators", "cluster-autoscaler", "Available", "AsExpected")
+        .await;
+    let registered = get(&site, WEBHOOKS, "autoscaling.openshift.io").await;
+    assert_eq!(annotation(&registered, "service.beta.openshift.io/inject-cabundle"), Some("true"));
+    assert!(!operator.child.log().contains("may not") && !operator.child.log().contains("forbidden"));
+    // Otherwise whoever may write a MachineAutoscaler in any namespace could size the cluster's MachineSets.
+    assert_eq!(operator.variables["WATCH_NAMESPACE"], NAMESPACE);
+}
+
+/// Grows a group of one node for a pod and shrinks it again, with no more than the installed roles.
+async fn scales(site: &Site, namespace: &str, bounds: Value) -> Pod {
+    let down = json!({ "enabled": true, "unneededTime": "1s", "delayAfterAdd": "1s" });
+    let is_applied =
+        async || site.apply(cluster_autoscaler(json!({ "scaleDown": down, "scanInterval": "1s" }))).await.is_ok();
+    eventually("the CRD", true, is_applied).await;
+    site.add([bounds]).await;
+    let autoscaler = Pod::autoscaler(site, namespace).await;
+    site.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "Allowed").await;
+    let nodes = names(site, NODES, "").await.len();
+    site.add([deployment("web", 2, "3")]).await;
+    site.await_pods(2, 0).await;
+    assert_eq!(names(site, NODES, "").await.len(), nodes + 1);
+    // Two small pods, so that a node has to be drained.
+    site.user.run("oc set resources deployment web --requests=cpu=100m");
+    site.await_nodes(nodes).await;
+    assert!(!autoscaler.child.log().contains("forbidden"), "the installed role was not enough");
+    autoscaler
+}

@@ -1,0 +1,20 @@
+//! The operator, the settings commands and the installation, on real control planes and through the real `oc`.
+//!
+//! The numbered cases are failures that users of other autoscalers have reported.
+
+#[path = "../lab/harness/mod.rs"]
+mod harness;
+mod https;
+mod pod;
+mod site;
+mod terminal;
+
+mod autoscaler;
+mod config;
+mod crds;
+mod groups;
+mod image;
+mod install;
+mod playground;
+mod pools;
+mod serving;

@@ -1,0 +1,102 @@
+//! The lab has no containers, so a Deployment's program is run here, with the Deployment's arguments, variables,
+//! certificate and service account.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::net::TcpListener;
+use std::process::Command;
+
+use k8s_openapi::ByteString;
+
+use crate::harness::*;
+use crate::site::*;
+use crate::terminal::BELLOWS;
+
+/// The program of a Deployment, with its ports moved to free ones on loopback.
+pub struct Pod {
+    pub child: Child,
+    /// By name.
+    pub ports: BTreeMap<String, String>,
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Pod {
+    pub async fn operator(site: &Site, namespace: &str) -> Self {
+        let deployment =
+            get(site, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), "bellows-operator").await;
+        let secret = text(&deployment["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"]);
+        let secret = get(site, &format!("/api/v1/namespaces/{namespace}/secrets"), secret).await;
+        let mounted = site.dir().join("mounted");
+        fs::create_dir(&mounted).unwrap();
+        for (file, content) in secret["data"].as_object().into_iter().flatten() {
+            fs::write(mounted.join(file), decoded(content)).unwrap();
+        }
+        let moved = |ports: &BTreeMap<String, String>| {
+            let mut variables: Vec<_> =
+                ports.iter().map(|(name, port)| format!("{}_PORT={port}", name.to_uppercase())).collect();
+            variables.push(format!("WEBHOOKS_URL=https://127.0.0.1:{}", ports["webhooks"]));
+            variables.extend(["BIND_ADDRESS=127.0.0.1".into(), format!("WEBHOOKS_CERT_DIR={}", mounted.display())]);
+            (variables, Vec::new())
+        };
+        Pod::start(site, namespace, "bellows-operator", moved).await
+    }
+
+    pub async fn autoscaler(site: &Site, namespace: &str) -> Self {
+        let moved = |ports: &BTreeMap<String, String>| {
+            (
+                Vec::new(),
+                vec![format!("--address=127.0.0.1:{}", ports["metrics"]), "--node-delete-delay-after-taint=1s".into()],
+            )
+        };
+        Pod::start(site, namespace, AUTOSCALER, moved).await
+    }
+
+    /// `moved` gives the variables and arguments that move the ports. Returns once its probes pass.
+    async fn start(
+        site: &Site,
+        namespace: &str,
+        deployment: &str,
+        moved: impl Fn(&BTreeMap<String, String>) -> (Vec<String>, Vec<String>),
+    ) -> Self {
+        let read = async || get(site, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), deployment).await;
+        eventually("available pods", 1, async || read().await["status"]["availableReplicas"].clone()).await;
+        let deployment = read().await;
+        let (account, container) =
+            (text(&deployment["spec"]["template"]["spec"]["serviceAccountName"]), container(&deployment));
+        let token = site.user.run(&format!("oc create token {account} -n {namespace}"));
+        let mut kubeconfig = site.user.json("oc config view --raw");
+        kubeconfig["users"][0]["user"] = json!({ "token": token.trim() });
+        let file = site.dir().join(format!("{account}.kubeconfig"));
+        fs::write(&file, kubeconfig.to_string()).unwrap();
+        let program = site.dir().join(text(&container["command"][0]));
+        std::os::unix::fs::symlink(BELLOWS, &program).unwrap();
+
+        let free = || TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        let ports = items(&container["ports"]).iter().map(|port| (text(&port["name"]).to_owned(), free())).collect();
+        let variable = |set: &Value| {
+            let is_namespace = set["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
+            (text(&set["name"]).to_owned(), if is_namespace { namespace } else { text(&set["value"]) }.to_owned())
+        };
+        let variables: BTreeMap<_, _> = items(&container["env"]).iter().map(variable).collect();
+        let (more_variables, more_arguments) = moved(&ports);
+        let mut command = Command::new("/usr/bin/env");
+        command.args(variables.iter().map(|(name, value)| format!("{name}={value}"))).args(more_variables).arg(program);
+        command.args(items(&container["args"]).iter().map(text)).args(more_arguments).arg("--kubeconfig").arg(file);
+        let pod = Pod { child: Child::spawn(site, &mut command), ports, variables };
+
+        pod.child.await_log("successfully acquired lease").await;
+        assert!(container["livenessProbe"].is_object());
+        for probe in ["livenessProbe", "readinessProbe"].iter().filter_map(|probe| container[probe].get("httpGet")) {
+            assert_eq!(fetch(&pod.address(text(&probe["port"])), text(&probe["path"])).await.trim(), "OK");
+        }
+        pod
+    }
+
+    pub fn address(&self, port: &str) -> String {
+        format!("127.0.0.1:{}", self.ports[port])
+    }
+}
+
+pub fn decoded(base64: &Value) -> Vec<u8> {
+    serde_json::from_value::<ByteString>(base64.clone()).unwrap().0
+}
