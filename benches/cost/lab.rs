@@ -83,7 +83,7 @@ pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) 
         .arg(format!("--kubeconfig={}", lab.autoscaler_kubeconfig().display()))
         .args(TIMERS.iter().chain(&contender.flags))
         .env("OPENSHIFT_CLUSTERAPI_DISABLE", "true")
-        .stderr(if std::env::var_os("SHOW").is_some() { Stdio::inherit() } else { Stdio::null() })
+        .stderr(Stdio::null())
         .kill_on_drop(true)
         .spawn()?;
 

@@ -24,7 +24,7 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Res
     let duration = format!("{}s", STEADY_SECONDS + 24.0 * 3600.0);
     write(
         "scenario.yaml",
-        json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "steps": steps, "duration": duration }),
+        json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "bootTime": format!("{BOOT_SECONDS}s"), "steps": steps, "duration": duration }),
     )?;
 
     let (mut tally, mut ordered_at, mut unrest) = (Tally::default(), Vec::new(), 0);
@@ -48,9 +48,6 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Res
     let cost = |step: usize| {
         run.steps[step].groups.iter().map(|(group, nodes)| price_of(group, shapes) * f64::from(*nodes)).sum()
     };
-    if std::env::var_os("SHOW").is_some() {
-        println!("{run}");
-    }
     Ok(Tally {
         after_burst: cost(0),
         after_fall: cost(1),

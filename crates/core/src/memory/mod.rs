@@ -44,6 +44,7 @@ pub struct Memory {
     /// No action on a subject is issued before its time.
     pub(crate) quiet_until: BTreeMap<Subject, Time>,
     pub(crate) consolidation: consolidation::Consolidation,
+    pub(crate) wave: Option<Wave>,
     journal: journal::Journal,
 }
 
@@ -75,6 +76,16 @@ impl Removal {
             undoing: None,
         }
     }
+}
+
+/// The pods that were pending at the last pass, and the nodes that were ready.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Wave {
+    pub pods: usize,
+    pub newest: Time,
+    pub ready: usize,
+    /// When the first node bought for them was ready.
+    pub landed: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

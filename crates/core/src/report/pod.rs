@@ -32,6 +32,8 @@ pub enum PodVerdict {
     Awaiting {
         group: ObjectId,
     },
+    /// A node is ordered for it once those on their way have landed, unless the scheduler finds it room on them.
+    TopUp,
     /// It fits a node that exists, so the scheduler should place it.
     Fits {
         node: Str,
@@ -121,6 +123,7 @@ impl fmt::Display for PodVerdict {
             PodVerdict::Stuck { .. } => write!(f, "no group can help"),
             PodVerdict::Held { hold } => write!(f, "{hold}"),
             PodVerdict::Young { .. } => write!(f, "the delay for new pods is running"),
+            PodVerdict::TopUp => write!(f, "more nodes are ordered once the scheduler has filled those on their way"),
             PodVerdict::Queued => write!(f, "the scheduler has not tried yet"),
             PodVerdict::Gated { gate } => write!(f, "held by the scheduling gate {gate}"),
             PodVerdict::Nominated { node } => write!(f, "nominated to node {node}"),

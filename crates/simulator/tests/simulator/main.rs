@@ -7,5 +7,6 @@ mod dumps;
 mod examples;
 mod inputs;
 mod load;
+mod policy;
 mod rig;
 mod scheduling;

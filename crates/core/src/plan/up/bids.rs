@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::classes::ClassId;
+use super::classes::{ClassId, Errand};
 use super::offers::{Family, obstacle, turn};
 use super::shop::{Basket, Shop};
 use crate::Time;
@@ -65,7 +65,8 @@ impl Haul {
 impl Shop<'_, '_> {
     /// Adds nodes to the basket for the pods that have no seat. Returns whether it did; the seats are then void.
     pub fn buy(&mut self, desk: &mut Desk) -> bool {
-        let wanted: Vec<_> = self.unserved().collect();
+        let wanted: Vec<_> =
+            self.unserved().filter(|&id| !self.awaits_wave || self.classes[id].errand != Errand::Pods).collect();
         if wanted.is_empty() {
             return false;
         }

@@ -11,6 +11,7 @@ mod outcome;
 mod requests;
 mod shop;
 mod thrift;
+mod wave;
 
 use std::sync::Arc;
 
@@ -45,7 +46,7 @@ pub(super) fn scale_up<'a>(
     shop.admit(Errand::Booked, bookings);
     shop.admit(Errand::Pods, pending);
     shop.raise_to_minimums();
-    shop.settle(desk);
+    shop.settle_pods(desk);
     shop.serve_requests(desk);
 
     shop.admit(Errand::Waiting, waiting);

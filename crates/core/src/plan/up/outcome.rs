@@ -87,8 +87,13 @@ impl<'a> Shop<'_, 'a> {
         }
         let stuck: Vec<_> = self.unserved().filter(|&class| self.classes[class].errand == Errand::Pods).collect();
         for (class, refusals) in stuck.iter().zip(self.refusals(&stuck)) {
-            let verdict =
-                self.survey.hold.clone().map_or(PodVerdict::Stuck { refusals }, |hold| PodVerdict::Held { hold });
+            let verdict = match self.survey.hold.clone() {
+                Some(hold) => PodVerdict::Held { hold },
+                None if self.awaits_wave && refusals.iter().any(|group| group.refusal == Refusal::NextPass) => {
+                    PodVerdict::TopUp
+                }
+                None => PodVerdict::Stuck { refusals },
+            };
             batches
                 .push(PendingPods { pods: owned(&self.classes[*class].pods[self.seatings[*class].placed..]), verdict });
         }

@@ -45,6 +45,8 @@ pub(super) struct Shop<'s, 'a> {
     pub classes: Vec<Class<'a>>,
     pub seatings: Vec<Seating>,
     pub basket: Basket,
+    /// Nothing more is bought for pending pods until the nodes on their way have landed.
+    pub awaits_wave: bool,
     /// Per group, the nodes that do not exist yet: starting, then booting, then in the basket.
     pub shelves: Vec<Vec<SlotId>>,
     /// The real nodes that take pods, those least likely to be removed first. Sorted when first needed.
@@ -91,7 +93,8 @@ impl<'s, 'a> Shop<'s, 'a> {
         let basket = Basket { counts: vec![0; survey.fleets.len()], total: 0, ledger: survey.ledger.clone() };
         let unneeded = desk.memory.unneeded.keys().cloned().collect();
         let (classes, seatings, bare) = (Vec::new(), Vec::new(), board.checkpoint());
-        let mut shop = Shop { survey, board, classes, seatings, basket, shelves, rooms: None, unneeded, bare };
+        let mut shop =
+            Shop { survey, board, classes, seatings, basket, awaits_wave: false, shelves, rooms: None, unneeded, bare };
         shop.reseat();
         shop
     }

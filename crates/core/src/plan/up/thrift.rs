@@ -19,6 +19,8 @@ const TRIES_PER_NODE: usize = 60;
 const FEWEST_FLEETS: usize = 8;
 /// The shares of the fleet that turn ready together, one for each play. Zero is one node at a time.
 const WAVES: [f64; 8] = [0.0, 1.0, 0.3, 1.0, 0.0, 0.5, 1.0, 0.15];
+/// How many controllers make their pods at the same time.
+const RUNS_MIXED: [f32; 2] = [1.0, 4.0];
 /// What a top-up counts for, against its price. Its pods wait through a second boot, or a third.
 const SECOND_ROUND: f64 = 1.1;
 const THIRD_ROUND: f64 = 6.0;
@@ -156,7 +158,7 @@ impl Shop<'_, '_> {
         self.reseat();
     }
 
-    /// `None` if the mix passes a limit, or would leave the next pass with pods to buy for.
+    /// `None` if the mix passes a limit, has a node that no pod needs, or would leave the next pass with pods to buy for.
     fn basket_of(&mut self, mix: &Mix, families: &[Family], before: &Basket, unserved: usize) -> Option<Basket> {
         let (survey, mut basket) = (self.survey, before.clone());
         for family in families.iter().zip(mix).flat_map(|(family, count)| std::iter::repeat_n(family, *count as usize))
@@ -167,7 +169,10 @@ impl Shop<'_, '_> {
         }
         self.basket = basket;
         self.reseat();
-        (self.pods_unserved() <= unserved).then(|| self.basket.clone())
+        let mut bought =
+            (0..survey.fleets.len()).flat_map(|id| self.in_basket(id).iter().skip(before.counts[id] as usize));
+        let all_used = bought.all(|&slot| self.board.slots()[slot].promised > 0);
+        (all_used && self.pods_unserved() <= unserved).then(|| self.basket.clone())
     }
 
     /// The board must hold the seats from before this purchase.
@@ -191,11 +196,12 @@ impl Shop<'_, '_> {
             .nodes
             .iter()
             .any(|view| view.fleet.is_some() && view.load.workloads > 0 && Some(view.node.created) > oldest);
-        // Creation times are whole seconds, and retries stir the queue, so half of the plays ignore them.
+        // Creation times are whole seconds. Within one, a controller's pods come in a run, or mixed with a few others'.
         let order = |play: usize| {
-            let mut queue = queue.clone();
-            Dice(play as u64).shuffle(&mut queue);
-            queue.sort_by_key(|((priority, created), _)| (*priority, (play < WAVES.len() / 2).then_some(*created)));
+            let (mut queue, mut dice) = (queue.clone(), Dice(play as u64));
+            let starts: Vec<_> = self.classes.iter().map(|_| dice.unit() * self.classes.len() as f32).collect();
+            let overlap = RUNS_MIXED[play / 2 % 2];
+            queue.sort_by_cached_key(|(rank, guest)| (*rank, (starts[guest.class] + dice.unit() * overlap).to_bits()));
             queue.into_iter().map(|(_, guest)| guest).collect()
         };
         let suits = |class: &Class<'_>| {
