@@ -84,6 +84,7 @@ impl Follower {
             self.put(json).await;
         }
         self.sweep(|seen| !seen).await;
+        log::info(2, format_args!("Listed {collection}: {}", self.known.len()));
         Ok((list.endpoint.clone(), list.version()))
     }
 

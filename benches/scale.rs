@@ -1,0 +1,179 @@
+//! The autoscaler's start, memory and idle CPU on a real control plane with 1,000 nodes and 33,000 pods.
+//!
+//! `cargo bench --bench scale -- --help` lists the options. Needs Linux and about 8 GiB.
+
+#[path = "../tests/lab/harness/mod.rs"]
+mod harness;
+
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use futures::{AsyncReadExt, StreamExt};
+use harness::*;
+use tokio::time::sleep;
+
+const GROUP_SIZE: usize = 50;
+/// A node offers 3500m, so these leave no room for a pending pod, of which seven fill a new node.
+const RUNNING: (usize, &str) = (30, "110m");
+const PENDING: (usize, &str) = (3, "500m");
+const PENDING_PER_NEW_NODE: usize = 7;
+const REPLICA_SETS: &str = "/apis/apps/v1/namespaces/default/replicasets";
+/// Long enough for the events about the pending pods to be written.
+const AFTERMATH: Duration = Duration::from_secs(70);
+const IDLE: Duration = Duration::from_secs(60);
+
+#[derive(Parser)]
+struct Arguments {
+    /// Groups of 50 nodes.
+    #[arg(long, default_value_t = 20)]
+    groups: usize,
+    /// A stock cluster-autoscaler to run after ours, on the same cluster.
+    #[arg(long, value_name = "PATH")]
+    stock: Option<String>,
+    /// Passed by cargo.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+struct Figures {
+    listing: Duration,
+    resize: Duration,
+    idle_percent: f64,
+    peak_mib: f64,
+}
+
+/// Its pods are about 5 KiB each, most of it in fields that an autoscaler has no use for.
+fn replica_set(name: &str, replicas: usize, cpu: &str, node: Option<&str>) -> Value {
+    let mut set = deployment(name, replicas, cpu);
+    set["kind"] = "ReplicaSet".into();
+    let spec = &mut set["spec"]["template"]["spec"];
+    spec["nodeName"] = node.into();
+    spec["containers"][0]["env"] =
+        (0..14).map(|index| json!({ "name": format!("SETTING_{index}"), "value": "v".repeat(60) })).collect();
+    set
+}
+
+/// Unlike `eventually`, waits for as long as a large cluster takes.
+async fn until(pause: Duration, is_done: impl AsyncFn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30 * 60);
+    while !is_done().await {
+        assert!(Instant::now() < deadline, "no progress in half an hour");
+        sleep(pause).await;
+    }
+}
+
+async fn populate(groups: usize) -> Stage {
+    let stage = Stage::start(stock()).await;
+    let set_names: Vec<_> = (0..groups).map(|index| format!("g{index}")).collect();
+    stage.add(set_names.iter().map(|name| group(name, (GROUP_SIZE as u32, 1000), GROUP_SIZE))).await;
+    let (nodes, pause) = (groups * GROUP_SIZE, Duration::from_secs(10));
+    until(pause, async || readiness(&stage, "").await == vec!["True"; nodes]).await;
+    stage.await_nodes(nodes).await;
+    for name in &set_names {
+        annotate(&stage, SETS, name, BOOT_TIME, Some("10h")).await;
+    }
+    eprintln!("{nodes} nodes are ready");
+
+    let hosts = names(&stage, NODES, "").await;
+    let sets = hosts
+        .iter()
+        .zip(0..)
+        .map(|(node, index)| replica_set(&format!("app-{index}"), RUNNING.0, RUNNING.1, Some(node)));
+    futures::stream::iter(sets).for_each_concurrent(8, |set| stage.add([set])).await;
+    let ready = |set: &Value| set["status"]["readyReplicas"] == RUNNING.0;
+    until(pause, async || list(&stage, REPLICA_SETS, "").await.iter().all(ready)).await;
+    eprintln!("{} pods run", nodes * RUNNING.0);
+
+    let waiting = |name: &String| replica_set(&format!("new-{name}"), GROUP_SIZE * PENDING.0, PENDING.1, None);
+    stage.add(set_names.iter().map(waiting)).await;
+    let is_refused = |pod: &&Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
+    let apps = format!("app in (new-{})", set_names.join(",new-"));
+    until(pause, async || list(&stage, PODS, &apps).await.iter().filter(is_refused).count() == nodes * PENDING.0).await;
+    eprintln!("{} pods are pending", nodes * PENDING.0);
+    stage
+}
+
+/// Fetches the same objects, all kinds at once, and throws the bytes away. Returns the time and the bytes of pods.
+async fn bare_listing(stage: &Stage) -> (Duration, u64) {
+    let drain = async |url: &str| {
+        let request = kube::core::Request::new(url).list(&Default::default()).unwrap();
+        let (reply, mut buffer) = (stage.client().request_stream(request).await.unwrap(), vec![0; 1 << 16]);
+        let (mut reply, mut bytes) = (std::pin::pin!(reply), 0);
+        while let read @ 1.. = reply.read(&mut buffer).await.unwrap() {
+            bytes += read as u64;
+        }
+        bytes
+    };
+    let start = Instant::now();
+    let bytes = futures::future::join_all(["/api/v1/pods", NODES, MACHINES, SETS, REPLICA_SETS].map(drain)).await;
+    (start.elapsed(), bytes[0])
+}
+
+fn cpu_time(process: &Child) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
+    // User and system time, in hundredths of a second.
+    let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
+    Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
+}
+
+fn peak_mib(process: &Child) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figures {
+    sleep(Duration::from_secs(20)).await;
+    let mut listings = [bare_listing(stage).await, bare_listing(stage).await, bare_listing(stage).await];
+    listings.sort();
+    let (listing, bytes) = listings[1];
+    eprintln!("A pod is {} bytes of JSON", bytes as usize / (nodes * (RUNNING.0 + PENDING.0)));
+
+    command.args(["--cloud-provider=openshift", "--leader-elect=false", "--address=127.0.0.1:0", "--v=2"]);
+    command.args(["--namespace", NAMESPACE, "--kubeconfig"]).arg(stage.autoscaler_kubeconfig());
+    let (start, whole) = (Instant::now(), nodes + (nodes * PENDING.0).div_ceil(PENDING_PER_NEW_NODE));
+    let autoscaler = Child::spawn(stage, command);
+    until(Duration::from_millis(100), async || stage.sizes().await.iter().sum::<usize>() >= whole).await;
+    let resize = start.elapsed();
+
+    sleep(AFTERMATH).await;
+    let busy = cpu_time(&autoscaler);
+    sleep(IDLE).await;
+    let idle_percent = 100.0 * (cpu_time(&autoscaler) - busy).div_duration_f64(IDLE);
+
+    // A new API server has no history, so every watch has to begin with a list again.
+    stage.lab.restart_api_server().await.unwrap();
+    sleep(AFTERMATH).await;
+    eprintln!(
+        "Pods were listed {} times",
+        autoscaler.log().lines().filter(|line| line.contains("Listed Pod:")).count()
+    );
+    assert_eq!(stage.sizes().await.iter().sum::<usize>(), whole, "nodes were bought twice");
+    Figures { listing, resize, idle_percent, peak_mib: peak_mib(&autoscaler) }
+}
+
+fn print(name: &str, Figures { listing, resize, idle_percent, peak_mib }: &Figures) {
+    let ratio = resize.div_duration_f64(*listing);
+    println!("{name}: the whole resize {resize:.1?} after the start, {ratio:.2} times a bare listing ({listing:.1?})");
+    println!("{name}: {peak_mib:.1} MiB at the peak, {idle_percent:.2}% of a core while nothing changes");
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Arguments { groups, stock, .. } = Arguments::parse();
+    let (mut stage, nodes) = (populate(groups).await, groups * GROUP_SIZE);
+    let ours = measure(&mut stage, Command::new(env!("CARGO_BIN_EXE_bellows")).arg("run"), nodes).await;
+    print("bellows", &ours);
+    if let Some(path) = stock {
+        for name in names(&stage, SETS, "").await {
+            scale(&stage, SETS, &name, GROUP_SIZE).await;
+        }
+        until(Duration::from_secs(5), async || names(&stage, MACHINES, "").await.len() == nodes).await;
+        print("stock", &measure(&mut stage, &mut Command::new(path), nodes).await);
+    } else {
+        println!("stock, as stated for 1,000 nodes: 42 to 184 s, 880 to 1,120 MiB, 6 to 23% of a core");
+    }
+    let is_met = ours.resize <= ours.listing.mul_f64(1.5) && ours.peak_mib <= 64.0 && ours.idle_percent < 0.5;
+    println!("The targets of 1.5 times, 64 MiB and 0.5% are {}", if is_met { "met" } else { "MISSED" });
+    ExitCode::from(u8::from(!is_met))
+}
