@@ -1,5 +1,7 @@
 //! A live cluster, listed once into the same dump that files give.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use bellows_controller::{Api, ApiError, Clock, Collection, Connection, Listed, Scope, Servers, read_cluster};
 use bellows_core::model::Kind::{self, *};
@@ -44,12 +46,33 @@ struct Reader {
     collector: Collector,
     /// Settings are needed before the rest is read, so their objects are gathered twice.
     settings: Collector,
-    refused: Vec<String>,
+    refusals: Refusals,
+}
+
+#[derive(Default)]
+struct Refusals {
+    forbidden: BTreeSet<String>,
+    failed: BTreeSet<String>,
+}
+
+impl Refusals {
+    fn add(&mut self, collection: &Collection, error: &ApiError) {
+        match error.code() {
+            Some(403) => self.forbidden.insert(collection.to_string()),
+            _ => self.failed.insert(format!("cannot list {collection}: {error}")),
+        };
+    }
+
+    fn lines(self) -> Vec<String> {
+        let forbidden = Vec::from_iter(self.forbidden).join(", ");
+        let forbidden = (!forbidden.is_empty()).then(|| format!("you may not list {forbidden}"));
+        forbidden.into_iter().chain(self.failed).collect()
+    }
 }
 
 impl Reader {
-    /// Returns how many objects there were. A kind that the server lacks has none.
-    async fn settings(&mut self, collection: Collection) -> Result<usize> {
+    /// Returns how many objects there were. `None` if the server lacks the kind, or will not tell.
+    async fn settings(&mut self, collection: Collection) -> Result<Option<usize>> {
         let mut count = 0;
         let visit = |Listed { api_version, kind, json }: Listed| {
             [&mut self.collector, &mut self.settings]
@@ -58,24 +81,26 @@ impl Reader {
             count += 1;
         };
         match self.api.each(&collection, visit).await {
-            Ok(()) | Err(ApiError::Status { code: 404, .. }) => {}
+            Ok(()) => return Ok(Some(count)),
+            Err(ApiError::Status { code: 404, .. }) => {}
             Err(error @ (ApiError::NoAnswer(_) | ApiError::Status { code: 401, .. })) => return Err(error.into()),
-            Err(error) => self.refused.push(refusal(&collection, &error)),
+            Err(error) => self.refusals.add(&collection, &error),
         }
-        Ok(count)
+        Ok(None)
     }
 
     /// The autoscaler's namespace, and the name of its status ConfigMap.
     async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<(String, String)> {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
-        let is_operated = self.settings(resources).await? > 0;
+        let resources = self.settings(resources).await?;
+        let is_operated = resources > Some(0);
         let deployments = Collection::new("apps/v1", "Deployment", "deployments");
         self.settings(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments })
             .await?;
         self.settings(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers"))
             .await?;
-        let is_openshift =
-            self.settings(Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures")).await? > 0;
+        let platform = Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures");
+        let is_openshift = self.settings(platform).await?.or(resources).is_some();
         self.settings(Collection::new("config.openshift.io/v1", "Scheduler", "schedulers")).await?;
 
         let context = std::mem::take(&mut self.settings).finish().context;
@@ -89,25 +114,18 @@ impl Reader {
     }
 }
 
-fn refusal(collection: &Collection, error: &ApiError) -> String {
-    match error.code() {
-        Some(403) => format!("you may not list {collection}"),
-        _ => format!("cannot list {collection}: {error}"),
-    }
-}
-
 pub async fn read(connection: &Connection, overrides: &[String], progress: &mut Progress) -> Result<(Dump, Source)> {
     let servers = Servers::one(connection.client().await?);
     let mut reader = Reader {
         api: servers.workload.clone(),
         collector: Collector::default(),
         settings: Collector::default(),
-        refused: Vec::new(),
+        refusals: Refusals::default(),
     };
     let (namespace, status) = reader.find_autoscaler(overrides).await?;
     reader.settings(Collection::new("v1", "ConfigMap", "configmaps").within(&namespace).named(&status)).await?;
 
-    let Reader { api, mut collector, mut refused, .. } = reader;
+    let Reader { api, mut collector, mut refusals, .. } = reader;
     let mut objects = 0;
     let mut add = |Listed { api_version, kind, json }: Listed| {
         collector.add(api_version, kind, json);
@@ -130,9 +148,7 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
     let count = harmful.inspect(|gap| _ = dump.snapshot.set_synced(gap.kind, false)).count();
     // This is how a snapshot remembers that it is incomplete.
     dump.gaps.extend((count > 0).then_some(Gap::BrokenFiles { count }));
-    for line in gaps.iter().map(|gap| refusal(&gap.collection, &gap.error)) {
-        refused.extend((!refused.contains(&line)).then_some(line));
-    }
+    gaps.iter().for_each(|gap| refusals.add(&gap.collection, &gap.error));
     let name = connection.context.as_ref().map_or("the cluster".into(), |context| format!("the cluster {context}"));
-    Ok((dump, Source { name, live: true, refused }))
+    Ok((dump, Source { name, live: true, refused: refusals.lines() }))
 }

@@ -137,7 +137,7 @@ async fn a_simulation_starts_from_the_live_cluster_and_says_what_it_could_not_re
 
     terminal.add_reader("limited", "nodes,pods,machines.machine.openshift.io,machinesets.machine.openshift.io");
     let (_, warnings) = terminal.run("bellows simulate --live --kubeconfig limited");
-    assert!(warnings.contains("you may not list poddisruptionbudgets") && !warnings.contains("files"), "{warnings}");
+    assert!(warnings.contains("PodDisruptionBudget.policy, ") && !warnings.contains("files"), "{warnings}");
     let (answer, _) = terminal.run("bellows explain --kubeconfig limited");
     assert!(answer.starts_with("Part of the cluster could not be read, so no node is called removable"), "{answer}");
 }

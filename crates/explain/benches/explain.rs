@@ -1,21 +1,23 @@
-//! Time and peak memory from a dump on disk to the printed answer, beside the time that `serde_json` takes to skip
-//! through the same bytes in memory.
+//! CPU time and peak memory from a dump on disk to the printed answer, beside the time that `serde_json` takes to
+//! skip through the same bytes in memory.
 //!
-//! Each answer is given by a process of its own, timed from its start to its end. Linux only.
+//! Each answer is given by a process of its own, timed from its start to the answer. Linux only.
 
 #[path = "../../ingest/benches/dump/cluster.rs"]
 mod cluster;
+#[path = "../../ingest/benches/dump/usage.rs"]
+mod usage;
 
 use std::error::Error;
 use std::fs;
 use std::process::Command;
-use std::time::Instant;
 
 use bellows_explain::{Case, Extent, Question, Source, Style};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
+use usage::{cpu_seconds, peak_mebibytes};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -43,16 +45,14 @@ fn main() -> Result<()> {
         for (question, words) in QUESTIONS {
             let (mut read, mut total, mut skip, mut peak) = (f64::MAX, f64::MAX, f64::MAX, 0.0);
             for _ in 0..ROUNDS {
-                let start = Instant::now();
                 let output = Command::new(std::env::current_exe()?).arg(question).arg(&file).output()?;
-                total = total.min(start.elapsed().as_secs_f64());
                 let text = String::from_utf8_lossy(&output.stdout);
                 assert!(text.contains(words) && !text.contains("incomplete"), "{output:?}");
-                let (seconds, mebibytes): (f64, f64) = serde_json::from_slice(&output.stderr)?;
-                (read, peak) = (read.min(seconds), mebibytes.max(peak));
-                let start = Instant::now();
+                let [reading, all, mebibytes]: [f64; 3] = serde_json::from_slice(&output.stderr)?;
+                (read, total, peak) = (read.min(reading), total.min(all), mebibytes.max(peak));
+                let start = cpu_seconds();
                 serde_json::from_slice::<IgnoredAny>(&bytes)?;
-                skip = skip.min(start.elapsed().as_secs_f64());
+                skip = skip.min(cpu_seconds() - start);
             }
             let (size, ratio) = (bytes.len() >> 20, total / skip);
             println!("{format:8} {size:5}  {question:8} {read:7.2} {total:8.2} {skip:7.2} {ratio:6.1} {peak:9.0}");
@@ -68,14 +68,12 @@ fn answer(question: &str, file: &str) -> Result<()> {
         "group" => Question::Group("group-0".into()),
         _ => Question::Cluster,
     };
-    let start = Instant::now();
+    let start = cpu_seconds();
     let dump = bellows_ingest::dump::read(&[file], |_| {})?;
-    let read = start.elapsed().as_secs_f64();
+    let read = cpu_seconds() - start;
     let case = Case::new(dump, Source::default(), &[])?;
     print!("{}", case.answer(&question, Extent::Screen)?.text(&Style::default()));
-    let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
-    eprintln!("[{read}, {}]", peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0);
+    eprintln!("[{read}, {}, {}]", cpu_seconds(), peak_mebibytes());
     Ok(())
 }
 

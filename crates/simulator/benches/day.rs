@@ -2,10 +2,14 @@
 //!
 //! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given.
 
-use std::time::{Duration, Instant};
+#[path = "../../ingest/benches/dump/usage.rs"]
+mod usage;
+
+use std::time::Duration;
 
 use bellows_simulator::{Options, Scenario};
 use serde_json::{Value, json};
+use usage::{cpu_seconds, peak_mebibytes};
 
 const SERVICES: usize = 300;
 const QUEUES: usize = 10;
@@ -67,25 +71,20 @@ fn scenario() -> Scenario {
     Scenario::read(folder.path()).unwrap()
 }
 
-fn peak_memory() -> String {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim().to_owned()
-}
-
 fn main() {
     let given: Vec<u32> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
     let (mut scenario, mut first) = (scenario(), None);
     for days in if given.is_empty() { vec![1, 10] } else { given } {
         scenario.set_duration(Duration::from_hours(24) * days);
-        let began = Instant::now();
+        let began = cpu_seconds();
         let run = scenario.play(Options::default()).unwrap();
-        let took = began.elapsed().as_secs_f64();
+        let took = cpu_seconds() - began;
         let (summary, step) = (&run.summary, &run.steps[0]);
         println!(
-            "{days} days: {took:.1} s ({:.2} times the first, {:.0} times real time), peak memory {}",
+            "{days} days: {took:.1} s of CPU ({:.2} times the first, {:.0} times real time), peak memory {:.0} MiB",
             took / *first.get_or_insert(took),
             run.duration / took,
-            peak_memory(),
+            peak_mebibytes(),
         );
         println!(
             "  {:.0} nodes on average, {} added, {} removed; {} pod starts, {} evictions, {} passes",

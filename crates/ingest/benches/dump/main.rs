@@ -1,20 +1,21 @@
-//! Time and peak memory of reading a dump, beside the time that `serde_json` takes to skip through the same bytes.
+//! CPU time and peak memory of reading a dump, beside the time that `serde_json` takes to skip through the same bytes.
 //!
 //! Each read runs in a process of its own, so that the peak is its alone. Linux only.
 
 mod cluster;
+mod usage;
 
 use std::error::Error;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
+use usage::{cpu_seconds, peak_mebibytes};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -49,9 +50,9 @@ fn main() -> Result<()> {
             let (seconds, mebibytes, count): (f64, f64, usize) = serde_json::from_slice(&output.stdout)?;
             assert_eq!(count, pods, "{}", String::from_utf8_lossy(&output.stderr));
             (read, peak) = (read.min(seconds), mebibytes.max(peak));
-            let start = Instant::now();
+            let start = cpu_seconds();
             let is_json = serde_json::from_slice::<IgnoredAny>(&bytes).is_ok();
-            skip = if is_json { skip.min(start.elapsed().as_secs_f64()) } else { f64::NAN };
+            skip = if is_json { skip.min(cpu_seconds() - start) } else { f64::NAN };
         }
         let (name, size, ratio) = (format!("{format:?}"), bytes.len() >> 20, read / skip);
         println!("{name:8} {nodes:6} {pods:7} {variables:10} {size:6} {read:7.2} {skip:7.2} {ratio:6.1} {peak:9.0}");
@@ -60,14 +61,11 @@ fn main() -> Result<()> {
 }
 
 fn read(file: &Path) -> Result<()> {
-    let start = Instant::now();
+    let start = cpu_seconds();
     let dump = bellows_ingest::dump::read(&[file], |_| {})?;
-    let seconds = start.elapsed().as_secs_f64();
-    let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
-    let kibibytes: f64 = peak.trim_end_matches("kB").trim().parse()?;
+    let seconds = cpu_seconds() - start;
     let readable = dump.snapshot.pods().filter(|pod| pod.conduct.unreadable.is_none()).count();
-    println!("[{seconds}, {}, {readable}]", kibibytes / 1024.0);
+    println!("[{seconds}, {}, {readable}]", peak_mebibytes());
     Ok(())
 }
 

@@ -23,6 +23,8 @@ pub(super) struct Notebook {
     spacing: f64,
     /// The verdicts on stuck pods that the timeline last told.
     stuck: Vec<PodVerdict>,
+    /// How many they were then.
+    stuck_pods: usize,
     /// Requested and allocatable CPU and memory of the autoscaled nodes, summed over the samples.
     pub usage: [[f64; 2]; 2],
 }
@@ -99,11 +101,12 @@ impl World {
         }
         // Told only by a pass that orders nothing, so that the limits in the reasons are settled.
         let stuck = || plan.report.pending.iter().filter(|batch| matches!(batch.verdict, PodVerdict::Stuck { .. }));
-        if !stuck().map(|batch| &batch.verdict).eq(&self.notebook.stuck) {
+        let pods = stuck().map(|batch| batch.pods.len()).sum();
+        if !stuck().map(|batch| &batch.verdict).eq(&self.notebook.stuck) || pods > 2 * self.notebook.stuck_pods {
             self.notebook.stuck = stuck().map(|batch| batch.verdict.clone()).collect();
-            let (pods, reasons) = (stuck().map(|batch| batch.pods.len()).sum(), stuck_reasons(&plan.report));
+            self.notebook.stuck_pods = pods;
             if pods > 0 {
-                self.note(Happening::Stuck { pods, reasons });
+                self.note(Happening::Stuck { pods, reasons: stuck_reasons(&plan.report) });
             }
         }
     }
