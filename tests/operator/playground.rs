@@ -114,6 +114,7 @@ async fn lab_up_gives_a_newcomer_the_same_cluster() {
     eventually("the memory limit", true, is_at_limit).await;
     assert!(user.run(explain).contains("128"));
 
+    assert_eq!(lab("status"), welcome);
     let status: Value = serde_json::from_str(&lab("status -o json")).unwrap();
     assert_eq!(
         (&status["state"], &items(&status["runningPrograms"])[4..]),

@@ -93,6 +93,12 @@ async fn refers_to_rosa(site: &Site) {
     };
     let before = specs().await;
 
+    let metadata = json!({ "name": "sre-regular-user-validation" });
+    let guard = json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": metadata });
+    site.add([guard]).await;
+    assert_eq!(referred("config create"), "rosa create autoscaler --cluster=mine\n");
+    delete(site, WEBHOOKS, "sre-regular-user-validation").await;
+
     manage("HighlyAvailable").await;
     assert_eq!(
         referred("config create --max-nodes-total 9"),

@@ -10,6 +10,15 @@ use serde::Deserialize;
 use crate::folder::{ADMIN_KUBECONFIG, EXAMPLES, Folder};
 use crate::programs::{OC, locate};
 
+/// Among the unpacked examples, the file that names the one that was applied.
+const APPLIED: &str = ".applied";
+
+/// The folder of the example that a lab was started with.
+pub fn applied(folder: &Folder) -> Option<PathBuf> {
+    let root = folder.file(EXAMPLES);
+    Some(root.join(std::fs::read_to_string(root.join(APPLIED)).ok()?))
+}
+
 #[derive(Deserialize)]
 struct Scenario {
     start: Vec<PathBuf>,
@@ -35,11 +44,11 @@ impl<'a> Example<'a> {
         Ok(Example { all, name, start, oc: locate(OC, bin_dir)? })
     }
 
-    /// Unpacks the examples into the lab's folder, applies this one's start, and returns its folder.
-    pub fn apply(self, folder: &Folder) -> Result<PathBuf> {
+    /// Unpacks the examples into the lab's folder, and applies this one's start.
+    pub fn apply(self, folder: &Folder) -> Result<()> {
         let root = folder.file(EXAMPLES);
         std::fs::create_dir(&root).and_then(|()| self.all.extract(&root)).context("cannot unpack the examples")?;
-        let home = root.join(self.name);
+        let home = root.join(&self.name);
         for path in self.start.iter().map(|part| home.join(part)) {
             let mut oc = Command::new(&self.oc);
             oc.args(["apply", if path.join("kustomization.yaml").exists() { "-k" } else { "-f" }]).arg(&path);
@@ -48,6 +57,6 @@ impl<'a> Example<'a> {
             let complaint = String::from_utf8_lossy(&output.stderr);
             ensure!(output.status.success(), "the lab runs, but {} was refused: {}", path.display(), complaint.trim());
         }
-        Ok(home)
+        Ok(std::fs::write(root.join(APPLIED), self.name)?)
     }
 }

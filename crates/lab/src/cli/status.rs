@@ -19,7 +19,7 @@ pub struct Status {
     /// The programs that should be running.
     #[serde(skip)]
     expected: Vec<&'static str>,
-    /// The folder of the example that `up` has just applied.
+    /// The folder of the example that the lab was started with.
     #[serde(skip_serializing_if = "Option::is_none")]
     example: Option<PathBuf>,
     #[serde(flatten)]
@@ -66,11 +66,8 @@ impl Status {
             None if claimed => Phase::Starting,
             None => Phase::Stopped,
         };
-        Self { state, dir: folder.path().to_owned(), running_programs, expected, example: None, access }
-    }
-
-    pub fn with_example(self, example: Option<PathBuf>) -> Self {
-        Self { example, ..self }
+        let example = super::example::applied(folder).filter(|_| claimed);
+        Self { state, dir: folder.path().to_owned(), running_programs, expected, example, access }
     }
 }
 

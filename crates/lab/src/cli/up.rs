@@ -69,8 +69,8 @@ pub fn up(folder: &Folder, flags: Flags, examples: &Dir) -> Result<Status> {
     BufReader::new(supervisor.stdout.take().context("the supervisor has no output")?).read_line(&mut line)?;
     match serde_json::from_str::<Outcome>(&line) {
         Ok(Ok(())) => {
-            let example = example.map(|example| example.apply(folder)).transpose()?;
-            Ok(Status::of(folder).with_example(example))
+            example.map(|example| example.apply(folder)).transpose()?;
+            Ok(Status::of(folder))
         }
         Ok(Err(reason)) => {
             supervisor.wait()?;
