@@ -3,6 +3,7 @@
 mod describe;
 mod flags;
 mod policy;
+mod spelling;
 mod table;
 
 use std::io::{self, IsTerminal};

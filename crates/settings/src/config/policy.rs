@@ -9,6 +9,7 @@ use bellows_ingest::{manifests, policy};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
+use super::spelling::as_typed;
 use crate::change::Change;
 use crate::session::{Common, Session, printable, put, text};
 
@@ -82,7 +83,8 @@ async fn replace(session: &Session<'_>, edit: impl FnOnce(&str) -> Result<String
 }
 
 fn assign(old: &str, assignments: &[String]) -> Result<String> {
-    let before = tree(old).context("replace it with `bellows config policy apply FILE`")?;
+    let typed = |guessed: Value| if guessed == json!({}) { Ok(guessed) } else { as_typed(old, &guessed) };
+    let before = tree(old).and_then(typed).context("replace it with `bellows config policy apply FILE`")?;
     let mut fields = before.clone();
     for assignment in assignments {
         let (field, value) =
@@ -92,9 +94,9 @@ fn assign(old: &str, assignments: &[String]) -> Result<String> {
         let is_in_list =
             (1..path.len()).any(|depth| path[..depth].iter().fold(&fields, |parent, name| &parent[name]).is_array());
         ensure!(!is_in_list, "{field:?} is inside a list; give the whole list, as in headroom='[{{...}}]'");
-        let value: Option<Value> = serde_saphyr::from_str(value)
+        let guessed: Option<Value> = serde_saphyr::from_str(value)
             .map_err(|error| anyhow!("{field:?} has a value that is not YAML: {error}"))?;
-        put(&mut fields, &path, value);
+        put(&mut fields, &path, guessed.map(|guessed| as_typed(value, &guessed)).transpose()?);
     }
     let written = if fields == before { old.to_owned() } else { serde_saphyr::to_string(&fields)? };
     policy::parse(&written).map_err(|error| anyhow!(error.problem))?;
@@ -118,6 +120,17 @@ mod tests {
         expected.pause = false;
         expected.prices.instance_types.insert("m6i.xlarge".into(), 0.192);
         assert_eq!(set(old, &["pause=", "prices.instanceTypes.m6i.xlarge=0.192"]).unwrap(), expected);
+    }
+
+    #[test]
+    fn an_assigned_value_means_what_it_would_in_a_file() {
+        let headroom = "[{requests: {cpu: 1}, nodeSelector: {gpu: yes, tier: 1.10}}]";
+        let file = format!("pause: Yes\nheadroom: {headroom}\nprices: {{groups: {{a: 0.10}}}}\n");
+        let assignments = [&format!("headroom={headroom}"), "prices.groups.a=0.10"];
+        for old in ["pause: Yes", "\u{feff}---\r\n# Ours\r\npause: true\r\nprices:\r\n---\r\n"] {
+            assert_eq!(set(old, &assignments).unwrap(), policy::parse(&file).unwrap());
+        }
+        assert!(set("# Nothing yet\n", &["pause=on"]).unwrap().pause);
     }
 
     #[test]
