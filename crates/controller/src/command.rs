@@ -35,7 +35,7 @@ async fn serve(settings: Settings) -> Result<()> {
     log::info(0, format_args!("Serving /metrics and /health-check on {}", listener.local_addr()?));
     tokio::spawn(http::serve(listener, metrics.clone(), health.clone()));
 
-    // A container keeps both through a restart, and so resumes its lease at once. Two processes of one host differ.
+    // A container keeps both through a restart, and so resumes its own lease. Two processes of one host differ.
     let identity = format!("{}_{}", hostname::get()?.to_string_lossy(), std::process::id());
     let stop = async {
         futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;

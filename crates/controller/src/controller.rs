@@ -45,6 +45,7 @@ impl Controller {
             let Some(lease) = &mut lease else { return self.pilot(Permit::standing()).await };
             let permit = lease.acquire().await;
             renewal.spawn(lease.clone().keep(permit.clone()));
+            lease.outwait_predecessor().await;
             let pilot = self.pilot(permit).await;
             let subject = Subject::lease(ObjectKey::new(&*settings.namespace, &*settings.leader_election.name));
             let message = format!("{} became leader", self.identity);

@@ -9,9 +9,9 @@ use std::time::Duration;
 use bellows_ingest::flags::LeaderElection;
 use hyper::Method;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use crate::api::{Api, ApiError, Endpoint};
+use crate::api::{Api, ApiError, Endpoint, WRITE_LIFE};
 use crate::clock::{Clock, timestamp};
 use crate::log;
 
@@ -66,11 +66,13 @@ pub struct Lease {
     /// The record as last read, and since when it has been so.
     seen: Option<(Value, Instant)>,
     valid_until: Instant,
+    /// When the last holder's last write can no longer land.
+    clear_at: Option<Instant>,
 }
 
 impl Lease {
     pub fn new(api: Api, terms: Terms, clock: Clock) -> Self {
-        Lease { api, terms, clock, seen: None, valid_until: Instant::now() }
+        Lease { api, terms, clock, seen: None, valid_until: Instant::now(), clear_at: None }
     }
 
     pub async fn acquire(&mut self) -> Permit {
@@ -89,6 +91,11 @@ impl Lease {
         }
         log::info(0, format_args!("successfully acquired lease {name}"));
         Permit(Arc::new(Mutex::new(Right::Until(self.valid_until))))
+    }
+
+    /// Waits out the writes that a holder who did not release the lease may have left on their way.
+    pub(crate) async fn outwait_predecessor(&self) {
+        sleep_until(self.clear_at.unwrap_or_else(Instant::now)).await;
     }
 
     /// Renews the lease, and returns only once it is lost.
@@ -135,6 +142,12 @@ impl Lease {
             }
         };
         let (spec, now) = (&mut lease["spec"], json!(format!("{:.6}", timestamp(self.clock.now()))));
+        let election = &self.terms.election;
+        let stragglers = match spec["holderIdentity"].as_str().unwrap_or_default() {
+            "" => Duration::ZERO,
+            holder if holder == self.terms.identity => WRITE_LIFE,
+            _ => (WRITE_LIFE + election.renew_deadline).saturating_sub(election.lease_duration),
+        };
         if spec["holderIdentity"] != *self.terms.identity {
             spec["holderIdentity"] = json!(self.terms.identity);
             spec["acquireTime"] = now.clone();
@@ -143,6 +156,7 @@ impl Lease {
         spec["renewTime"] = now;
         spec["leaseDurationSeconds"] = json!(self.terms.election.lease_duration.as_millis().div_ceil(1000) as u64);
         self.api.write(method, &path, &lease).await?;
+        self.clear_at.get_or_insert(Instant::now() + stragglers);
         self.valid_until = started + self.terms.election.renew_deadline;
         Ok(true)
     }

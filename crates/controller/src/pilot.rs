@@ -70,6 +70,9 @@ impl Pilot<'_> {
         self.mirror.catch_up();
         config_maps::review(&self.mirror, &mut self.policy, &mut self.config, &mut self.observer);
         let (snapshot, config, now) = (&self.mirror.snapshot, &*self.config, self.clock.now());
+        if let Hands::Writing(executor) = &self.hands {
+            executor.running().for_each(|action| self.memory.keep_waiting(action, now));
+        }
         let (plan, memory) = plan(snapshot, config, std::mem::take(&mut self.memory), now);
         self.memory = memory;
         let pass = Pass { plan: &plan, snapshot, config, now };
@@ -91,18 +94,17 @@ impl Pilot<'_> {
 
     /// Lets the actions under way end and saves the memory. Returns whether no write of ours can still land.
     pub async fn land(mut self) -> bool {
-        let mut is_settled = true;
         let actions = async {
             while let Some((action, outcome)) = self.hands.finished().await {
-                is_settled &= !matches!(outcome, Outcome::Unknown(_));
                 self.record(&action, &outcome);
             }
         };
-        let ended = timeout(WIND_DOWN, actions).await.is_ok();
+        let _ = timeout(WIND_DOWN, actions).await;
+        let is_settled = !matches!(&self.hands, Hands::Writing(executor) if !executor.is_settled());
         drop(self.hands);
         let legacy = Legacy { memory: &self.memory, policy: &self.policy.last_good };
         let _ = timeout(WIND_DOWN / 2, self.observer.close(legacy, self.clock.now())).await;
-        ended && is_settled
+        is_settled
     }
 }
 

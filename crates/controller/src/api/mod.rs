@@ -18,7 +18,7 @@ pub use stream::Change;
 /// The name under which our writes show in `managedFields`.
 const FIELD_MANAGER: &str = "bellows";
 /// The server is told to give a write up before we stop waiting for it.
-const SERVER_TIMEOUT: &str = "10s";
+pub(crate) const WRITE_LIFE: Duration = Duration::from_secs(10);
 pub(crate) const DEADLINE: Duration = Duration::from_secs(12);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,7 +91,8 @@ impl Api {
 
     async fn submit(&self, method: Method, url: &str, body: &Value) -> Result<Value, ApiError> {
         let manager = if method == Method::DELETE { String::new() } else { format!("&fieldManager={FIELD_MANAGER}") };
-        self.exchange(method, &format!("{url}timeout={SERVER_TIMEOUT}{manager}"), body.to_string().into()).await
+        let url = format!("{url}timeout={}s{manager}", WRITE_LIFE.as_secs());
+        self.exchange(method, &url, body.to_string().into()).await
     }
 
     async fn exchange(&self, method: Method, url: &str, body: Vec<u8>) -> Result<Value, ApiError> {

@@ -11,9 +11,10 @@ use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::doubt::Doubt;
 use super::live::{Live, node_id};
 use super::{Shared, Stop};
-use crate::api::{ApiError, Endpoint};
+use crate::api::{ApiError, Endpoint, WRITE_LIFE};
 
 pub(super) struct Attempt<'a> {
     pub shared: &'a Shared,
@@ -109,7 +110,10 @@ impl Attempt<'_> {
             edit::replicas(&mut group, resize.to);
             written = self.write(kind, Method::PUT, &path, &group).await?;
         }
-        written.map_err(Stop::writing)
+        written.map_err(|error| match Stop::writing(error.clone()) {
+            Stop::Over(Outcome::Unknown(_)) => Stop::InDoubt(Box::new(Doubt { resize: resize.clone(), error })),
+            stop => stop,
+        })
     }
 
     async fn edit_node(
@@ -173,7 +177,13 @@ impl Attempt<'_> {
         if Instant::now() >= self.expires {
             return Err(Stop::too_old());
         }
-        Ok(self.shared.servers.of(kind).write(method, path, body).await.map(drop))
+        let too_late = Instant::now() + WRITE_LIFE;
+        let written = self.shared.servers.of(kind).write(method, path, body).await.map(drop);
+        if written.as_ref().is_err_and(|error| error.code().is_none_or(|code| code >= 500)) {
+            let mut until = self.shared.unsettled_until.lock().unwrap();
+            *until = too_late.max(*until);
+        }
+        Ok(written)
     }
 }
 

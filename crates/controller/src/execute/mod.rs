@@ -1,11 +1,13 @@
 //! Runs actions side by side. It chooses nothing: an action that no longer applies is handed back to the planner.
 
 mod attempt;
+mod doubt;
 mod live;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use attempt::Attempt;
@@ -19,8 +21,7 @@ use crate::clock::Clock;
 use crate::lease::Permit;
 use crate::scope::{Scope, Servers};
 
-/// No write starts later than this after its decision. With the request's deadline, that is well within the minute
-/// after which the planner takes an action for lost.
+/// No write starts later than this after its decision.
 const SHELF_LIFE: Duration = Duration::from_secs(30);
 const CONFLICT_TRIES: u32 = 6;
 const AT_ONCE: usize = 8;
@@ -31,21 +32,27 @@ struct Shared {
     permit: Permit,
     clock: Clock,
     paused: AtomicBool,
+    /// Until when a write that had no clear answer may still land.
+    unsettled_until: Mutex<Instant>,
     /// Growth has its own lane, so that no number of evictions delays it.
     lanes: [Semaphore; 2],
 }
 
 pub(crate) struct Executor {
     shared: Arc<Shared>,
-    running: JoinSet<(Action, Outcome)>,
+    tasks: JoinSet<(u64, Outcome)>,
+    /// By serial number.
+    running: BTreeMap<u64, Arc<Action>>,
 }
 
 impl Executor {
     pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
         let lanes = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
+        let (paused, unsettled_until) = (AtomicBool::new(false), Mutex::new(Instant::now()));
         Executor {
-            shared: Arc::new(Shared { servers, scope, permit, clock, paused: AtomicBool::new(false), lanes }),
-            running: JoinSet::new(),
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused, unsettled_until, lanes }),
+            tasks: JoinSet::new(),
+            running: BTreeMap::new(),
         }
     }
 
@@ -56,7 +63,9 @@ impl Executor {
 
     pub fn start(&mut self, action: Action, config: Arc<Config>) {
         let (shared, expires) = (self.shared.clone(), Instant::now() + SHELF_LIFE);
-        self.running.spawn(async move {
+        let (serial, action) = (self.running.last_key_value().map_or(0, |(last, _)| last + 1), Arc::new(action));
+        self.running.insert(serial, action.clone());
+        self.tasks.spawn(async move {
             let attempt = Attempt { shared: &shared, action: &action, config: &config, expires };
             // Every write has ended by then, so what is cut off is a read or a wait.
             let cut_off = expires + DEADLINE + Duration::from_secs(1);
@@ -64,15 +73,26 @@ impl Executor {
                 Ok(()) => Outcome::Done,
                 Err(Stop::Conflict(why)) => Outcome::Stale(why),
                 Err(Stop::Over(outcome)) => outcome,
+                Err(Stop::InDoubt(doubt)) => doubt.resolve(&shared).await,
             };
-            (action, outcome)
+            (serial, outcome)
         });
+    }
+
+    /// Whether no write of ours can still land.
+    pub fn is_settled(&self) -> bool {
+        self.running.is_empty() && *self.shared.unsettled_until.lock().unwrap() <= Instant::now()
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Action> {
+        self.running.values().map(Arc::as_ref)
     }
 
     /// The next action to end, or `None` when none runs. Safe to cancel.
     pub async fn finished(&mut self) -> Option<(Action, Outcome)> {
-        let ended = self.running.join_next().await?;
-        Some(ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
+        let ended = self.tasks.join_next().await?;
+        let (serial, outcome) = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        Some((Arc::unwrap_or_clone(self.running.remove(&serial)?), outcome))
     }
 }
 
@@ -92,6 +112,7 @@ async fn persist(attempt: &Attempt<'_>) -> Result<(), Stop> {
 /// Why an attempt ended early.
 enum Stop {
     Conflict(String),
+    InDoubt(Box<doubt::Doubt>),
     Over(Outcome),
 }
 

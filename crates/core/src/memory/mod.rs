@@ -121,6 +121,16 @@ impl Subject {
 }
 
 impl Memory {
+    /// Says that an action is still under way, so that neither a slow server nor a jump of the clock gets it taken for lost.
+    pub fn keep_waiting(&mut self, action: &Action, now: Time) {
+        self.quiet_until.insert(Subject::of(action), now + ANSWER_TIME);
+        if let Action::Grow { resize, .. } | Action::Shrink { resize, .. } = action
+            && let Some(order) = self.groups.get_mut(&resize.group).and_then(|group| group.order.as_mut())
+        {
+            order.expires = Some(now + ANSWER_TIME);
+        }
+    }
+
     /// Takes in what came of an action. A pass should follow.
     pub fn record(&mut self, action: &Action, outcome: &Outcome, config: &Config, now: Time) {
         let subject = Subject::of(action);

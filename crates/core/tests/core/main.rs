@@ -7,3 +7,4 @@ mod large;
 mod properties;
 mod regressions;
 mod scale;
+mod withdrawals;

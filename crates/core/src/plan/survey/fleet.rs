@@ -37,6 +37,8 @@ pub(in crate::plan) struct Fleet<'a> {
     pub members: Vec<Member<'a>>,
     /// The uids of machines that a lowered count is about to delete.
     pub departing: Vec<Str>,
+    /// One of those has failed or has no node. Raising the count now would keep it, instead of making a new one.
+    pub withdrawing: bool,
     /// The members that its controller would delete as readily as one that we mark. Our own stray marks pass.
     pub rivals: Vec<&'a Machine>,
     pub nodes: Vec<usize>,
@@ -67,6 +69,7 @@ impl<'a> Fleet<'a> {
             rollout: in_rollout(group, snapshot),
             members: Vec::new(),
             departing: Vec::new(),
+            withdrawing: false,
             rivals: Vec::new(),
             nodes: Vec::new(),
             expected: Resources::default(),
@@ -95,6 +98,8 @@ impl<'a> Fleet<'a> {
         let Some(order) = desk.group(&self.group.id).order.take() else { return };
         if order.generation == self.group.generation && !order.expires.is_some_and(|at| desk.reached(at)) {
             (self.replicas, self.ordering, self.departing) = (order.to, true, order.machines.clone());
+            // Replicas that are being taken back may get their machines after all.
+            self.unborn += self.group.replicas.saturating_sub(order.to + order.machines.len() as u32);
             desk.group(&self.group.id).order = Some(order);
         }
     }
@@ -131,7 +136,14 @@ impl<'a> Fleet<'a> {
             let marked = self.members.iter().filter(|member| member.machine.mark.is_some());
             self.departing = marked.take(surplus).map(|member| member.machine.uid.clone()).collect();
         }
-        self.members.retain(|member| !self.departing.contains(&member.machine.uid));
+        for Member { machine, node } in
+            self.members.extract_if(.., |member| self.departing.contains(&member.machine.uid))
+        {
+            self.withdrawing |= node.is_none() || machine.trouble.is_some();
+            // Until the count is known to be lowered, it may stay after all.
+            let has_failed = machine.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed);
+            self.unborn += u32::from(self.ordering && node.is_none() && !has_failed);
+        }
         let machines = self.members.iter().map(|member| member.machine);
         self.rivals = machines.filter(|machine| machine.goes_first() && machine.mark != Some(Mark::Ours)).collect();
     }

@@ -130,7 +130,15 @@ impl<'a> Survey<'a> {
                 None => declared(&fleet.group.blueprint, &mut self.ledger, fleet.unborn.into()),
             }
         }
-        strays.iter().for_each(|machine| declared(&machine.blueprint, &mut self.ledger, 1));
+        for Machine { blueprint, .. } in strays {
+            // A Machine seldom says how large it is.
+            let kind = blueprint.instance_type.as_ref();
+            let is_alike = |view: &NodeView<'_>| kind.is_some() && view.node.labels.get(keys::INSTANCE_TYPE[0]) == kind;
+            match self.nodes.iter().position(is_alike).map(|node| self.footprint(node)) {
+                Some(footprint) => self.ledger.add(footprint, 1),
+                None => declared(blueprint, &mut self.ledger, 1),
+            }
+        }
     }
 
     pub fn footprint(&self, node: usize) -> Footprint<'a> {

@@ -38,7 +38,7 @@ pub(super) fn obstacle(survey: &Survey<'_>, id: FleetId, basket: &Basket) -> Opt
     if !breaches.is_empty() {
         return Some(Refusal::Limits { breaches });
     }
-    (basket.total >= survey.config.scale_up.max_nodes_at_once).then_some(Refusal::NextPass)
+    (fleet.withdrawing || basket.total >= survey.config.scale_up.max_nodes_at_once).then_some(Refusal::NextPass)
 }
 
 /// Groups under their minimum come first, then the smallest.
