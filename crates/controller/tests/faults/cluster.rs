@@ -1,0 +1,206 @@
+//! The cluster's own controllers: those of sets, machines, pods and budgets, and the scheduler.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use bellows_platform::{
+    Failure, deletion_order, link_node, new_machine, record_failure, record_instance, registered_node,
+};
+use serde_json::{Value, json};
+
+use crate::setup::{GARBLED, SHY, Sickness, WEB};
+use crate::store::{Kind, MINUTE, Object, SECOND, SOFT_TAINT, stamp};
+use crate::world::World;
+
+/// On a node whose cordon is not an autoscaler's.
+pub const FOREIGN_CORDON: &str = "example.com/cordoned";
+/// On a node that has yet to be ready for the first time.
+pub const STARTING: &str = "example.com/starting";
+const SERIAL: &str = "example.com/serial";
+const STOP_TIME: i64 = 4 * SECOND;
+
+impl World {
+    /// Each controller takes one turn.
+    pub fn reconcile(&mut self) {
+        self.store.list(Kind::Set).iter().for_each(|set| self.reconcile_set(set));
+        self.store.list(Kind::Machine).iter().for_each(|machine| self.reconcile_machine(machine));
+        self.end_pods();
+        self.schedule();
+        self.store.list(Kind::ReplicaSet).iter().for_each(|app| self.reconcile_app(app));
+        self.reconcile_budget();
+    }
+
+    fn reconcile_set(&mut self, set: &Object) {
+        let is_stalled = self.stalled.get(&set.name).is_some_and(|until| self.store.now() < *until);
+        if is_stalled || self.sickness(&set.name) == Some(Sickness::NoController) {
+            return;
+        }
+        let members = self.store.current.owned(Kind::Machine, &set.name);
+        for _ in members.len()..set.replicas() {
+            let (letter, serial) = (self.dice.roll(10, 15), self.next_serial());
+            let mut machine = new_machine(&set.json, &format!("{}-{letter:x}{serial}", set.name));
+            machine["metadata"]["annotations"][SERIAL] = json!(serial.to_string());
+            machine["spec"]["taints"] = json!([]);
+            self.store.put(Kind::Machine, machine);
+        }
+        let lowering = self.lowerings.remove(&set.name);
+        let surplus = members.len().saturating_sub(set.replicas());
+        if surplus > 0 {
+            let manifests: Vec<_> = members.iter().map(|machine| &machine.json).collect();
+            for victim in deletion_order(&manifests, "Random").into_iter().take(surplus).map(|at| &members[at]) {
+                self.note("machine deleted", &victim.name);
+                lowering.iter().for_each(|lowering| self.judge_deletion(lowering, victim));
+                self.store.delete(Kind::Machine, &victim.name);
+            }
+        }
+        if set.json["status"]["replicas"] != set.replicas() || members.len() != set.replicas() {
+            let mut json = set.json.clone();
+            json["status"]["replicas"] = json!(set.replicas());
+            self.store.put(Kind::Set, json);
+        }
+    }
+
+    fn reconcile_machine(&mut self, machine: &Object) {
+        let (name, now) = (&machine.name, self.store.now());
+        if machine.deleting {
+            return self.tear_down(machine);
+        }
+        if self.due.get(name).is_some_and(|due| now < *due) {
+            return;
+        }
+        let fault = match self.sickness(&machine.owner) {
+            Some(Sickness::Machines(fault)) => Failure::named(fault),
+            _ => None,
+        };
+        let serial = || machine.json["metadata"]["annotations"][SERIAL].as_str().unwrap().parse().unwrap();
+        let pause = match (machine.phase(), fault) {
+            ("", Some(fault @ (Failure::OutOfStock | Failure::Quota))) => {
+                return self.store.edit(Kind::Machine, name, |json| record_failure(json, fault, &stamp(now)));
+            }
+            ("Provisioning", Some(Failure::OutOfStock)) | ("Provisioned", Some(Failure::NeverJoins)) => return,
+            ("" | "Provisioning", _) => {
+                self.store.edit(Kind::Machine, name, |json| record_instance(json, serial(), &stamp(now)));
+                self.span(5 * SECOND, 30 * SECOND)
+            }
+            ("Provisioned", _) => {
+                let mut node = registered_node(&machine.json, serial()).unwrap();
+                link_node(&mut node, &machine.json);
+                node["metadata"]["annotations"][STARTING] = json!("");
+                set_ready(&mut node, false, now);
+                let node = self.store.put(Kind::Node, node);
+                self.note("node joins", format_args!("{} of {name}", node.name));
+                self.store.edit(Kind::Machine, name, |json| {
+                    json["status"]["phase"] = json!("Running");
+                    json["status"]["nodeRef"] = json!({ "kind": "Node", "name": node.name });
+                });
+                self.span(0, 6 * SECOND)
+            }
+            ("Running", _) => {
+                let is_sick = |node: &Object| node.has(STARTING) && fault == Some(Failure::NeverReady);
+                if self.store.current.get(Kind::Node, &machine.node).is_some_and(|n| !n.is_ready() && !is_sick(n)) {
+                    self.note("node ready", &machine.node);
+                    self.store.edit(Kind::Node, &machine.node, |node| set_ready(node, true, now));
+                }
+                return;
+            }
+            _ => return,
+        };
+        self.due.insert(name.clone(), now + pause);
+    }
+
+    fn tear_down(&mut self, machine: &Object) {
+        if !machine.node.is_empty() {
+            self.store.edit(Kind::Node, &machine.node, cordon);
+            let pods: Vec<_> = self.store.current.pods_on(&machine.node).cloned().collect();
+            pods.iter().for_each(|pod| self.store.delete(Kind::Pod, &pod.name));
+            if !pods.is_empty() {
+                return;
+            }
+        }
+        if self.dice.chance(30) {
+            self.store.remove(Kind::Node, &machine.node);
+            self.store.remove(Kind::Machine, &machine.name);
+        }
+    }
+
+    fn end_pods(&mut self) {
+        let now = self.store.now();
+        for pod in self.store.list(Kind::Pod) {
+            let node = self.store.current.get(Kind::Node, &pod.node);
+            let is_stranded =
+                !pod.node.is_empty() && node.is_none_or(|node| now > node.written + MINUTE && !node.is_ready());
+            if is_stranded || (pod.deleting && (pod.node.is_empty() || now >= pod.written + STOP_TIME)) {
+                self.store.remove(Kind::Pod, &pod.name);
+            }
+        }
+    }
+
+    pub fn schedule(&mut self) {
+        for pod in self.store.current.pods_on("").filter(|pod| !pod.deleting).cloned().collect::<Vec<_>>() {
+            let view = &self.store.current;
+            let has_room = |node: &&Arc<Object>| {
+                pod.owner != SHY && view.pods_on(&node.name).count() < self.setup.seats && node.is_open()
+            };
+            let best = view.all(Kind::Node).filter(has_room);
+            match best.min_by_key(|node| (node.has_taint(SOFT_TAINT), view.pods_on(&node.name).count())).cloned() {
+                Some(node) => self.bind(&pod.name, &node.name),
+                // Nothing is known of a pod that cannot be read, so it has no claim to a node.
+                None if pod.owner == GARBLED || !pod.json["status"]["conditions"].is_null() => {}
+                None => self.store.edit(Kind::Pod, &pod.name, |pod| {
+                    let refused = json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable" });
+                    pod["status"]["conditions"] = json!([refused]);
+                }),
+            }
+        }
+    }
+
+    pub fn bind(&mut self, pod: &str, node: &str) {
+        self.note("pod bound", format_args!("{pod} to {node}"));
+        self.store.edit(Kind::Pod, pod, |pod| {
+            pod["spec"]["nodeName"] = json!(node);
+            pod["status"] = json!({ "phase": "Running" });
+        });
+    }
+
+    fn reconcile_app(&mut self, app: &Object) {
+        let mut pods = self.store.current.owned(Kind::Pod, &app.name);
+        for _ in pods.len()..app.replicas() {
+            self.add_pod(&app.name);
+        }
+        pods.sort_by_key(|pod| (!pod.node.is_empty(), Reverse(pod.created)));
+        for pod in &pods[..pods.len().saturating_sub(app.replicas())] {
+            match pod.node.is_empty() {
+                true => self.store.remove(Kind::Pod, &pod.name),
+                false => self.store.delete(Kind::Pod, &pod.name),
+            }
+        }
+    }
+
+    pub fn add_pod(&mut self, app: &str) -> String {
+        let serial = self.next_serial();
+        self.store.put(Kind::Pod, self.setup.pod(app, serial)).name.clone()
+    }
+
+    pub fn reconcile_budget(&mut self) {
+        let view = &self.store.current;
+        let running = view.owned(Kind::Pod, WEB).iter().filter(|pod| !pod.node.is_empty()).count();
+        let allowed = (running + 1).saturating_sub(view.get(Kind::ReplicaSet, WEB).unwrap().replicas()).min(1);
+        self.store.edit(Kind::Budget, WEB, |budget| budget["status"]["disruptionsAllowed"] = json!(allowed));
+    }
+}
+
+pub fn set_ready(node: &mut Value, ready: bool, now: i64) {
+    let status = if ready { "True" } else { "False" };
+    node["status"]["conditions"] = json!([{ "type": "Ready", "status": status, "lastTransitionTime": stamp(now) }]);
+    if ready {
+        node["metadata"]["annotations"].as_object_mut().unwrap().remove(STARTING);
+    }
+}
+
+/// A cordon that is there already stays its author's.
+pub fn cordon(node: &mut Value) {
+    if node["spec"]["unschedulable"] != true {
+        node["spec"]["unschedulable"] = json!(true);
+        node["metadata"]["annotations"][FOREIGN_CORDON] = json!("");
+    }
+}

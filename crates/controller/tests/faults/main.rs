@@ -1,0 +1,103 @@
+//! The real controller against a faulty API server, in virtual time. `docs/guarantees.md` has the commands.
+//!
+//! `BELLOWS_SEEDS` sets the number of seeds, and `BELLOWS_SEED` the first. A single seed prints all that happens in it.
+
+mod cluster;
+#[path = "../../../core/tests/core/dice.rs"]
+mod dice;
+mod rest;
+mod rules;
+mod run;
+mod sabotage;
+mod server;
+mod setup;
+mod store;
+mod storm;
+mod wire;
+mod world;
+
+use std::collections::BTreeMap;
+use std::hash::Hasher;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::thread;
+
+use run::run;
+use setup::Setup;
+
+const SEEDS: u64 = 200;
+
+fn seeds() -> Range<u64> {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number of seeds"));
+    let first = setting("BELLOWS_SEED", 0);
+    first..first + setting("BELLOWS_SEEDS", SEEDS)
+}
+
+/// Runs the cases on all cores, fails if one breaks a rule, and returns how often each thing happened.
+fn check(cases: impl Iterator<Item = (u64, Setup)> + Send, prints: bool) -> BTreeMap<&'static str, u32> {
+    let (cases, totals, failures) = (Mutex::new(cases), Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
+    let next = || cases.lock().unwrap().next();
+    let work = || {
+        while let Some((seed, setup)) = next() {
+            let (crash, record) = (setup.crash, run(seed, setup, prints));
+            let crash = crash.map(|crash| format!(" with the crash {crash:?}")).unwrap_or_default();
+            if let Some((rule, why)) = record.broken {
+                eprintln!("seed {seed}{crash} breaks {rule:?}: {why}");
+                failures.lock().unwrap().push(seed);
+            }
+            record
+                .counts
+                .into_iter()
+                .for_each(|(what, count)| *totals.lock().unwrap().entry(what).or_default() += count);
+        }
+    };
+    thread::scope(|scope| (0..thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work))));
+    assert_eq!(failures.into_inner().unwrap(), [0; 0], "the seeds that break a rule");
+    totals.into_inner().unwrap()
+}
+
+#[test]
+fn every_rule_holds_through_a_storm_and_the_cluster_settles() {
+    let (seeds, count) = (seeds(), seeds().count() as u64);
+    if count == 1 {
+        eprintln!("{:?}", Setup::of(seeds.start));
+        bellows_controller::log::start(2, false, vec![Box::new(std::io::stderr())]);
+    }
+    let totals = check(seeds.map(|seed| (seed, Setup::of(seed))), count == 1);
+    eprintln!("{count} seeds: {totals:?}");
+    let expected = "grow, shrink, taint, release, evict, mark, unmark, machine deleted, conflict, 409, 410, 429, 5xx, \
+        crash before a write, crash after a write, lost request, lost reply, late write, slow request, broken watch, silent watch, \
+        lagging watch, clock jumps, lease lost, SIGTERM, administrator resizes, administrator cordons, \
+        administrator marks, machine fails, machine hangs, machine vanishes";
+    let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
+    assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
+}
+
+#[test]
+fn a_crash_before_or_after_any_write_breaks_no_rule() {
+    const SEED: u64 = 1;
+    let calm = run(SEED, Setup::fair(SEED), false).counts;
+    let writes = ["grow", "soft taint", "taint", "evict", "mark", "shrink"].map(|write| calm[write]);
+    let writes = writes.iter().sum::<u32>();
+    let crashes = (1..=writes as usize).flat_map(|write| [(write, false), (write, true)]);
+    let totals = check(crashes.map(|crash| (SEED, Setup { crash: Some(crash), ..Setup::fair(SEED) })), false);
+    assert_eq!([totals["crash before a write"], totals["crash after a write"]], [writes; 2]);
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let digest = |seed| thread::spawn(move || run(seed, Setup::of(seed), false).digest.finish()).join().unwrap();
+    let digests: Vec<_> = (0..6).map(digest).collect();
+    assert_eq!(digests, (0..6).map(digest).collect::<Vec<_>>());
+    assert!(digests.windows(2).all(|pair| pair[0] != pair[1]));
+}
+
+#[test]
+fn each_rule_is_seen_to_break_under_sabotage() {
+    for (sabotage, rule) in sabotage::SABOTAGES {
+        let broken = |seed| run(seed, Setup { sabotage: Some(sabotage), ..Setup::of(seed) }, false).broken;
+        let caught = (0..60).find(|&seed| broken(seed).is_some_and(|(found, _)| found == rule));
+        eprintln!("{sabotage:?} breaks {rule:?} at the seed {caught:?}");
+        assert!(caught.is_some(), "{sabotage:?} does not break {rule:?}");
+    }
+}

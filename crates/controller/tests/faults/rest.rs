@@ -1,0 +1,51 @@
+//! What must be so in the end, once the faults have stopped.
+
+use bellows_platform::manifest::annotation;
+
+use crate::rules::Rule;
+use crate::setup::{ALIEN, SHY};
+use crate::store::{DELETION_TAINT, Kind, MARK, NOTE, Object, SOFT_TAINT};
+use crate::storm::FOREIGN_MARK;
+use crate::world::World;
+
+impl World {
+    /// What is left to do for the groups that are well.
+    pub fn work_left(&self) -> Option<String> {
+        let view = &self.store.current;
+        let nodeless = view.all(Kind::Machine).filter(|machine| view.get(Kind::Node, &machine.node).is_none()).count();
+        let missing = |set: &Object| set.replicas().saturating_sub(view.owned(Kind::Machine, &set.name).len());
+        let total =
+            view.all(Kind::Node).count() + nodeless + view.all(Kind::Set).map(|set| missing(set)).sum::<usize>();
+        let pending = view.pods_on("").find(|pod| pod.owner != SHY);
+        for set in view.all(Kind::Set).filter(|set| self.sickness(&set.name).is_none()) {
+            let (members, spare) =
+                (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
+            if let Some(pod) = pending.filter(|_| set.replicas() < set.bound("max") && total < self.setup.most_nodes) {
+                return Some(format!("{} waits although {} could grow", pod.name, set.name));
+            }
+            // While machines go first that are not to go, lowering the replicas might hit the wrong one.
+            let doomed: Vec<_> = members.iter().filter(|machine| machine.is_doomed()).collect();
+            let is_idle = |machine: &Object| {
+                machine.phase() == "Failed" || machine.node.is_empty() || view.pods_on(&machine.node).next().is_none()
+            };
+            let may_shrink = spare >= doomed.len().max(1) && doomed.iter().all(|machine| machine.phase() == "Failed");
+            let idle = members.iter().find(|machine| is_idle(machine));
+            if let Some(machine) = idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == ALIEN)) {
+                return Some(format!("{} is idle although {} could shrink", machine.name, set.name));
+            }
+        }
+        None
+    }
+
+    pub fn unrest(&self) -> Option<(Rule, String)> {
+        let view = &self.store.current;
+        let is_closed = |node: &Object| {
+            node.is_cordoned() || node.has(NOTE) || node.has_taint(DELETION_TAINT) || node.has_taint(SOFT_TAINT)
+        };
+        let is_marked = |machine: &Object| annotation(&machine.json, MARK).is_some_and(|mark| mark != FOREIGN_MARK);
+        let trace =
+            view.all(Kind::Node).find(|node| is_closed(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
+        let trace = trace.map(|object| (Rule::OwnTraces, format!("{} keeps a taint, cordon or mark", object.name)));
+        trace.or_else(|| Some((Rule::Settles, self.work_left()?)))
+    }
+}

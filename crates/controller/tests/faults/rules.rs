@@ -1,0 +1,247 @@
+//! The safety rules, checked at every write and at every deletion that follows from one. Nothing here is the planner's.
+//!
+//! No write can be conditional on several objects, so nobody can be blamed for news that was still on its way. A rule
+//! that spans objects is broken if the write is wrong in truth, and by all that its author had heard since deciding.
+
+use bellows_platform::manifest::{annotation, items};
+use hyper::Method;
+use serde_json::Value;
+
+use crate::cluster::{FOREIGN_CORDON, STARTING};
+use crate::server::Call;
+use crate::setup::{ALIEN, GARBLED, PROVISION_TIME, Sickness};
+use crate::store::{DELETION_TAINT, KINDS, Kind, MARK, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View};
+use crate::storm::FOREIGN_MARK;
+use crate::world::{Process, World};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    ChosenMachine,
+    Limits,
+    PlaceToGo,
+    PaidOnce,
+    ConditionalAndLeading,
+    OwnTraces,
+    UnknownKeepsNode,
+    SickStopsNothing,
+    Settles,
+    NoPanic,
+}
+
+pub struct Lowering {
+    /// The cluster when the machines were last listed. What fails or joins later is beyond anybody's reach.
+    look: View,
+}
+
+impl World {
+    /// As a write is sent.
+    pub fn judge_request(&mut self, call: &Call) {
+        let version = call.body["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok());
+        let is_conditional = match (&call.method, call.kind) {
+            (&Method::PUT, _) => version.is_some_and(|version| self.processes[call.process].read.contains(&version)),
+            (&Method::POST, Some(Kind::Pod)) => call.body["deleteOptions"]["preconditions"]["uid"].is_string(),
+            (&Method::POST, _) => true,
+            _ => false,
+        };
+        if call.kind == Some(Kind::Pod) && call.body["kind"] != "Eviction" {
+            self.fail(Rule::PlaceToGo, format!("{call} is no eviction"));
+        } else if !is_conditional {
+            self.fail(Rule::ConditionalAndLeading, format!("{call} is not conditional on what was read"));
+        } else if call.kind != Some(Kind::Lease) {
+            self.judge_leading(call);
+        }
+    }
+
+    fn judge_leading(&mut self, call: &Call) {
+        let lease = self.store.current.all(Kind::Lease).next();
+        if lease.is_none_or(|lease| lease.json["spec"]["holderIdentity"] != *self.processes[call.process].identity) {
+            self.fail(Rule::ConditionalAndLeading, format!("{call} without the lease"));
+        }
+    }
+
+    /// A write may land after its author has lost the lease, but not after a successor has begun to read the cluster.
+    fn judge_lateness(&mut self, call: &Call) {
+        let began = |process: &Process| process.heard.first().map(|(at, _)| *at);
+        if self.processes.iter().any(|other| began(other) > began(&self.processes[call.process])) {
+            self.fail(Rule::ConditionalAndLeading, format!("{call} lands behind a successor's back"));
+        }
+    }
+
+    /// As a write lands.
+    pub fn judge_update(&mut self, call: &Call, kind: Kind, old: &Object, new: &Value) {
+        if !call.is_acting() {
+            return;
+        }
+        let is_closed = items(&new["spec"]["taints"]).iter().any(|taint| taint["key"] == DELETION_TAINT);
+        let (from, to) = (old.replicas(), new["spec"]["replicas"].as_u64().unwrap_or(0) as usize);
+        let what = match (kind, old.has_taint(DELETION_TAINT), is_closed) {
+            (Kind::Set, ..) => ["shrink", "grow"][usize::from(to > from)],
+            (Kind::Machine, ..) => ["unmark", "mark"][usize::from(annotation(new, MARK).is_some())],
+            (_, false, true) => "taint",
+            (_, true, false) => "release",
+            _ => "soft taint",
+        };
+        self.note(what, format_args!("{call} {from} -> {to}"));
+        self.judge_lateness(call);
+        match what {
+            "grow" => self.judge_growth(call, old, to),
+            "shrink" => self.judge_shrinking(call, old, to),
+            _ if not_ours(&old.json) != not_ours(new) => {
+                self.fail(Rule::OwnTraces, format!("{call} changes what is not ours: {} to {new}", old.json));
+            }
+            "taint" => self.judge_understanding(call, &old.name),
+            _ => {}
+        }
+    }
+
+    fn judge_growth(&mut self, call: &Call, set: &Object, to: usize) {
+        let (added, seats) = (to - set.replicas(), self.setup.seats);
+        if to > set.bound("max") {
+            self.fail(Rule::Limits, format!("{call} to {to} passes the maximum"));
+        }
+        if self.always(call, |view| self.machines_paid_for(view) + added > self.setup.most_nodes) {
+            self.fail(Rule::Limits, format!("{call} to {to} passes the cluster's limit"));
+        }
+        // A clock that jumps ahead makes a machine look overdue.
+        let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
+        if self.always(call, |view| view.pods_on("").count() <= self.room_to_come(view, overdue) + (added - 1) * seats)
+        {
+            self.fail(Rule::PaidOnce, format!("{call} to {to} buys a node that no pod needs"));
+        }
+    }
+
+    fn machines_paid_for(&self, view: &View) -> usize {
+        let of_set = |set: &Object| {
+            let members = view.owned(Kind::Machine, &set.name);
+            let wanted = if self.is_readable(set) { set.replicas() } else { members.len().min(set.replicas()) };
+            wanted.saturating_sub(members.iter().filter(|machine| machine.phase() == "Failed").count())
+        };
+        view.all(Kind::Set).map(|set| of_set(set)).sum()
+    }
+
+    fn is_readable(&self, set: &Object) -> bool {
+        self.sickness(&set.name) != Some(Sickness::Unreadable)
+            && set.json["spec"]["template"]["spec"]["taints"] != "none"
+    }
+
+    /// The free seats of open nodes, and of those that were ordered after `overdue` and show no trouble.
+    fn room_to_come(&self, view: &View, overdue: i64) -> usize {
+        let mut room = self.room(view);
+        for set in view.all(Kind::Set).filter(|set| self.is_readable(set)) {
+            let members = view.owned(Kind::Machine, &set.name);
+            let is_coming = |machine: &Object| {
+                let node = view
+                    .all(Kind::Node)
+                    .find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"]);
+                let is_starting = |node: &Object| node.has(STARTING) && !node.is_cordoned() && !node.has(NOTE);
+                let is_sound = !machine.is_doomed() && machine.phase() != "Provisioning";
+                is_sound && machine.created > overdue && node.is_none_or(|node| is_starting(node))
+            };
+            let others = members.iter().filter(|machine| !is_coming(machine)).count();
+            let wanted = if set.raised > overdue { set.replicas() } else { set.replicas().min(members.len()) };
+            let starting = members.iter().filter(|machine| is_coming(machine) && !machine.node.is_empty());
+            let taken: usize = starting.map(|machine| view.pods_on(&machine.node).count()).sum();
+            room += (wanted.saturating_sub(others) * self.setup.seats).saturating_sub(taken);
+        }
+        room
+    }
+
+    /// The free seats of the nodes that are open and not about to go.
+    fn room(&self, view: &View) -> usize {
+        let is_going = |node: &Object| {
+            view.all(Kind::Machine).any(|machine| machine.node == node.name && (machine.deleting || machine.has(MARK)))
+        };
+        let staying = view.all(Kind::Node).filter(|node| node.is_open() && !is_going(node) && is_legible(view, node));
+        staying.map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count())).sum()
+    }
+
+    fn judge_shrinking(&mut self, call: &Call, set: &Object, to: usize) {
+        if to < set.bound("min") {
+            self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
+        }
+        let looked = self.processes[call.process].looked.get(&set.name).copied().unwrap_or(0);
+        let look = self.store.view_at([looked; KINDS.len()]);
+        let members = look.owned(Kind::Machine, &set.name);
+        let (doomed, surplus) = (members.iter().filter(|m| m.is_doomed()).count(), members.len().saturating_sub(to));
+        if surplus > 0 && (doomed != surplus || surplus != set.replicas() - to) {
+            self.fail(Rule::ChosenMachine, format!("{call} to {to} deletes {surplus} machines, and {doomed} go first"));
+        }
+        self.lowerings.insert(set.name.clone(), Lowering { look });
+    }
+
+    /// As a set's controller deletes a machine because an autoscaler has lowered the replicas.
+    pub fn judge_deletion(&mut self, Lowering { look }: &Lowering, victim: &Object) {
+        let Object { name, node, .. } = victim;
+        let was_doomed = look.get(Kind::Machine, name).is_some_and(|machine| machine.is_doomed());
+        let pod =
+            self.store.current.pods_on(node).find(|pod| !pod.deleting).filter(|_| look.get(Kind::Node, node).is_some());
+        if !victim.is_doomed() {
+            self.fail(Rule::ChosenMachine, format!("{name} is deleted, and was not chosen"));
+        } else if let Some(pod) = pod.filter(|_| was_doomed) {
+            self.fail(Rule::PlaceToGo, format!("{} goes with {name}, without an eviction", pod.name));
+        }
+    }
+
+    pub fn judge_eviction(&mut self, call: &Call, pod: &Object) {
+        self.note("evict", format_args!("{call} from {}", pod.node));
+        self.judge_lateness(call);
+        self.judge_understanding(call, &pod.node);
+        let lacks_place = |view: &View| {
+            let open = view.all(Kind::Node).filter(|node| node.is_open() && node.name != pod.node);
+            let free: usize = open.map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count())).sum();
+            // The successors that have no node as far as this view knows.
+            let is_waiting = |name: &&String| match view.get(Kind::Pod, name) {
+                Some(pod) => pod.node.is_empty(),
+                None => self.store.current.get(Kind::Pod, name).is_some_and(|pod| pod.node.is_empty()),
+            };
+            free <= self.successors.iter().filter(is_waiting).count()
+        };
+        if self.always(call, lacks_place) {
+            self.fail(Rule::PlaceToGo, format!("{call} leaves the pod no place"));
+        }
+    }
+
+    fn judge_understanding(&mut self, call: &Call, node: &str) {
+        let is_opaque = |pod: &Object| [ALIEN, GARBLED].contains(&&*pod.owner) && !pod.deleting;
+        if self.always(call, |view| view.pods_on(node).any(|pod| is_opaque(pod))) {
+            self.fail(Rule::UnknownKeepsNode, format!("{call} although a pod of {node} cannot be modelled"));
+        }
+        if self.heard_since(call).all(|versions| versions[Kind::Budget as usize] == 0) {
+            self.fail(Rule::UnknownKeepsNode, format!("{call} without having seen the disruption budgets"));
+        }
+    }
+
+    fn heard_since(&self, call: &Call) -> impl Iterator<Item = Versions> {
+        let heard = &self.processes[call.process].heard;
+        heard[heard.partition_point(|(at, _)| *at < call.decided).saturating_sub(1)..].iter().map(|(_, heard)| *heard)
+    }
+
+    /// Whether something is so, and has been so in each view of the caller's. It answers for every resize of ours.
+    fn always(&self, call: &Call, is_so: impl Fn(&View) -> bool) -> bool {
+        let is_so_at = |versions: Versions| {
+            let mut view = self.store.view_at(versions);
+            let unheard = self.resized.values().filter(|set| set.version > versions[Kind::Set as usize]);
+            unheard.for_each(|set| view.apply(Kind::Set, set));
+            is_so(&view)
+        };
+        is_so(&self.store.current) && self.heard_since(call).all(is_so_at)
+    }
+}
+
+/// Nobody can tell how much room an unreadable pod leaves.
+fn is_legible(view: &View, node: &Object) -> bool {
+    view.pods_on(&node.name).all(|pod| pod.owner != GARBLED)
+}
+
+/// A node or a machine without what an autoscaler may put on it.
+fn not_ours(object: &Value) -> Value {
+    let mut rest = object.clone();
+    let is_ours = |taint: &&Value| taint["key"] == DELETION_TAINT || taint["key"] == SOFT_TAINT;
+    rest["spec"]["taints"] = items(&object["spec"]["taints"]).iter().filter(|taint| !is_ours(taint)).cloned().collect();
+    if annotation(object, FOREIGN_CORDON).is_none() {
+        rest["spec"]["unschedulable"] = Value::Null;
+    }
+    let annotations = rest["metadata"]["annotations"].as_object_mut().unwrap();
+    annotations.retain(|key, value| key != NOTE && (!key.ends_with("delete-machine") || value == FOREIGN_MARK));
+    rest
+}

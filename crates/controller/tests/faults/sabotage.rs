@@ -1,0 +1,75 @@
+//! Ways to make the real controller break a rule, by lying to it or by changing what it sends.
+
+use bellows_platform::manifest::annotation;
+use serde_json::json;
+
+use crate::rules::Rule;
+use crate::server::{Call, Reply, status};
+use crate::store::{Kind, MARK, NOTE};
+use crate::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sabotage {
+    /// Every reply has the second text in place of the first.
+    Lie(&'static str, &'static str),
+    /// Marks are confirmed and shown, under a key that no set's controller reads.
+    MisplaceMarks,
+    DropConditions,
+    /// Writes that take a taint, cordon or mark off are confirmed and not made.
+    SwallowReleases,
+    /// The sick group's trouble is everybody's.
+    Contagion,
+}
+
+pub const SABOTAGES: [(Sabotage, Rule); 12] = [
+    (Sabotage::MisplaceMarks, Rule::ChosenMachine),
+    (Sabotage::Lie(r#""annotations":{"#, EXEMPT), Rule::Settles),
+    (Sabotage::Lie(r#"max-size":""#, r#"max-size":"1"#), Rule::Limits),
+    (Sabotage::Lie(r#"min-size":"1""#, r#"min-size":"0""#), Rule::Limits),
+    (Sabotage::Lie(r#""cpu":"1500m""#, r#""cpu":"500m""#), Rule::PlaceToGo),
+    (Sabotage::Lie(r#""cpu":"1000m""#, r#""cpu":"3000m""#), Rule::PaidOnce),
+    (Sabotage::DropConditions, Rule::ConditionalAndLeading),
+    (Sabotage::Lie("holderIdentity", "formerHolder"), Rule::ConditionalAndLeading),
+    (Sabotage::SwallowReleases, Rule::OwnTraces),
+    (Sabotage::Lie(r#""unschedulable":true"#, r#""unschedulable":false"#), Rule::OwnTraces),
+    (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
+    (Sabotage::Contagion, Rule::SickStopsNothing),
+];
+
+const EXEMPT: &str = r#""annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true","#;
+const MISPLACED: &str = "example.com/delete-machine";
+
+impl World {
+    pub fn distort(&self, reply: String) -> String {
+        match self.setup.sabotage {
+            Some(Sabotage::Lie(truth, lie)) => reply.replace(truth, lie),
+            Some(Sabotage::MisplaceMarks) => reply.replace(MISPLACED, MARK),
+            _ => reply,
+        }
+    }
+
+    pub fn tamper(&self, call: &mut Call) {
+        match self.setup.sabotage {
+            Some(Sabotage::DropConditions) if call.kind == Some(Kind::Set) => {
+                call.body["metadata"]["resourceVersion"] = json!(null);
+            }
+            Some(Sabotage::MisplaceMarks) => {
+                call.body = call.body.to_string().replace(MARK, MISPLACED).parse().unwrap()
+            }
+            _ => {}
+        }
+    }
+
+    pub fn answer_as_sabotaged(&mut self, call: &Call) -> Reply {
+        let writes = |kind| call.is_write() && call.kind == Some(kind);
+        let (code, body) = match self.setup.sabotage {
+            Some(Sabotage::SwallowReleases) if writes(Kind::Node) && annotation(&call.body, NOTE).is_none() => {
+                let is_closed = self.store.current.get(Kind::Node, &call.name).is_some_and(|node| node.has(NOTE));
+                if is_closed { (200, "{}".into()) } else { self.answer(call) }
+            }
+            Some(Sabotage::Contagion) if writes(Kind::Set) && self.setup.sickness.is_some() => status(403),
+            _ => self.answer(call),
+        };
+        (code, self.distort(body))
+    }
+}

@@ -1,0 +1,147 @@
+//! What a sound API server answers.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bellows_platform::manifest::name;
+use hyper::{Method, Uri};
+use serde_json::{Value, json};
+
+use crate::setup::{SET_LABEL, Sickness, WEB};
+use crate::store::{KINDS, Kind, Object};
+use crate::world::World;
+
+pub struct Call {
+    pub process: usize,
+    pub method: Method,
+    /// `None` for a kind of which the cluster has no objects.
+    pub kind: Option<Kind>,
+    pub plural: String,
+    pub name: String,
+    pub query: BTreeMap<String, String>,
+    pub body: Value,
+    /// The decision behind it is no older than this.
+    pub decided: i64,
+}
+
+/// A status and a body.
+pub type Reply = (u16, String);
+
+impl Call {
+    pub fn new(process: usize, method: Method, uri: &Uri, body: &[u8]) -> Self {
+        let path: Vec<_> = uri.path().split('/').skip(if uri.path().starts_with("/apis") { 4 } else { 3 }).collect();
+        let path = if path.len() > 2 && path[0] == "namespaces" { &path[2..] } else { &path };
+        let body = serde_json::from_slice(body).unwrap_or(Value::Null);
+        let name = path.get(1).copied().unwrap_or(name(&body)).to_owned();
+        // The two ConfigMaps that are watched do not exist.
+        let kind = KINDS.iter().find(|(_, plural)| *plural == path[0]).map(|(kind, _)| *kind);
+        let kind = kind.filter(|kind| *kind != Kind::ConfigMap || !name.is_empty());
+        let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        Call { process, method, kind, plural: path[0].into(), name, query, body, decided: 0 }
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.query.contains_key("watch")
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.method != Method::GET
+    }
+
+    /// Whether it is part of carrying out a decision.
+    pub fn is_acting(&self) -> bool {
+        let is_narrow = !self.name.is_empty() || self.selected().is_some();
+        is_narrow && matches!(self.kind, Some(Kind::Set | Kind::Machine | Kind::Node | Kind::Pod))
+    }
+
+    /// The set whose machines it lists, or the node whose pods.
+    pub fn selected(&self) -> Option<&str> {
+        let value = |selector, key: &str| self.query.get(selector)?.strip_prefix(key)?.strip_prefix('=');
+        value("labelSelector", SET_LABEL).or(value("fieldSelector", "spec.nodeName"))
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Call { process, method, plural, name, .. } = self;
+        write!(f, "#{process} {method} {plural}/{name}{}", self.selected().unwrap_or_default())
+    }
+}
+
+pub fn status(code: u16) -> Reply {
+    (code, json!({ "kind": "Status", "code": code, "message": format!("status {code}") }).to_string())
+}
+
+impl World {
+    pub fn answer(&mut self, call: &Call) -> Reply {
+        if !call.is_write() && call.name.is_empty() {
+            return self.list(call);
+        }
+        let Some(kind) = call.kind else { return (201, "{}".into()) };
+        let found = self.store.current.get(kind, &call.name).cloned();
+        let object = match (&call.method, kind, found) {
+            (&Method::POST, Kind::Lease | Kind::ConfigMap, None) => self.store.put(kind, call.body.clone()),
+            (&Method::POST, Kind::Lease | Kind::ConfigMap, Some(_)) => return status(409),
+            (_, _, None) => return status(404),
+            (&Method::GET, _, Some(object)) => object,
+            (_, Kind::Pod, Some(pod)) => return self.evict(call, &pod),
+            (_, _, Some(old)) => {
+                if let (Kind::Set, Some(Sickness::Writes(code))) = (kind, self.sickness(&call.name)) {
+                    return status(code);
+                }
+                if call.body["metadata"]["resourceVersion"].as_str().is_some_and(|read| read != old.version.to_string())
+                {
+                    self.note("conflict", call);
+                    return status(409);
+                }
+                let mut new = if kind == Kind::Set { old.json.clone() } else { call.body.clone() };
+                if kind == Kind::Set {
+                    new["spec"]["replicas"] = call.body["spec"]["replicas"].clone();
+                }
+                self.judge_update(call, kind, &old, &new);
+                let new = self.store.put(kind, new);
+                if kind == Kind::Set {
+                    self.resized.insert(new.name.clone(), new.clone());
+                }
+                new
+            }
+        };
+        self.processes[call.process].read.insert(object.version);
+        (200, object.text.clone())
+    }
+
+    fn list(&mut self, call: &Call) -> Reply {
+        if call.kind == Some(Kind::Budget) && self.setup.blind && self.storming {
+            return status(503);
+        }
+        let (version, selected) = (self.store.version, call.selected());
+        if let (Some(Kind::Machine), Some(set)) = (call.kind, selected) {
+            self.processes[call.process].looked.insert(set.into(), version);
+        }
+        let is_selected = |object: &Object| {
+            selected.is_none_or(|name| name == if call.kind == Some(Kind::Pod) { &object.node } else { &object.owner })
+        };
+        let all = call.kind.into_iter().flat_map(|kind| self.store.current.all(kind));
+        let items: Vec<_> = all.filter(|object| is_selected(object)).map(|object| &*object.text).collect();
+        (200, format!(r#"{{"metadata":{{"resourceVersion":"{version}"}},"items":[{}]}}"#, items.join(",")))
+    }
+
+    fn evict(&mut self, call: &Call, pod: &Object) -> Reply {
+        let budget = self.store.current.get(Kind::Budget, WEB).unwrap();
+        if !pod.deleting && pod.owner == WEB && budget.json["status"]["disruptionsAllowed"] == 0 {
+            let details = json!({ "causes": [{ "reason": "DisruptionBudget" }] });
+            return (
+                429,
+                json!({ "kind": "Status", "code": 429, "message": "budget", "details": details }).to_string(),
+            );
+        }
+        if !pod.deleting {
+            self.judge_eviction(call, pod);
+            self.store.delete(Kind::Pod, &pod.name);
+            let successor = self.add_pod(&pod.owner);
+            self.successors.insert(successor);
+            self.reconcile_budget();
+        }
+        (201, "{}".into())
+    }
+}

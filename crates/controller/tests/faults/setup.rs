@@ -1,0 +1,163 @@
+//! What a seed decides before the run: the cluster, the flags, and which faults will come.
+
+use bellows_platform::annotate_machine_set;
+use serde_json::{Value, json};
+
+use crate::dice::Dice;
+use crate::sabotage::Sabotage;
+use crate::store::{MINUTE, bound_key};
+
+pub const NAMESPACE: &str = "openshift-machine-api";
+pub const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
+pub const PROVISION_TIME: i64 = 3 * MINUTE;
+/// The one group that may be sick.
+pub const PATIENT: &str = "b";
+
+/// Under a disruption budget.
+pub const WEB: &str = "web";
+pub const BATCH: &str = "batch";
+/// The scheduler binds these pods nowhere, for no reason that shows.
+pub const SHY: &str = "shy";
+/// These name another scheduler.
+pub const ALIEN: &str = "alien";
+/// These cannot be decoded.
+pub const GARBLED: &str = "garbled";
+pub const APPS: [&str; 5] = [WEB, BATCH, SHY, ALIEN, GARBLED];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sickness {
+    /// New machines suffer this fault of the platform's.
+    Machines(&'static str),
+    /// Each write to the group gets this status.
+    Writes(u16),
+    NoController,
+    Unreadable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// The minimum, the maximum and the replicas of the groups `a`, `b` and so on.
+    pub groups: Vec<[u32; 3]>,
+    /// The pods that fit on a node. All pods are of one size and so are all nodes, so room is a matter of counting.
+    pub seats: usize,
+    pub most_nodes: usize,
+    pub flags: String,
+    pub replicas: usize,
+    pub sickness: Option<Sickness>,
+    /// Disruption budgets cannot be listed during the storm.
+    pub blind: bool,
+    /// Of a hundred requests, how many go wrong during the storm.
+    pub mishaps: u32,
+    /// Of a hundred watches.
+    pub bad_watches: u32,
+    /// Whether there are other writers, failing machines, jumping clocks and partitions. The load changes either way.
+    pub upheavals: bool,
+    /// A crash at the write with this number, and whether the write is made first.
+    pub crash: Option<(usize, bool)>,
+    pub sabotage: Option<Sabotage>,
+}
+
+impl Setup {
+    pub fn of(seed: u64) -> Self {
+        let dice = &mut Dice::new(!seed);
+        let groups = dice.several(2, 3, |dice| {
+            let min = dice.roll(0, 1);
+            [min, dice.roll(3, 5), dice.roll(min, 2)]
+        });
+        let most_nodes = dice.pick(&[6, 7, 8, 99]);
+        let limit = dice.pick(&[
+            format!("--max-nodes-total={most_nodes}"),
+            format!("--cores-total=0:{}", most_nodes * 4 + 3),
+            format!("--memory-total=0:{}", most_nodes * 16),
+        ]);
+        let [lease, deadline, retry] = dice.pick(&[[137, 107, 26], [60, 55, 20], [60, 55, 20], [15, 10, 4]]);
+        let flags = format!(
+            "--namespace={NAMESPACE} {limit} --scan-interval=1m --ok-total-unready-count=99 \
+             --max-node-provision-time={PROVISION_TIME}ms --max-node-startup-time={PROVISION_TIME}ms \
+             --initial-node-group-backoff-duration=2m --max-node-group-backoff-duration=4m \
+             --scale-down-unneeded-time=15s --scale-down-unready-time=40s --scale-down-utilization-threshold=0.7 \
+             --scale-down-delay-after-add=10s --scale-down-delay-after-failure=10s \
+             --unremovable-node-recheck-timeout=20s --max-drain-parallelism={} --cordon-node-before-terminating={} \
+             --balance-similar-node-groups={} --write-status-configmap={} --leader-elect-lease-duration={lease}s \
+             --leader-elect-renew-deadline={deadline}s --leader-elect-retry-period={retry}s",
+            dice.roll(1, 3),
+            dice.chance(70),
+            dice.chance(50),
+            dice.chance(30),
+        );
+        let sickness = dice.pick(&[
+            Sickness::Machines("out-of-stock"),
+            Sickness::Machines("quota"),
+            Sickness::Machines("never-joins"),
+            Sickness::Machines("never-ready"),
+            Sickness::Writes(403),
+            Sickness::Writes(500),
+            Sickness::NoController,
+            Sickness::Unreadable,
+        ]);
+        Setup {
+            groups,
+            seats: dice.roll(2, 3) as usize,
+            most_nodes,
+            flags,
+            replicas: dice.pick(&[1, 1, 2]),
+            sickness: dice.chance(40).then_some(sickness),
+            blind: dice.chance(5),
+            mishaps: dice.pick(&[0, 3, 10, 20]),
+            bad_watches: dice.pick(&[0, 30, 70]),
+            upheavals: true,
+            crash: None,
+            sabotage: None,
+        }
+    }
+
+    /// The seed's cluster and load, with nothing going wrong.
+    pub fn fair(seed: u64) -> Self {
+        Setup { sickness: None, blind: false, mishaps: 0, bad_watches: 0, upheavals: false, ..Setup::of(seed) }
+    }
+
+    pub fn machine_sets(&self) -> impl Iterator<Item = Value> {
+        self.groups.iter().zip('a'..).map(|([min, max, replicas], name)| {
+            let placement = json!({ "region": "us-east-1", "availabilityZone": format!("us-east-1{name}") });
+            let provider =
+                json!({ "kind": "AWSMachineProviderConfig", "instanceType": "m6i.xlarge", "placement": placement });
+            let labels = json!({ SET_LABEL: name });
+            let bounds = json!({ bound_key("min"): min.to_string(), bound_key("max"): max.to_string() });
+            let template =
+                json!({ "metadata": { "labels": labels }, "spec": { "providerSpec": { "value": provider } } });
+            let mut set = json!({
+                "apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet",
+                "metadata": { "name": name, "namespace": NAMESPACE, "annotations": bounds },
+                "spec": { "replicas": replicas, "selector": { "matchLabels": labels }, "template": template },
+            });
+            annotate_machine_set(&mut set).unwrap();
+            set
+        })
+    }
+
+    pub fn pod(&self, app: &str, serial: u64) -> Value {
+        let cpu = if self.seats == 2 { "1500m" } else { "1000m" };
+        let owner = json!({ "kind": "ReplicaSet", "name": app, "controller": true });
+        let mut metadata = in_default(&format!("{app}-{serial}"));
+        (metadata["labels"], metadata["ownerReferences"]) = (json!({ "app": app }), json!([owner]));
+        let mut spec = json!({ "containers": [{ "resources": { "requests": { "cpu": cpu } } }] });
+        match app {
+            ALIEN => spec["schedulerName"] = json!("another"),
+            GARBLED => spec["tolerations"] = json!("none"),
+            _ => {}
+        }
+        json!({ "metadata": metadata, "spec": spec, "status": { "phase": "Pending" } })
+    }
+}
+
+pub fn replica_set(app: &str, replicas: u32) -> Value {
+    json!({ "metadata": in_default(app), "spec": { "replicas": replicas } })
+}
+
+pub fn budget() -> Value {
+    json!({ "metadata": in_default(WEB), "spec": { "maxUnavailable": 1, "selector": { "matchLabels": { "app": WEB } } } })
+}
+
+fn in_default(name: &str) -> Value {
+    json!({ "name": name, "namespace": "default" })
+}

@@ -1,0 +1,203 @@
+//! What happens to the cluster from outside: load, an administrator, dying machines, jumping clocks and partitions.
+
+use bellows_platform::manifest::items;
+use bellows_platform::{Failure, record_failure};
+use serde_json::json;
+
+use crate::cluster::{FOREIGN_CORDON, cordon, set_ready};
+use crate::server::Call;
+use crate::setup::{ALIEN, BATCH, GARBLED, PATIENT, SHY, Sickness, WEB};
+use crate::store::{Kind, MARK, MINUTE, SECOND, bound_key, stamp};
+use crate::world::World;
+
+pub const FOREIGN_MARK: &str = "admin";
+
+impl World {
+    pub fn change_load(&mut self, high: bool) {
+        let seats = self.setup.seats as u32;
+        for (app, most) in [(WEB, 2 * seats), (BATCH, 5 * seats)] {
+            let replicas = if high { self.dice.roll(most / 2, most) } else { self.dice.roll(0, 3) };
+            self.scale_app(app, replicas as usize);
+        }
+    }
+
+    fn scale_app(&mut self, app: &str, replicas: usize) {
+        self.note("load", format_args!("{app} to {replicas}"));
+        self.store.edit(Kind::ReplicaSet, app, |app| app["spec"]["replicas"] = json!(replicas));
+    }
+
+    pub fn upheaval(&mut self) -> Option<()> {
+        let (now, roll) = (self.store.now(), self.dice.roll(0, 15));
+        let set = self.any(Kind::Set, |_| true)?;
+        match roll {
+            0 => self.resize_by_hand(&set.name),
+            1 => {
+                let (min, max) = (self.dice.roll(0, 2), self.dice.roll(2, 5));
+                self.note("new bounds", format_args!("{} {min}..{max}", set.name));
+                self.store.edit(Kind::Set, &set.name, |set| {
+                    set["metadata"]["annotations"][bound_key("min")] = json!(min.to_string());
+                    set["metadata"]["annotations"][bound_key("max")] = json!(max.to_string());
+                });
+            }
+            2 => {
+                let until = now + self.span(0, 40 * SECOND);
+                self.note("slow set controller", format_args!("{} until {}", set.name, stamp(until)));
+                self.stalled.insert(set.name.clone(), until);
+            }
+            3..=7 => self.harm_machine(&set.name)?,
+            8 => {
+                let node = self.any(Kind::Node, |_| true)?;
+                self.meddle(&node.name);
+            }
+            9 | 10 => {
+                let (app, replicas) = (self.dice.pick(&[SHY, ALIEN, GARBLED]), self.dice.roll(1, 2));
+                self.scale_app(app, replicas as usize);
+            }
+            _ => self.harm_process()?,
+        }
+        Some(())
+    }
+
+    /// Another writer gets in between a read and its write.
+    pub fn interfere(&mut self, call: &Call) {
+        if !self.storming || !self.setup.upheavals || !self.dice.chance(12) {
+            return;
+        }
+        match (call.kind, self.dice.chance(50)) {
+            (Some(Kind::Set), true) => self.resize_by_hand(&call.name),
+            (Some(Kind::Set | Kind::Machine), _) => drop(self.harm_machine(&call.name[..1])),
+            (Some(Kind::Node), true) => self.meddle(&call.name),
+            (Some(Kind::Node), false) => self.land_pod(&call.name),
+            _ => {}
+        }
+    }
+
+    fn resize_by_hand(&mut self, set: &str) {
+        let old = self.store.current.get(Kind::Set, set).unwrap().replicas();
+        let new = old.saturating_add_signed(self.dice.pick(&[-2, -1, 1, 2]));
+        if new != old && self.sickness(set) != Some(Sickness::Unreadable) {
+            self.note("administrator resizes", format_args!("{set} {old} -> {new}"));
+            self.store.edit(Kind::Set, set, |set| set["spec"]["replicas"] = json!(new));
+            self.lowerings.remove(set);
+        }
+    }
+
+    fn meddle(&mut self, node: &str) {
+        if self.dice.chance(50) {
+            self.note("administrator cordons", node);
+            return self.store.edit(Kind::Node, node, cordon);
+        }
+        self.note("administrator taints", node);
+        let taint = json!({ "key": format!("example.com/{}", self.next_serial()), "effect": "PreferNoSchedule" });
+        self.store.edit(Kind::Node, node, |node| {
+            node["spec"]["taints"] = items(&node["spec"]["taints"]).iter().cloned().chain([taint]).collect();
+        });
+    }
+
+    fn land_pod(&mut self, node: &str) {
+        let view = &self.store.current;
+        if view.get(Kind::Node, node).is_some_and(|node| node.is_open())
+            && view.pods_on(node).count() < self.setup.seats
+        {
+            let app = self.dice.pick(&[BATCH, ALIEN]);
+            self.scale_app(app, self.store.current.get(Kind::ReplicaSet, app).unwrap().replicas() + 1);
+            let pod = self.add_pod(app);
+            self.bind(&pod, node);
+        }
+    }
+
+    fn harm_machine(&mut self, set: &str) -> Option<()> {
+        let machine = self.any(Kind::Machine, |machine| machine.owner == set && !machine.deleting)?;
+        let (name, node, now) = (&machine.name, &machine.node, self.store.now());
+        match self.dice.roll(0, 6) {
+            0 | 1 => {
+                self.note("machine fails", name);
+                self.store.edit(Kind::Machine, name, |json| record_failure(json, Failure::InstanceLost, &stamp(now)));
+                self.store.edit(Kind::Node, node, |node| set_ready(node, false, now));
+            }
+            2 | 3 => {
+                let until = now + self.span(10 * SECOND, 4 * MINUTE);
+                self.note("machine hangs", format_args!("{name} until {}", stamp(until)));
+                self.due.insert(name.clone(), until);
+                if self.store.current.get(Kind::Node, node)?.is_ready() {
+                    self.store.edit(Kind::Node, node, |node| set_ready(node, false, now));
+                }
+            }
+            4 => {
+                self.note("machine vanishes", name);
+                self.store.remove(Kind::Node, node);
+                if self.dice.chance(50) {
+                    self.store.remove(Kind::Machine, name);
+                }
+            }
+            5 => {
+                self.note("administrator deletes", name);
+                self.store.delete(Kind::Machine, name);
+            }
+            _ => {
+                self.note("administrator marks", name);
+                self.store
+                    .edit(Kind::Machine, name, |json| json["metadata"]["annotations"][MARK] = json!(FOREIGN_MARK));
+            }
+        }
+        Some(())
+    }
+
+    fn harm_process(&mut self) -> Option<()> {
+        let alive: Vec<_> = (0..self.processes.len()).filter(|&id| self.processes[id].task.is_some()).collect();
+        let id = (!alive.is_empty()).then(|| self.dice.pick(&alive))?;
+        match self.dice.roll(0, 5) {
+            0..=2 => {
+                let offset = self.dice.pick(&[5 * SECOND, 70 * SECOND, 5 * MINUTE]) * self.dice.pick(&[-1, 1]);
+                self.set_clock(id, offset);
+            }
+            3 => {
+                self.note("lease cut off", id);
+                self.processes[id].cut_off = self.store.now() + self.span(10 * SECOND, 150 * SECOND);
+            }
+            4 => {
+                self.note("SIGKILL", id);
+                self.processes[id].crash();
+            }
+            _ => {
+                self.note("SIGTERM", id);
+                self.processes[id].stop = None;
+            }
+        }
+        Some(())
+    }
+
+    fn set_clock(&mut self, id: usize, offset: i64) {
+        let process = &mut self.processes[id];
+        let jump = offset - std::mem::replace(&mut process.offset, offset);
+        process.skipped += jump.max(0);
+        if jump != 0 {
+            self.note("clock jumps", format_args!("#{id} to {offset} ms ahead"));
+        }
+    }
+
+    /// Ends every fault but the sick group's.
+    pub fn calm(&mut self) {
+        self.note("calm", "");
+        self.storming = false;
+        self.due.clear();
+        for id in 0..self.processes.len() {
+            self.set_clock(id, 0);
+            self.processes[id].cut_off = 0;
+        }
+        for node in self.store.list(Kind::Node).iter().filter(|node| node.has(FOREIGN_CORDON)) {
+            self.store.edit(Kind::Node, &node.name, |node| {
+                node["spec"]["unschedulable"] = json!(false);
+                node["metadata"]["annotations"].as_object_mut().unwrap().remove(FOREIGN_CORDON);
+            });
+        }
+        self.scale_app(GARBLED, 0);
+    }
+
+    pub fn set_sickness(&mut self, sickness: Option<Sickness>) {
+        self.note("sickness", format_args!("{sickness:?}"));
+        let taints = if sickness == Some(Sickness::Unreadable) { json!("none") } else { json!([]) };
+        self.store.edit(Kind::Set, PATIENT, |set| set["spec"]["template"]["spec"]["taints"] = taints);
+        self.setup.sickness = sickness;
+    }
+}

@@ -1,0 +1,138 @@
+//! The state of one run, and what is known of each autoscaler process in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::hash::{DefaultHasher, Hash};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+
+use crate::dice::Dice;
+use crate::rules::{Lowering, Rule};
+use crate::setup::{PATIENT, Setup, Sickness};
+use crate::store::{KINDS, Kind, Object, Store, Versions};
+
+pub type Shared = Arc<Mutex<World>>;
+
+pub struct World {
+    pub setup: Setup,
+    pub dice: Dice,
+    pub store: Store,
+    pub processes: Vec<Process>,
+    pub storming: bool,
+    pub serial: u64,
+    /// By machine: when it is to take its next step.
+    pub due: BTreeMap<String, i64>,
+    /// By set: until when its controller is slow.
+    pub stalled: BTreeMap<String, i64>,
+    /// By set: what an autoscaler wrote last.
+    pub resized: BTreeMap<String, Arc<Object>>,
+    /// By set: an autoscaler's decrease that the set's controller has yet to carry out.
+    pub lowerings: BTreeMap<String, Lowering>,
+    /// The pods that stand in for evicted ones.
+    pub successors: BTreeSet<String>,
+    /// Writes that scale, as opposed to those of leases, events and the status.
+    pub writes: usize,
+    pub last_write: i64,
+    pub record: Record,
+}
+
+/// What came of a run.
+#[derive(Default)]
+pub struct Record {
+    pub broken: Option<(Rule, String)>,
+    /// How often each kind of fault and write occurred.
+    pub counts: BTreeMap<&'static str, u32>,
+    /// Over every request and its time.
+    pub digest: DefaultHasher,
+    pub prints: bool,
+}
+
+#[derive(Default)]
+pub struct Process {
+    pub identity: String,
+    pub task: Option<AbortHandle>,
+    pub stop: Option<oneshot::Sender<()>>,
+    /// How far its clock is ahead.
+    pub offset: i64,
+    /// The sum of its clock's jumps forward.
+    pub skipped: i64,
+    /// Until when it cannot reach the lease.
+    pub cut_off: i64,
+    /// Until when its watch of the sets delivers nothing.
+    pub sets_held: i64,
+    /// How far its watches had come, and when.
+    pub heard: Vec<(i64, Versions)>,
+    /// Its current run of requests for actions. Every decision that it is acting on was made within it.
+    pub busy: (i64, i64),
+    /// By set: the version at which it last listed the machines.
+    pub looked: BTreeMap<String, u64>,
+    /// The versions of single objects that it was given.
+    pub read: BTreeSet<u64>,
+}
+
+impl Process {
+    pub fn hear(&mut self, kind: Kind, version: u64, now: i64) {
+        let mut versions = self.heard.last().map_or([0; KINDS.len()], |(_, versions)| *versions);
+        versions[kind as usize] = version;
+        self.heard.push((now, versions));
+    }
+
+    pub fn crash(&mut self) {
+        self.task.take().iter().for_each(AbortHandle::abort);
+    }
+}
+
+impl World {
+    pub fn new(seed: u64, setup: Setup, prints: bool) -> Self {
+        World {
+            setup,
+            dice: Dice::new(seed),
+            store: Store::new(),
+            processes: Vec::new(),
+            storming: false,
+            serial: 0,
+            due: BTreeMap::new(),
+            stalled: BTreeMap::new(),
+            resized: BTreeMap::new(),
+            lowerings: BTreeMap::new(),
+            successors: BTreeSet::new(),
+            writes: 0,
+            last_write: 0,
+            record: Record { prints, ..Record::default() },
+        }
+    }
+
+    pub fn note(&mut self, what: &'static str, detail: impl Display) {
+        *self.record.counts.entry(what).or_default() += 1;
+        (self.store.now(), what).hash(&mut self.record.digest);
+        if self.record.prints {
+            eprintln!("{:.3} {what}: {detail}", jiff::Timestamp::from_millisecond(self.store.now()).unwrap());
+        }
+    }
+
+    pub fn fail(&mut self, rule: Rule, why: String) {
+        self.note("BROKEN", format_args!("{rule:?}: {why}"));
+        self.record.broken.get_or_insert((rule, why));
+    }
+
+    pub fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn sickness(&self, set: &str) -> Option<Sickness> {
+        self.setup.sickness.filter(|_| set == PATIENT)
+    }
+
+    /// From `low` to `high` milliseconds.
+    pub fn span(&mut self, low: i64, high: i64) -> i64 {
+        self.dice.roll(low as u32, high as u32).into()
+    }
+
+    pub fn any(&mut self, kind: Kind, suits: impl Fn(&Object) -> bool) -> Option<Arc<Object>> {
+        let found: Vec<_> = self.store.current.all(kind).filter(|object| suits(object)).cloned().collect();
+        (!found.is_empty()).then(|| self.dice.pick(&found))
+    }
+}
