@@ -1,4 +1,6 @@
-//! Kills, handovers, a restarting API server and objects that cannot be read.
+//! Kills, handovers, a restarting API server, silent connections and objects that cannot be read.
+
+use std::time::Duration;
 
 use crate::harness::*;
 
@@ -64,7 +66,7 @@ async fn replicas_hand_over_and_one_that_wakes_without_its_lease_writes_nothing(
     // Longer than any wait of this test, so only a release can end it.
     let first = Autoscaler::start(&stage, &elect(600)).await;
     stage.await_sizes(&[2]).await;
-    let mut second = Autoscaler::start(&stage, &elect(7)).await;
+    let mut second = Autoscaler::start(&stage, &elect(20)).await;
     first.settle().await;
     assert_eq!(fetch(&second.address, "/health-check").await, "OK");
     assert!(!fetch(&second.address, "/metrics").await.contains("cluster_autoscaler_"));
@@ -102,6 +104,27 @@ async fn an_api_server_restart_during_a_scale_up_buys_nothing_twice() {
     // Removals need every watch to be whole again.
     scale(&stage, DEPLOYMENTS, "web", 1).await;
     stage.await_nodes(1).await;
+}
+
+#[tokio::test]
+async fn connections_that_go_silent_are_replaced_and_nothing_is_bought_twice() {
+    let stage = Stage::with(["a", "b"].map(|name| annotated(group(name, (0, 5), 0), FAILURE, "never-joins"))).await;
+    stage.add([deployment("web", 1, "3")]).await;
+    let tapped = Tapped::start(&stage, HASTY).await;
+    // Neither the reply nor the watch tells of the resize.
+    let watch = "watch=true /machinesets";
+    tapped.lag(watch, Duration::from_hours(1));
+    let resize = tapped.trap("PUT /scale").await;
+    tapped.lag(watch, Duration::ZERO);
+    resize.release(Fate::GoSilent);
+    stage.await_sizes(&[1, 0]).await;
+
+    eventually("a second watch", true, async || tapped.seen(watch).len() > 1).await;
+    annotate(&stage, SETS, "a", FAILURE, None).await;
+    stage.await_pods(1, 0).await;
+    assert_eq!((stage.sizes().await, tapped.seen("PUT /scale").len()), (vec![1, 0], 1));
+    scale(&stage, DEPLOYMENTS, "web", 0).await;
+    stage.await_nodes(0).await;
 }
 
 #[tokio::test]

@@ -21,6 +21,8 @@ pub enum Fate {
     Pass,
     /// The server acts on the request, and the client never learns of it.
     LoseReply,
+    /// The server acts on the request, and the connection stays open without another byte.
+    GoSilent,
 }
 
 /// A request that waits for the test. Dropping it means that it never reaches the server.
@@ -123,6 +125,7 @@ async fn relay(
     let (fate, reply) = (fate.await?, real.send(request).await?);
     match fate {
         Fate::LoseReply => Err(io::Error::from(io::ErrorKind::ConnectionReset).into()),
+        Fate::GoSilent => std::future::pending().await,
         Fate::Pass => Ok(reply.map(|body| StreamBody::new(delayed(body, lag)))),
     }
 }

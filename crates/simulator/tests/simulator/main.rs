@@ -7,6 +7,7 @@ mod dumps;
 mod examples;
 mod inputs;
 mod load;
+mod mutations;
 mod policy;
 mod rig;
 mod scheduling;

@@ -4,4 +4,5 @@ mod balancing;
 mod failures;
 mod from_zero;
 mod overbuying;
+mod restarts;
 mod staying;
