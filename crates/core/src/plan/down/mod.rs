@@ -6,6 +6,7 @@
 mod blockers;
 mod candidates;
 mod consolidation;
+mod covers;
 mod detail;
 mod drain;
 mod mover;
@@ -47,6 +48,7 @@ struct Sweep<'s, 'a> {
     floor: Ledger,
     /// The disruptions that the nodes chosen so far take from each budget.
     spent: BTreeMap<&'a ObjectKey, i32>,
+    covers: covers::Covers<'a>,
     mover: Mover,
     /// How many slots scale-up left on the board. Any beyond are replacements on trial.
     ordered_slots: usize,
@@ -69,6 +71,7 @@ pub(super) fn scale_down<'a>(
         remaining: survey.fleets.iter().map(|fleet| fleet.replicas).collect(),
         floor: Ledger::new(&survey.config.limits),
         spent: BTreeMap::new(),
+        covers: covers::Covers::new(survey.snapshot),
         mover: Mover::default(),
         desk,
     };

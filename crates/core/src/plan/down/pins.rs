@@ -48,7 +48,7 @@ impl<'a> Sweep<'_, 'a> {
         if conduct.safe_to_evict != Some(SafeToEvict::Yes) {
             let until = pod.created + rules.system_pod_age;
             let is_system = rules.system_pods && &*pod.key.namespace == "kube-system";
-            if is_system && self.survey.snapshot.budgets_of(pod).next().is_none() && !self.desk.reached(until) {
+            if is_system && self.covers.of(pod).is_empty() && !self.desk.reached(until) {
                 pins.push(Pin::SystemPod { until });
             }
             pins.extend((conduct.safe_to_evict == Some(SafeToEvict::No)).then_some(Pin::NotSafeToEvict));
@@ -93,7 +93,7 @@ impl<'a> Sweep<'_, 'a> {
     }
 
     fn budget_pin(&self, pod: &'a Pod, budgets: Budgets) -> Option<Pin> {
-        let mut covering = self.survey.snapshot.budgets_of(pod);
+        let mut covering = self.covers.of(pod).into_iter();
         let (key, budget) = covering.next()?;
         if let Some((second, _)) = covering.next() {
             return Some(Pin::TwoBudgets { first: key.clone(), second: second.clone() });
@@ -104,7 +104,7 @@ impl<'a> Sweep<'_, 'a> {
 
     pub fn spend_budgets(&mut self, pods: &[&'a Arc<Pod>]) {
         for pod in pods.iter().filter(|pod| must_move(pod)) {
-            self.survey.snapshot.budgets_of(pod).for_each(|(key, _)| *self.spent.entry(key).or_default() += 1);
+            self.covers.of(pod).into_iter().for_each(|(key, _)| *self.spent.entry(key).or_default() += 1);
         }
     }
 }
