@@ -136,6 +136,8 @@ fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16) -> Result<P
         &format!("--service-account-key-file={TOKEN_PUBLIC_KEY}"),
         &format!("--service-account-signing-key-file={TOKEN_KEY}"),
         "--service-cluster-ip-range=172.30.0.0/16",
+        // No simulated node has such an address, so a request for logs never leaves this machine.
+        "--kubelet-preferred-address-types=ExternalDNS",
         "--allow-privileged",
         "--profiling=false",
     ];

@@ -51,7 +51,7 @@ impl<'a> Sweep<'_, 'a> {
         blockers
     }
 
-    /// The node that only lacks room, and the least of it; else the roomiest of all.
+    /// The node that only lacks room, and the least of it; else the roomiest of all but tainted masters.
     fn nearest(&mut self, pod: &'a Pod) -> Option<Nearest> {
         let demand = self.board.demand(pod);
         let (slots, asked) = (self.board.slots(), self.board.requests(demand));
@@ -63,6 +63,9 @@ impl<'a> Sweep<'_, 'a> {
                 continue;
             }
             let Some(misfit) = self.board.misfit(demand, to) else { continue };
+            if matches!(misfit, Misfit::Taint { .. }) && slots[to].node.is_control_plane() {
+                continue;
+            }
             let rank = (matches!(misfit, Misfit::Taint { .. } | Misfit::Selector { .. }), gap);
             if best.as_ref().is_none_or(|(best, _)| rank < *best) {
                 best = Some((rank, Nearest { node: slots[to].node.name.clone(), misfit }));
