@@ -26,6 +26,9 @@ async fn pods_run_finish_and_stop_and_the_scheduler_follows_its_profile() {
     lab.apply(pod("job", json!({ "lab.bellows.dev/run-time": "200ms" }))).await.unwrap();
     lab.apply(pod("slow", json!({ "lab.bellows.dev/stop-time": "1500ms" }))).await.unwrap();
     eventually("phases", ["Running", "Succeeded"], async || phases(&lab, PODS, "").await).await;
+    let logs = kube::core::Request::new(PODS).logs("slow", &Default::default()).unwrap();
+    let refusal = lab.client().request_text(logs).await.unwrap_err().to_string();
+    assert!(refusal.contains("no preferred addresses"), "the API server must dial no node: {refusal}");
     let deleted = Instant::now();
     delete(&lab, PODS, "slow").await;
     eventually("pods", ["job"], async || names(&lab, PODS, "").await).await;
