@@ -148,10 +148,18 @@ async fn machines_may_live_in_a_management_cluster() {
 async fn on_openshift_the_authoritative_twin_is_scaled() {
     let fleet = Fleet::start(V1Beta2, "openshift-cluster-api", stock()).await;
     let (stage, sets) = (&fleet.stage, fleet.url("machinesets"));
+    // OpenShift's CRD has the field only under a feature gate.
+    let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    let mut versions = get(stage, crds, "machinesets.machine.openshift.io").await["spec"]["versions"].take();
+    if let Some(fields) = versions[0].pointer_mut("/schema/openAPIV3Schema/properties/spec/properties") {
+        fields["authoritativeAPI"] = json!({ "type": "string" });
+    }
+    patch(stage, crds, "machinesets.machine.openshift.io", json!({ "spec": { "versions": versions } })).await;
     let mut mirror = group("twin", (0, 5), 0);
     mirror["spec"]["authoritativeAPI"] = "ClusterAPI".into();
+    eventually("the field", true, async || stage.apply(mirror.clone()).await.is_ok()).await;
     let twin = annotated(annotated(fleet.group("MachineSet", "twin", 0), CAPACITY_CPU, "4"), CAPACITY_MEMORY, "16Gi");
-    stage.add([mirror, twin, deployment("web", 2, "3")]).await;
+    stage.add([twin, deployment("web", 2, "3")]).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api";
     let autoscaler = Autoscaler::start(stage, &format!("{discovery} {HASTY}")).await;
