@@ -34,10 +34,10 @@ impl Prometheus {
         let config = json!({ "scrape_configs": [{ "job_name": "autoscaler", "scrape_interval": "1s", "static_configs": targets }] });
         std::fs::write(lab.dir().join("prometheus.yml"), config.to_string()).unwrap();
         let mut command = Command::new(programs::locate(programs::PROMETHEUS, None).unwrap());
-        let child = Child::spawn(lab, command.current_dir(lab.dir()).arg("--web.listen-address=127.0.0.1:0"));
+        // Older versions do not say which port they were given.
+        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let child = Child::spawn(lab, command.current_dir(lab.dir()).arg(format!("--web.listen-address={address}")));
         child.await_log("Server is ready to receive web requests").await;
-        let line = child.await_log("msg=\"Listening on\"").await;
-        let address = line.split_once("address=").unwrap().1.split(' ').next().unwrap().to_owned();
         Prometheus { _child: child, address }
     }
 

@@ -122,7 +122,7 @@ async fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
     stage.await_event("ScaleDownFailed", "pod default/task landed on it").await;
     await_only(&stage, &nodes, &tapped).await;
     assert!(!tapped.seen("GET /pods spec.nodeName").is_empty(), "the last look was never needed");
-    assert_eq!((tapped.seen("PUT machine"), tapped.seen("/eviction")), (vec![], vec![]));
+    assert_eq!((tapped.seen("PUT /apis/machine"), tapped.seen("/eviction")), (vec![], vec![]));
 }
 
 /// Case 26.

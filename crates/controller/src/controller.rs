@@ -52,19 +52,24 @@ impl Controller {
             pilot.observer.voice.tell(subject, Reason::Normal("LeaderElection"), &message);
             pilot
         };
-        let mut pilot = tokio::select! {
+        let pilot = tokio::select! {
             biased;
-            () = &mut stop => return Ok(()),
-            pilot = start => pilot,
+            () = &mut stop => None,
+            pilot = start => Some(pilot),
         };
-        self.metrics.set(LEADER, &[], 1);
-        tokio::select! {
-            biased;
-            Some(_) = renewal.join_next() => bail!("lost master: the lease was not renewed in time"),
-            () = &mut stop => {}
-            Err(error) = pilot.fly() => return Err(error),
-        }
-        let is_settled = pilot.land().await;
+        let is_settled = match pilot {
+            None => lease.as_ref().is_some_and(Lease::is_clear),
+            Some(mut pilot) => {
+                self.metrics.set(LEADER, &[], 1);
+                tokio::select! {
+                    biased;
+                    Some(_) = renewal.join_next() => bail!("lost master: the lease was not renewed in time"),
+                    () = &mut stop => {}
+                    Err(error) = pilot.fly() => return Err(error),
+                }
+                pilot.land().await
+            }
+        };
         renewal.shutdown().await;
         if let Some(lease) = lease.filter(|_| is_settled)
             && let Err(error) = lease.release().await
@@ -107,5 +112,53 @@ impl Controller {
             },
             observer: Observer::start(settings, (self.metrics.clone(), self.health.clone()), writer, status_map),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::sync::Mutex;
+    use std::time::Duration;
+
+    use hyper::{Method, Request, Response};
+    use kube::client::Body;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_is_stopped_while_it_starts_releases_the_lease() {
+        let lease = Arc::new(Mutex::new(json!({ "spec": { "holderIdentity": "" } })));
+        let stored = lease.clone();
+        // Only the lease answers, so the start never ends.
+        let server = tower::service_fn(move |request: Request<Body>| {
+            let lease = stored.clone();
+            async move {
+                if !request.uri().path().contains("/leases/") {
+                    std::future::pending::<()>().await;
+                }
+                if request.method() == Method::PUT {
+                    let body = request.into_body().collect_bytes().await.unwrap();
+                    *lease.lock().unwrap() = serde_json::from_slice::<Value>(&body).unwrap();
+                }
+                Ok::<_, Infallible>(Response::new(Body::from(lease.lock().unwrap().to_string().into_bytes())))
+            }
+        });
+        let controller = Controller {
+            settings: Settings::parse(["--v=0"]).unwrap(),
+            servers: Servers::one(kube::Client::new(server, "default")),
+            clock: Clock::system(),
+            identity: "us".into(),
+            metrics: Registry::default(),
+            health: Health::default(),
+        };
+        let holder = || lease.lock().unwrap()["spec"]["holderIdentity"].clone();
+        let stop = async {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            assert_eq!(holder(), "us");
+        };
+        controller.run(stop).await.unwrap();
+        assert_eq!(holder(), "");
     }
 }

@@ -98,6 +98,11 @@ impl Lease {
         sleep_until(self.clear_at.unwrap_or_else(Instant::now)).await;
     }
 
+    /// Whether the lease was taken, and no write of its last holder can still land.
+    pub(crate) fn is_clear(&self) -> bool {
+        self.clear_at.is_some_and(|at| at <= Instant::now())
+    }
+
     /// Renews the lease, and returns only once it is lost.
     pub async fn keep(mut self, permit: Permit) {
         let mut pause = self.terms.election.retry_period;

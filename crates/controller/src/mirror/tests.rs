@@ -27,7 +27,7 @@ fn mirror(resource: &'static str, script: impl Into<VecDeque<Reply>>) -> (Mirror
     let service = tower::service_fn(move |request: Request<kube::client::Body>| {
         let query = request.uri().query().unwrap_or_default();
         let is_watch = query.contains("watch=true");
-        let scripted = request.uri().path().ends_with(resource).then(|| {
+        let scripted = (request.uri().path().rsplit('/').next() == Some(resource)).then(|| {
             log.lock().unwrap().push(query.to_owned());
             script.pop_front()
         });
