@@ -19,7 +19,9 @@ const STOCK: Duration = Duration::from_secs(10);
 
 /// Opens a watch, and returns the wait for the first object that `is_it`.
 async fn first(lab: &Lab, url: &str, is_it: impl Fn(&Value) -> bool) -> impl Future<Output = Instant> {
-    let request = kube::core::Request::new(url).watch(&WatchParams::default(), "0").unwrap();
+    let objects = kube::core::Request::new(url);
+    let listed: Value = lab.client().request(objects.list(&Default::default()).unwrap()).await.unwrap();
+    let request = objects.watch(&WatchParams::default(), text(&listed["metadata"]["resourceVersion"])).unwrap();
     let events = lab.client().request_events::<Value>(request).await.unwrap();
     async move {
         let mut events = pin!(events);

@@ -1,6 +1,6 @@
 //! The autoscaler's start, memory and idle CPU on a real control plane with 1,000 nodes and 33,000 pods.
 //!
-//! `cargo bench --bench scale -- --help` lists the options. Needs Linux and about 8 GiB.
+//! `cargo bench --bench scale -- --help` lists the options. Needs Linux and about 16 GiB.
 
 #[path = "../tests/lab/harness/mod.rs"]
 mod harness;
