@@ -45,9 +45,3 @@ async fn main() {
     }
     assert!(mebibytes(operator, "VmHWM:") < TARGET_MIB, "the target is a peak under {TARGET_MIB} MiB");
 }
-
-fn mebibytes(process: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let kibibytes = status.split_whitespace().skip_while(|word| *word != field).nth(1).unwrap();
-    kibibytes.parse::<f64>().unwrap() / 1024.0
-}

@@ -117,11 +117,6 @@ fn cpu_time(process: &Child) -> Duration {
     Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
-fn peak_mib(process: &Child) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
-}
-
 async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figures {
     sleep(Duration::from_secs(20)).await;
     let mut listings = [bare_listing(stage).await, bare_listing(stage).await, bare_listing(stage).await];
@@ -149,7 +144,7 @@ async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figu
         autoscaler.log().lines().filter(|line| line.contains("Listed Pod:")).count()
     );
     assert_eq!(stage.sizes().await.iter().sum::<usize>(), whole, "nodes were bought twice");
-    Figures { listing, resize, idle_percent, peak_mib: peak_mib(&autoscaler) }
+    Figures { listing, resize, idle_percent, peak_mib: mebibytes(autoscaler.id(), "VmHWM:") }
 }
 
 fn print(name: &str, Figures { listing, resize, idle_percent, peak_mib }: &Figures) {

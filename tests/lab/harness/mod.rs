@@ -15,7 +15,7 @@ pub use bellows_lab::{Lab, NAMESPACE, Options};
 pub use bellows_platform::keys::{BOOT_TIME, FAILURE};
 pub use bellows_platform::manifest::{annotation, items, name, text};
 pub use common::*;
-pub use process::{Autoscaler, Child, fetch};
+pub use process::{Autoscaler, Child, fetch, mebibytes};
 pub use serde_json::{Value, json};
 pub use tap::{Call, Fate, Tapped};
 use tokio::sync::{Semaphore, SemaphorePermit};

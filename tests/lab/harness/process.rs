@@ -121,3 +121,10 @@ pub async fn fetch(address: &str, path: &str) -> String {
     stream.read_to_string(&mut reply).await.unwrap();
     reply.split_once("\r\n\r\n").unwrap().1.to_owned()
 }
+
+/// A field of a process' memory status, such as `VmHWM:`.
+pub fn mebibytes(process: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let kibibytes = status.split_whitespace().skip_while(|word| *word != field).nth(1).unwrap();
+    kibibytes.parse::<f64>().unwrap() / 1024.0
+}
