@@ -44,7 +44,7 @@ impl<'a> Checker<'a> {
     /// The nodes whose removal this plan begins.
     fn newly_tainted(&self) -> Vec<&'a Node> {
         let named = self.plan.actions.iter().filter_map(|action| match action {
-            Action::Taint { node, .. } => self.snapshot.nodes.get(&node.key.name),
+            Action::Taint { node, .. } => self.snapshot.node(&node.key.name),
             _ => None,
         });
         named.collect()
@@ -93,8 +93,8 @@ impl<'a> Checker<'a> {
     }
 
     fn node_of(&self, machine: &Machine) -> Option<&'a Node> {
-        let by_name = machine.node.as_ref().and_then(|name| self.snapshot.nodes.get(name));
-        by_name.or_else(|| self.snapshot.nodes.values().find(|node| runs_on(node, machine)))
+        let by_name = machine.node.as_ref().and_then(|name| self.snapshot.node(name));
+        by_name.or_else(|| self.snapshot.nodes().find(|node| runs_on(node, machine)))
     }
 
     /// The nodes behind a group's replicas.
@@ -102,7 +102,7 @@ impl<'a> Checker<'a> {
         let members = self.members(group);
         if members.is_empty() {
             let listed = |node: &&Node| node.provider_id.as_ref().is_some_and(|id| group.provider_ids.contains(id));
-            return self.snapshot.nodes.values().filter(listed).collect();
+            return self.snapshot.nodes().filter(listed).collect();
         }
         members.into_iter().filter_map(|machine| self.node_of(machine)).collect()
     }

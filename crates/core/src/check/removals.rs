@@ -99,7 +99,7 @@ impl<'a> Checker<'a> {
                 continue;
             };
             self.found.extend(self.snapshot.unsynced().map(|kind| Violation::Unsynced { kind }));
-            if !self.snapshot.nodes.get(node).is_some_and(|node| has_deletion_taint(node) && self.is_leaving(node)) {
+            if !self.snapshot.node(node).is_some_and(|node| has_deletion_taint(node) && self.is_leaving(node)) {
                 self.found.push(Violation::PodPinned { pod: pod.key.clone(), why: "its node is not being removed" });
             } else if self.matters(pod) {
                 self.may_move(pod);

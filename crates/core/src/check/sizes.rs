@@ -105,7 +105,7 @@ impl<'a> Checker<'a> {
         for (limit, Range { min, max }) in fixed.into_iter().chain(gpus) {
             let booting: i64 = coming.iter().map(|(node, (booting, _))| weight(&limit, node) * booting).sum();
             let ordered: i64 = coming.iter().map(|(node, (_, ordered))| weight(&limit, node) * ordered).sum();
-            let all = || self.snapshot.nodes.values();
+            let all = || self.snapshot.nodes();
             let total = all().map(|node| weight(&limit, node)).sum::<i64>() + booting + ordered;
             if ordered > 0 && total > max {
                 self.found.push(Violation::PastLimit { limit: limit.clone(), total, bound: max });

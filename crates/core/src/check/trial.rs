@@ -51,7 +51,7 @@ impl<'a> Checker<'a> {
             bound: pods.remove(&node.name).unwrap_or_default(),
             placed: Vec::new(),
         };
-        self.snapshot.nodes.values().map(host).collect()
+        self.snapshot.nodes().map(host).collect()
     }
 
     pub(super) fn replay_trial(&mut self) {

@@ -4,14 +4,13 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::demand::{DemandId, Demands};
 use super::looks::{Look, Looks};
 use super::needs::{Needs, allocated_devices};
 use super::topology::Topology;
 use crate::model::*;
 use crate::report::Template;
+use crate::snapshot::Site;
 use crate::{Load, Snapshot};
 
 /// Real nodes come first, in name order.
@@ -129,8 +128,7 @@ pub struct Board<'a> {
     pub(super) cutoff: i32,
     pub(super) slots: Vec<Slot<'a>>,
     pub(super) gauges: Vec<Gauge>,
-    looks: Looks<'a>,
-    pub(super) by_name: FxHashMap<&'a str, SlotId>,
+    looks: Looks,
     pub(super) topology: Topology<'a>,
     pub(super) demands: Demands<'a>,
     moves: Vec<Move<'a>>,
@@ -141,8 +139,7 @@ impl<'a> Board<'a> {
     pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
         let devices = snapshot.devices();
         let mut looks = Looks::default();
-        let slot = |node: &'a Node| {
-            let load = snapshot.load(&node.name);
+        let slot = |Site { node, load, appearance, .. }: &'a Site| {
             let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
             let mut free = node.allocatable.minus(&load.requested);
             if load.has_expendable(cutoff) {
@@ -154,20 +151,19 @@ impl<'a> Board<'a> {
                 free.add(&allocated_devices(snapshot, counted()), -1);
             }
             let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
-            let mut slot = Slot::new(node, looks.of_node(node), load, free, limits);
+            let mut slot = Slot::new(node, looks.of(appearance), load, free, limits);
             if load.port_users > 0 {
                 slot.ports = counted().flat_map(|pod| &pod.shape.ports).collect();
             }
             slot
         };
-        let slots: Vec<_> = snapshot.nodes().map(slot).collect();
+        let slots: Vec<_> = snapshot.node_sites().map(slot).collect();
         Board {
             snapshot,
             cutoff,
             gauges: slots.iter().map(Slot::gauge).collect(),
             slots,
             looks,
-            by_name: snapshot.nodes().enumerate().map(|(id, node)| (&*node.name, id)).collect(),
             topology: Topology::default(),
             demands: Demands::default(),
             moves: Vec::new(),
@@ -179,7 +175,7 @@ impl<'a> Board<'a> {
     }
 
     pub fn slot_of(&self, node: &str) -> Option<SlotId> {
-        self.by_name.get(node).copied()
+        self.snapshot.roster().rank(self.snapshot.sites.id(node)?)
     }
 
     /// Keeps searches away from a node for the rest of the pass.
@@ -199,7 +195,7 @@ impl<'a> Board<'a> {
         let id = self.slots.len();
         let mut slot = Slot::new(
             &template.node,
-            self.looks.of_template(template),
+            self.looks.of(template),
             self.snapshot.load(""),
             template.free.clone(),
             &template.attach_limits,

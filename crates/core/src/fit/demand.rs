@@ -189,8 +189,9 @@ impl<'a> Board<'a> {
     }
 
     fn watch(&mut self, counter: CounterId, source: usize, seats: &FxHashMap<Seat, i32>) {
+        let roster = self.snapshot.roster();
         let on_board = seats.iter().filter(|(seat, _)| seat.priority >= self.cutoff).filter_map(|(seat, count)| {
-            let slot = *self.by_name.get(&*seat.node)?;
+            let slot = roster.rank(seat.site)?;
             (self.slots[slot].presence == Presence::Here).then_some((slot, seat, *count))
         });
         self.topology.watch(counter, source, on_board);

@@ -1,60 +1,23 @@
 //! Nodes that differ only in name look the same to most pods, so taints and selectors are judged once for all of them.
 
 use std::cell::RefCell;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::model::*;
-use crate::report::Template;
 use crate::snapshot::address;
 
 pub(super) type Look = u32;
 
-/// A real node, compared by its taints and by the addresses of its labels, which the snapshot interns.
-struct Appearance<'a>(&'a Node);
-
-impl Appearance<'_> {
-    fn labels(&self) -> impl Iterator<Item = (*const u8, Option<*const u8>)> {
-        self.0.labels.iter().map(|(key, value)| (key.as_ptr(), (&**key != keys::HOSTNAME).then(|| value.as_ptr())))
-    }
-}
-
-impl Hash for Appearance<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.labels().for_each(|label| label.hash(state));
-        self.0.taints.hash(state);
-    }
-}
-
-impl PartialEq for Appearance<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.labels().eq(other.labels()) && self.0.taints == other.0.taints
-    }
-}
-
-impl Eq for Appearance<'_> {}
-
+/// Numbers the appearances of nodes, and templates, by their addresses.
 #[derive(Default)]
-pub(super) struct Looks<'a> {
-    nodes: FxHashMap<Appearance<'a>, Look>,
-    templates: FxHashMap<usize, Look>,
-}
+pub(super) struct Looks(FxHashMap<usize, Look>);
 
-impl<'a> Looks<'a> {
-    fn next(&self) -> Look {
-        (self.nodes.len() + self.templates.len()) as Look
-    }
-
-    pub fn of_node(&mut self, node: &'a Node) -> Look {
-        let next = self.next();
-        *self.nodes.entry(Appearance(node)).or_insert(next)
-    }
-
-    pub fn of_template(&mut self, template: &'a Arc<Template>) -> Look {
-        let next = self.next();
-        *self.templates.entry(address(template)).or_insert(next)
+impl Looks {
+    pub fn of<T>(&mut self, appearance: &Arc<T>) -> Look {
+        let next = self.0.len() as Look;
+        *self.0.entry(address(appearance)).or_insert(next)
     }
 }
 

@@ -55,6 +55,10 @@ impl Node {
         keys::CONTROL_PLANE_ROLES.iter().any(|role| self.labels.has(role))
     }
 
+    pub(crate) fn is_virtual(&self) -> bool {
+        self.labels.get("type").is_some_and(|kind| &**kind == "virtual-kubelet")
+    }
+
     /// The value under the stable name of a label, else under its beta name.
     pub fn label(&self, names: [&str; 2]) -> Option<&Str> {
         names.iter().find_map(|name| self.labels.get(name))

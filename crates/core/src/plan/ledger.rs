@@ -3,9 +3,10 @@
 use crate::config::Limits;
 use crate::model::{Labels, Node, Resources, Str, keys};
 use crate::report::{Breach, Limit, LimitUse};
+use crate::snapshot::Appearance;
 
 /// What one node adds to the sums.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Footprint<'a> {
     cores: i64,
     memory: i64,
@@ -19,13 +20,22 @@ impl<'a> Footprint<'a> {
         Footprint { cores: size.cores(), memory: size.memory, gpus, accelerator }
     }
 
+    /// For a template's node.
+    pub fn of(node: &'a Node) -> Self {
+        if node.is_virtual() {
+            return Footprint::default();
+        }
+        Footprint::new(&node.capacity, node.allocatable.gpus(), &node.labels)
+    }
+
     /// `expected_gpus` stand in for those that have not appeared yet.
-    pub fn of(node: &'a Node, expected_gpus: i64) -> Self {
-        if node.labels.get("type").is_some_and(|kind| &**kind == "virtual-kubelet") {
-            return Footprint::new(&Resources::default(), 0, &node.labels);
+    pub fn of_real(node: &Node, appearance: &'a Appearance, expected_gpus: i64) -> Self {
+        if appearance.is_virtual {
+            return Footprint::default();
         }
         let gpus = if node.allocatable.has_accelerator() { node.allocatable.gpus() } else { expected_gpus };
-        Footprint::new(&node.capacity, gpus, &node.labels)
+        let accelerator = appearance.accelerator.as_ref();
+        Footprint { cores: node.capacity.cores(), memory: node.capacity.memory, gpus, accelerator }
     }
 
     /// For a node that may not have its group's labels yet.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address;
+use super::sites::SiteId;
 use crate::model::{AffinityTerm, Identity, Operator, Pod, PodSelector, Str};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Seat {
-    pub node: Str,
+    pub site: SiteId,
     pub priority: i32,
     pub terminating: bool,
 }
@@ -65,7 +66,7 @@ impl<T> Default for Cohorts<T> {
 
 impl<T: Hooked> Cohorts<T> {
     /// Counts `pod` in (`delta` 1) or out (-1) of the cohort of an interned value.
-    pub fn count(&mut self, value: &Arc<T>, pod: &Pod, delta: i32) {
+    pub fn count(&mut self, value: &Arc<T>, pod: &Pod, site: Option<SiteId>, delta: i32) {
         let id = address(value);
         let cohort = self.by_address.entry(id).or_insert_with(|| {
             for hook in value.hooks() {
@@ -74,8 +75,8 @@ impl<T: Hooked> Cohorts<T> {
             Cohort { value: value.clone(), members: 0, seats: FxHashMap::default() }
         });
         cohort.members += delta;
-        if let Some(node) = pod.node() {
-            let seat = Seat { node: node.clone(), priority: pod.shape.priority, terminating: pod.deletion.is_some() };
+        if let Some(site) = site {
+            let seat = Seat { site, priority: pod.shape.priority, terminating: pod.deletion.is_some() };
             match cohort.seats.entry(seat) {
                 Entry::Occupied(seated) if *seated.get() + delta == 0 => drop(seated.remove()),
                 seated => *seated.or_default() += delta,

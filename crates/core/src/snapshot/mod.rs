@@ -2,25 +2,30 @@
 //!
 //! Whatever the planner iterates is ordered by name, so the order of arrival cannot show in a plan.
 
+mod budgets;
 mod cohorts;
 mod export;
 mod pods;
 mod pool;
+mod roster;
+mod sites;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 pub(crate) use cohorts::Seat;
 pub use pods::Load;
 pub(crate) use pool::address;
+use roster::Roster;
 use rustc_hash::FxHashMap;
+pub(crate) use sites::{Appearance, Site};
 
 use crate::model::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub(crate) pods: pods::Pods,
-    pub(crate) nodes: BTreeMap<Str, Node>,
+    pub(crate) sites: sites::Sites,
     pub(crate) groups: BTreeMap<ObjectId, Group>,
     pub(crate) machines: BTreeMap<ObjectId, Machine>,
     pub(crate) daemon_sets: BTreeMap<ObjectKey, Arc<Pod>>,
@@ -40,6 +45,8 @@ pub struct Snapshot {
     pub(crate) priorities: BTreeMap<ObjectKey, Priorities>,
     pub(crate) unreadable: BTreeMap<ObjectId, Str>,
     unsynced: BTreeSet<Kind>,
+    roster: OnceLock<Roster>,
+    budget_index: OnceLock<budgets::BudgetIndex>,
 }
 
 static NO_LOAD: LazyLock<Load> = LazyLock::new(Load::default);
@@ -54,18 +61,21 @@ impl Snapshot {
     /// Adds or replaces an object. Returns whether anything that the planner reads has changed.
     pub fn put(&mut self, id: ObjectId, object: Object) -> bool {
         let healed = !matches!(object, Object::Unreadable(_)) && self.unreadable.remove(&id).is_some();
+        let is_linked = matches!(object, Object::Group(_) | Object::Machine(_));
         let changed = match object {
-            Object::Pod(pod) => self.pods.put(pod),
+            Object::Pod(pod) => self.pods.put(pod, &mut self.sites),
             Object::Template(pod) => self.put_template(&id, Some(pod)),
-            Object::Node(mut node) => {
-                node.labels.share(|text| self.pods.strings.share(text));
-                put(&mut self.nodes, id.key.name, *node)
-            }
+            Object::Node(node) => self.put_node(id.key.name, *node),
             Object::Group(group) => put(&mut self.groups, id, *group),
             Object::Machine(machine) => put(&mut self.machines, id, *machine),
             Object::Namespace(labels) => put(&mut self.namespaces, id.key.name, labels),
             Object::Workload(workload) => self.workloads.insert(id, workload.clone()) != Some(workload),
-            Object::Budget(budget) => put(&mut self.budgets, id.key, budget),
+            Object::Budget(budget) => {
+                if self.budgets.get(&id.key).is_none_or(|old| old.selector != budget.selector) {
+                    self.budget_index.take();
+                }
+                put(&mut self.budgets, id.key, budget)
+            }
             Object::Claim(claim) => put(&mut self.claims, id.key, claim),
             Object::Volume(volume) => put(&mut self.volumes, id.key.name, volume),
             Object::StorageClass(class) => put(&mut self.storage_classes, id.key.name, class),
@@ -82,7 +92,23 @@ impl Snapshot {
                 put(&mut self.unreadable, id, why)
             }
         };
+        if changed && is_linked {
+            self.roster.take();
+        }
         changed || healed
+    }
+
+    fn put_node(&mut self, name: Str, mut node: Node) -> bool {
+        let old = self.sites.node(&name);
+        if old == Some(&node) {
+            return false;
+        }
+        if !old.is_some_and(|old| Roster::is_blind_to(old, &node)) {
+            self.roster.take();
+        }
+        node.labels.share(|text| self.pods.strings.share(text));
+        self.sites.put_node(name, node);
+        true
     }
 
     /// Returns whether the object was there.
@@ -90,14 +116,17 @@ impl Snapshot {
         let (key, name) = (&id.key, &id.key.name);
         let was_unreadable = self.unreadable.remove(id).is_some();
         let was_there = match id.kind {
-            Kind::Pod => self.pods.remove(key),
+            Kind::Pod => self.pods.remove(key, &mut self.sites),
             Kind::DaemonSet | Kind::PodTemplate => self.put_template(id, None),
-            Kind::Node => self.nodes.remove(name).is_some(),
+            Kind::Node => self.sites.remove_node(name),
             Kind::Namespace => self.namespaces.remove(name).is_some(),
             Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Job => {
                 self.workloads.remove(id).is_some()
             }
-            Kind::PodDisruptionBudget => self.budgets.remove(key).is_some(),
+            Kind::PodDisruptionBudget => {
+                self.budget_index.take();
+                self.budgets.remove(key).is_some()
+            }
             Kind::PersistentVolumeClaim => self.claims.remove(key).is_some(),
             Kind::PersistentVolume => self.volumes.remove(name).is_some(),
             Kind::StorageClass => self.storage_classes.remove(name).is_some(),
@@ -113,6 +142,9 @@ impl Snapshot {
                 self.groups.remove(id).is_some()
             }
         };
+        if id.kind.counts_capacity() && id.kind != Kind::Pod {
+            self.roster.take();
+        }
         was_there || was_unreadable
     }
 
@@ -123,8 +155,8 @@ impl Snapshot {
             Some(pod) => table.insert(id.key.clone(), pod.clone()),
             None => table.remove(&id.key),
         };
-        new.iter().for_each(|pod| self.pods.enrol(pod, 1));
-        old.iter().for_each(|pod| self.pods.enrol(pod, -1));
+        new.iter().for_each(|pod| self.pods.enrol(pod, None, 1));
+        old.iter().for_each(|pod| self.pods.enrol(pod, None, -1));
         new != old
     }
 
@@ -142,11 +174,19 @@ impl Snapshot {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.nodes.values()
+        self.node_sites().map(|site| &site.node)
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {
-        self.nodes.get(name)
+        self.sites.node(name)
+    }
+
+    pub(crate) fn node_sites(&self) -> impl ExactSizeIterator<Item = &Site> {
+        self.sites.in_order().map(|id| &self.sites[id])
+    }
+
+    pub(crate) fn roster(&self) -> &Roster {
+        self.roster.get_or_init(|| Roster::of(self))
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &Group> {
@@ -186,7 +226,7 @@ impl Snapshot {
     }
 
     pub fn load(&self, node: &str) -> &Load {
-        self.pods.loads.get(node).unwrap_or(&NO_LOAD)
+        self.sites.id(node).map_or(&NO_LOAD, |id| &self.sites[id].load)
     }
 
     /// The pod that each DaemonSet would make.
@@ -200,9 +240,8 @@ impl Snapshot {
 
     /// The disruption budgets that cover a pod.
     pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a ObjectKey, &'a Budget)> {
-        let in_namespace = self.budgets.range(pod.key.sibling(&Str::default())..);
-        in_namespace
-            .take_while(|(key, _)| key.namespace == pod.key.namespace)
+        let candidates = self.budget_index.get_or_init(|| budgets::BudgetIndex::of(&self.budgets)).candidates(pod);
+        (candidates.into_iter().map(|key| (key, &self.budgets[key])))
             .filter(|(_, budget)| budget.selector.as_ref().is_some_and(|pods| pods.matches(&pod.identity.labels)))
     }
 

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::cohorts::Cohorts;
 use super::pool::Pool;
+use super::sites::{SiteId, Sites};
 use crate::model::*;
 
 /// The pods bound to one node, with the sums that spare a pass from walking them.
@@ -26,6 +27,26 @@ pub struct Load {
 }
 
 impl Load {
+    fn insert(&mut self, pod: &Arc<Pod>) {
+        let at = self.pods.partition_point(|other| other.key < pod.key);
+        self.pods.insert(at, pod.clone());
+        self.tally(pod, 1);
+        self.lowest_priority = Some(self.lowest_priority.unwrap_or(i32::MAX).min(pod.shape.priority));
+    }
+
+    fn remove(&mut self, pod: &Arc<Pod>) {
+        self.pods.retain(|other| !Arc::ptr_eq(other, pod));
+        self.tally(pod, -1);
+        if self.pods.is_empty() {
+            // Sums of absurd requests saturate, and would not come back to zero.
+            *self = Load::default();
+        }
+        let priorities = || self.pods.iter().map(|pod| pod.shape.priority);
+        if !priorities().any(|priority| Some(priority) == self.lowest_priority) {
+            self.lowest_priority = priorities().min();
+        }
+    }
+
     fn tally(&mut self, pod: &Pod, delta: isize) {
         self.requested.add(&pod.shape.requests, delta as i64);
         match pod.conduct.role {
@@ -52,7 +73,6 @@ impl Load {
 pub(crate) struct Pods {
     pub all: FxHashMap<ObjectKey, Arc<Pod>>,
     pub unbound: BTreeMap<ObjectKey, Arc<Pod>>,
-    pub loads: FxHashMap<Str, Load>,
     pub identities: Cohorts<Identity>,
     pub repellers: Cohorts<AffinityTerm>,
     /// Each DaemonSet's pods, by age. They show what admission adds to its template.
@@ -93,32 +113,28 @@ impl Pods {
     }
 
     /// Makes an interned pod, real or only a template, known to selectors (`delta` 1), or forgets it (-1).
-    pub fn enrol(&mut self, pod: &Pod, delta: i32) {
-        self.identities.count(&pod.identity, pod, delta);
+    pub fn enrol(&mut self, pod: &Pod, site: Option<SiteId>, delta: i32) {
+        self.identities.count(&pod.identity, pod, site, delta);
         for term in &pod.shape.anti_affinity {
-            self.repellers.count(term, pod, delta);
+            self.repellers.count(term, pod, site, delta);
         }
         if !pod.shape.spread.is_empty() || !pod.shape.affinity.is_empty() {
             self.topological = self.topological.wrapping_add_signed(delta as isize);
         }
     }
 
-    pub fn put(&mut self, pod: Pod) -> bool {
+    pub fn put(&mut self, pod: Pod, sites: &mut Sites) -> bool {
         if self.all.get(&pod.key).is_some_and(|known| **known == pod) {
             return false;
         }
         let pod = self.intern(pod);
-        self.remove(&pod.key);
-        self.enrol(&pod, 1);
+        self.remove(&pod.key, sites);
+        let site = pod.node().map(|node| sites.edit(node, |site| site.load.insert(&pod)));
+        self.enrol(&pod, site, 1);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
         }
-        if let Some(node) = pod.node() {
-            let load = self.loads.entry(node.clone()).or_default();
-            let at = load.pods.partition_point(|other| other.key < pod.key);
-            load.pods.insert(at, pod.clone());
-            load.tally(&pod, 1);
-            load.lowest_priority = Some(load.lowest_priority.unwrap_or(i32::MAX).min(pod.shape.priority));
+        if site.is_some() {
             for claim in &pod.claims {
                 *self.claim_users.entry(pod.key.sibling(claim)).or_default() += 1;
             }
@@ -129,9 +145,10 @@ impl Pods {
         true
     }
 
-    pub fn remove(&mut self, key: &ObjectKey) -> bool {
+    pub fn remove(&mut self, key: &ObjectKey, sites: &mut Sites) -> bool {
         let Some(pod) = self.all.remove(key) else { return false };
-        self.enrol(&pod, -1);
+        let site = pod.node().map(|node| sites.edit(node, |site| site.load.remove(&pod)));
+        self.enrol(&pod, site, -1);
         self.unbound.remove(key);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             update(&mut self.daemons, &daemon_set, |pods| {
@@ -139,14 +156,7 @@ impl Pods {
                 !pods.is_empty()
             });
         }
-        let Some(node) = pod.node() else { return true };
-        update(&mut self.loads, node, |load| {
-            load.pods.retain(|other| !Arc::ptr_eq(other, &pod));
-            load.tally(&pod, -1);
-            load.lowest_priority = load.pods.iter().map(|pod| pod.shape.priority).min();
-            !load.pods.is_empty()
-        });
-        for claim in &pod.claims {
+        for claim in pod.claims.iter().filter(|_| site.is_some()) {
             update(&mut self.claim_users, &key.sibling(claim), |users| {
                 *users -= 1;
                 *users > 0

@@ -6,15 +6,15 @@
 mod blockers;
 mod candidates;
 mod consolidation;
-mod covers;
 mod detail;
 mod drain;
+mod kin;
 mod mover;
 mod pins;
 mod removal;
 mod start;
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use self::mover::Mover;
 use super::desk::Desk;
@@ -47,8 +47,8 @@ struct Sweep<'s, 'a> {
     /// The sums over the nodes that are not chosen so far.
     floor: Ledger,
     /// The disruptions that the nodes chosen so far take from each budget.
-    spent: BTreeMap<&'a ObjectKey, i32>,
-    covers: covers::Covers<'a>,
+    spent: FxHashMap<&'a ObjectKey, i32>,
+    kins: kin::Kins<'a>,
     mover: Mover,
     /// How many slots scale-up left on the board. Any beyond are replacements on trial.
     ordered_slots: usize,
@@ -70,8 +70,8 @@ pub(super) fn scale_down<'a>(
         group_blockers: survey.fleets.iter().map(|fleet| blockers::of_group(fleet, survey)).collect(),
         remaining: survey.fleets.iter().map(|fleet| fleet.replicas).collect(),
         floor: Ledger::new(&survey.config.limits),
-        spent: BTreeMap::new(),
-        covers: covers::Covers::new(survey.snapshot),
+        spent: FxHashMap::default(),
+        kins: kin::Kins::default(),
         mover: Mover::default(),
         desk,
     };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Sweep;
+use super::kin::{Kin, workload_kind};
 use crate::fit::{Needs, SlotId};
 use crate::model::*;
 use crate::report::{Blocker, Pin};
@@ -14,12 +15,6 @@ pub(super) enum Budgets {
     Heed,
     /// A drain has begun and uses them up itself. The eviction API paces it.
     Await,
-}
-
-fn workload_kind(name: &str) -> Option<Kind> {
-    [Kind::ReplicaSet, Kind::Job, Kind::StatefulSet, Kind::ReplicationController]
-        .into_iter()
-        .find(|kind| kind.name() == name)
 }
 
 impl<'a> Sweep<'_, 'a> {
@@ -43,19 +38,20 @@ impl<'a> Sweep<'_, 'a> {
         if !pins.is_empty() || pod.deletion.is_some() || conduct.safe_to_evict == Some(SafeToEvict::OnCompletion) {
             return pins.into_iter();
         }
+        let kin = self.kins.of(pod, self.survey.snapshot);
         pins.extend(self.unmodelled(pod));
-        pins.extend(self.unreplaced(pod));
+        pins.extend(self.unreplaced(pod, kin));
         if conduct.safe_to_evict != Some(SafeToEvict::Yes) {
             let until = pod.created + rules.system_pod_age;
             let is_system = rules.system_pods && &*pod.key.namespace == "kube-system";
-            if is_system && self.covers.of(pod).is_empty() && !self.desk.reached(until) {
+            if is_system && kin.budgets[0].is_none() && !self.desk.reached(until) {
                 pins.push(Pin::SystemPod { until });
             }
             pins.extend((conduct.safe_to_evict == Some(SafeToEvict::No)).then_some(Pin::NotSafeToEvict));
             let volume = conduct.local_volume.clone().filter(|_| rules.local_storage);
             pins.extend(volume.map(|volume| Pin::LocalStorage { volume }));
         }
-        pins.extend(self.budget_pin(pod, budgets));
+        pins.extend(self.budget_pin(kin, budgets));
         pins.into_iter()
     }
 
@@ -74,7 +70,7 @@ impl<'a> Sweep<'_, 'a> {
             .or(budget.map(|(id, why)| Pin::Unreadable { why: format!("{id}: {why}").into() }))
     }
 
-    fn unreplaced(&self, pod: &Pod) -> Option<Pin> {
+    fn unreplaced(&self, pod: &Pod, kin: Kin<'a>) -> Option<Pin> {
         let (rules, excused) = (&self.survey.config.blockers, pod.conduct.safe_to_evict == Some(SafeToEvict::Yes));
         let Some(Controller { kind, name }) = &pod.conduct.controller else {
             return (!excused).then_some(Pin::NotReplicated { controller: None });
@@ -85,17 +81,16 @@ impl<'a> Sweep<'_, 'a> {
         let Some(known) = workload_kind(kind) else {
             return (!excused).then(|| Pin::NotReplicated { controller: Some(kind.clone()) });
         };
-        let Some(workload) = self.survey.snapshot.workloads.get(&ObjectId::new(known, pod.key.sibling(name))) else {
+        let Some(workload) = kin.workload else {
             return Some(Pin::ControllerGone { kind: kind.clone(), name: name.clone() });
         };
         let replicas = workload.replicas.filter(|_| matches!(known, Kind::ReplicaSet | Kind::ReplicationController))?;
         (replicas < rules.min_replicas).then_some(Pin::FewReplicas { replicas, min: rules.min_replicas })
     }
 
-    fn budget_pin(&self, pod: &'a Pod, budgets: Budgets) -> Option<Pin> {
-        let mut covering = self.covers.of(pod).into_iter();
-        let (key, budget) = covering.next()?;
-        if let Some((second, _)) = covering.next() {
+    fn budget_pin(&self, kin: Kin<'a>, budgets: Budgets) -> Option<Pin> {
+        let (key, budget) = kin.budgets[0]?;
+        if let Some((second, _)) = kin.budgets[1] {
             return Some(Pin::TwoBudgets { first: key.clone(), second: second.clone() });
         }
         let left = budget.allowed - self.spent.get(key).copied().unwrap_or(0);
@@ -104,7 +99,8 @@ impl<'a> Sweep<'_, 'a> {
 
     pub fn spend_budgets(&mut self, pods: &[&'a Arc<Pod>]) {
         for pod in pods.iter().filter(|pod| must_move(pod)) {
-            self.covers.of(pod).into_iter().for_each(|(key, _)| *self.spent.entry(key).or_default() += 1);
+            let budgets = self.kins.of(pod, self.survey.snapshot).budgets;
+            budgets.into_iter().flatten().for_each(|(key, _)| *self.spent.entry(key).or_default() += 1);
         }
     }
 }

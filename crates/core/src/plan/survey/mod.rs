@@ -42,7 +42,7 @@ impl<'a> Survey<'a> {
         let mut survey = Survey {
             snapshot,
             config,
-            nodes: snapshot.nodes().map(|node| NodeView::new(node, snapshot.load(&node.name))).collect(),
+            nodes: snapshot.node_sites().map(NodeView::new).collect(),
             fleets: groups.map(|group| Fleet::new(group, snapshot, config, desk)).collect(),
             devices: snapshot.devices(),
             ledger: Ledger::new(&config.limits),
@@ -69,38 +69,25 @@ impl<'a> Survey<'a> {
 
     /// Pairs nodes with machines and groups. Returns the machines that have neither a node nor a group.
     fn link(&mut self) -> Vec<&'a Machine> {
-        let snapshot = self.snapshot;
-        let fleet_ids: FxHashMap<&ObjectId, FleetId> =
-            self.fleets.iter().enumerate().map(|(id, fleet)| (&fleet.group.id, id)).collect();
-        let by_name: FxHashMap<&str, usize> = snapshot.nodes().enumerate().map(|(id, n)| (&*n.name, id)).collect();
-        let by_hint = std::cell::LazyCell::new(|| Hints::of(snapshot));
-        let mut strays = Vec::new();
-        for machine in snapshot.machines() {
-            let owner = machine.owner.as_ref();
-            let fleet =
-                owner.and_then(|id| fleet_ids.get(id).or_else(|| fleet_ids.get(&snapshot.group_of(machine)?.id)));
-            let named = machine.node.as_deref().and_then(|name| by_name.get(name).copied());
-            let node = named.or_else(|| by_hint.node_of(machine));
+        let (roster, mut strays) = (self.snapshot.roster(), Vec::new());
+        for (machine, link) in self.snapshot.machines().zip(&roster.links) {
+            let (fleet, node) = (link.group, link.node);
             // Under OpenShift's migration each machine has a twin in the other API, of which one side is paused.
-            let dormant = fleet.is_some_and(|&id| self.fleets[id].group.scaling == Scaling::Paused);
+            let dormant = fleet.is_some_and(|id| self.fleets[id].group.scaling == Scaling::Paused);
             if let Some(view) = node.map(|id| &mut self.nodes[id])
-                && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || named.is_some()))
+                && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || link.named))
             {
-                (view.machine, view.fleet) = (Some(machine), fleet.copied());
+                (view.machine, view.fleet, view.is_current) = (Some(machine), fleet, link.current || fleet.is_none());
             }
             match fleet {
                 _ if machine.deleting => {}
-                Some(&id) => self.fleets[id].members.push(Member { machine, node }),
+                Some(id) => self.fleets[id].members.push(Member { machine, node }),
                 None if node.is_none() && machine.trouble.is_none() => strays.push(machine),
                 None => {}
             }
         }
-        for (id, fleet) in self.fleets.iter_mut().enumerate() {
-            for node in fleet.group.provider_ids.iter().filter_map(|provider_id| by_hint.provided(provider_id)) {
-                self.nodes[node].fleet.get_or_insert(id);
-            }
-            fleet.set_departing_aside();
-        }
+        roster.pooled.iter().for_each(|&(node, pool)| _ = self.nodes[node].fleet.get_or_insert(pool));
+        self.fleets.iter_mut().for_each(Fleet::set_departing_aside);
         for (id, view) in self.nodes.iter().enumerate() {
             view.fleet.into_iter().for_each(|fleet| self.fleets[fleet].nodes.push(id));
         }
@@ -126,15 +113,17 @@ impl<'a> Survey<'a> {
         }
         for fleet in &self.fleets {
             match &fleet.template {
-                Some(template) => self.ledger.add(Footprint::of(&template.node, 0), fleet.unborn.into()),
+                Some(template) => self.ledger.add(Footprint::of(&template.node), fleet.unborn.into()),
                 None => declared(&fleet.group.blueprint, &mut self.ledger, fleet.unborn.into()),
             }
         }
+        let mut examples = FxHashMap::default();
         for Machine { blueprint, .. } in strays {
             // A Machine seldom says how large it is.
             let kind = blueprint.instance_type.as_ref();
-            let is_alike = |view: &NodeView<'_>| kind.is_some() && view.node.labels.get(keys::INSTANCE_TYPE[0]) == kind;
-            match self.nodes.iter().position(is_alike).map(|node| self.footprint(node)) {
+            let is_alike = |view: &NodeView<'_>| kind.is_some() && view.appearance.instance_type.as_ref() == kind;
+            let example = *examples.entry(kind).or_insert_with(|| self.nodes.iter().position(is_alike));
+            match example.map(|node| self.footprint(node)) {
                 Some(footprint) => self.ledger.add(footprint, 1),
                 None => declared(blueprint, &mut self.ledger, 1),
             }
@@ -143,7 +132,7 @@ impl<'a> Survey<'a> {
 
     pub fn footprint(&self, node: usize) -> Footprint<'a> {
         let (view, fleet) = (&self.nodes[node], self.fleet_of(node));
-        let footprint = Footprint::of(view.node, fleet.map_or(0, |fleet| fleet.expected.gpus()));
+        let footprint = Footprint::of_real(view.node, view.appearance, fleet.map_or(0, |fleet| fleet.expected.gpus()));
         let starting = fleet.filter(|_| view.state == NodeState::Starting);
         starting.map_or(footprint, |fleet| footprint.or_labelled(&fleet.group.blueprint.labels))
     }
@@ -167,43 +156,4 @@ impl<'a> Survey<'a> {
 fn is_healthy(counts: &NodeCounts, config: &Config) -> bool {
     counts.unready <= config.health.tolerated_unready
         || f64::from(counts.unready) <= config.health.max_unready_percentage / 100.0 * f64::from(counts.registered())
-}
-
-/// How a node is found before its machine names it.
-struct Hints<'a> {
-    by_instance: FxHashMap<&'a str, Vec<(&'a str, usize)>>,
-    by_machine: FxHashMap<&'a ObjectKey, usize>,
-}
-
-/// Providers and kubelets spell the rest of an id differently, except in scale sets, where the rest tells them apart.
-fn instance(provider_id: &str) -> &str {
-    if provider_id.contains("virtualMachineScaleSets") {
-        return provider_id;
-    }
-    provider_id.rsplit('/').next().unwrap_or(provider_id)
-}
-
-impl<'a> Hints<'a> {
-    fn of(snapshot: &'a Snapshot) -> Self {
-        let mut hints = Hints { by_instance: FxHashMap::default(), by_machine: FxHashMap::default() };
-        for (id, node) in snapshot.nodes().enumerate() {
-            if let Some(provider_id) = &node.provider_id {
-                hints.by_instance.entry(instance(provider_id)).or_default().push((provider_id, id));
-            }
-            hints.by_machine.extend(node.machine.iter().map(|machine| (machine, id)));
-        }
-        hints
-    }
-
-    fn provided(&self, provider_id: &str) -> Option<usize> {
-        match &self.by_instance.get(instance(provider_id))?[..] {
-            [(_, only)] => Some(*only),
-            several => several.iter().find(|(whole, _)| *whole == provider_id).map(|(_, id)| *id),
-        }
-    }
-
-    fn node_of(&self, machine: &Machine) -> Option<usize> {
-        let provided = machine.provider_id.as_ref().and_then(|provider_id| self.provided(provider_id));
-        provided.or_else(|| self.by_machine.get(&machine.id.key).copied())
-    }
 }

@@ -7,6 +7,7 @@ use crate::model::*;
 use crate::plan::desk::Desk;
 use crate::plan::template::price;
 use crate::report::{NodeCounts, NodeState, Utilization};
+use crate::snapshot::{Appearance, Site};
 use crate::{Config, Load};
 
 /// The time that controllers get to put a group's labels on a new node, and to lift their taints.
@@ -14,8 +15,11 @@ const LINK_TIME: Duration = Duration::from_secs(60);
 
 pub(in crate::plan) struct NodeView<'a> {
     pub node: &'a Node,
+    pub appearance: &'a Appearance,
     pub load: &'a Load,
     pub machine: Option<&'a Machine>,
+    /// Its machine, if any, is of the kind that its group makes now.
+    pub is_current: bool,
     pub fleet: Option<FleetId>,
     pub state: NodeState,
     pub utilization: Utilization,
@@ -23,13 +27,13 @@ pub(in crate::plan) struct NodeView<'a> {
 }
 
 impl<'a> NodeView<'a> {
-    pub(super) fn new(node: &'a Node, load: &'a Load) -> Self {
+    pub(super) fn new(Site { node, appearance, load, .. }: &'a Site) -> Self {
         let (state, utilization) = (NodeState::Ready, Utilization::default());
-        NodeView { node, load, machine: None, fleet: None, state, utilization, price: 0.0 }
+        NodeView { node, appearance, load, machine: None, is_current: true, fleet: None, state, utilization, price: 0.0 }
     }
 
     fn lacks_gpu(&self) -> bool {
-        !self.node.allocatable.has_accelerator() && self.node.labels.has(keys::ACCELERATOR)
+        self.appearance.accelerator.is_some() && !self.node.allocatable.has_accelerator()
     }
 
     fn lacks_devices(&self, expected: &Resources, devices: Option<&Resources>) -> bool {
@@ -144,7 +148,7 @@ impl Survey<'_> {
             let held = || crate::fit::allocated_devices(self.snapshot, view.load.pods.iter().map(|pod| &**pod));
             view.utilization = view.measure(devices.map(|all| (all, held())), self.config, desk);
             view.state = view.judge(fleet.as_deref(), devices, self.config, desk);
-            view.price = price(view.node, fleet.as_ref().map(|fleet| fleet.group), &self.config.policy.prices);
+            view.price = price(view.node, view.appearance, fleet.as_ref().map(|fleet| fleet.group), &self.config.policy.prices);
             view.count(&mut self.counts);
             fleet.into_iter().for_each(|fleet| view.count(&mut fleet.counts));
         }

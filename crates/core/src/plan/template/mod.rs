@@ -16,6 +16,7 @@ use crate::memory::Learned;
 use crate::model::*;
 use crate::policy::Prices;
 use crate::report::{Origin, Origins, Template};
+use crate::snapshot::Appearance;
 
 /// A node before its pods are counted.
 struct Sketch {
@@ -100,7 +101,7 @@ fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
     let mut free = node.allocatable.clone();
     free.add(&devices, 1);
     daemons.iter().for_each(|pod| free.add(&pod.shape.requests, -1));
-    let price = price(&node, Some(group), &config.policy.prices);
+    let price = price(&node, &Appearance::of(&node), Some(group), &config.policy.prices);
     Template { group: group.id.clone(), node, free, daemons, attach_limits, price, origins }
 }
 
@@ -116,7 +117,7 @@ fn as_admitted(template: &Arc<Pod>, newest: Option<&Arc<Pod>>) -> Arc<Pod> {
 }
 
 /// A machine is billed at its advertised size, so nodes that differ by a few KiB cost the same.
-pub(super) fn price(node: &Node, group: Option<&Group>, prices: &Prices) -> f64 {
+pub(super) fn price(node: &Node, appearance: &Appearance, group: Option<&Group>, prices: &Prices) -> f64 {
     let (seen, nominal) = (&node.capacity, group.map(|group| &group.blueprint.nominal));
     let is_its_size =
         |size: &&Resources| size.cores() == seen.cores() && (size.memory - seen.memory).abs() < size.memory / 8;
@@ -126,7 +127,5 @@ pub(super) fn price(node: &Node, group: Option<&Group>, prices: &Prices) -> f64 
     if let Some((name, count)) = seen.gpu().or(node.allocatable.gpu()).or(nominal.and_then(Resources::gpu)) {
         size.set(name, count);
     }
-    let instance_type = if prices.instance_types.is_empty() { None } else { node.label(keys::INSTANCE_TYPE) };
-    let spot = prices.spot_discount > 0.0 && node.labels.has(keys::SPOT);
-    prices.of(group.map(|group| &*group.id.key.name), instance_type.map(|name| &**name), spot, &size)
+    prices.of(group.map(|group| &*group.id.key.name), appearance.instance_type.as_deref(), appearance.is_spot, &size)
 }

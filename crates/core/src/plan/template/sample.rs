@@ -49,15 +49,7 @@ pub(super) fn of_fleet(fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time) -> Opt
 
 /// The newest mature node that was made as the group makes them now, else the oldest young one.
 fn best_member<'s, 'a>(fleet: &Fleet<'_>, survey: &'s Survey<'a>, now: Time) -> Option<&'s NodeView<'a>> {
-    let wanted = &fleet.group.blueprint;
-    let agrees = |made: &Option<Str>, wanted: &Option<Str>| made.is_none() || wanted.is_none() || made == wanted;
-    let is_current = |view: &&NodeView<'_>| {
-        let made = view.machine.map(|machine| &machine.blueprint);
-        view.state == NodeState::Ready
-            && made.is_none_or(|made| {
-                agrees(&made.instance_type, &wanted.instance_type) && agrees(&made.zone, &wanted.zone)
-            })
-    };
+    let is_current = |view: &&NodeView<'_>| view.state == NodeState::Ready && view.is_current;
     let rank = |view: &&NodeView<'_>| {
         let created = view.node.created;
         if now.since(created) >= MATURE { (true, created.0) } else { (false, -created.0) }

@@ -34,7 +34,7 @@ pub(super) fn obstacle(survey: &Survey<'_>, id: FleetId, basket: &Basket) -> Opt
     if fleet.replicas + basket.counts[id] >= bounds.max {
         return Some(Refusal::AtMaximum { max: bounds.max });
     }
-    let breaches: Vec<_> = basket.ledger.breaches(Footprint::of(&template.node, 0), 1).collect();
+    let breaches: Vec<_> = basket.ledger.breaches(Footprint::of(&template.node), 1).collect();
     if !breaches.is_empty() {
         return Some(Refusal::Limits { breaches });
     }

@@ -26,7 +26,7 @@ impl Basket {
     pub fn add(&mut self, fleet: FleetId, template: &Template, count: i32) {
         self.counts[fleet] = self.counts[fleet].saturating_add_signed(count);
         self.total = self.total.saturating_add_signed(count);
-        self.ledger.add(Footprint::of(&template.node, 0), count.into());
+        self.ledger.add(Footprint::of(&template.node), count.into());
     }
 }
 

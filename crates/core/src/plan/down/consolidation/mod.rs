@@ -150,7 +150,7 @@ impl<'a> Sweep<'_, 'a> {
         let (checkpoint, sums) = (self.board.checkpoint(), (self.floor.clone(), self.remaining.clone()));
         for (id, template) in swap.buy.iter().filter_map(|&id| Some((id, survey.fleets[id].template.as_ref()?))) {
             self.board.add(template);
-            self.floor.add(Footprint::of(&template.node, 0), 1);
+            self.floor.add(Footprint::of(&template.node), 1);
             self.remaining[id] += 1;
         }
         let kept = self.try_together(&swap.retire, Budgets::Heed);

@@ -1,0 +1,105 @@
+//! Which node and group each machine has. That seldom changes, so it is worked out once and kept until it might.
+
+use std::cell::LazyCell;
+
+use rustc_hash::FxHashMap;
+
+use super::Snapshot;
+use super::sites::SiteId;
+use crate::model::*;
+
+/// A node is known by its rank in name order, and a group by its rank among those without a parent.
+#[derive(Clone, Debug)]
+pub(crate) struct Roster {
+    /// The node of each site.
+    ranks: Vec<Option<usize>>,
+    /// One for each machine, in their order.
+    pub links: Vec<Link>,
+    /// The nodes that a MachinePool lists, each with the pool.
+    pub pooled: Vec<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub group: Option<usize>,
+    pub node: Option<usize>,
+    /// The machine itself names the node.
+    pub named: bool,
+    /// It has the instance type and zone that its group gives a new machine.
+    pub current: bool,
+}
+
+impl Roster {
+    pub fn rank(&self, site: SiteId) -> Option<usize> {
+        self.ranks.get(site).copied().flatten()
+    }
+
+    /// Whether one version of a node may take the other's place in a roster.
+    pub(super) fn is_blind_to(old: &Node, new: &Node) -> bool {
+        (&old.provider_id, &old.machine) == (&new.provider_id, &new.machine)
+    }
+
+    pub(super) fn of(snapshot: &Snapshot) -> Self {
+        let mut ranks = vec![None; snapshot.sites.bound()];
+        snapshot.sites.in_order().enumerate().for_each(|(rank, site)| ranks[site] = Some(rank));
+        let groups: Vec<_> = snapshot.groups().filter(|group| group.parent.is_none()).collect();
+        let group_ranks: FxHashMap<_, _> = groups.iter().map(|group| &group.id).zip(0..).collect();
+        let hints = LazyCell::new(|| Hints::of(snapshot));
+        let link = |machine: &Machine| {
+            let group_of = |owner| group_ranks.get(owner).or_else(|| group_ranks.get(&snapshot.group_of(machine)?.id));
+            let group: Option<usize> = machine.owner.as_ref().and_then(group_of).copied();
+            let named = machine.node.as_ref().and_then(|name| ranks[snapshot.sites.id(name)?]);
+            let current = group.is_some_and(|group| agrees(&machine.blueprint, &groups[group].blueprint));
+            Link { group, node: named.or_else(|| hints.node_of(machine)), named: named.is_some(), current }
+        };
+        let links = snapshot.machines().map(link).collect();
+        let listed = groups.iter().zip(0..).flat_map(|(pool, rank)| pool.provider_ids.iter().map(move |id| (id, rank)));
+        let pooled = listed.filter_map(|(provider_id, pool)| Some((hints.provided(provider_id)?, pool))).collect();
+        Roster { ranks, links, pooled }
+    }
+}
+
+fn agrees(made: &Blueprint, wanted: &Blueprint) -> bool {
+    [(&made.instance_type, &wanted.instance_type), (&made.zone, &wanted.zone)]
+        .iter()
+        .all(|(made, wanted)| made.is_none() || wanted.is_none() || made == wanted)
+}
+
+/// How a node is found before its machine names it.
+struct Hints<'a> {
+    by_instance: FxHashMap<&'a str, Vec<(&'a str, usize)>>,
+    by_machine: FxHashMap<&'a ObjectKey, usize>,
+}
+
+/// Providers and kubelets spell the rest of an id differently, except in scale sets, where the rest tells them apart.
+fn instance(provider_id: &str) -> &str {
+    if provider_id.contains("virtualMachineScaleSets") {
+        return provider_id;
+    }
+    provider_id.rsplit('/').next().unwrap_or(provider_id)
+}
+
+impl<'a> Hints<'a> {
+    fn of(snapshot: &'a Snapshot) -> Self {
+        let mut hints = Hints { by_instance: FxHashMap::default(), by_machine: FxHashMap::default() };
+        for (id, node) in snapshot.nodes().enumerate() {
+            if let Some(provider_id) = &node.provider_id {
+                hints.by_instance.entry(instance(provider_id)).or_default().push((provider_id, id));
+            }
+            hints.by_machine.extend(node.machine.iter().map(|machine| (machine, id)));
+        }
+        hints
+    }
+
+    fn provided(&self, provider_id: &str) -> Option<usize> {
+        match &self.by_instance.get(instance(provider_id))?[..] {
+            [(_, only)] => Some(*only),
+            several => several.iter().find(|(whole, _)| *whole == provider_id).map(|(_, id)| *id),
+        }
+    }
+
+    fn node_of(&self, machine: &Machine) -> Option<usize> {
+        let provided = machine.provider_id.as_ref().and_then(|provider_id| self.provided(provider_id));
+        provided.or_else(|| self.by_machine.get(&machine.id.key).copied())
+    }
+}
