@@ -8,8 +8,10 @@ use crate::Time;
 use crate::model::{ObjectId, ObjectKey, Pod, Str};
 
 const REMEMBERED_EVICTIONS: usize = 2000;
-/// How long after a pod's end its successor may be made. Creation times are also cut to the second.
+/// How long after a pod's end its successor is made, as a rule. Creation times are also cut to the second.
 const SUCCESSION: Duration = Duration::from_secs(2);
+/// How much longer a busy controller may take.
+const LATE_SUCCESSION: Duration = Duration::from_secs(2 * 60);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Consolidation {
@@ -64,11 +66,38 @@ impl Consolidation {
     /// taken for the successor. That errs high.
     pub fn evictions_of(&self, pod: &Pod) -> u8 {
         let Some(owner) = &pod.conduct.controller else { return 0 };
-        let precedes = |eviction: &&Eviction| {
-            eviction.from < pod.created + SUCCESSION
-                && pod.created <= eviction.until
-                && (&eviction.controller.name, &eviction.controller.namespace) == (&owner.name, &pod.key.namespace)
+        let most_within = |delay: Duration| {
+            let precedes = |eviction: &&Eviction| {
+                eviction.from < pod.created + SUCCESSION
+                    && pod.created <= eviction.until + delay
+                    && (&eviction.controller.name, &eviction.controller.namespace) == (&owner.name, &pod.key.namespace)
+            };
+            self.evictions.iter().filter(precedes).map(|eviction| eviction.count).max()
         };
-        self.evictions.iter().filter(precedes).map(|eviction| eviction.count).max().unwrap_or(0)
+        most_within(Duration::ZERO).or_else(|| most_within(LATE_SUCCESSION)).unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::model::{Conduct, Controller};
+
+    fn pod(created_seconds: i64) -> Pod {
+        let controller = Some(Controller { kind: "ReplicaSet".into(), name: "web".into() });
+        let conduct = Arc::new(Conduct { controller, ..Conduct::default() });
+        Pod { created: Time(created_seconds * 1000), conduct, ..Pod::default() }
+    }
+
+    #[test]
+    fn a_successor_that_is_made_late_still_inherits_the_count() {
+        let mut moves = Consolidation::default();
+        moves.note_eviction(&pod(0), Time(1_000_000));
+        moves.note_eviction(&pod(1030), Time(2_000_000));
+        moves.note_eviction(&pod(0), Time(2_020_000));
+        let counts = [0, 1030, 1500, 2010, 2020].map(|created| moves.evictions_of(&pod(created)));
+        assert_eq!(counts, [0, 1, 0, 2, 1]);
     }
 }
