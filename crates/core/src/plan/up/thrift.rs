@@ -19,10 +19,13 @@ const TRIES_PER_NODE: usize = 60;
 const FEWEST_FLEETS: usize = 8;
 /// The shares of the fleet that turn ready together, one for each play. Zero is one node at a time.
 const WAVES: [f64; 8] = [0.0, 1.0, 0.3, 1.0, 0.0, 0.5, 1.0, 0.15];
+/// So many of the best fleets are played again, so many times at most.
+const FINALISTS: usize = 16;
+const FINAL_PLAYS: usize = 72;
 /// How many controllers make their pods at the same time.
 const RUNS_MIXED: [f32; 2] = [1.0, 4.0];
 /// What a top-up counts for, against its price. Its pods wait through a second boot, or a third.
-const SECOND_ROUND: f64 = 1.1;
+const SECOND_ROUND: f64 = 1.4;
 const THIRD_ROUND: f64 = 6.0;
 
 /// The number of nodes from each family.
@@ -40,19 +43,20 @@ struct Stage {
 }
 
 impl Stage {
-    fn expected_cost(&self, mix: &Mix) -> f64 {
+    fn expected_cost(&self, mix: &Mix, plays: usize) -> f64 {
         let bought =
             || self.offers.iter().zip(mix).flat_map(|(offer, count)| std::iter::repeat_n(offer, *count as usize));
         let fleet: Vec<Host> = self.booting.iter().copied().chain(bought().map(|(host, _)| *host)).collect();
-        let top_ups = self.queues.iter().zip(WAVES).zip(0..).map(|((queue, wave), seed)| {
-            let (mut hosts, mut queue, mut dice) = (fleet.clone(), queue.clone(), Dice(seed));
+        let top_ups = (0..plays).map(|play| {
+            let (mut hosts, mut queue, mut dice) = (fleet.clone(), self.queues[play].clone(), Dice(play as u64));
+            let wave = WAVES[play % WAVES.len()];
             dice.shuffle(&mut hosts);
             for ready in hosts.chunks_mut(((fleet.len() as f64 * wave).ceil() as usize).max(1)) {
                 queue.retain(|guest| !self.scheduler.place(guest, ready, &mut dice));
             }
             self.top_up(queue)
         });
-        bought().map(|(_, price)| price).sum::<f64>() + self.top_up_factor * top_ups.sum::<f64>() / WAVES.len() as f64
+        bought().map(|(_, price)| price).sum::<f64>() + self.top_up_factor * top_ups.sum::<f64>() / plays as f64
     }
 
     /// The price of nodes for what is left, each the best value when filled largest first.
@@ -130,31 +134,36 @@ impl Shop<'_, '_> {
         for family in families.iter().take(fleets / 2) {
             openings.insert(0, mix_of(&self.auction(std::slice::from_ref(family), &[], desk.now), &families));
         }
-        let mut best = (stage.expected_cost(&start), greedy);
-        let (mut current, mut costs, mut dice) = ((best.0, start), BTreeMap::new(), Dice(0));
+        let mut least = stage.expected_cost(&start, WAVES.len());
+        let mut played = vec![(least, start.clone(), greedy)];
+        let (mut current, mut costs, mut dice) = ((least, start), BTreeMap::new(), Dice(0));
         let tries = (TRIES_PER_NODE * bought as usize).min(fleets * 4) + openings.len();
-        let mut played = 0;
         for attempt in 0..tries {
-            if played == fleets {
+            if played.len() > fleets {
                 break;
             }
             let mix = openings.pop().unwrap_or_else(|| stage.neighbour(&current.1, &mut dice));
             let cost = *costs.entry(mix.clone()).or_insert_with(|| {
                 let basket = self.basket_of(&mix, &families, before, unserved)?;
-                played += 1;
-                let cost = stage.expected_cost(&mix);
-                if cost < best.0 - 1e-9 {
-                    best = (cost, basket);
-                }
+                let cost = stage.expected_cost(&mix, WAVES.len());
+                least = least.min(cost);
+                played.push((cost, mix.clone(), basket));
                 Some(cost)
             });
             // A slightly worse fleet is followed too, less and less, since the plays are noisy.
             let slack = 1.0 + 0.01 * (1.0 - attempt as f64 / tries as f64);
-            if let Some(cost) = cost.filter(|cost| *cost < current.0.min(best.0) * slack) {
+            if let Some(cost) = cost.filter(|cost| *cost < current.0.min(least) * slack) {
                 current = (cost, mix);
             }
         }
-        self.basket = best.1;
+        // The winner of so many was partly lucky, so the best meet again in more plays. The greedy fleet and that of least
+        // waste, which came first, are always among them.
+        let seeded = played.len().min(2);
+        played[seeded..].sort_by_key(|(cost, ..)| (cost * 1e9) as i64);
+        played.truncate(FINALISTS);
+        let plays = (fleets / FINALISTS * WAVES.len()).clamp(WAVES.len(), FINAL_PLAYS);
+        played.sort_by_cached_key(|(_, mix, _)| (stage.expected_cost(mix, plays) * 1e9) as i64);
+        self.basket = played.swap_remove(0).2;
         self.reseat();
     }
 
@@ -214,7 +223,7 @@ impl Shop<'_, '_> {
                 profile: survey.config.policy.scheduler_profile,
                 suits: self.classes.iter().map(suits).collect(),
             },
-            queues: (0..WAVES.len()).map(order).collect(),
+            queues: (0..FINAL_PLAYS).map(order).collect(),
             booting: booting.map(|(host, _)| host).collect(),
             offers: families.iter().filter_map(|family| host(family.members[0])).collect(),
             top_up_factor: if has_waited { THIRD_ROUND } else { SECOND_ROUND },
