@@ -7,6 +7,9 @@
 mod build;
 #[path = "../tests/core/large.rs"]
 mod large;
+#[allow(dead_code)]
+#[path = "../../ingest/benches/dump/usage.rs"]
+mod usage;
 
 use std::collections::BTreeMap;
 use std::process::{Command, ExitCode, Stdio};
@@ -43,6 +46,8 @@ const CASES: [Case; 12] = [
 struct Figures {
     /// The median CPU time of a pass.
     millis: f64,
+    /// The fastest, which a busy host disturbs least. Ratios use it.
+    least_millis: f64,
     peak_mib: f64,
 }
 
@@ -56,10 +61,8 @@ fn measure(rounds: usize, mut pass: impl FnMut(usize) -> (Plan, Duration)) -> Fi
     let unneeded = plan.report.nodes.iter().filter(|node| matches!(node.verdict, NodeVerdict::Unneeded { .. }));
     eprint!("{:>8} {:>8}", plan.actions.iter().map(growth).sum::<u32>(), unneeded.count());
 
-    let status = std::fs::read_to_string("/proc/self/status").expect("Linux");
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
-    Figures { millis: times[times.len() / 2].as_secs_f64() * 1000.0, peak_mib: peak.expect("VmHWM") / 1024.0 }
+    let millis = |rank: usize| times[rank].as_secs_f64() * 1000.0;
+    Figures { millis: millis(times.len() / 2), least_millis: millis(0), peak_mib: usage::peak_mebibytes() }
 }
 
 fn timed_pass(cluster: &Snapshot, memory: &mut Memory) -> (Plan, Duration) {
@@ -106,34 +109,35 @@ fn in_own_process(case: &str) -> Figures {
     eprint!("{case:<20}");
     let output = Command::new(std::env::current_exe().unwrap()).arg(case).stderr(Stdio::inherit()).output().unwrap();
     let numbers: Vec<f64> = String::from_utf8_lossy(&output.stdout).split_whitespace().flat_map(str::parse).collect();
-    let [millis, peak_mib] = numbers[..] else { panic!("the case {case} failed") };
+    let [millis, least_millis, peak_mib] = numbers[..] else { panic!("the case {case} failed") };
     eprintln!(" {millis:>9.2} {peak_mib:>9.1}");
-    Figures { millis, peak_mib }
+    Figures { millis, least_millis, peak_mib }
 }
 
 fn main() -> ExitCode {
     if let Some(wanted) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {
         let names = CASES.map(|(name, _)| name);
         let (_, run) = CASES.iter().find(|(name, _)| *name == wanted).unwrap_or_else(|| panic!("cases: {names:?}"));
-        let Figures { millis, peak_mib } = run();
-        println!(" {millis:.3} {peak_mib:.2}");
+        let Figures { millis, least_millis, peak_mib } = run();
+        println!(" {millis:.3} {least_millis:.3} {peak_mib:.2}");
         return ExitCode::SUCCESS;
     }
     eprintln!("{:<20}{:>8} {:>8} {:>9} {:>9}", "case", "ordered", "unneeded", "ms", "peak MiB");
     let figures = BTreeMap::from(CASES.map(|(name, _)| (name, in_own_process(name))));
     let (time, peak) = (|case| figures[case].millis, |case| figures[case].peak_mib);
+    let ratio = |large, small| figures[large].least_millis / figures[small].least_millis;
     let targets = [
         ("burst, ms: a fiftieth of the stock 720", time("burst"), 720.0 / 50.0),
         ("slack, ms: a fiftieth of the stock 930", time("slack"), 930.0 / 50.0),
         ("flood, MiB", peak("flood"), 300.0),
         ("estate, ms", time("estate"), 250.0),
         ("estate, MiB", peak("estate"), 250.0),
-        ("topology over none, time", time("estate-topology") / time("estate"), 3.0),
+        ("topology over none, time", ratio("estate-topology", "estate"), 3.0),
         // Not `tenth`: it is small enough for the search for a cheaper fleet, whose fixed cost would flatter the ratio.
-        ("ten times the cluster, time with none pending", time("one-change") / time("one-change-tenth"), 12.0),
-        ("ten times the cluster, time with pods pending", time("estate-topology") / time("tenth-topology"), 12.0),
+        ("ten times the cluster, time with none pending", ratio("one-change", "one-change-tenth"), 12.0),
+        ("ten times the cluster, time with pods pending", ratio("estate-topology", "tenth-topology"), 12.0),
         ("ten times the cluster, memory", peak("estate") / peak("tenth"), 12.0),
-        ("one change among ten times the pods, time", time("one-change") / time("one-change-few-pods"), 3.0),
+        ("one change among ten times the pods, time", ratio("one-change", "one-change-few-pods"), 3.0),
         ("ten times the churn, memory", peak("churn-1m") / peak("churn-100k"), 1.1),
     ];
     eprintln!();

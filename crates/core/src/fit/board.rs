@@ -35,6 +35,8 @@ pub struct Slot<'a> {
     pub promised: i64,
     pub(super) presence: Presence,
     pub(super) look: Look,
+    /// Of a real node, interned.
+    pub(super) hostname: Option<&'a Str>,
     pub(super) load: &'a Load,
     pub(super) ports: Vec<&'a HostPort>,
     pub(super) attach_limits: &'a [(Str, i64)],
@@ -53,6 +55,7 @@ impl<'a> Slot<'a> {
             promised: 0,
             presence: Presence::Here,
             look,
+            hostname: None,
             load,
             ports: Vec::new(),
             attach_limits,
@@ -139,7 +142,7 @@ impl<'a> Board<'a> {
     pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
         let devices = snapshot.devices();
         let mut looks = Looks::default();
-        let slot = |Site { node, load, appearance, .. }: &'a Site| {
+        let slot = |Site { node, load, appearance, hostname, .. }: &'a Site| {
             let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
             let mut free = node.allocatable.minus(&load.requested);
             if load.has_expendable(cutoff) {
@@ -152,6 +155,7 @@ impl<'a> Board<'a> {
             }
             let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
             let mut slot = Slot::new(node, looks.of(appearance), load, free, limits);
+            slot.hostname = hostname.as_ref();
             if load.port_users > 0 {
                 slot.ports = counted().flat_map(|pod| &pod.shape.ports).collect();
             }

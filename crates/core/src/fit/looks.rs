@@ -24,7 +24,7 @@ impl Looks {
 /// The answers to one question about nodes, by look.
 pub(super) struct Verdicts {
     /// The question tells nodes apart by name, so no answer carries over.
-    by_name: bool,
+    pub by_name: bool,
     known: RefCell<Vec<Option<bool>>>,
 }
 

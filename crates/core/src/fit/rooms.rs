@@ -16,6 +16,8 @@ pub(crate) struct Rooms {
     order: Vec<SlotId>,
     /// Each slot's place in `order`.
     rank: Vec<Option<usize>>,
+    /// The places in `order` of the slots of each look.
+    by_look: Vec<Vec<usize>>,
     /// By placement.
     lanes: FxHashMap<usize, Lane>,
     /// With how much of its lane's `freed` each has caught up on.
@@ -36,9 +38,14 @@ struct Lane {
 
 impl Rooms {
     pub fn new(order: Vec<SlotId>, board: &Board<'_>) -> Self {
-        let mut rank = vec![None; board.slots.len()];
-        order.iter().enumerate().for_each(|(at, &slot)| rank[slot] = Some(at));
-        Rooms { order, rank, ..Rooms::default() }
+        let (mut rank, mut by_look) = (vec![None; board.slots.len()], Vec::<Vec<_>>::new());
+        for (at, &slot) in order.iter().enumerate() {
+            let look = board.gauges[slot].look as usize;
+            by_look.resize_with(by_look.len().max(look + 1), Vec::new);
+            by_look[look].push(at);
+            rank[slot] = Some(at);
+        }
+        Rooms { order, rank, by_look, ..Rooms::default() }
     }
 
     pub fn order(&self) -> &[SlotId] {
@@ -48,7 +55,7 @@ impl Rooms {
     pub fn find(&mut self, board: &Board<'_>, demand: DemandId) -> Option<SlotId> {
         let Lane { slots, ceilings, freed, caught_up } =
             self.lanes.entry(board.demands[demand].placement).or_insert_with(|| {
-                let slots: Vec<_> = self.order.iter().copied().filter(|&slot| board.admits(demand, slot)).collect();
+                let slots: Vec<_> = admitted(&self.order, &self.by_look, board, demand);
                 let ceilings = vec![UNKNOWN; slots.len().div_ceil(BLOCK)];
                 Lane { slots, ceilings, freed: Vec::new(), caught_up: self.freed.len() }
             });
@@ -105,4 +112,18 @@ impl Rooms {
         self.searches.clear();
         self.lanes.values_mut().for_each(|lane| lane.ceilings.fill(UNKNOWN));
     }
+}
+
+/// One node answers for all of its look, so a pool's lane costs no walk over the other pools.
+fn admitted(order: &[SlotId], by_look: &[Vec<usize>], board: &Board<'_>, demand: DemandId) -> Vec<SlotId> {
+    let admits = |&at: &usize| board.admits(demand, order[at]);
+    let mut places: Vec<_> = match board.demands.verdicts[board.demands[demand].placement].by_name {
+        true => (0..order.len()).filter(admits).collect(),
+        false => by_look.iter().filter(|like| like.first().is_some_and(admits)).flatten().copied().collect(),
+    };
+    if places.len() == order.len() {
+        return order.to_vec();
+    }
+    places.sort_unstable();
+    places.into_iter().map(|at| order[at]).collect()
 }

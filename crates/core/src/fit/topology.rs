@@ -6,29 +6,35 @@
 use rustc_hash::FxHashMap;
 
 use super::board::{Presence, Slot, SlotId};
-use super::looks::Verdicts;
+use super::looks::{Look, Verdicts};
 use crate::model::{Effect, Placement, Pod, Str, keys};
 use crate::snapshot::{Seat, address};
 
 pub(super) type CounterId = usize;
 type Domain = u32;
 
-/// Set in the hostname domain of a node that does not exist yet, to keep it apart from every real one.
-const OWN_DOMAIN: Domain = 1 << 31;
-
+#[derive(Default)]
 struct Key<'a> {
-    name: &'a Str,
-    domains: FxHashMap<&'a Str, Domain>,
+    name: Str,
     of_slot: Vec<Option<Domain>>,
+    by_value: FxHashMap<&'a Str, Domain>,
+    /// These two spare the look at each node's labels.
+    by_look: FxHashMap<Look, Option<Domain>>,
+    by_hostname: FxHashMap<*const u8, Domain>,
 }
 
 impl<'a> Key<'a> {
     fn push(&mut self, slot: &Slot<'a>) {
-        let domain = if slot.template.is_some() && &**self.name == keys::HOSTNAME {
-            Some(OWN_DOMAIN | self.of_slot.len() as Domain)
+        let own = self.of_slot.len() as Domain;
+        let domain = if &*self.name != keys::HOSTNAME {
+            *self.by_look.entry(slot.look).or_insert_with(|| {
+                let next = self.by_value.len() as Domain;
+                slot.node.labels.get(&self.name).map(|value| *self.by_value.entry(value).or_insert(next))
+            })
+        } else if slot.template.is_some() {
+            Some(own)
         } else {
-            let next = self.domains.len() as Domain;
-            slot.node.labels.get(self.name).map(|value| *self.domains.entry(value).or_insert(next))
+            slot.hostname.map(|name| *self.by_hostname.entry(name.as_ptr()).or_insert(own))
         };
         self.of_slot.push(domain);
     }
@@ -99,8 +105,42 @@ struct Counter {
     /// Set for spread, which also passes over terminating pods.
     scope: Option<usize>,
     counts: FxHashMap<Domain, i32>,
-    /// How many domains have each count above zero, which gives the minimum without a walk.
-    histogram: std::collections::BTreeMap<i32, i32>,
+    histogram: Histogram,
+}
+
+impl Counter {
+    fn bump(&mut self, keys: &[Key<'_>], scopes: &[Scope<'_>], slot: SlotId, terminating: bool, delta: i32) {
+        let Some(domain) = keys[self.key].of_slot[slot] else { return };
+        if self.scope.is_some_and(|scope| terminating || !scopes[scope].includes[slot]) {
+            return;
+        }
+        let before = adjust(&mut self.counts, domain, delta);
+        if self.scope.is_some() {
+            self.histogram.shift(before.max(0) as usize, (before + delta).max(0) as usize);
+        }
+    }
+}
+
+/// How many domains have each count above zero, which gives the minimum without a walk.
+#[derive(Default)]
+struct Histogram {
+    domains: Vec<u32>,
+    /// Zero while no domain has a pod.
+    least: usize,
+}
+
+impl Histogram {
+    fn shift(&mut self, from: usize, to: usize) {
+        if to > 0 {
+            self.domains.resize(self.domains.len().max(to + 1), 0);
+            self.domains[to] += 1;
+            self.least = if self.least == 0 { to } else { self.least.min(to) };
+        }
+        if from > 0 {
+            self.domains[from] -= 1;
+            self.least = (self.least..self.domains.len()).find(|&count| self.domains[count] > 0).unwrap_or(0);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -120,8 +160,8 @@ fn sources(pod: &Pod) -> impl Iterator<Item = usize> {
 
 impl<'a> Topology<'a> {
     fn key(&mut self, name: &'a Str, slots: &[Slot<'a>]) -> usize {
-        self.keys.iter().position(|key| key.name == name).unwrap_or_else(|| {
-            let mut key = Key { name, domains: FxHashMap::default(), of_slot: Vec::with_capacity(slots.len()) };
+        self.keys.iter().position(|key| key.name == *name).unwrap_or_else(|| {
+            let mut key = Key { name: name.clone(), ..Key::default() };
             slots.iter().for_each(|slot| key.push(slot));
             self.keys.push(key);
             self.keys.len() - 1
@@ -157,36 +197,18 @@ impl<'a> Topology<'a> {
         source: usize,
         seats: impl Iterator<Item = (SlotId, &'s Seat, i32)>,
     ) {
-        for (slot, seat, count) in seats {
-            self.bump(counter, slot, seat.terminating, count);
-        }
-        for (slot, count) in self.placed.get(&source).cloned().unwrap_or_default() {
-            self.bump(counter, slot, false, count);
+        let bound = seats.map(|(slot, seat, count)| (slot, seat.terminating, count));
+        let placed = self.placed.get(&source).into_iter().flatten().map(|&(slot, count)| (slot, false, count));
+        for (slot, terminating, count) in bound.chain(placed) {
+            self.counters[counter].bump(&self.keys, &self.scopes, slot, terminating, count);
         }
         self.watchers.entry(source).or_default().push(counter);
     }
 
-    fn bump(&mut self, counter: CounterId, slot: SlotId, terminating: bool, delta: i32) {
-        let counter = &mut self.counters[counter];
-        let Some(domain) = self.keys[counter.key].of_slot[slot] else { return };
-        if counter.scope.is_some_and(|scope| terminating || !self.scopes[scope].includes[slot]) {
-            return;
-        }
-        let before = adjust(&mut counter.counts, domain, delta);
-        if counter.scope.is_some() {
-            for (count, change) in [(before, -1), (before + delta, 1)].into_iter().filter(|(count, _)| *count > 0) {
-                let domains = counter.histogram.entry(count).or_default();
-                *domains += change;
-                if *domains == 0 {
-                    counter.histogram.remove(&count);
-                }
-            }
-        }
-    }
-
     fn notify(&mut self, source: usize, slot: SlotId, terminating: bool, delta: i32) {
-        for at in 0..self.watchers.get(&source).map_or(0, Vec::len) {
-            self.bump(self.watchers[&source][at], slot, terminating, delta);
+        let Some(counters) = self.watchers.get(&source) else { return };
+        for &counter in counters {
+            self.counters[counter].bump(&self.keys, &self.scopes, slot, terminating, delta);
         }
     }
 
@@ -251,6 +273,6 @@ impl<'a> Topology<'a> {
         if domains < min_domains.max(1) as usize || counter.counts.len() < domains {
             return 0;
         }
-        counter.histogram.keys().next().copied().unwrap_or(0)
+        counter.histogram.least as i32
     }
 }

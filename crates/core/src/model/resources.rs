@@ -70,14 +70,22 @@ impl Resources {
     }
 
     /// Adds `other` so many times; a negative count subtracts.
+    #[inline]
     pub fn add(&mut self, other: &Resources, times: i64) {
         let sum = |mine: i64, theirs: i64| mine.saturating_add(theirs.saturating_mul(times));
         self.milli_cpu = sum(self.milli_cpu, other.milli_cpu);
         self.memory = sum(self.memory, other.memory);
         self.storage = sum(self.storage, other.storage);
         self.pods = sum(self.pods, other.pods);
+        if !other.extended.is_empty() {
+            self.add_extended(other, times);
+        }
+    }
+
+    #[cold]
+    fn add_extended(&mut self, other: &Resources, times: i64) {
         for (name, amount) in other.extended() {
-            self.set(name, sum(self.get(name), amount));
+            self.set(name, self.get(name).saturating_add(amount.saturating_mul(times)));
         }
     }
 

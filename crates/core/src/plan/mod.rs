@@ -56,29 +56,41 @@ pub enum Place {
 
 /// Decides what to do now. The returned memory assumes that every action is attempted and its outcome recorded.
 pub fn plan(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> (Plan, Memory) {
-    pass(snapshot, config, memory, now, false)
+    pass(snapshot, config, memory, now, Depth::Plain)
+}
+
+/// Decides exactly as [`plan`] does, and saves time by leaving the trial and the report's nodes empty.
+pub fn plan_in_brief(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> (Plan, Memory) {
+    pass(snapshot, config, memory, now, Depth::Brief)
 }
 
 /// Decides exactly as [`plan`] does, and takes the time to find every blocker of every node.
 pub fn plan_in_detail(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> (Plan, Memory) {
-    pass(snapshot, config, memory, now, true)
+    pass(snapshot, config, memory, now, Depth::Detailed)
 }
 
-fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, detailed: bool) -> (Plan, Memory) {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    Brief,
+    Plain,
+    Detailed,
+}
+
+fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: Depth) -> (Plan, Memory) {
     let desk = &mut Desk::new(memory, config, now);
-    let survey = &Survey::take(snapshot, config, desk, detailed);
+    let survey = &Survey::take(snapshot, config, desk, depth == Depth::Detailed);
     let spare_pods = up::spare_pods(survey);
     let board = &mut Board::new(snapshot, config.pods.priority_cutoff);
 
     repair::withdraw_failed(survey, desk);
     let bought = up::scale_up(survey, board, desk, &spare_pods);
-    let kept = down::scale_down(survey, board, desk, &bought, detailed);
+    let kept = down::scale_down(survey, board, desk, &bought, depth);
     repair::lift_stray_marks(survey, desk);
 
     let report = Report {
         cluster: survey.cluster_report(kept.cooldown),
         groups: survey.group_reports(&kept.verdicts),
-        nodes: survey.node_reports(kept.verdicts),
+        nodes: if depth == Depth::Brief { Vec::new() } else { survey.node_reports(kept.verdicts) },
         pending: bought.pending,
         savings: kept.savings,
     };
@@ -86,7 +98,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, detaile
         actions: std::mem::take(&mut desk.actions),
         setbacks: std::mem::take(&mut desk.setbacks),
         report,
-        trial: trial(board, survey.nodes.len()),
+        trial: if depth == Depth::Brief { Vec::new() } else { trial(board, survey.nodes.len()) },
         wake_at: desk.wake_at,
     };
     (plan, std::mem::take(&mut desk.memory))

@@ -44,7 +44,7 @@ pub(super) fn delete(fleet: &Fleet<'_>, machines: Vec<Departure>, desk: &mut Des
 /// Runs last, so that a mark which this pass puts to use stays.
 pub(super) fn lift_stray_marks(survey: &Survey<'_>, desk: &mut Desk) {
     let snapshot = survey.snapshot;
-    if snapshot.unsynced().any(|kind| kind.counts_capacity()) {
+    if !snapshot.roster().has_exceptions || snapshot.unsynced().any(|kind| kind.counts_capacity()) {
         return;
     }
     for machine in snapshot.machines().filter(|machine| machine.mark == Some(Mark::Ours) && !machine.deleting) {

@@ -123,6 +123,9 @@ impl Cohorts<Identity> {
 impl Cohorts<AffinityTerm> {
     /// A superset of the terms that match the identity.
     pub fn candidates(&self, identity: &Identity) -> Vec<&Cohort<AffinityTerm>> {
+        if self.is_empty() {
+            return Vec::new();
+        }
         let mut hooks = identity.hooks();
         hooks.push(Hook::default());
         self.under(&hooks)

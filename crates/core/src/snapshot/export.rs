@@ -22,7 +22,9 @@ impl Snapshot {
         let mut pods: Vec<_> = self.pods().collect();
         pods.sort_by_key(|pod| &pod.key);
         let workloads: BTreeMap<_, _> = self.workloads.iter().collect();
-        let node = move |node: &Node| (ObjectId::new(Kind::Node, global(node.name.clone())), Object::Node(node.clone().into()));
+        let node = move |node: &Node| {
+            (ObjectId::new(Kind::Node, global(node.name.clone())), Object::Node(node.clone().into()))
+        };
         (self.nodes().map(node))
             .chain(self.groups().map(|group| (group.id.clone(), Object::Group(Box::new(group.clone())))))
             .chain(self.machines().map(|machine| (machine.id.clone(), Object::Machine(Box::new(machine.clone())))))

@@ -17,6 +17,8 @@ pub(crate) struct Roster {
     pub links: Vec<Link>,
     /// The nodes that a MachinePool lists, each with the pool.
     pub pooled: Vec<(usize, usize)>,
+    /// Whether any machine is marked or in trouble. Nearly always none is, which spares several walks.
+    pub has_exceptions: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +57,8 @@ impl Roster {
         let links = snapshot.machines().map(link).collect();
         let listed = groups.iter().zip(0..).flat_map(|(pool, rank)| pool.provider_ids.iter().map(move |id| (id, rank)));
         let pooled = listed.filter_map(|(provider_id, pool)| Some((hints.provided(provider_id)?, pool))).collect();
-        Roster { ranks, links, pooled }
+        let has_exceptions = snapshot.machines().any(|machine| machine.mark.is_some() || machine.trouble.is_some());
+        Roster { ranks, links, pooled, has_exceptions }
     }
 }
 

@@ -48,6 +48,8 @@ pub(crate) struct Site {
     /// Blank while pods are bound to a node that is not there.
     pub node: Node,
     pub appearance: Arc<Appearance>,
+    /// The value of its hostname label, interned.
+    pub hostname: Option<Str>,
     pub load: Load,
     has_node: bool,
 }
@@ -90,7 +92,10 @@ impl Sites {
 
     pub fn put_node(&mut self, name: Str, node: Node) {
         let appearance = self.appearances.share(&Arc::new(Appearance::of(&node)));
-        let id = self.edit(&name, |site| (site.node, site.appearance, site.has_node) = (node, appearance, true));
+        let id = self.edit(&name, |site| {
+            let (hostname, load) = (node.labels.get(keys::HOSTNAME).cloned(), std::mem::take(&mut site.load));
+            *site = Site { node, appearance, hostname, load, has_node: true };
+        });
         self.with_node.insert(name, id);
     }
 

@@ -28,7 +28,7 @@ impl Sweep<'_, '_> {
         let (survey, view) = (self.survey, &self.survey.nodes[slot]);
         let mut blockers =
             view.fleet.map_or_else(|| vec![Blocker::NotAutoscaled], |id| self.group_blockers[id].clone());
-        if blockers.first() == Some(&Blocker::NotAutoscaled) {
+        if matches!(blockers[..], [Blocker::NotAutoscaled]) {
             return blockers.into_iter();
         }
         let is_its = |(id, _): &(&ObjectId, &Str)| match id.kind {
@@ -37,20 +37,24 @@ impl Sweep<'_, '_> {
             _ => false,
         };
         let unreadable = survey.snapshot.unreadable().find(is_its);
-        let own = [
-            view.node.scale_down_disabled.then_some(Blocker::Annotated),
-            (view.state == NodeState::Suspended).then_some(Blocker::Suspended),
-            view.machine.is_none().then_some(Blocker::NoMachine),
-            unreadable.map(|(object, why)| Blocker::Unreadable { object: object.clone(), why: why.clone() }),
-        ];
-        blockers.extend(own.into_iter().flatten());
+        if view.node.scale_down_disabled {
+            blockers.push(Blocker::Annotated);
+        }
+        if view.state == NodeState::Suspended {
+            blockers.push(Blocker::Suspended);
+        }
+        if view.machine.is_none() {
+            blockers.push(Blocker::NoMachine);
+        }
+        if let Some((object, why)) = unreadable {
+            blockers.push(Blocker::Unreadable { object: object.clone(), why: why.clone() });
+        }
         blockers.into_iter()
     }
 
     /// What keeps a removal from beginning.
     pub fn passing_blockers(&mut self, slot: SlotId) -> impl Iterator<Item = Blocker> + use<> {
         let (view, rules) = (&self.survey.nodes[slot], &self.survey.config.scale_down);
-        let abandoned = self.desk.memory.abandoned.get(&view.node.uid).cloned();
         let group = self.survey.fleet_of(slot).map(|fleet| &fleet.group.id);
         let is_replacement = self.desk.memory.consolidation.proposal.as_ref().is_some_and(|proposal| {
             proposal.ordered.is_some()
@@ -58,15 +62,22 @@ impl Sweep<'_, '_> {
                 && !proposal.retire.contains(&view.node.uid)
                 && view.load.workloads == 0
         });
-        let blockers = [
-            (view.state == NodeState::Starting).then_some(Blocker::Starting),
-            is_replacement.then_some(Blocker::Replacement),
-            (view.state == NodeState::Unready && !rules.unready_enabled).then_some(Blocker::UnreadyRemovalOff),
-            abandoned
-                .filter(|(until, _)| !self.desk.reached(*until))
-                .map(|(until, why)| Blocker::RecentlyAbandoned { until, why: Box::new(why) }),
-        ];
-        blockers.into_iter().flatten()
+        let mut blockers = Vec::new();
+        if view.state == NodeState::Starting {
+            blockers.push(Blocker::Starting);
+        }
+        if is_replacement {
+            blockers.push(Blocker::Replacement);
+        }
+        if view.state == NodeState::Unready && !rules.unready_enabled {
+            blockers.push(Blocker::UnreadyRemovalOff);
+        }
+        if let Some((until, why)) = self.desk.memory.abandoned.get(&view.node.uid).cloned()
+            && !self.desk.reached(until)
+        {
+            blockers.push(Blocker::RecentlyAbandoned { until, why: Box::new(why) });
+        }
+        blockers.into_iter()
     }
 
     pub fn over_threshold(&self, slot: SlotId) -> Option<Blocker> {

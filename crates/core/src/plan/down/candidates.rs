@@ -57,9 +57,8 @@ impl<'a> Sweep<'_, 'a> {
     pub fn try_candidates(&mut self, candidates: &[SlotId]) -> Vec<Unneeded<'a>> {
         let mut unneeded = Vec::new();
         for &slot in candidates {
-            let holders = self.holders(slot);
-            match self.try_removal(slot, &holders, Budgets::Heed) {
-                Ok(()) => {
+            match self.try_removal(slot, Budgets::Heed) {
+                Ok(holders) => {
                     self.verdicts[slot] = Some(NodeVerdict::Unneeded { since: self.desk.now, wait: Wait::Turn });
                     unneeded.push(Unneeded { slot, cause: self.cause(slot, holders.is_empty()), holders });
                 }
@@ -77,18 +76,19 @@ impl<'a> Sweep<'_, 'a> {
         }
     }
 
-    /// On success the node is off the board and out of the sums, and its pods have their places.
-    pub fn try_removal(&mut self, slot: SlotId, holders: &[&'a Arc<Pod>], budgets: Budgets) -> Result<(), Blocker> {
-        if let Some(blocker) = self.size_blockers(slot).next().or_else(|| self.first_pin(holders, budgets)) {
+    /// On success the node is off the board and out of the sums, and the pods that are returned have their places.
+    pub fn try_removal(&mut self, slot: SlotId, budgets: Budgets) -> Result<Vec<&'a Arc<Pod>>, Blocker> {
+        if let Some(blocker) = self.hindrance(slot, budgets) {
             return Err(blocker);
         }
+        let holders = self.holders(slot);
         let checkpoint = self.board.checkpoint();
-        if let Some(pod) = self.mover.vacate(self.board, slot, holders, false).first() {
+        if let Some(pod) = self.mover.vacate(self.board, slot, &holders, false).first() {
             self.mover.roll_back(self.board, checkpoint);
             return Err(Blocker::NoPlace { pod: pod.key.clone(), nearest: None });
         }
-        self.spend_budgets(holders);
+        self.spend_budgets(&holders);
         self.discount(slot);
-        Ok(())
+        Ok(holders)
     }
 }

@@ -17,6 +17,7 @@ mod start;
 use rustc_hash::FxHashMap;
 
 use self::mover::Mover;
+use super::Depth;
 use super::desk::Desk;
 use super::ledger::Ledger;
 use super::survey::Survey;
@@ -25,6 +26,8 @@ use crate::action::Cause;
 use crate::fit::{Board, SlotId};
 use crate::model::ObjectKey;
 use crate::report::{Blocker, Cooldown, NodeState, NodeVerdict, RemovalStep, Savings};
+
+const DELETING: NodeVerdict = NodeVerdict::Removing { step: RemovalStep::Deleting };
 
 pub(super) struct Kept {
     /// One for each node.
@@ -40,6 +43,8 @@ struct Sweep<'s, 'a> {
     desk: &'s mut Desk,
     bought: &'s Bought,
     verdicts: Vec<Option<NodeVerdict>>,
+    /// Whether anything reads why a node stays.
+    notes_blockers: bool,
     /// Per group, what keeps all its nodes.
     group_blockers: Vec<Vec<Blocker>>,
     /// Per group, its replicas once the nodes chosen so far are gone.
@@ -59,28 +64,24 @@ pub(super) fn scale_down<'a>(
     board: &mut Board<'a>,
     desk: &mut Desk,
     bought: &Bought,
-    detailed: bool,
+    depth: Depth,
 ) -> Kept {
+    let (detailed, consolidating) = (depth == Depth::Detailed, survey.config.policy.consolidation.enabled);
     let mut sweep = Sweep {
         survey,
         ordered_slots: board.slots().len(),
         board,
         bought,
-        verdicts: vec![None; survey.nodes.len()],
+        verdicts: survey.nodes.iter().map(|view| (view.state == NodeState::Deleting).then_some(DELETING)).collect(),
+        notes_blockers: depth != Depth::Brief || consolidating,
         group_blockers: survey.fleets.iter().map(|fleet| blockers::of_group(fleet, survey)).collect(),
         remaining: survey.fleets.iter().map(|fleet| fleet.replicas).collect(),
-        floor: Ledger::new(&survey.config.limits),
+        floor: survey.staying.clone(),
         spent: FxHashMap::default(),
         kins: kin::Kins::default(),
         mover: Mover::default(),
         desk,
     };
-    for (slot, view) in survey.nodes.iter().enumerate() {
-        match view.state {
-            NodeState::Deleting => sweep.verdicts[slot] = Some(NodeVerdict::Removing { step: RemovalStep::Deleting }),
-            _ => sweep.floor.add(survey.footprint(slot), 1),
-        }
-    }
     let under_way = sweep.find_removals();
     let candidates = sweep.find_candidates();
     sweep.mover = Mover::new(survey, sweep.board, &candidates);
@@ -88,7 +89,6 @@ pub(super) fn scale_down<'a>(
     let cooldown = sweep.cooldown();
 
     // Where consolidation is on, it has the first choice of the nodes that have pods to move.
-    let consolidating = survey.config.policy.consolidation.enabled;
     let is_busy =
         |slot: &SlotId| survey.nodes[*slot].load.workloads > 0 && survey.nodes[*slot].state == NodeState::Ready;
     let (mut later, first): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|slot| consolidating && is_busy(slot));
@@ -117,7 +117,8 @@ pub(super) fn scale_down<'a>(
 
 impl Sweep<'_, '_> {
     fn keep(&mut self, slot: SlotId, blocker: Blocker) {
-        self.verdicts[slot] = Some(NodeVerdict::Stays { blockers: vec![blocker] });
+        let blockers = if self.notes_blockers { vec![blocker] } else { Vec::new() };
+        self.verdicts[slot] = Some(NodeVerdict::Stays { blockers });
     }
 
     /// Counts a node as gone, for the minimums.

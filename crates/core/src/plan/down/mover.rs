@@ -34,8 +34,8 @@ impl Mover {
         thorough: bool,
     ) -> Vec<&'a Arc<Pod>> {
         board.vacate(slot);
-        let mut moving: Vec<_> =
-            pods.iter().filter(|pod| needs_room(pod)).map(|pod| (weight(&pod.shape.requests), *pod)).collect();
+        let mut moving = Vec::with_capacity(pods.len());
+        moving.extend(pods.iter().filter(|pod| needs_room(pod)).map(|pod| (weight(&pod.shape.requests), *pod)));
         moving.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let mut homeless = Vec::new();
         for (_, pod) in moving {

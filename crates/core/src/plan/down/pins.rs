@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Sweep;
-use super::kin::{Kin, workload_kind};
+use super::kin::Kin;
 use crate::fit::{Needs, SlotId};
 use crate::model::*;
 use crate::report::{Blocker, Pin};
@@ -20,13 +20,26 @@ pub(super) enum Budgets {
 impl<'a> Sweep<'_, 'a> {
     /// The pods that have to be gone before the node is.
     pub fn holders(&self, slot: SlotId) -> Vec<&'a Arc<Pod>> {
-        let (load, cutoff) = (self.survey.nodes[slot].load, self.survey.config.pods.priority_cutoff);
-        let pods = if load.workloads + load.unreadable == 0 { &[][..] } else { &load.pods };
-        pods.iter().filter(|pod| pod.holds_node(cutoff, self.desk.now) || pod.conduct.unreadable.is_some()).collect()
+        let mut holders = Vec::with_capacity(self.survey.nodes[slot].load.workloads);
+        holders.extend(self.holding(slot));
+        holders
     }
 
-    pub fn first_pin(&mut self, pods: &[&'a Arc<Pod>], budgets: Budgets) -> Option<Blocker> {
-        pods.iter().find_map(|pod| Some(Blocker::Pod { pin: self.pins(pod, budgets).next()?, pod: pod.key.clone() }))
+    pub fn holding(&self, slot: SlotId) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        let (load, cutoff, now) =
+            (self.survey.nodes[slot].load, self.survey.config.pods.priority_cutoff, self.desk.now);
+        let pods = if load.workloads + load.unreadable == 0 { &[][..] } else { &load.pods };
+        pods.iter().filter(move |pod| pod.holds_node(cutoff, now) || pod.conduct.unreadable.is_some())
+    }
+
+    /// What keeps a node whether or not its pods find other places.
+    pub fn hindrance(&mut self, slot: SlotId, budgets: Budgets) -> Option<Blocker> {
+        self.size_blockers(slot).next().or_else(|| self.first_pin(slot, budgets))
+    }
+
+    pub fn first_pin(&mut self, slot: SlotId, budgets: Budgets) -> Option<Blocker> {
+        self.holding(slot)
+            .find_map(|pod| Some(Blocker::Pod { pin: self.pins(pod, budgets).next()?, pod: pod.key.clone() }))
     }
 
     pub fn pins(&mut self, pod: &'a Pod, budgets: Budgets) -> impl Iterator<Item = Pin> + use<> {
@@ -39,19 +52,28 @@ impl<'a> Sweep<'_, 'a> {
             return pins.into_iter();
         }
         let kin = self.kins.of(pod, self.survey.snapshot);
-        pins.extend(self.unmodelled(pod));
-        pins.extend(self.unreplaced(pod, kin));
+        if let Some(pin) = self.unmodelled(pod) {
+            pins.push(pin);
+        }
+        if let Some(pin) = self.unreplaced(pod, kin) {
+            pins.push(pin);
+        }
         if conduct.safe_to_evict != Some(SafeToEvict::Yes) {
             let until = pod.created + rules.system_pod_age;
             let is_system = rules.system_pods && &*pod.key.namespace == "kube-system";
             if is_system && kin.budgets[0].is_none() && !self.desk.reached(until) {
                 pins.push(Pin::SystemPod { until });
             }
-            pins.extend((conduct.safe_to_evict == Some(SafeToEvict::No)).then_some(Pin::NotSafeToEvict));
-            let volume = conduct.local_volume.clone().filter(|_| rules.local_storage);
-            pins.extend(volume.map(|volume| Pin::LocalStorage { volume }));
+            if conduct.safe_to_evict == Some(SafeToEvict::No) {
+                pins.push(Pin::NotSafeToEvict);
+            }
+            if let Some(volume) = conduct.local_volume.clone().filter(|_| rules.local_storage) {
+                pins.push(Pin::LocalStorage { volume });
+            }
         }
-        pins.extend(self.budget_pin(kin, budgets));
+        if let Some(pin) = self.budget_pin(kin, budgets) {
+            pins.push(pin);
+        }
         pins.into_iter()
     }
 
@@ -78,7 +100,7 @@ impl<'a> Sweep<'_, 'a> {
         if !rules.custom_controllers {
             return None;
         }
-        let Some(known) = workload_kind(kind) else {
+        let Some(known) = kin.kind else {
             return (!excused).then(|| Pin::NotReplicated { controller: Some(kind.clone()) });
         };
         let Some(workload) = kin.workload else {

@@ -40,10 +40,10 @@ impl<'a> Sweep<'_, 'a> {
         let mut under_way = Vec::new();
         for (slot, view) in survey.nodes.iter().enumerate() {
             let node = view.node;
-            let tainted = node.taint(keys::DELETION_TAINT).is_some();
+            let tainted = view.has_deletion_taint;
             let mut removal = match known.remove(&node.uid) {
                 Some(removal) => removal,
-                None if node.removal_note.is_some() => {
+                None if view.has_removal_note => {
                     let empty = self.holders(slot).is_empty();
                     let undoing = self.desk.memory.abandoned.get(&node.uid).map(|(_, why)| why.clone());
                     Removal { tainted: Some(now), undoing, ..Removal::new(self.cause(slot, empty), empty, now) }
@@ -107,7 +107,7 @@ impl<'a> Sweep<'_, 'a> {
         round: &mut Round<'a>,
     ) -> Result<RemovalStep, Abandonment> {
         let (view, rules, now) = (&self.survey.nodes[slot], &self.survey.config.drain, self.desk.now);
-        let tainted = view.node.taint(keys::DELETION_TAINT).is_some();
+        let tainted = view.has_deletion_taint;
         if tainted {
             removal.tainted.get_or_insert(now);
         } else if removal.tainted.is_some() {
@@ -141,7 +141,7 @@ impl<'a> Sweep<'_, 'a> {
             .together
             .trials
             .remove(&slot)
-            .unwrap_or_else(|| self.try_removal(slot, &holders, budgets).map_err(blocked))?;
+            .unwrap_or_else(|| self.try_removal(slot, budgets).map(drop).map_err(blocked))?;
         let Some(closed_at) = closed_at.filter(|at| self.desk.reached(*at)) else { return Ok(RemovalStep::Tainting) };
 
         if !holders.is_empty() {

@@ -159,7 +159,7 @@ impl<'a> Sweep<'_, 'a> {
         for (view, verdict) in self.survey.nodes.iter().zip(&self.verdicts) {
             let on = most > 0 && matches!(verdict, Some(NodeVerdict::Unneeded { .. }));
             let leaving = matches!(verdict, Some(NodeVerdict::Removing { .. }));
-            if !leaving && on != view.node.taint(keys::CANDIDATE_TAINT).is_some() {
+            if !leaving && on != view.has_candidate_taint {
                 changes.push((on, view.node));
             }
         }

@@ -26,7 +26,8 @@ impl Fleet<'_> {
     /// While `blind`, absences prove nothing, so no failure is counted.
     pub(super) fn judge_arrivals(&mut self, nodes: &[NodeView<'_>], config: &Config, desk: &mut Desk, blind: bool) {
         let mut tally = Tally::default();
-        for member in self.members.clone() {
+        for index in 0..self.members.len() {
+            let member = self.members[index];
             match member.node {
                 Some(node) => self.judge_joined(member.machine, &nodes[node], config, desk, &mut tally),
                 None => self.judge_nodeless(member, config, desk, &mut tally),

@@ -27,6 +27,8 @@ pub(super) struct Survey<'a> {
     pub devices: FxHashMap<&'a str, Resources>,
     /// Every node, and every machine that may yet become one.
     pub ledger: Ledger,
+    /// The nodes that are not being deleted.
+    pub staying: Ledger,
     pub counts: NodeCounts,
     pub hold: Option<Hold>,
 }
@@ -46,6 +48,7 @@ impl<'a> Survey<'a> {
             fleets: groups.map(|group| Fleet::new(group, snapshot, config, desk)).collect(),
             devices: snapshot.devices(),
             ledger: Ledger::new(&config.limits),
+            staying: Ledger::new(&config.limits),
             counts: NodeCounts::default(),
             hold: None,
         };
@@ -87,7 +90,10 @@ impl<'a> Survey<'a> {
             }
         }
         roster.pooled.iter().for_each(|&(node, pool)| _ = self.nodes[node].fleet.get_or_insert(pool));
-        self.fleets.iter_mut().for_each(Fleet::set_departing_aside);
+        self.fleets
+            .iter_mut()
+            .filter(|fleet| roster.has_exceptions || fleet.ordering)
+            .for_each(Fleet::set_departing_aside);
         for (id, view) in self.nodes.iter().enumerate() {
             view.fleet.into_iter().for_each(|fleet| self.fleets[fleet].nodes.push(id));
         }
@@ -107,9 +113,9 @@ impl<'a> Survey<'a> {
         let declared = |plan: &'_ Blueprint, ledger: &mut Ledger, count| {
             ledger.add(Footprint::new(&plan.nominal, plan.nominal.gpus(), &plan.labels), count)
         };
-        for id in 0..self.nodes.len() {
-            let footprint = self.footprint(id);
-            self.ledger.add(footprint, 1);
+        self.ledger = self.staying.clone();
+        for id in (0..self.nodes.len()).filter(|&id| self.nodes[id].state == NodeState::Deleting) {
+            self.ledger.add(self.footprint(id), 1);
         }
         for fleet in &self.fleets {
             match &fleet.template {

@@ -24,12 +24,28 @@ pub(in crate::plan) struct NodeView<'a> {
     pub state: NodeState,
     pub utilization: Utilization,
     pub price: f64,
+    /// Noted while the node is in the cache, as are the next two, since most nodes are not looked at again.
+    pub has_deletion_taint: bool,
+    pub has_candidate_taint: bool,
+    pub has_removal_note: bool,
 }
 
 impl<'a> NodeView<'a> {
     pub(super) fn new(Site { node, appearance, load, .. }: &'a Site) -> Self {
-        let (state, utilization) = (NodeState::Ready, Utilization::default());
-        NodeView { node, appearance, load, machine: None, is_current: true, fleet: None, state, utilization, price: 0.0 }
+        NodeView {
+            node,
+            appearance,
+            load,
+            machine: None,
+            is_current: true,
+            fleet: None,
+            state: NodeState::Ready,
+            utilization: Utilization::default(),
+            price: 0.0,
+            has_deletion_taint: false,
+            has_candidate_taint: false,
+            has_removal_note: false,
+        }
     }
 
     fn lacks_gpu(&self) -> bool {
@@ -77,9 +93,9 @@ impl<'a> NodeView<'a> {
             || node.taints.iter().any(|taint| config.templates.is_startup_taint(&taint.key));
         let started_by = node.created + fleet.map_or(config.health.startup_time, |fleet| fleet.startup_time(config));
         let linked_by = started_by.min(node.created + LINK_TIME);
-        let failed = self.machine.and_then(|m| m.trouble.as_ref()).is_some_and(|t| t.kind == TroubleKind::Failed);
+        let failed = || self.machine.and_then(|m| m.trouble.as_ref()).is_some_and(|t| t.kind == TroubleKind::Failed);
         let starting = desk.now < started_by
-            && !failed
+            && !failed()
             && if unfit || fleet.is_some_and(|fleet| self.lacks_devices(&fleet.expected, devices)) {
                 !desk.reached(started_by)
             } else {
@@ -142,15 +158,23 @@ impl<'a> NodeView<'a> {
 
 impl Survey<'_> {
     pub(super) fn judge_nodes(&mut self, desk: &mut Desk) {
-        for view in &mut self.nodes {
+        for id in 0..self.nodes.len() {
+            let view = &mut self.nodes[id];
             let fleet = view.fleet.map(|id| &mut self.fleets[id]);
             let devices = self.devices.get(&*view.node.name);
             let held = || crate::fit::allocated_devices(self.snapshot, view.load.pods.iter().map(|pod| &**pod));
             view.utilization = view.measure(devices.map(|all| (all, held())), self.config, desk);
             view.state = view.judge(fleet.as_deref(), devices, self.config, desk);
-            view.price = price(view.node, view.appearance, fleet.as_ref().map(|fleet| fleet.group), &self.config.policy.prices);
+            view.price =
+                price(view.node, view.appearance, fleet.as_ref().map(|fleet| fleet.group), &self.config.policy.prices);
+            view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
+            view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();
+            view.has_removal_note = view.node.removal_note.is_some();
             view.count(&mut self.counts);
             fleet.into_iter().for_each(|fleet| view.count(&mut fleet.counts));
+            if view.state != NodeState::Deleting {
+                self.staying.add(self.footprint(id), 1);
+            }
         }
     }
 }

@@ -68,8 +68,8 @@ impl<'s, 'a> Shop<'s, 'a> {
         for (slot, view) in survey.nodes.iter().enumerate() {
             let node = view.node;
             let tainting = || desk.memory.quiet_until.contains_key(&Subject::Taint(node.uid.clone()));
-            let leaving = node.taint(keys::DELETION_TAINT).is_some()
-                || (desk.memory.removals.contains_key(&node.uid) && (node.removal_note.is_some() || tainting()));
+            let leaving = view.has_deletion_taint
+                || (desk.memory.removals.contains_key(&node.uid) && (view.has_removal_note || tainting()));
             if leaving || view.state != NodeState::Ready {
                 board.close(slot);
             }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use bellows_core::action::Purpose;
 use bellows_core::report::PodVerdict;
-use bellows_core::{Action, Memory, Snapshot, Time, plan, plan_in_detail};
+use bellows_core::{Action, Memory, Plan, Snapshot, Time, plan, plan_in_brief, plan_in_detail};
 use world::World;
 
 use crate::build::Fill;
@@ -59,6 +59,9 @@ fn neither_the_order_of_arrival_nor_detail_changes_a_plan() {
         let (config, memory, now) = (&world.config, || world.memory.clone(), world.now);
         let planned = plan(&world.snapshot, config, memory(), now);
         assert!(plan(&shuffled, config, memory(), now) == planned, "{}", world.story());
+        let (brief, remembered) = plan_in_brief(&shuffled, config, memory(), now);
+        let decisions = |plan: &Plan| (plan.actions.clone(), plan.wake_at, plan.report.groups.clone());
+        assert!(decisions(&brief) == decisions(&planned.0) && remembered == planned.1, "{}", world.story());
         assert_eq!(plan_in_detail(&shuffled, config, memory(), now).0.actions, planned.0.actions, "{}", world.story());
     };
     worlds().for_each(|mut world| drop(play(&mut world, compare)));

@@ -105,7 +105,7 @@ impl<'a> Sweep<'_, 'a> {
         let holders = self.holders(slot);
         let moves = &self.desk.memory.consolidation;
         holders.iter().all(|pod| must_move(pod) && moves.evictions_of(pod) < MOST_EVICTIONS_OF_A_POD)
-            && self.first_pin(&holders, Budgets::Heed).is_none()
+            && self.first_pin(slot, Budgets::Heed).is_none()
             && self.survey.fleet_of(slot).is_some_and(|fleet| fleet.rivals.is_empty())
     }
 

@@ -38,7 +38,7 @@ impl<'a> Sweep<'_, 'a> {
                 if kept.contains_key(&slot) {
                     continue;
                 }
-                match self.size_blockers(slot).next().or_else(|| self.first_pin(&self.holders(slot), budgets)) {
+                match self.hindrance(slot, budgets) {
                     Some(blocker) => drop(kept.insert(slot, blocker)),
                     None => {
                         self.discount(slot);
