@@ -1,6 +1,7 @@
 //! A day of a cluster of 1,000 nodes, 30,000 pods and 100,000 pod starts, and then ten days of it, on one core.
 //!
-//! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given.
+//! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given, and `--exact` plays them with
+//! every pass.
 
 #[path = "../../ingest/benches/dump/usage.rs"]
 mod usage;
@@ -74,6 +75,7 @@ fn scenario() -> Scenario {
 fn main() {
     let given: Vec<u32> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
     let (mut scenario, mut first) = (scenario(), None);
+    scenario.exact = std::env::args().any(|argument| argument == "--exact");
     for days in if given.is_empty() { vec![1, 10] } else { given } {
         scenario.set_duration(Duration::from_hours(24) * days);
         let began = cpu_seconds();
@@ -95,5 +97,6 @@ fn main() {
             summary.evictions,
             summary.passes,
         );
+        println!("  cost {:.2}; 95% of pods wait {} s at most", summary.cost, summary.wait.p95);
     }
 }

@@ -8,6 +8,7 @@ mod queue;
 mod score;
 mod seats;
 
+use std::cell::OnceCell;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
@@ -97,17 +98,20 @@ impl Scheduler {
             let Some((rank, pod)) = class.head(snapshot) else { continue };
             let plain = self.is_plain(snapshot, pod);
             if class.has_fresh() || loosened || (shifted && !plain) {
-                needs_board |= !plain;
+                needs_board |= !plain && self.seats.has_room(&pod.shape.requests);
                 heads.push((rank, *key, plain));
             }
         }
         let mut board = needs_board.then(|| Board::new(snapshot, i32::MIN));
-        let mut feasible = Vec::new();
+        let slots = board.iter().flat_map(|_| 0..self.seats.len()).map(|_| OnceCell::new()).collect::<Vec<_>>();
+        let mut feasible = Vec::with_capacity(if heads.is_empty() { 0 } else { self.seats.len() });
         while let Some((_, key, plain)) = heads.pop() {
             let class = self.queue.class(key);
             let (pod, preferences) = (class.head(snapshot).expect("a class has pods").1, class.preferences.clone());
             let demand = board.as_mut().map(|board| board.demand(pod));
-            let slot = |board: &Board, seats: &Seats, seat: SeatId| board.slot_of(&seats[seat].name);
+            let slot = |board: &Board, seats: &Seats, seat: SeatId| {
+                *slots[seat].get_or_init(|| board.slot_of(&seats[seat].name))
+            };
             let exact = board.as_ref().zip(demand).filter(|_| !plain);
             let allows = |seats: &Seats, seat| {
                 exact.is_none_or(|(board, demand)| slot(board, seats, seat).is_some_and(|id| board.fits(demand, id)))

@@ -1,10 +1,10 @@
 //! The score plugins, with the weights of OpenShift's three profiles.
 
 use bellows_core::Snapshot;
-use bellows_core::model::{NodeSelector, Pod, PodSelector, Str};
+use bellows_core::model::{NodeSelector, Pod, PodSelector, Resources, Str};
 use bellows_core::policy::Profile;
 
-use super::seats::{Seat, scored_requests};
+use super::seats::{Gauge, Seat, scored_requests};
 use super::{Scheduler, SeatId, WorkloadId};
 
 /// What a pod would like. The planner reads none of it.
@@ -42,27 +42,27 @@ fn whole(score: f64) -> f64 {
     f64::from(score as u32)
 }
 
-fn resource_score(profile: Profile, seat: &Seat, pod: &Pod) -> f64 {
-    let size = [seat.allocatable.milli_cpu, seat.allocatable.memory];
+fn resource_score(profile: Profile, seat: &Gauge, requests: &Resources, asked: [i64; 2]) -> f64 {
+    let size = seat.size;
     let share = |resource: usize, used: i64| (used as f64 / size[resource].max(1) as f64).min(1.0);
-    let asked = scored_requests(pod);
     let used = [0, 1].map(|resource| share(resource, seat.scored[resource] + asked[resource]));
     if profile == Profile::HighNodeUtilization {
         return 5.0 * whole((whole(used[0] * MAX_SCORE) + whole(used[1] * MAX_SCORE)) / 2.0);
     }
     let least = whole((whole((1.0 - used[0]) * MAX_SCORE) + whole((1.0 - used[1]) * MAX_SCORE)) / 2.0);
-    let requests = &pod.shape.requests;
     if requests.milli_cpu == 0 && requests.memory == 0 {
         return least;
     }
-    let cpu = share(0, size[0] - seat.free.milli_cpu + requests.milli_cpu);
-    let memory = share(1, size[1] - seat.free.memory + requests.memory);
+    let cpu = share(0, size[0] - seat.free[0] + requests.milli_cpu);
+    let memory = share(1, size[1] - seat.free[1] + requests.memory);
     least + whole((1.0 - (cpu - memory).abs() / 2.0) * MAX_SCORE)
 }
 
 /// Adds a plugin's raw scores to the totals. `scale` maps a score, the lowest and the highest to 0..=1.
 fn add_scaled(totals: &mut [f64], raw: &[f64], weight: f64, scale: impl Fn(f64, f64, f64) -> f64) {
-    let (low, high) = raw.iter().fold((f64::MAX, f64::MIN), |(low, high), score| (score.min(low), score.max(high)));
+    let (low, high) = raw.iter().fold((f64::MAX, f64::MIN), |(low, high), score| {
+        (if *score < low { *score } else { low }, if *score > high { *score } else { high })
+    });
     if low < high {
         totals
             .iter_mut()
@@ -85,11 +85,19 @@ impl Scheduler {
             return feasible.get(self.chance.below(feasible.len() as u64) as usize).copied();
         }
         let seats = || feasible.iter().map(|id| &self.seats[*id]);
-        let mut totals: Vec<f64> = seats().map(|seat| resource_score(self.profile, seat, pod)).collect();
+        let gauges = || feasible.iter().map(|id| &self.seats.gauges[*id]);
+        let (requests, asked) = (&pod.shape.requests, scored_requests(pod));
+        let mut totals: Vec<f64> = gauges().map(|seat| resource_score(self.profile, seat, requests, asked)).collect();
 
-        let disliked =
-            |seat: &Seat| seat.soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64;
-        add_scaled(&mut totals, &seats().map(disliked).collect::<Vec<_>>(), 3.0, |raw, _, high| 1.0 - raw / high);
+        let disliked = |&id: &SeatId| match self.seats.gauges[id].has_soft_taints {
+            true => self.seats[id].soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64,
+            false => 0.0,
+        };
+        if gauges().any(|gauge| gauge.has_soft_taints) {
+            add_scaled(&mut totals, &feasible.iter().map(disliked).collect::<Vec<_>>(), 3.0, |raw, _, high| {
+                1.0 - raw / high
+            });
+        }
 
         if !preferences.nodes.is_empty() {
             let liked = |seat: &Seat| {
@@ -105,7 +113,7 @@ impl Scheduler {
             add_scaled(&mut totals, &attraction, 2.0, |raw, low, high| (raw - low) / (high - low));
         }
 
-        let top = totals.iter().copied().fold(0.0, f64::max);
+        let top: f64 = totals.iter().fold(0, |top, total| top.max(*total as u32)).into();
         let mut tied = feasible.iter().zip(&totals).filter(|(_, total)| **total == top);
         let pick = self.chance.below(tied.clone().count() as u64);
         tied.nth(pick as usize).map(|(seat, _)| *seat)

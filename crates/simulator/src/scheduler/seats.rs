@@ -19,16 +19,41 @@ const FEWEST_CANDIDATES: usize = 100;
 pub(crate) struct Seat {
     pub name: Str,
     pub free: Resources,
-    pub(super) open: bool,
-    pub(super) allocatable: Resources,
-    /// CPU and memory in use, with nominal requests filled in.
-    pub(super) scored: [i64; 2],
+    allocatable: Resources,
     pub(super) soft_taints: Vec<Taint>,
+}
+
+/// What a search and the scores read of every seat, packed so that thousands stay in the cache. Pairs are CPU and memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Gauge {
+    pub size: [i64; 2],
+    pub free: [i64; 2],
+    /// In use, with nominal requests filled in.
+    pub scored: [i64; 2],
+    free_pods: i64,
+    open: bool,
+    pub has_soft_taints: bool,
+}
+
+impl Gauge {
+    fn has_room(&self, asked: &Resources) -> bool {
+        let covers = |free: i64, asked: i64| asked <= free.max(0);
+        self.open
+            & covers(self.free[0], asked.milli_cpu)
+            & covers(self.free[1], asked.memory)
+            & covers(self.free_pods, asked.pods)
+    }
+
+    fn follow(&mut self, Seat { free, allocatable, .. }: &Seat) {
+        (self.size, self.free) = ([allocatable.milli_cpu, allocatable.memory], [free.milli_cpu, free.memory]);
+        self.free_pods = free.pods;
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Seats {
     all: Vec<Seat>,
+    pub(super) gauges: Vec<Gauge>,
     vacant: Vec<SeatId>,
     by_name: FxHashMap<Str, SeatId>,
     loosened: Vec<SeatId>,
@@ -81,10 +106,13 @@ impl Seats {
     pub fn put(&mut self, node: &Node) {
         let id = *self.by_name.entry(node.name.clone()).or_insert_with(|| self.vacant.pop().unwrap_or(self.all.len()));
         self.all.resize_with(self.all.len().max(id + 1), Seat::default);
-        let seat = &mut self.all[id];
+        self.gauges.resize(self.all.len(), Gauge::default());
+        let (seat, gauge) = (&mut self.all[id], &mut self.gauges[id]);
         seat.free.add(&node.allocatable.minus(&seat.allocatable), 1);
-        (seat.name, seat.allocatable, seat.open) = (node.name.clone(), node.allocatable.clone(), !node.cordoned);
+        (seat.name, seat.allocatable) = (node.name.clone(), node.allocatable.clone());
         seat.soft_taints = node.taints.iter().filter(|t| t.effect == Effect::PreferNoSchedule).cloned().collect();
+        (gauge.open, gauge.has_soft_taints) = (!node.cordoned, !seat.soft_taints.is_empty());
+        gauge.follow(seat);
         self.verdicts.retain(|_, (placement, _)| Arc::strong_count(placement) > 1);
         self.verdicts.values_mut().filter_map(|(_, known)| known.get_mut(id)).for_each(|verdict| *verdict = None);
         self.topologies.iter_mut().for_each(|(key, topology)| topology.set(key, id, node));
@@ -94,7 +122,7 @@ impl Seats {
     /// Its pods must have been released.
     pub fn remove(&mut self, node: &str) {
         if let Some(id) = self.by_name.remove(node) {
-            self.all[id] = Seat::default();
+            (self.all[id], self.gauges[id]) = Default::default();
             self.vacant.push(id);
             self.loosened.push(id);
         }
@@ -119,9 +147,15 @@ impl Seats {
     }
 
     fn count(&mut self, id: SeatId, pod: &Pod, delta: i64) {
-        let (seat, [cpu, memory]) = (&mut self.all[id], scored_requests(pod));
+        let (seat, gauge, [cpu, memory]) = (&mut self.all[id], &mut self.gauges[id], scored_requests(pod));
         seat.free.add(&pod.shape.requests, -delta);
-        seat.scored = [seat.scored[0].saturating_add(cpu * delta), seat.scored[1].saturating_add(memory * delta)];
+        gauge.follow(seat);
+        gauge.scored = [gauge.scored[0].saturating_add(cpu * delta), gauge.scored[1].saturating_add(memory * delta)];
+    }
+
+    /// Whether any seat has the CPU, memory and pod that are asked for.
+    pub(super) fn has_room(&self, asked: &Resources) -> bool {
+        self.gauges.iter().any(|gauge| gauge.has_room(asked))
     }
 
     pub fn residents(&self, workload: WorkloadId) -> Option<&FxHashMap<SeatId, u32>> {
@@ -165,21 +199,29 @@ impl Seats {
         let address = Arc::as_ptr(placement) as usize;
         let mut verdicts = self.verdicts.remove(&address).map(|(_, known)| known).unwrap_or_default();
         verdicts.resize(seats, None);
+        let asked = &pod.shape.requests;
+        let is_common = asked.storage == 0 && asked.extended().next().is_none();
         let mut fits = |id: &SeatId| {
             let seat = &self.all[*id];
             let admits = || snapshot.node(&seat.name).is_some_and(|node| placement.admits(node));
-            seat.open
-                && seat.free.covers(&pod.shape.requests)
+            self.gauges[*id].has_room(asked)
+                && (is_common || seat.free.covers(asked))
                 && *verdicts[*id].get_or_insert_with(admits)
                 && allows(self, *id)
         };
         let enough = (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(FEWEST_CANDIDATES);
         found.clear();
+        let start = (*cursor).min(seats);
+        let mut try_seat = |id: SeatId| {
+            if fits(&id) {
+                found.push(id);
+            }
+            found.len() < enough
+        };
         if let Some(only) = only {
-            found.extend(only.iter().copied().filter(&mut fits).take(enough));
+            only.iter().copied().all(&mut try_seat);
         } else {
-            let start = (*cursor).min(seats);
-            found.extend((start..seats).chain(0..start).filter(&mut fits).take(enough));
+            (start..seats).chain(0..start).all(&mut try_seat);
             *cursor = found.get(enough - 1).map_or(start, |last| last + 1);
         }
         self.verdicts.insert(address, (placement.clone(), verdicts));

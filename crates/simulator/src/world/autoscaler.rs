@@ -12,6 +12,9 @@ use crate::scenario::{Control, Fault};
 
 const QUIET_PERIOD: Duration = Duration::from_millis(100);
 const LONGEST_QUIET_PERIOD: Duration = Duration::from_secs(1);
+/// From this size on, unless the scenario is exact, passes that seldom decide anything are spaced out.
+const LARGE_CLUSTER: usize = 400;
+const LARGE_CLUSTER_SCAN: Duration = Duration::from_secs(60);
 const FIELD_MANAGER: &str = "bellows";
 
 /// One pass of the planner, before its actions are run.
@@ -24,11 +27,17 @@ pub struct Pass<'a> {
     pub elapsed: Duration,
 }
 
+pub(super) type Watch<'a> = Option<&'a mut dyn FnMut(Pass<'_>)>;
+
 /// How soon a change has to be looked at.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stir {
     /// Pods came, ran or finished: by the next scan.
     Routine,
+    /// A pod has stopped on a node that stays: urgent, but routine in a large cluster.
+    Stopped,
+    /// A pod was refused: urgent, but in a large cluster whose nodes are on their way, after the scan interval.
+    Refused,
     /// After a quiet period.
     Urgent,
 }
@@ -39,15 +48,27 @@ pub(super) struct Autoscaler {
     pub last_plan: Plan,
     stopped: bool,
     last_pass: Time,
-    stirred: bool,
+    /// The most pressing change since the last pass.
+    stirred: Option<Stir>,
     /// The first and the latest urgent change since the last pass.
     urgent: Option<(Time, Time)>,
 }
 
 impl World {
+    fn is_coarse(&self) -> bool {
+        !self.exact && self.instances.len() >= LARGE_CLUSTER
+    }
+
     pub(super) fn stir(&mut self, how: Stir) {
-        self.autoscaler.stirred = true;
-        if how == Stir::Urgent {
+        self.autoscaler.stirred = self.autoscaler.stirred.max(Some(how));
+        let is_growing = || self.autoscaler.last_plan.report.groups.iter().any(|group| group.upcoming > 0);
+        let is_urgent = match how {
+            Stir::Routine => false,
+            Stir::Stopped => !self.is_coarse(),
+            Stir::Refused => !(self.is_coarse() && is_growing()),
+            Stir::Urgent => true,
+        };
+        if is_urgent {
             self.autoscaler.urgent.get_or_insert((self.now, self.now)).1 = self.now;
         }
     }
@@ -56,7 +77,8 @@ impl World {
     pub(super) fn next_pass(&self) -> Option<Time> {
         let Autoscaler { last_plan, stopped, last_pass, stirred, urgent, .. } = &self.autoscaler;
         let quiet = urgent.map(|(first, latest)| (latest + QUIET_PERIOD).min(first + LONGEST_QUIET_PERIOD));
-        let scan = stirred.then(|| *last_pass + self.settings.scan_interval);
+        let least_gap = |how| if how < Stir::Refused && self.is_coarse() { LARGE_CLUSTER_SCAN } else { Duration::ZERO };
+        let scan = stirred.map(|how| *last_pass + self.settings.scan_interval.max(least_gap(how)));
         let due = [quiet, scan, last_plan.wake_at].into_iter().flatten().min().filter(|_| !stopped)?;
         Some(due.max(*last_pass + QUIET_PERIOD).max(self.now))
     }
@@ -70,16 +92,15 @@ impl World {
         self.stir(Stir::Urgent);
     }
 
-    pub(super) fn pass(&mut self, watch: &mut dyn FnMut(Pass<'_>)) {
+    pub(super) fn pass(&mut self, watch: &mut Watch<'_>) {
         let (now, memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
-        let (plan, memory) = bellows_core::plan(&self.snapshot, &self.settings.config, memory, now);
-        watch(Pass {
-            snapshot: &self.snapshot,
-            config: &self.settings.config,
-            plan: &plan,
-            now,
-            elapsed: now.since(self.origin),
-        });
+        let tells_of_nodes = watch.is_some() || self.notebook.moments.is_some();
+        let planner = if tells_of_nodes { bellows_core::plan } else { bellows_core::plan_in_brief };
+        let (plan, memory) = planner(&self.snapshot, &self.settings.config, memory, now);
+        if let Some(watch) = watch {
+            let (snapshot, config, elapsed) = (&self.snapshot, &self.settings.config, now.since(self.origin));
+            watch(Pass { snapshot, config, plan: &plan, now, elapsed });
+        }
         self.autoscaler = Autoscaler { memory, last_pass: now, ..Autoscaler::default() };
         self.record_plan(&plan);
         for action in &plan.actions {
@@ -90,6 +111,11 @@ impl World {
             self.autoscaler.memory.record(action, &outcome, &self.settings.config, now);
             self.record_action(action, &outcome);
             self.stir(Stir::Urgent);
+        }
+        let is_soft = |action: &Action| matches!(action, Action::SoftTaint { .. });
+        let is_rationed = plan.actions.len() >= self.settings.config.scale_down.max_soft_taints as usize;
+        if self.is_coarse() && !is_rationed && plan.actions.iter().all(is_soft) {
+            (self.autoscaler.stirred, self.autoscaler.urgent) = (None, None);
         }
         self.borrow_moulds(&plan.report);
         self.autoscaler.last_plan = plan;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::autoscaler::Watch;
 use super::record::stuck_reasons;
 use super::{Pass, Stir, World};
 use crate::outcome::{self, Happening, Run, StepResult, Summary};
@@ -26,7 +27,7 @@ impl Scenario {
         let mut world = World::new(self);
         world.notebook.moments = options.moments.then(Vec::new);
         world.prepare(self)?;
-        world.play(self, options.watch.unwrap_or(&mut |_| {}))
+        world.play(self, &mut { options.watch })
     }
 }
 
@@ -63,7 +64,7 @@ impl World {
         Ok(())
     }
 
-    fn play(mut self, scenario: &Scenario, watch: &mut dyn FnMut(Pass<'_>)) -> Result<Run> {
+    fn play(mut self, scenario: &Scenario, watch: &mut Watch<'_>) -> Result<Run> {
         let (duration, unnamed) = (scenario.duration(), Step { name: "start".into(), ..Step::default() });
         let opening = scenario.steps.first().is_none_or(|first| !first.at.is_zero()).then_some(&unnamed);
         let steps: Vec<_> = opening.into_iter().chain(&scenario.steps).collect();
@@ -114,7 +115,7 @@ impl World {
         })
     }
 
-    fn run_until(&mut self, elapsed: Duration, watch: &mut dyn FnMut(Pass<'_>)) -> Result<()> {
+    fn run_until(&mut self, elapsed: Duration, watch: &mut Watch<'_>) -> Result<()> {
         let end = self.origin + elapsed;
         while let Some(next) =
             [self.agenda.next_time(), self.next_pass()].into_iter().flatten().min().filter(|next| *next <= end)

@@ -60,6 +60,7 @@ impl World {
             PodState::Bound(node) => {
                 if let Some(seat) = self.scheduler.seats.id_of(node) {
                     self.scheduler.seats.take(seat, pod, Some(id));
+                    self.workloads[id].seats.insert(place, seat);
                 }
                 self.workloads[id].running += 1;
                 run_time
@@ -94,7 +95,7 @@ impl World {
             }
             for key in self.scheduler.queue.refuse(*class) {
                 self.edit_pod(&key, |pod| pod.state = PodState::Unschedulable);
-                self.stir(Stir::Urgent);
+                self.stir(Stir::Refused);
             }
         }
         for ready in self
@@ -121,6 +122,7 @@ impl World {
             self.agenda.add(self.now + run_time, Event::PodFinishes(key.clone(), tenant.serial));
         }
         self.workloads[id].running += 1;
+        self.workloads[id].seats.insert(place, seat);
         self.touch(id);
         let claims = self.provision_volumes(id, place, key, &node);
         self.edit_pod(key, |pod| {
@@ -169,10 +171,10 @@ impl World {
 
     pub(super) fn stop_pod(&mut self, key: &ObjectKey, serial: u64) {
         let is_same = self.tenants.get(key).map_or(0, |tenant| tenant.serial) == serial;
-        if is_same && self.snapshot.pod(key).is_some_and(|pod| pod.deletion.is_some()) {
-            self.remove_pod(key);
-            self.stir(Stir::Urgent);
-        }
+        let Some(pod) = self.snapshot.pod(key).filter(|pod| is_same && pod.deletion.is_some()) else { return };
+        let is_draining = pod.node().and_then(|name| self.snapshot.node(name)?.removal_note).is_some();
+        self.remove_pod(key);
+        self.stir(if is_draining { Stir::Urgent } else { Stir::Stopped });
     }
 
     pub(super) fn finish_pod(&mut self, key: &ObjectKey, serial: u64) {

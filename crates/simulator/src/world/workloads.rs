@@ -10,7 +10,7 @@ use bellows_core::model::{self, *};
 use super::World;
 use super::admission::Pattern;
 use crate::scenario::Name;
-use crate::scheduler::WorkloadId;
+use crate::scheduler::{SeatId, WorkloadId};
 
 pub(super) struct Workload {
     pub name: Name,
@@ -19,7 +19,9 @@ pub(super) struct Workload {
     pub replicas: u32,
     /// The pods that are not being deleted, by place.
     pub pods: BTreeMap<u64, ObjectKey>,
-    /// Of those, the ones with a node.
+    /// The seats of those that have a node, by place.
+    pub seats: BTreeMap<u64, SeatId>,
+    /// How many have a node, which in a dump may be gone.
     pub running: u32,
     pub budgets: Vec<ObjectKey>,
     /// Pods in places below this one were made from an earlier template.
@@ -90,13 +92,14 @@ impl World {
         let id = self.workloads.len();
         self.scheduler.identities.push(pattern.pod.identity.clone());
         self.workload_ids.insert(name.clone(), id);
-        let (pods, budgets, owed) = Default::default();
+        let (pods, seats, budgets, owed) = Default::default();
         self.workloads.push(Workload {
             name,
             keeper,
             pattern,
             replicas: 0,
             pods,
+            seats,
             running: 0,
             budgets,
             outdated_below: 0,
@@ -131,6 +134,7 @@ impl World {
     /// Notes that a pod no longer counts for its workload.
     pub(super) fn vacate(&mut self, id: WorkloadId, place: u64, pod: &Pod, run_time: Option<Duration>) {
         let workload = &mut self.workloads[id];
+        workload.seats.remove(&place);
         workload.running -= u32::from(pod.node().is_some());
         if workload.pods.remove(&place).is_some() && matches!(workload.keeper, Keeper::Tasks) {
             workload.owed.push((pod.clone(), run_time));
@@ -189,9 +193,9 @@ impl World {
         if surplus == 0 {
             return;
         }
-        let seats = &self.scheduler.seats;
-        let siblings = |key| seats.residents(id)?.get(&seats.id_of(self.snapshot.pod(key)?.node()?)?).copied();
-        let rank = |(place, key)| (Reverse(siblings(key).unwrap_or(u32::MAX)), Reverse(place), key);
+        let residents = self.scheduler.seats.residents(id);
+        let siblings = |place| residents?.get(workload.seats.get(place)?).copied();
+        let rank = |(place, key)| (Reverse(siblings(place).unwrap_or(u32::MAX)), Reverse(place), key);
         let mut ranked: Vec<_> = workload.pods.iter().map(rank).collect();
         ranked.sort_unstable_by_key(|(siblings, age, _)| (*siblings, *age));
         for key in ranked.into_iter().take(surplus).map(|(.., key)| key.clone()).collect::<Vec<_>>() {
