@@ -1,6 +1,6 @@
 //! Plays a workload against the real scheduler, with timers of seconds.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::tally::{Evictions, Tally, rounds};
 use crate::workload::{APPS, Shape, Workload, cluster};
-use crate::{Contender, price_of};
+use crate::{Contender, Course, price_of};
 
 const BOOT: Duration = Duration::from_secs(20);
 const TIMERS: [&str; 4] = [
@@ -31,14 +31,15 @@ const PATIENCE: Duration = Duration::from_secs(20 * 60);
 
 struct Watch {
     events: BoxStream<'static, watcher::Result<watcher::Event<Pod>>>,
-    running: BTreeSet<String>,
+    /// The app of each pod that runs.
+    running: BTreeMap<String, String>,
     evictions: Evictions,
 }
 
 impl Watch {
-    /// Returns once so many pods run, and none has changed for a while.
-    async fn settle(&mut self, pods: usize, quiet: Duration) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+    /// Returns once the workload's pods run, and none has changed for a while.
+    async fn settle(&mut self, workload: &Workload, quiet: Duration) -> Result<()> {
+        let (pods, deadline) = (workload.count(), Instant::now() + PATIENCE);
         loop {
             let wait = if self.running.len() == pods { quiet } else { deadline - Instant::now() };
             let Ok(event) = timeout(wait, self.events.try_next()).await else {
@@ -54,19 +55,20 @@ impl Watch {
             let (name, app) = (pod.name_any(), pod.labels().get("app").cloned().unwrap_or_default());
             let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
             if conditions.any(|condition| condition.type_ == "DisruptionTarget") {
-                self.evictions.evicted(&app, &name);
+                let others = self.running.iter().filter(|(other, its)| **its == app && **other != name).count();
+                self.evictions.evicted(&app, &name, workload.replicas(&app).saturating_sub(others));
             }
             if pod.metadata.deletion_timestamp.is_some() {
                 self.running.remove(&name);
             } else if pod.spec.is_some_and(|spec| spec.node_name.is_some()) {
                 self.evictions.running(&app, &name);
-                self.running.insert(name);
+                self.running.insert(name, app);
             }
         }
     }
 }
 
-pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Result<Tally> {
+pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course: Course) -> Result<Tally> {
     let lab = Lab::start(Options { boot_time: BOOT, ..Options::default() }).await?;
     let apply =
         async |manifests: Vec<_>| futures::future::try_join_all(manifests.into_iter().map(|m| lab.apply(m))).await;
@@ -98,13 +100,17 @@ pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) 
         Ok((list.iter().map(price).sum(), created.collect()))
     };
     let events = watcher(Api::namespaced(lab.client(), APPS), Default::default()).default_backoff().boxed();
-    let mut watch = Watch { events, running: BTreeSet::new(), evictions: Evictions::default() };
+    let mut watch = Watch { events, running: BTreeMap::new(), evictions: Evictions::default() };
 
-    apply(workload.deployments()).await?;
-    watch.settle(workload.count(), Duration::ZERO).await?;
+    for part in workload.burst(course.goes) {
+        apply(part.deployments()).await?;
+    }
+    watch.settle(workload, Duration::ZERO).await?;
     let (after_burst, ordered_at) = fleet().await?;
-    apply(workload.fallen().deployments()).await?;
-    watch.settle(workload.fallen().count(), QUIET).await?;
+    if !course.burst_only {
+        apply(workload.fallen().deployments()).await?;
+        watch.settle(&workload.fallen(), QUIET).await?;
+    }
     let (after_fall, _) = fleet().await?;
     Ok(Tally {
         after_burst,

@@ -19,6 +19,8 @@ struct Arguments {
     /// Plays in the simulator only.
     #[arg(long)]
     simulated: bool,
+    #[command(flatten)]
+    course: Course,
     /// The first seed.
     #[arg(long, default_value_t = 1)]
     from: u64,
@@ -37,6 +39,16 @@ struct Arguments {
     /// Passed by cargo.
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct Course {
+    /// In how many goes the Deployments grow. With more than one, their pods mingle in the scheduler's queue.
+    #[arg(long, default_value_t = 1)]
+    goes: u32,
+    /// Ends once the burst's pods run.
+    #[arg(long)]
+    burst_only: bool,
 }
 
 struct Contender {
@@ -71,11 +83,12 @@ async fn main() -> Result<()> {
     contenders.extend(arguments.stock.map(|path| least_waste("stock", vec![path])));
 
     for contender in &contenders[..simulated] {
-        let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender));
+        let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender, arguments.course));
         print(&format!("{}, simulated", contender.name), &workloads, &bounds, &tallies.collect::<Result<Vec<_>>>()?);
     }
     for contender in contenders.iter().filter(|_| !arguments.simulated) {
-        let runs = futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender));
+        let runs =
+            futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender, arguments.course));
         let tallies: Vec<_> = runs.buffered(arguments.labs).try_collect().await?;
         print(&format!("{}, real scheduler", contender.name), &workloads, &bounds, &tallies);
     }

@@ -8,35 +8,47 @@ use serde_json::{Value, json};
 
 use crate::tally::{Tally, rounds};
 use crate::workload::{Shape, Workload, cluster};
-use crate::{Contender, price_of};
+use crate::{Contender, Course, price_of};
 
 const BOOT_SECONDS: f64 = 180.0;
 const FALL_SECONDS: f64 = 11.0 * 60.0;
 const STEADY_SECONDS: f64 = 4.0 * 3600.0;
 
-pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Result<Tally> {
+pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course: Course) -> Result<Tally> {
     let folder = tempfile::tempdir()?;
     let write = |name: &str, content: Value| std::fs::write(folder.path().join(name), content.to_string());
     write("start.json", cluster(shapes, contender.consolidates).into())?;
-    write("burst.json", [workload.budgets(), workload.deployments()].concat().into())?;
+    let mut steps = Vec::new();
+    for (go, part) in workload.burst(course.goes).enumerate() {
+        write(&format!("burst-{go}.json"), [workload.budgets(), part.deployments()].concat().into())?;
+        steps.push(json!({ "apply": format!("burst-{go}.json") }));
+    }
     write("fall.json", workload.fallen().deployments().into())?;
-    let steps = json!([{ "apply": "burst.json" }, { "at": format!("{FALL_SECONDS}s"), "apply": "fall.json" }]);
-    let duration = format!("{}s", STEADY_SECONDS + 24.0 * 3600.0);
+    steps.push(json!({ "at": format!("{FALL_SECONDS}s"), "apply": "fall.json" }));
+    let duration = format!("{}s", if course.burst_only { FALL_SECONDS } else { STEADY_SECONDS + 24.0 * 3600.0 });
     write(
         "scenario.yaml",
         json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "bootTime": format!("{BOOT_SECONDS}s"), "steps": steps, "duration": duration }),
     )?;
 
     let (mut tally, mut ordered_at, mut unrest) = (Tally::default(), Vec::new(), 0);
+    let fallen = workload.fallen();
     let mut watch = |Pass { snapshot, plan, elapsed, .. }: Pass<'_>| {
         let (seconds, app) =
             (elapsed.as_secs_f64(), |pod: &Pod| pod.identity.labels.get("app").cloned().unwrap_or_default());
         snapshot.pods().filter(|pod| pod.node().is_some()).for_each(|pod| tally.evictions.running(&app(pod), &pod.uid));
+        let mut gone = Vec::new();
         for action in &plan.actions {
             match action {
                 Action::Grow { .. } if seconds < FALL_SECONDS => ordered_at.push(seconds),
                 Action::Evict { pod, daemon: false, .. } => {
-                    snapshot.pod(&pod.key).into_iter().for_each(|pod| tally.evictions.evicted(&app(pod), &pod.uid));
+                    let Some(pod) = snapshot.pod(&pod.key) else { continue };
+                    gone.push(&pod.uid);
+                    let runs =
+                        |other: &Pod| other.node().is_some() && other.deletion.is_none() && !gone.contains(&&other.uid);
+                    let running = snapshot.pods().filter(|other| app(other) == app(pod) && runs(other)).count();
+                    let wanted = if seconds < FALL_SECONDS { workload } else { &fallen }.replicas(&app(pod));
+                    tally.evictions.evicted(&app(pod), &pod.uid, wanted.saturating_sub(running));
                 }
                 _ => {}
             }
@@ -44,10 +56,10 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender) -> Res
         }
     };
     let run = Scenario::read(folder.path())?.play(Options { moments: false, watch: Some(&mut watch) })?;
-    ensure!(run.steps.iter().all(|step| step.pending == 0), "pods stayed pending:\n{run}");
-    let cost = |step: usize| {
-        run.steps[step].groups.iter().map(|(group, nodes)| price_of(group, shapes) * f64::from(*nodes)).sum()
-    };
+    let ends = &run.steps[run.steps.len() - 2..];
+    ensure!(ends.iter().all(|step| step.pending == 0), "pods stayed pending:\n{run}");
+    let cost =
+        |step: usize| ends[step].groups.iter().map(|(group, nodes)| price_of(group, shapes) * f64::from(*nodes)).sum();
     Ok(Tally {
         after_burst: cost(0),
         after_fall: cost(1),

@@ -25,30 +25,30 @@ pub fn rounds(mut ordered_at: Vec<f64>, boot_seconds: f64) -> u32 {
 pub struct Evictions {
     pub total: u32,
     pub most_of_one_pod: u32,
-    /// The most pods of one Deployment that were down at once. Its budget allows one.
+    /// The most pods that a Deployment lacked just after an eviction. Its budget allows one.
     pub most_down: usize,
     /// By pod: how often its forerunners were evicted, and whether it has been.
     pods: BTreeMap<String, (u32, bool)>,
     /// By Deployment: the counts of the evicted pods whose successors do not run yet.
-    down: BTreeMap<String, VecDeque<u32>>,
+    awaited: BTreeMap<String, VecDeque<u32>>,
 }
 
 impl Evictions {
     pub fn running(&mut self, app: &str, pod: &str) {
         if !self.pods.contains_key(pod) {
-            let inherited = self.down.get_mut(app).and_then(VecDeque::pop_front);
+            let inherited = self.awaited.get_mut(app).and_then(VecDeque::pop_front);
             self.pods.insert(pod.into(), (inherited.unwrap_or(0), false));
         }
     }
 
-    pub fn evicted(&mut self, app: &str, pod: &str) {
+    /// `down` is how many pods the Deployment lacks without this one.
+    pub fn evicted(&mut self, app: &str, pod: &str, down: usize) {
         let (count, evicted) = self.pods.entry(pod.into()).or_default();
         if !std::mem::replace(evicted, true) {
-            let down = self.down.entry(app.into()).or_default();
-            down.push_back(*count + 1);
+            self.awaited.entry(app.into()).or_default().push_back(*count + 1);
             self.total += 1;
             self.most_of_one_pod = self.most_of_one_pod.max(*count + 1);
-            self.most_down = self.most_down.max(down.len());
+            self.most_down = self.most_down.max(down);
         }
     }
 }

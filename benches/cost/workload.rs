@@ -60,9 +60,23 @@ impl Workload {
         Ok(Workload { name: "openb".into(), pods })
     }
 
-    pub fn fallen(&self) -> Workload {
-        let pods = self.pods.iter().map(|(size, count)| (*size, (f64::from(*count) * 0.6).round() as u32));
+    fn times(&self, share: f64) -> Workload {
+        let pods = self.pods.iter().map(|(size, count)| (*size, (f64::from(*count) * share).round() as u32));
         Workload { name: self.name.clone(), pods: pods.collect() }
+    }
+
+    pub fn fallen(&self) -> Workload {
+        self.times(0.6)
+    }
+
+    /// The sizes that the Deployments pass through. In one go each one's pods queue in a run; in many they mingle.
+    pub fn burst(&self, goes: u32) -> impl Iterator<Item = Workload> {
+        (1..=goes).map(move |go| self.times(f64::from(go) / f64::from(goes)))
+    }
+
+    pub fn replicas(&self, app: &str) -> usize {
+        let index = app.strip_prefix("app-").and_then(|index| index.parse::<usize>().ok());
+        index.map_or(0, |index| self.pods[index].1 as usize)
     }
 
     pub fn count(&self) -> usize {
