@@ -35,7 +35,7 @@ impl Prometheus {
         std::fs::write(lab.dir().join("prometheus.yml"), config.to_string()).unwrap();
         let mut command = Command::new(programs::locate(programs::PROMETHEUS, None).unwrap());
         // Older versions do not say which port they were given.
-        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = format!("127.0.0.1:{}", bellows_lab::free_port().unwrap());
         let child = Child::spawn(lab, command.current_dir(lab.dir()).arg(format!("--web.listen-address={address}")));
         child.await_log("Server is ready to receive web requests").await;
         Prometheus { _child: child, address }

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::net::TcpListener;
 use std::process::Command;
 
 use k8s_openapi::ByteString;
@@ -71,7 +70,7 @@ impl Pod {
         let program = site.dir().join(text(&container["command"][0]));
         std::os::unix::fs::symlink(BELLOWS, &program).unwrap();
 
-        let free = || TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        let free = || bellows_lab::free_port().unwrap().to_string();
         let ports = items(&container["ports"]).iter().map(|port| (text(&port["name"]).to_owned(), free())).collect();
         let variable = |set: &Value| {
             let is_namespace = set["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";

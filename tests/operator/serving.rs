@@ -17,6 +17,8 @@ async fn it_refuses_bad_resources_and_guards_its_metrics_under_changing_tls() {
 
     the_api_server_refuses_bad_resources(&site).await;
     assert_eq!(https("WEBHOOKS_PORT").ask("POST /validate-clusterautoscalers", None, "{").unwrap().0, 400);
+    let padded = |bytes| https("WEBHOOKS_PORT").ask("POST /validate-machineautoscalers", None, &" ".repeat(bytes));
+    assert_eq!([1 << 20, (1 << 20) + 1].map(|bytes| padded(bytes).unwrap().0), [400, 413]);
     metrics_need_a_token_with_the_right(&site, &https("METRICS_PORT")).await;
 
     let (old, new) = (https("METRICS_PORT"), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());

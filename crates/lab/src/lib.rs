@@ -14,6 +14,7 @@ mod setup;
 pub mod programs;
 
 pub use cli::{Command, run};
+pub use control_plane::free_port;
 pub use lab::Lab;
 pub use operator::{Operator, RunningOperator};
 pub use options::{ClusterApiVersion, Options};

@@ -7,4 +7,5 @@ mod large;
 mod properties;
 mod regressions;
 mod scale;
+mod snapshot;
 mod withdrawals;
