@@ -3,7 +3,7 @@
 mod source;
 mod what_if;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,8 @@ use bellows_simulator::scenario::{Period, Step, schema};
 use bellows_simulator::{Run, Scenario};
 use clap::{Args, ValueEnum};
 use serde_json::json;
+
+use crate::plugin;
 
 #[derive(Args)]
 pub struct Command {
@@ -53,7 +55,7 @@ enum Output {
 
 pub fn run(command: Command) -> Result<()> {
     if command.schema {
-        return print(&format!("{:#}\n", schema()));
+        return plugin::print(format!("{:#}\n", schema()).as_bytes());
     }
     let mut scenario = command.source.load()?;
     scenario.seed = command.seed.unwrap_or(scenario.seed);
@@ -73,13 +75,14 @@ pub fn run(command: Command) -> Result<()> {
 
     runs[0].warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
     let best = if command.sweep.is_empty() { Vec::new() } else { frontier(&runs) };
-    print(&match command.output {
+    let text = match command.output {
         Output::Text => text(&runs, &best)?,
         Output::Json => {
             let best: Vec<_> = best.iter().map(|run| &run.name).collect();
             format!("{:#}\n", json!({ "version": VERSION, "runs": runs, "best": best }))
         }
-    })?;
+    };
+    plugin::print(text.as_bytes())?;
     if let Some(file) = &command.report {
         let page = bellows_report::page(&scenario.name, &scenario.description, &runs);
         std::fs::write(file, page).with_context(|| format!("cannot write the report to {}", file.display()))?;
@@ -120,12 +123,4 @@ fn text(runs: &[Run], best: &[&Run]) -> Result<String> {
         return Ok(text);
     };
     Ok(only.to_string())
-}
-
-/// A reader that has seen enough, such as `head`, is no fault.
-fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

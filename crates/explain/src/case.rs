@@ -1,5 +1,6 @@
 //! A cluster with the settings and saved state found in it, and the plan that follows from them.
 
+use bellows_core::memory::MEMORY_KEY;
 use bellows_core::memory::{Saved, VERSION};
 use bellows_core::model::{Group, Kind, Machine, Object, ObjectId, Scaling};
 use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
@@ -8,9 +9,6 @@ use bellows_ingest::dump::{ArgumentsOrigin, Dump, Gap, Managed};
 use bellows_ingest::flags::Settings;
 
 use crate::Error;
-
-/// The key of the status ConfigMap under which the autoscaler saves its memory.
-const MEMORY_KEY: &str = "memory.json";
 
 /// Where a dump came from.
 #[derive(Clone, Debug, Default)]

@@ -118,9 +118,7 @@ fn unknown_label(case: &Case, group: &GroupReport, pod: &Pod) -> Option<Departur
     let known = node.labels.iter().filter(|(key, _)| is_known(key));
     let labels: Labels = known.map(|(key, value)| (key.clone(), value.clone())).collect();
     let (placement, bare) = (&pod.shape.placement, Node { labels, ..Node::default() });
-    let by_affinity = || placement.node_affinity.as_ref()?.first_unmet(&bare.name, &bare.labels);
-    let unmet = placement.node_selector.first_unmet(&bare.labels).or_else(by_affinity);
-    let label = unmet.filter(|_| !placement.selects(&bare))?.key.to_string();
+    let label = placement.first_unmet(&bare).filter(|_| !placement.selects(&bare))?.key.to_string();
     Some(Departure::UnknownLabel { group: group.id.clone(), label })
 }
 

@@ -7,7 +7,7 @@ use bellows_core::model::keys::{CANDIDATE_TAINT, DELETION_TAINT};
 use serde_json::{Map, Value, json};
 
 use crate::decode::MACHINE_API;
-use crate::decode::wire::{items, text};
+pub use crate::decode::wire::{items, text};
 use crate::units::format_time;
 
 /// The node annotation that says what bellows did to a node that it is removing.

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bellows_controller::{Collection, Endpoint, Growth};
+use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::model::{Kind, ObjectKey};
+pub use bellows_ingest::edit::{items, text};
 use serde_json::{Value, json};
 
 use crate::environment::Environment;
 
 pub const GROUP: &str = "autoscaling.openshift.io";
 pub const CLUSTER_OPERATOR: &str = "cluster-autoscaler";
-const STATUS_MAP: &str = "cluster-autoscaler-status";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -51,7 +52,7 @@ pub fn sources(environment: &Environment) -> Vec<(Source, Collection)> {
             Source::NetworkPolicies,
             Collection::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies").within(namespace),
         ),
-        (Source::AutoscalerStatus, kind("v1", "ConfigMap").within(namespace).named(STATUS_MAP)),
+        (Source::AutoscalerStatus, kind("v1", "ConfigMap").within(namespace).named(STATUS_CONFIG_MAP)),
         (Source::Infrastructure, config("Infrastructure", "cluster")),
         (Source::FeatureGate, config("FeatureGate", "cluster")),
         (Source::ClusterVersion, config("ClusterVersion", "version")),
@@ -179,14 +180,6 @@ pub fn is_deleting(object: &Value) -> bool {
 
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     items(&object["status"]["conditions"]).iter().find(|found| found["type"] == kind).unwrap_or(&Value::Null)
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn remove(object: &mut Value, parent: &str, field: &str) {

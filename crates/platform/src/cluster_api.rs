@@ -40,7 +40,7 @@ pub fn registered_node(machine: &Value, template: &Value, serial: u64) -> Result
     let mut node =
         ready_node(name(machine), &provider_id(machine, serial), serial, &hardware, &Behaviour::of(machine)?);
 
-    let listed = |key| annotation(machine, key).unwrap_or_default().split(',');
+    let listed = |key| annotation(machine, key).unwrap_or_default().split(',').map(str::trim);
     let zone = machine["spec"]["failureDomain"].as_str().map(|zone| ("topology.kubernetes.io/zone", zone));
     for (key, value) in zone.into_iter().chain(listed(keys::CAPACITY_LABELS).filter_map(|l| l.split_once('='))) {
         node["metadata"]["labels"][key] = json!(value);

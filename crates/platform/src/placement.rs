@@ -91,8 +91,9 @@ fn root_disk_gib(spec: &Value) -> Option<u64> {
     // On AWS the root volume is the one without a device name.
     let root = items(&spec["blockDevices"]).iter().find(|device| device["deviceName"].is_null());
     let size = root.map(|device| &device["ebs"]["volumeSize"]);
-    let size =
-        size.or_else(|| ["/diskGiB", "/osDisk/diskSizeGB", "/disks/0/sizeGb"].iter().find_map(|p| spec.pointer(p)));
+    let boot = items(&spec["disks"]).iter().min_by_key(|disk| disk["boot"] != true).map(|disk| &disk["sizeGb"]);
+    let other = || ["/diskGiB", "/osDisk/diskSizeGB", "/rootVolume/diskSize"].iter().find_map(|p| spec.pointer(p));
+    let size = size.or(boot).or_else(other);
     size?.as_u64().filter(|gib| (1..1 << 20).contains(gib))
 }
 
@@ -123,4 +124,16 @@ pub fn provider_id(machine: &Value, serial: u64) -> String {
         Cloud::OpenStack => format!("openstack:///{uuid}"),
         Cloud::Other => format!("lab:///{uuid}"),
     }
+}
+
+#[test]
+fn the_root_disk_is_found_on_every_cloud() {
+    let specs = serde_json::json!([
+        { "blockDevices": [{ "deviceName": "/dev/xvdb" }, { "ebs": { "volumeSize": 40 } }] },
+        { "disks": [{ "sizeGb": 500 }, { "sizeGb": 40, "boot": true }] },
+        { "osDisk": { "diskSizeGB": 40 } },
+        { "rootVolume": { "diskSize": 40 } },
+        { "diskGiB": 40 },
+    ]);
+    assert_eq!(items(&specs).iter().map(root_disk_gib).collect::<Vec<_>>(), [Some(40); 5]);
 }

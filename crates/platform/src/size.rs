@@ -68,7 +68,11 @@ pub fn annotate_machine_set(set: &mut Value) -> Result<bool, Error> {
 }
 
 fn capacity_labels(object: &Value) -> impl Iterator<Item = &str> {
-    annotation(object, keys::CAPACITY_LABELS).unwrap_or_default().split(',').filter(|label| !label.is_empty())
+    annotation(object, keys::CAPACITY_LABELS)
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .filter(|label| !label.is_empty())
 }
 
 fn unknown_size(object: &Value) -> Error {

@@ -5,11 +5,13 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_controller::{ApiError, Endpoint};
+use bellows_core::report::printable;
 use hyper::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::session::{Session, printable, put, text};
+use crate::json::{put, text};
+use crate::session::Session;
 
 /// Null for `before` creates the object, and null for `after` deletes it.
 pub struct Change {

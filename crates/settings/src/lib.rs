@@ -5,6 +5,7 @@
 
 mod change;
 pub mod config;
+mod json;
 mod managed;
 pub mod pool;
 mod session;

@@ -2,9 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 use bellows_controller::ApiError;
+use bellows_core::report::printable;
 use serde_json::{Value, json};
 
-use crate::session::{Session, items, printable};
+use crate::json::items;
+use crate::session::Session;
 
 const GUARD: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/sre-regular-user-validation";
 

@@ -58,7 +58,10 @@ impl Common {
             Output::Json => serde_json::to_string_pretty(data)? + "\n",
             Output::Yaml => serde_saphyr::to_string(data)?,
         };
-        Ok(io::stdout().write_all(text.as_bytes())?)
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -74,36 +77,5 @@ impl Session<'_> {
             Err(error) if error.code() != Some(404) => Err(error).with_context(|| format!("cannot list {collection}")),
             _ => Ok(objects.into_iter().collect::<Result<_, _>>()?),
         }
-    }
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Text from the cluster, made safe for a terminal.
-pub fn printable(text: &str) -> String {
-    let escape = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
-    text.chars().map(escape).collect()
-}
-
-/// Sets the field at a path of names, or with `None` removes it together with the maps that this empties.
-pub fn put(object: &mut Value, path: &[&str], value: Option<Value>) {
-    let Some((name, rest)) = path.split_first() else {
-        *object = value.unwrap_or_default();
-        return;
-    };
-    if !object.is_object() {
-        *object = Value::Object(Default::default());
-    }
-    let is_removal = value.is_none();
-    put(&mut object[name], rest, value);
-    let is_empty = object[name].as_object().map_or(object[name].is_null(), |fields| fields.is_empty());
-    if let Some(fields) = object.as_object_mut().filter(|_| is_removal && is_empty) {
-        fields.remove(*name);
     }
 }

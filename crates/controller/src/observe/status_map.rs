@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bellows_core::action::Ref;
+pub use bellows_core::memory::MEMORY_KEY;
 use bellows_core::memory::{Saved, VERSION};
 use bellows_core::model::{ObjectKey, Str};
 use hyper::Method;
@@ -16,8 +17,6 @@ use crate::api::{Api, ApiError, Endpoint};
 use crate::lease::Permit;
 use crate::log;
 
-/// The key of the saved memory.
-pub const MEMORY_KEY: &str = "memory.json";
 const POLICY_KEY: &str = "last-good-policy.yaml";
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 /// A ConfigMap holds 1 MiB.

@@ -80,9 +80,7 @@ impl<'a> Board<'a> {
             return Some(Misfit::Taint { taint: taint.clone() });
         }
         if !placement.selects(node) {
-            let by_affinity = || placement.node_affinity.as_ref()?.first_unmet(&node.name, &node.labels);
-            let unmet = placement.node_selector.first_unmet(&node.labels).or_else(by_affinity);
-            return Some(Misfit::Selector { unmet: unmet.cloned() });
+            return Some(Misfit::Selector { unmet: placement.first_unmet(node).cloned() });
         }
         if let Some(port) = taken_port(demand, slot) {
             return Some(Misfit::Port { port: port.clone() });

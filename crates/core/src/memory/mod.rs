@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use consolidation::{Pace, Proposal};
 pub(crate) use group::{Delays, GroupMemory, Learned, Order};
 pub use journal::{Decision, Entry};
-pub use saved::{Saved, VERSION};
+pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
 use crate::action::{Action, Cause, Outcome};
 use crate::model::{ObjectId, ObjectKey, Str};

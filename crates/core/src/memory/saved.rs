@@ -11,6 +11,9 @@ use crate::Time;
 use crate::model::{ObjectId, Str};
 
 pub const VERSION: u32 = 1;
+/// Where it is kept, unless a flag names another ConfigMap.
+pub const STATUS_CONFIG_MAP: &str = "cluster-autoscaler-status";
+pub const MEMORY_KEY: &str = "memory.json";
 
 /// After a longer gap a node may have been needed unseen, so its timer starts again.
 const LONGEST_GAP: Duration = Duration::from_secs(10 * 60);

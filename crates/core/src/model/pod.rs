@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Labels, Node, NodeSelector, ObjectKey, Resources, Selector, Str, Taint, Toleration};
+use super::{Effect, Labels, Node, NodeSelector, ObjectKey, Requirement, Resources, Selector, Str, Taint, Toleration};
 use crate::Time;
 
 /// A pod that has not finished.
@@ -111,6 +111,12 @@ impl Placement {
     pub fn selects(&self, node: &Node) -> bool {
         self.node_selector.matches(&node.labels)
             && self.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(&node.name, &node.labels))
+    }
+
+    /// The requirement to blame if the node is not selected.
+    pub fn first_unmet(&self, node: &Node) -> Option<&Requirement> {
+        let by_affinity = || self.node_affinity.as_ref()?.first_unmet(&node.name, &node.labels);
+        self.node_selector.first_unmet(&node.labels).or_else(by_affinity)
     }
 
     pub fn admits(&self, node: &Node) -> bool {

@@ -7,6 +7,7 @@ mod group;
 mod node;
 mod pod;
 mod template;
+mod text;
 
 pub use cluster::*;
 pub use group::*;
@@ -14,6 +15,7 @@ pub use node::*;
 pub use pod::*;
 use serde::Serialize;
 pub use template::*;
+pub use text::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Report {

@@ -26,7 +26,7 @@ pub fn faults(case: &Case) -> Vec<Fault> {
 
 fn of_group(case: &Case, resource: &MachineAutoscaler) -> Option<Fault> {
     let autoscaler = resource.key.clone();
-    let target = match resource.validate().and_then(|()| resource.target()) {
+    let target = match resource.validate().and_then(|()| resource.target_in(case.snapshot())) {
         Ok(target) => target,
         Err(why) => return Some(Fault::InvalidMachineAutoscaler { autoscaler, why: why.to_string() }),
     };

@@ -60,9 +60,7 @@ fn confinement(templates: &[&Template], pod: &Pod) -> Option<(Str, Vec<ObjectId>
     let home = *open.first()?;
     let only_zone = zone(home).filter(|only| open.iter().all(|template| zone(template) == Some(only)))?;
     let wanted = |other: &Template| {
-        let (name, labels) = (&other.node.name, &other.node.labels);
-        let by_affinity = || placement.node_affinity.as_ref()?.first_unmet(name, labels);
-        let unmet = placement.node_selector.first_unmet(labels).or_else(by_affinity)?;
+        let unmet = placement.first_unmet(&other.node)?;
         let mut labelled = other.node.clone();
         labelled.labels.set(unmet.key.clone(), home.node.labels.get(&unmet.key)?.clone());
         (is_assignable(unmet, &other.group, &other.node) && placement.admits(&labelled)).then(|| unmet.clone())

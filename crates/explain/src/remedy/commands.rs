@@ -157,7 +157,7 @@ impl Writer<'_> {
         }
         for id in groups {
             let mut autoscalers = self.case.dump.context.machine_autoscalers.values();
-            match autoscalers.find(|found| found.target().as_ref() == Ok(id)) {
+            match autoscalers.find(|found| found.target_in(self.case.snapshot()).as_ref() == Ok(id)) {
                 Some(found) => self.patch("machineautoscaler", &found.key, json!({ format!("{end}Replicas"): to })),
                 None => self.annotate_group(id, &format!("cluster-api-autoscaler-node-group-{end}-size={to}")),
             }
@@ -173,7 +173,9 @@ impl Writer<'_> {
         // rosa replaces a pool's labels, so those that it has are repeated.
         let flag = |sets: &[&ObjectId]| {
             let kept = snapshot.group(sets[0]).into_iter().flat_map(|group| group.blueprint.labels.iter());
-            let own = kept.filter(|(key, _)| !key.contains("kubernetes.io") && !key.contains("openshift.io/"));
+            let is_added =
+                |key: &str| key.contains("openshift.io/") || key == keys::WORKER_ROLE || keys::ARCH.contains(&key);
+            let own = kept.filter(|(key, _)| !is_added(key));
             format!("--labels={}", pairs(own.chain([(key, value)])))
         };
         if !self.edit_pools(groups, flag) {

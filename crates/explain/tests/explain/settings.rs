@@ -116,3 +116,37 @@ fn a_machine_autoscaler_is_held_against_its_target() {
         [&json!("notApplied"), &json!("noTarget"), &json!(null)]
     );
 }
+
+#[test]
+fn a_cluster_api_target_is_found_in_openshifts_namespace_for_it() {
+    let mut cluster = Cluster::new();
+    cluster.group("g", (0, 5), 0);
+    let api = "cluster.x-k8s.io/v1beta1";
+    cluster.add(api, "MachineSet", "openshift-cluster-api", "next")["spec"] = json!({"replicas": 0});
+    cluster.add("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", NAMESPACE, "next")["spec"] =
+        json!({"maxReplicas": 9, "scaleTargetRef": {"apiVersion": api, "kind": "MachineSet", "name": "next"}});
+    let findings = cluster.json(Question::Cluster)["cluster"]["findings"].to_string();
+    assert!(!findings.contains("noTarget"), "{findings}");
+}
+
+#[test]
+fn the_settings_of_a_scale_down_that_is_off_count_for_the_remedy() {
+    let cluster = Cluster::with(json!({"scaleDown": {"enabled": false, "utilizationThreshold": "0.3"}}));
+    let mut cluster = with_a_waiting_pod(cluster);
+    cluster.group("h", (0, 5), 2);
+    cluster.pod("web", "1600m", Some("h-0"));
+    cluster.says(node("h-0"), &["threshold of 30%"]);
+}
+
+#[test]
+fn a_pool_that_is_labelled_with_rosa_keeps_its_own_labels() {
+    let mut cluster = Cluster::new();
+    let group = cluster.group("g", (0, 5), 0);
+    group["metadata"]["labels"] = json!({"hive.openshift.io/machine-pool": "worker"});
+    group["spec"]["template"]["spec"]["metadata"]["labels"] = json!({"app.kubernetes.io/part-of": "shop"});
+    cluster.pod("waiting", "1", None)["spec"]["nodeSelector"] = json!({"team": "a"});
+    let tags = json!([{"key": "red-hat-managed", "value": "true"}]);
+    cluster.add("config.openshift.io/v1", "Infrastructure", "", "cluster")["status"] =
+        json!({"platformStatus": {"type": "AWS", "aws": {"resourceTags": tags}}});
+    cluster.says(pod("waiting"), &["rosa edit machinepool", "--labels=app.kubernetes.io/part-of=shop,team=a"]);
+}

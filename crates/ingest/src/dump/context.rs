@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::model::{ObjectKey, Resources, Str};
+use bellows_core::policy::CONFIG_MAP as POLICY;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -73,8 +75,6 @@ pub enum ArgumentsOrigin {
     Defaults,
 }
 
-const STATUS: &str = "cluster-autoscaler-status";
-const POLICY: &str = "bellows";
 /// The types that [`Context::absorb`] reads, by API group and kind.
 const TYPES: [(&str, &str); 8] = [
     ("autoscaling.openshift.io", "ClusterAutoscaler"),
@@ -100,7 +100,13 @@ impl Context {
                     provisioning_requests: passes("--enable-provisioning-requests=true"),
                     ..Installation::on(self.platform.as_ref().map_or("", |platform| &platform.cloud))
                 };
-                (resource.arguments(&installation), ArgumentsOrigin::ClusterAutoscaler)
+                // The operator passes no setting of a scale-down that is off, but they count once it is turned on.
+                let mut resource = resource.clone();
+                let was_on = resource.spec.scale_down.as_mut().map(|down| std::mem::replace(&mut down.enabled, true));
+                let mut arguments = resource.arguments(&installation);
+                let switch = arguments.iter_mut().find(|argument| argument.starts_with("--scale-down-enabled="));
+                switch.zip(was_on).into_iter().for_each(|(switch, on)| *switch = format!("--scale-down-enabled={on}"));
+                (arguments, ArgumentsOrigin::ClusterAutoscaler)
             }
             None if running.is_some() => (running.cloned().unwrap_or_default(), ArgumentsOrigin::Deployment),
             None => (Vec::new(), ArgumentsOrigin::Defaults),
@@ -161,7 +167,7 @@ impl Context {
             "ConfigMap" => {
                 // The annotation gives away a status ConfigMap under another name.
                 let is_stamped = metadata["annotations"]["cluster-autoscaler.kubernetes.io/last-updated"].is_string();
-                if is_stamped || [STATUS, POLICY].contains(&&*key.name) {
+                if is_stamped || [STATUS_CONFIG_MAP, POLICY].contains(&&*key.name) {
                     let pairs = Pairs::deserialize(&object["data"]).map_err(|e| blame(&e))?;
                     let data = pairs.0.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
                     self.config_maps.insert(key.to_string(), ConfigMap { key, data });
@@ -188,8 +194,9 @@ impl Context {
 
 fn platform(status: &Value) -> Platform {
     let details = &status["platformStatus"];
-    let mut tags = items(&details["aws"]["resourceTags"]).iter().chain(items(&details["gcp"]["resourceLabels"]));
-    let service = tags.find(|tag| tag["key"] == "red-hat-clustertype").map(|tag| text(&tag["value"]));
+    let tags = || items(&details["aws"]["resourceTags"]).iter().chain(items(&details["gcp"]["resourceLabels"]));
+    let tag = |key: &str| tags().find(|tag| tag["key"] == key).map(|tag| text(&tag["value"]));
+    let service = tag("red-hat-clustertype").or((tag("red-hat-managed") == Some("true")).then_some("rosa"));
     Platform {
         cloud: details["type"].as_str().unwrap_or(text(&status["platform"])).into(),
         infrastructure_name: text(&status["infrastructureName"]).into(),

@@ -129,7 +129,7 @@ impl Default for Settings {
             logging: Logging { verbosity: 0, json: false, to_stderr: true, also_to_stderr: false, file: None },
             scan_interval: seconds(10),
             frequent_loops: true,
-            status_config_map: "cluster-autoscaler-status".into(),
+            status_config_map: bellows_core::memory::STATUS_CONFIG_MAP.into(),
             write_status: true,
             record_duplicated_events: false,
             per_group_metrics: false,

@@ -270,7 +270,7 @@ impl Headroom {
                 parse_amount(&name, text).map_err(|why| format!("requests.{}: {why}", name.escape_debug()))?,
             );
         }
-        if requests.iter().any(|(_, amount)| amount < 0) || requests == Resources::default() {
+        if requests == Resources::default() {
             return Err("requests: say what one spare pod asks for, such as {cpu: 1, memory: 2Gi}".into());
         }
         let toleration = |WrittenToleration { key, operator, value, effect }| {

@@ -1,5 +1,6 @@
 //! A MachineAutoscaler, and the annotations that it stands for on its group.
 
+use bellows_core::Snapshot;
 use bellows_core::model::{Kind, ObjectId, ObjectKey};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -64,6 +65,14 @@ impl MachineAutoscaler {
     pub fn target(&self) -> Result<ObjectId, Invalid> {
         let target = &self.spec.scale_target_ref;
         Ok(ObjectId::new(target.group_kind()?, self.key.sibling(&target.name.as_str().into())))
+    }
+
+    /// The group that it scales in a cluster. OpenShift keeps Cluster API groups in a namespace of their own.
+    pub fn target_in(&self, snapshot: &Snapshot) -> Result<ObjectId, Invalid> {
+        let own = self.target()?;
+        let apart = ObjectId::new(own.kind, ObjectKey::new(Provider::CLUSTER_API_NAMESPACE, own.key.name.clone()));
+        let is_apart = own.kind.is_cluster_api() && snapshot.group(&own).is_none() && snapshot.group(&apart).is_some();
+        Ok(if is_apart { apart } else { own })
     }
 
     /// Claims a group, and gives it the bounds and the capacity annotations. Returns whether it changed.

@@ -1,9 +1,10 @@
 //! `bellows config describe`, in the layout of `rosa describe autoscaler`.
 
+use bellows_core::report::printable;
 use serde_json::Value;
 
 use super::table::{SETTINGS, Setting, Type};
-use crate::session::{items, printable, put};
+use crate::json::{items, put};
 
 const HEADINGS: [(&str, &str); 2] = [("resourceLimits.", "Resource Limits:"), ("scaleDown.", "Scale Down:")];
 

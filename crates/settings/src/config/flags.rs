@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
 use serde_json::{Value, json};
 
 use super::table::{Rosa, SETTINGS, Setting, Type};
-use crate::session::put;
+use crate::json::put;
 
 /// Each setting with its values as typed.
 #[derive(Debug)]
@@ -96,7 +96,11 @@ fn count(text: &str) -> Result<i32> {
 fn label(text: &str) -> Result<Value> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric();
     let is_key = text.starts_with(is_plain) && text.chars().all(|letter| is_plain(letter) || "-_./".contains(letter));
-    ensure!(is_key && text.len() <= 63, "{text:?} is not a key of at most 63 letters, digits and -_./");
+    let (prefix, name) = text.split_once('/').unwrap_or(("", text));
+    ensure!(
+        is_key && prefix.len() <= 253 && name.len() <= 63,
+        "{text:?} is not a key of at most 63 letters, digits and -_. after an optional prefix/"
+    );
     Ok(text.into())
 }
 
@@ -175,6 +179,12 @@ mod tests {
             "balanceSimilarNodeGroups": true,
         });
         assert_eq!(edit(spec, line).unwrap(), expected);
+    }
+
+    #[test]
+    fn only_the_name_of_a_key_is_held_to_63_letters() {
+        let key = |letters| format!("startup-taint.cluster-autoscaler.kubernetes.io/{}", "a".repeat(letters));
+        assert_eq!([63, 64].map(|letters| label(&key(letters)).is_ok()), [true, false]);
     }
 
     #[test]

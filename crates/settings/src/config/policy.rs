@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use bellows_controller::Endpoint;
 use bellows_core::policy::{CONFIG_MAP, KEY};
+use bellows_core::report::printable;
 use bellows_ingest::{manifests, policy};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::spelling::as_typed;
 use crate::change::Change;
-use crate::session::{Common, Session, printable, put, text};
+use crate::json::{put, text};
+use crate::session::{Common, Session};
 
 #[derive(Debug, Subcommand)]
 pub enum Action {

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::members::{self, Member, Pools};
 use crate::change::Change;
+use crate::json::put;
 use crate::managed::Managed;
-use crate::session::{Session, put};
+use crate::session::Session;
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true, group = ArgGroup::new("setting").required(true).multiple(true))]

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use bellows_core::model::{GIB, keys};
+use bellows_core::report::printable;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::edit::total_bounds;
 use super::members::{Member, Pools};
-use crate::session::{Session, items, printable, text};
+use crate::json::{items, text};
+use crate::session::Session;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

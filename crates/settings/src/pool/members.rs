@@ -9,7 +9,8 @@ use bellows_ingest::resources::{MachineAutoscaler, bound_keys};
 use bellows_ingest::{Decoder, Provider};
 use serde_json::Value;
 
-use crate::session::{AUTOSCALING, Session, text};
+use crate::json::text;
+use crate::session::{AUTOSCALING, Session};
 
 const POOL_LABELS: [&str; 2] = ["bellows.dev/pool", "hive.openshift.io/machine-pool"];
 const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";

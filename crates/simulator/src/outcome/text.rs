@@ -30,7 +30,7 @@ pub struct Table(pub Vec<Vec<String>>);
 
 /// Keeps users' text from moving the cursor or starting a line of its own.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+    bellows_core::report::printable(text)
 }
 
 impl fmt::Display for Table {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use bellows_core::memory::MEMORY_KEY;
 use bellows_core::memory::{Saved, VERSION};
 use bellows_core::{Memory, Snapshot, Time};
 use bellows_ingest::Provider;
@@ -10,9 +11,6 @@ use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};
 use serde_json::{Value, json};
 
 use super::{USUAL_START, merge};
-
-/// The key of the status ConfigMap under which bellows keeps its timers.
-const MEMORY_KEY: &str = "memory.json";
 
 /// A cluster as it was found, live or in a dump.
 pub struct Cluster {

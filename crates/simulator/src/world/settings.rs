@@ -75,7 +75,7 @@ impl World {
         let resource = MachineAutoscaler::from_value(object)?;
         resource.validate()?;
         let bounds = Bounds { min: resource.spec.min_replicas as u32, max: resource.spec.max_replicas as u32 };
-        self.set_bounds(resource.target()?.key, Some(bounds).filter(|bounds| bounds.max > 0))
+        self.set_bounds(resource.target_in(&self.snapshot)?.key, Some(bounds).filter(|bounds| bounds.max > 0))
     }
 
     pub(super) fn add_flags(&mut self, flags: &[String]) -> Result<()> {
