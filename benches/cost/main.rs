@@ -84,24 +84,33 @@ async fn main() -> Result<()> {
 
     for contender in &contenders[..simulated] {
         let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender, arguments.course));
-        print(&format!("{}, simulated", contender.name), &workloads, &bounds, &tallies.collect::<Result<Vec<_>>>()?);
+        print(
+            &format!("{}, simulated", contender.name),
+            arguments.course,
+            &workloads,
+            &bounds,
+            &tallies.collect::<Result<Vec<_>>>()?,
+        );
     }
     for contender in contenders.iter().filter(|_| !arguments.simulated) {
         let runs =
             futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender, arguments.course));
         let tallies: Vec<_> = runs.buffered(arguments.labs).try_collect().await?;
-        print(&format!("{}, real scheduler", contender.name), &workloads, &bounds, &tallies);
+        print(&format!("{}, real scheduler", contender.name), arguments.course, &workloads, &bounds, &tallies);
     }
     Ok(())
 }
 
-fn print(title: &str, workloads: &[Workload], bounds: &[[f64; 2]], tallies: &[Tally]) {
-    println!("\n{title}\nworkload  pods  burst  rounds  at 60%  evictions  most of a pod  budgets  actions in 24 h");
+fn print(title: &str, course: Course, workloads: &[Workload], bounds: &[[f64; 2]], tallies: &[Tally]) {
+    const BURST_COLUMNS: usize = "workload  pods  burst  rounds".len();
+    let show = |line: String| println!("{:.*}", if course.burst_only { BURST_COLUMNS } else { line.len() }, line);
+    println!("\n{title}");
+    show("workload  pods  burst  rounds  at 60%  evictions  most of a pod  budgets  actions in 24 h".into());
     let mut sums = [0.0; 2];
     for ((workload, bounds), tally) in workloads.iter().zip(bounds).zip(tallies) {
         let ratios = [tally.after_burst / bounds[0], tally.after_fall / bounds[1]];
         sums = [sums[0] + ratios[0], sums[1] + ratios[1]];
-        println!(
+        show(format!(
             "{:<8}  {:>4}  {:.3}  {:>6}  {:>6.3}  {:>9}  {:>13}  {:>7}  {:>15}",
             workload.name,
             workload.count(),
@@ -112,7 +121,11 @@ fn print(title: &str, workloads: &[Workload], bounds: &[[f64; 2]], tallies: &[Ta
             tally.evictions.most_of_one_pod,
             if tally.evictions.most_down > 1 { "broken" } else { "kept" },
             tally.unrest.map_or("-".into(), |actions| actions.to_string()),
-        );
+        ));
     }
-    println!("mean            {:.3}          {:>6.3}", sums[0] / tallies.len() as f64, sums[1] / tallies.len() as f64);
+    show(format!(
+        "mean            {:.3}          {:>6.3}",
+        sums[0] / tallies.len() as f64,
+        sums[1] / tallies.len() as f64
+    ));
 }

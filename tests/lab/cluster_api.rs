@@ -102,7 +102,6 @@ async fn grow_and_shrink(version: ClusterApiVersion) {
     assert_eq!(stage.sizes_at(&fleet.url("machinesets")).await, [1, 0, 0, 1]);
 }
 
-/// Case 17.
 #[tokio::test]
 async fn a_group_in_a_rollout_grows_but_loses_no_node() {
     let fleet = Fleet::start(V1Beta2, "fleet", wider_role()).await;

@@ -6,7 +6,6 @@ use crate::harness::*;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/openshift-machine-api/leases";
 
-/// Case 23.
 #[tokio::test]
 async fn a_removal_survives_a_kill_at_each_step_and_spares_a_cordon_that_is_not_ours() {
     let stage = Stage::with([group("g", (1, 5), 3)]).await;

@@ -1,6 +1,4 @@
 //! `bellows run` on real control planes, with no more rights than OpenShift gives its own autoscaler.
-//!
-//! The numbered cases are failures that users of other autoscalers have reported.
 
 mod harness;
 

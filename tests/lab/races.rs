@@ -24,7 +24,6 @@ async fn await_only(stage: &Stage, nodes: &[String], tapped: &Tapped) {
     assert_eq!(names(stage, NODES, "").await, nodes);
 }
 
-/// Case 8.
 #[tokio::test]
 async fn a_group_whose_replicas_are_set_back_is_backed_off() {
     let stage =
@@ -44,7 +43,6 @@ async fn a_group_whose_replicas_are_set_back_is_backed_off() {
     assert_eq!((stage.sizes().await, autoscaler.nodes_ordered().await), (vec![0, 1], 4.0));
 }
 
-/// Case 18.
 #[tokio::test]
 async fn one_node_costs_one_replica_through_a_crash_and_a_lost_reply() {
     let (stage, busy) = partly_busy((1, 10), 5, 4).await;
@@ -74,7 +72,6 @@ async fn one_node_costs_one_replica_through_a_crash_and_a_lost_reply() {
     assert_eq!(tapped.seen(RESIZE), [""; 0]);
 }
 
-/// Case 19.
 #[tokio::test]
 async fn parallel_removals_stop_at_the_minimum_behind_a_lagging_watch() {
     let (stage, busy) = partly_busy((4, 10), 6, 3).await;
@@ -91,7 +88,6 @@ async fn parallel_removals_stop_at_the_minimum_behind_a_lagging_watch() {
     await_only(&stage, &busy, &tapped).await;
 }
 
-/// Case 19, with an administrator.
 #[tokio::test]
 async fn a_resize_between_our_read_and_our_write_is_not_overwritten() {
     let (stage, busy) = partly_busy((2, 10), 6, 3).await;
@@ -106,7 +102,7 @@ async fn a_resize_between_our_read_and_our_write_is_not_overwritten() {
     await_only(&stage, &busy, &tapped).await;
 }
 
-/// Case 20. The watch shows the pod only after the delay for the taint has run out.
+/// The watch shows the pod only after the delay for the taint has run out.
 #[tokio::test]
 async fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
     let stage = Stage::with([group("g", (0, 3), 1)]).await;
@@ -125,7 +121,6 @@ async fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
     assert_eq!((tapped.seen("PUT /apis/machine"), tapped.seen("/eviction")), (vec![], vec![]));
 }
 
-/// Case 26.
 #[tokio::test]
 async fn ten_of_fifty_groups_grow_and_idle_passes_read_nothing() {
     let stage = Stage::with((0..50).map(|n| group(&format!("g{n:02}"), (0, 10), 0))).await;

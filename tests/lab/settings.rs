@@ -19,6 +19,14 @@ async fn the_policy_is_reloaded_and_a_bad_edit_lifts_no_pause() {
     autoscaler.settle().await;
     assert_eq!((stage.sizes().await, autoscaler.metric("bellows_paused").await), (vec![0], 1.0));
 
+    autoscaler.stop().await;
+    let barred = Tapped::start(&stage, "").await;
+    barred.forbid("configmaps?");
+    barred.settle().await;
+    assert!(barred.metrics.render().contains("bellows_paused 1") && stage.sizes().await == [0]);
+    drop(barred);
+
+    let autoscaler = Autoscaler::start(&stage, "").await;
     stage.add(policy("prices: {groups: {g: 0.25}}")).await;
     stage.await_pods(2, 0).await;
     eventually("the cost", 0.5, async || autoscaler.metric("bellows_cluster_cost_per_hour").await).await;

@@ -8,7 +8,7 @@ use crate::site::*;
 const OWNER: &str = "autoscaling.openshift.io/machineautoscaler";
 
 #[tokio::test]
-async fn case_28_a_machine_autoscaler_follows_its_target_and_can_always_be_deleted() {
+async fn a_machine_autoscaler_follows_its_target_and_can_always_be_deleted() {
     let site = Site::start(all_stock(&[])).await;
     site.add([fixed("m", 1), fixed("n", 0), fixed("o", 0), machine_autoscaler("a", "m", (1, 4))]).await;
     site.await_bounds("m", "1..4").await;
@@ -61,7 +61,7 @@ async fn remove(site: &Site, name: &str) {
 }
 
 #[tokio::test]
-async fn case_29_a_gpu_limit_that_matches_nothing_is_warned_of() {
+async fn a_gpu_limit_that_matches_nothing_is_warned_of() {
     let site = Site::start(operated(&[])).await;
     let limited =
         |kind| cluster_autoscaler(json!({ "resourceLimits": { "gpus": [{ "type": kind, "min": 0, "max": 2 }] } }));

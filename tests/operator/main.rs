@@ -1,6 +1,4 @@
 //! The operator, the settings commands and the installation, on real control planes and through the real `oc`.
-//!
-//! The numbered cases are failures that users of other autoscalers have reported.
 
 #[path = "../lab/harness/mod.rs"]
 mod harness;

@@ -1,5 +1,6 @@
 //! Random pods, which mix every field that a filter reads.
 
+pub use bellows_platform::keys::STOP_TIME;
 use serde_json::{Value, json};
 
 use crate::dice::Dice;
@@ -7,7 +8,6 @@ use crate::world::{HOSTNAME, NAMESPACES, RACK, RUNTIME_CLASS, WIDGET, ZONE, ZONE
 
 const APPS: [&str; 3] = ["web", "db", "queue"];
 /// A resident with this annotation is deleted at once, and stays terminating.
-pub const STOP_TIME: &str = "lab.bellows.dev/stop-time";
 
 /// The percentage of pods that use each family of filters.
 pub struct Taste {

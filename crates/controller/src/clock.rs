@@ -27,11 +27,6 @@ pub(crate) fn timestamp(time: Time) -> Timestamp {
     Timestamp::from_millisecond(time.0).unwrap_or(Timestamp::MAX)
 }
 
-/// As Kubernetes writes a time: to the second.
-pub(crate) fn rfc3339(time: Time) -> String {
-    format!("{:.0}", timestamp(time))
-}
-
 /// As Go prints a time.
 pub(crate) fn go_time(time: Time) -> String {
     timestamp(time).strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC").to_string()

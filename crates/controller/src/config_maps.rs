@@ -59,7 +59,10 @@ impl PolicyText {
 }
 
 pub(crate) fn review(mirror: &Mirror, policy: &mut PolicyText, config: &mut Arc<Config>, observer: &mut Observer) {
-    policy.review(mirror.config_maps.get(CONFIG_MAP), config, observer);
+    // To take a hidden policy for none would lift a saved pause.
+    if !mirror.is_policy_hidden() {
+        policy.review(mirror.config_maps.get(CONFIG_MAP), config, observer);
+    }
     if config.scale_up.expanders.contains(&Expander::Priority) {
         review_priorities(mirror, observer);
     }

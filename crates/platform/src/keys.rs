@@ -45,3 +45,6 @@ pub const INSTANCE_STATE: &str = "machine.openshift.io/instance-state";
 pub const INTERRUPTIBLE: &str = "machine.openshift.io/interruptible-instance";
 /// The extended resource that GPUs are advertised as.
 pub const GPU_RESOURCE: &str = "nvidia.com/gpu";
+/// On a pod: how long it runs, and how long it takes to stop.
+pub const RUN_TIME: &str = "lab.bellows.dev/run-time";
+pub const STOP_TIME: &str = "lab.bellows.dev/stop-time";

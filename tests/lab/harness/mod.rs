@@ -45,7 +45,7 @@ impl Deref for Stage {
 
 /// OpenShift's own CRDs and roles where they lie beside the workspace, else the lab's, which stay within them.
 pub fn stock() -> Options {
-    let mut options = Options { bin_dir: std::env::var_os("BELLOWS_LAB_BIN").map(PathBuf::from), ..quick() };
+    let mut options = quick();
     if let Some(data) = third_party() {
         let kinds = [
             "machines",

@@ -42,6 +42,8 @@ struct Tap {
     trap: Option<(&'static str, oneshot::Sender<Call>)>,
     /// Watches that have these words deliver so much later.
     lag: (&'static str, Duration),
+    /// Requests that have these words are sent for something that the role may not read.
+    forbidden: Option<&'static str>,
 }
 
 /// Dropping it is a crash.
@@ -84,6 +86,10 @@ impl Tapped {
         self.tap.lock().unwrap().lag = (watches, by);
     }
 
+    pub fn forbid(&self, words: &'static str) {
+        self.tap.lock().unwrap().forbidden = Some(words);
+    }
+
     pub fn seen(&self, words: &str) -> Vec<String> {
         self.tap.lock().unwrap().seen.iter().filter(|request| has_all(request, words)).cloned().collect()
     }
@@ -108,12 +114,15 @@ type Frame = Result<hyper::body::Frame<hyper::body::Bytes>, kube::Error>;
 async fn relay(
     real: Client,
     tap: Arc<Mutex<Tap>>,
-    request: Request<Body>,
+    mut request: Request<Body>,
 ) -> Result<hyper::Response<StreamBody<stream::BoxStream<'static, Frame>>>, tower::BoxError> {
     let line = format!("{} {}", request.method(), request.uri());
     let (trap, lag) = {
         let mut tap = tap.lock().unwrap();
         tap.seen.push(line.clone());
+        if tap.forbidden.is_some_and(|words| has_all(&line, words)) {
+            *request.uri_mut() = hyper::Uri::from_static("/api/v1/namespaces/default/secrets");
+        }
         let lag = if line.contains("watch=true") && has_all(&line, tap.lag.0) { tap.lag.1 } else { Duration::ZERO };
         (tap.trap.take_if(|(words, _)| has_all(&line, words)), lag)
     };

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bellows_ingest::edit::items;
 use serde_json::Value;
 
 use super::{Api, ApiError};
@@ -112,15 +113,11 @@ impl Api {
         for version in versions {
             let api_version = format!("{group}/{}", escape(&version));
             let served = self.get(&format!("/apis/{api_version}")).await?;
-            let of_kind = items(&served["resources"]).filter(|resource| resource["kind"] == *collection.kind);
+            let of_kind = items(&served["resources"]).iter().filter(|resource| resource["kind"] == *collection.kind);
             if let Some(plural) = of_kind.filter_map(|found| found["name"].as_str()).find(|name| !name.contains('/')) {
                 return Ok(Endpoint { api_version, plural: plural.into() });
             }
         }
         Err(ApiError::Status { code: 404, message: "the server has no such kind".into(), by_budget: false })
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use bellows_core::Snapshot;
 use bellows_core::model::{Kind, Object, ObjectKey, PodState, Str};
+use bellows_core::policy::CONFIG_MAP;
 use bellows_ingest::Decoder;
 use follower::{Follower, State, Update};
 use serde_json::Value;
@@ -91,6 +92,12 @@ impl Mirror {
         self.states.iter().any(|(source, state)| {
             *state == State::Starting || (*state, source.kind) == (State::Behind, Kind::ConfigMap)
         })
+    }
+
+    /// Whether there may be a policy that we are not allowed to see.
+    pub fn is_policy_hidden(&self) -> bool {
+        let is_policy = |Source { collection, .. }: &Source| *collection == collection.clone().named(CONFIG_MAP);
+        self.states.iter().any(|(source, state)| *state == State::Forbidden && is_policy(source))
     }
 
     /// Whether taking a kind for empty is safe.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bellows_core::action::Ref;
 use bellows_core::model::{Kind, ObjectKey, Str};
+use bellows_ingest::units::format_time;
 use hyper::Method;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
@@ -15,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use super::registry::Registry;
 use super::series::EVENTS_DROPPED;
 use crate::api::{Api, Endpoint};
-use crate::clock::{Clock, rfc3339};
+use crate::clock::Clock;
 use crate::lease::Permit;
 use crate::log;
 
@@ -130,7 +131,7 @@ impl EventWriter {
                 Reason::Normal(reason) => ("Normal", reason),
                 Reason::Warning(reason) => ("Warning", reason),
             };
-            let (ObjectKey { namespace, name }, now) = (&subject.key, rfc3339(self.clock.now()));
+            let (ObjectKey { namespace, name }, now) = (&subject.key, format_time(self.clock.now()));
             let event = json!({
                 "apiVersion": "v1", "kind": "Event",
                 "metadata": { "generateName": format!("{name}-") },

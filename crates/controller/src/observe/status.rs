@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use bellows_core::Time;
 use bellows_core::report::{GroupReport, Hold, NodeCounts, Report};
+use bellows_ingest::units::format_time;
 use serde_json::{Value, json};
 
 use super::{Growth, bounded, growth};
-use crate::clock::{go_time, rfc3339};
+use crate::clock::go_time;
 
 const CONDITIONS: [&str; 3] = ["health", "scaleUp", "scaleDown"];
 const LONGEST_ERROR: usize = 500;
@@ -103,8 +104,8 @@ impl Transitions {
                 let condition = &mut part[name];
                 let unchanged = before.remove(&key).filter(|(status, _)| *status == condition["status"]);
                 let (status, since) = unchanged.unwrap_or_else(|| (condition["status"].clone(), now));
-                condition["lastProbeTime"] = rfc3339(now).into();
-                condition["lastTransitionTime"] = rfc3339(since).into();
+                condition["lastProbeTime"] = format_time(now).into();
+                condition["lastTransitionTime"] = format_time(since).into();
                 self.0.insert(key, (status, since));
             }
         };

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use bellows_platform::keys::{RUN_TIME, STOP_TIME};
 use bellows_platform::manifest::{items, parse_annotation, text};
 use bellows_platform::parse_duration;
 use serde_json::{Value, json};
 
 use super::conditions::{self, now, readiness};
 use super::engine::{Kind, Step, is_deleting};
-
-const RUN_TIME: &str = "lab.bellows.dev/run-time";
-const STOP_TIME: &str = "lab.bellows.dev/stop-time";
 
 pub fn step(step: &mut Step, pod: &Value) -> Result<()> {
     let node_name = text(&pod["spec"]["nodeName"]);

@@ -11,7 +11,7 @@ use super::status::{ClusterStatus, Condition, Findings, stored};
 use super::writer::Kept;
 use super::{Pass, is_stale, worse};
 use crate::objects;
-use crate::world::{Source, is_deleting, text};
+use crate::world::{Source, is_deleting, key_of, text};
 
 pub async fn reconcile(pass: &mut Pass<'_>) -> Result<()> {
     let (mut resource, live) = (pass.world.one(Source::ClusterAutoscaler).clone(), pass.world.one(Source::Deployment));
@@ -93,9 +93,10 @@ async fn keep_owned(pass: &mut Pass<'_>, resource: &Value, source: Source, mut o
         "apiVersion": resource["apiVersion"], "kind": resource["kind"], "name": resource["metadata"]["name"],
         "uid": resource["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true,
     }]);
+    let is_new = pass.world.get(source, &key_of(&object)).is_none();
     let kept = pass.writer.keep(source, object).await;
     if let Some(error) = kept.as_ref().err().filter(|error| !is_stale(error)) {
-        let reason = if pass.world.one(source).is_null() { "FailedCreate" } else { "FailedUpdate" };
+        let reason = if is_new { "FailedCreate" } else { "FailedUpdate" };
         pass.writer.event(resource, reason, &format!("{error:#}")).await;
     }
     kept

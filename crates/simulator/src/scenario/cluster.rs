@@ -64,7 +64,7 @@ impl From<Dump> for Cluster {
         let saved =
             context.status(namespace).and_then(|map| serde_json::from_str::<Saved>(map.data.get(MEMORY_KEY)?).ok());
         let memory =
-            saved.filter(|saved| saved.version == VERSION).map(|saved| Memory::resume(saved, now)).unwrap_or_default();
+            saved.filter(|saved| saved.version <= VERSION).map(|saved| Memory::resume(saved, now)).unwrap_or_default();
         Cluster { snapshot, now, memory, flags, settings, warnings }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
+use bellows_platform::keys::{RUN_TIME, STOP_TIME};
 use bellows_platform::manifest::{entries, items, name, namespace, parse_annotation, text};
 use bellows_platform::parse_duration;
 use serde_json::{Value, json};
@@ -13,8 +14,6 @@ use super::World;
 use crate::scenario::{closest, merge};
 use crate::scheduler::{Leaning, Preferences, Pull};
 
-const RUN_TIME: &str = "lab.bellows.dev/run-time";
-const STOP_TIME: &str = "lab.bellows.dev/stop-time";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
 use bellows_ingest::Provider;
 use bellows_ingest::manifests::Manifest;
+use bellows_ingest::resources::bound_keys;
 use bellows_platform::manifest::{items, name, namespace, text};
 use bellows_platform::{Behaviour, Failure, annotate_machine_set};
 use serde_json::{Value, json};
@@ -105,7 +106,7 @@ impl World {
             }
             "Pod" => self.apply_pod(&object, &before),
             "MachineSet" | "MachineDeployment" | "MachinePool" => self.apply_group(object, &before),
-            "MachineAutoscaler" => self.apply_machine_autoscaler(&object),
+            "MachineAutoscaler" => self.apply_machine_autoscaler(&object, &before),
             "ClusterAutoscaler" | "Scheduler" | "ConfigMap" if self.apply_settings(&object)? => Ok(()),
             _ => self.apply_other(object, &before),
         }
@@ -239,6 +240,10 @@ impl World {
             annotate_machine_set(&mut object)?;
         }
         let Some((_, Object::Group(group))) = self.decode(&object)? else { return Ok(()) };
+        let scaling = match self.bounds.get(&id.key).copied() {
+            Some(_) if self.is_paused(&object)? => Scaling::Paused,
+            bounds => bounds.map_or(group.scaling.clone(), Scaling::Auto),
+        };
         let (behaviour, mould, known) = (Behaviour::of(&object)?, self.mould(&object, &id)?, self.snapshot.group(&id));
         let replicas = count(&object, "replicas")?.or(known.map(|known| known.replicas)).unwrap_or(1);
         ensure!(
@@ -248,7 +253,7 @@ impl World {
         let group = Group {
             uid: known.map_or_else(|| id.to_string().into(), |known| known.uid.clone()),
             generation: known.map_or(1, |known| known.generation + 1),
-            scaling: self.bounds.get(&id.key).map_or(group.scaling.clone(), |bounds| Scaling::Auto(*bounds)),
+            scaling,
             replicas,
             observed_replicas: replicas,
             ..*group
@@ -264,8 +269,11 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn advance_members(&mut self, group: &ObjectId) {
-        self.fleets[group].members.clone().iter().for_each(|machine| self.advance_machine(machine));
+    /// A pause shows only on a group that has bounds.
+    fn is_paused(&mut self, group: &Value) -> Result<bool> {
+        let mut bounded = group.clone();
+        bound_keys(group).into_iter().for_each(|key| bounded["metadata"]["annotations"][key] = "1".into());
+        Ok(matches!(self.decode(&bounded)?, Some((_, Object::Group(group))) if group.scaling == Scaling::Paused))
     }
 }
 

@@ -49,6 +49,10 @@ impl Mould {
 }
 
 impl World {
+    pub(super) fn advance_members(&mut self, group: &ObjectId) {
+        self.fleets[group].members.clone().iter().for_each(|machine| self.advance_machine(machine));
+    }
+
     /// The node of a machine, without the facts that depend on when it registers.
     pub(super) fn cast(&mut self, mould: &Mould, machine: &ObjectId, serial: u64) -> Result<Node> {
         let name = &machine.key.name;

@@ -71,11 +71,16 @@ impl World {
         Ok(holds_settings)
     }
 
-    pub(super) fn apply_machine_autoscaler(&mut self, object: &Value) -> Result<()> {
+    pub(super) fn apply_machine_autoscaler(&mut self, object: &Value, before: &Value) -> Result<()> {
         let resource = MachineAutoscaler::from_value(object)?;
         resource.validate()?;
         let bounds = Bounds { min: resource.spec.min_replicas as u32, max: resource.spec.max_replicas as u32 };
-        self.set_bounds(resource.target_in(&self.snapshot)?.key, Some(bounds).filter(|bounds| bounds.max > 0))
+        let target = resource.target_in(&self.snapshot)?;
+        let earlier = MachineAutoscaler::from_value(before).and_then(|earlier| earlier.target_in(&self.snapshot));
+        if let Some(released) = earlier.ok().filter(|earlier| *earlier != target) {
+            self.set_bounds(released.key, None)?;
+        }
+        self.set_bounds(target.key, Some(bounds).filter(|bounds| bounds.max > 0))
     }
 
     pub(super) fn add_flags(&mut self, flags: &[String]) -> Result<()> {

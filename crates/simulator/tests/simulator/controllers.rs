@@ -77,3 +77,20 @@ fn a_group_can_be_added_in_the_likeness_of_another() {
             .play("10m");
     assert_eq!((played.run.steps[0].pending, played.final_sizes(), played.pending()), (1, vec![1, 0], 0));
 }
+
+#[test]
+fn a_machine_autoscaler_releases_its_old_target_and_heeds_a_pause() {
+    let target = json!({ "apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "name": "a" });
+    let autoscaler = json!({
+        "apiVersion": "autoscaling.openshift.io/v1beta1", "kind": "MachineAutoscaler", "metadata": { "name": "ma" },
+        "spec": { "maxReplicas": 2, "scaleTargetRef": target },
+    });
+    let sizes = |patch| {
+        let start = case([group("a", 0, 0, 0), group("b", 0, 0, 0), autoscaler.clone(), deployment("web", 0, "3")]);
+        let played = start.at("1m", json!({ "patch": patch })).at("2m", json!({ "scale": { "web": 4 } })).play("10m");
+        [played.sizes("a"), played.sizes("b")]
+    };
+    assert_eq!(sizes(json!({})), [vec![2], vec![]]);
+    assert_eq!(sizes(json!({ "ma": { "spec": { "scaleTargetRef": { "name": "b" } } } })), [vec![], vec![2]]);
+    assert_eq!(sizes(json!({ "a": { "spec": { "authoritativeAPI": "ClusterAPI" } } })), [[0; 0]; 2]);
+}

@@ -12,7 +12,7 @@ use crate::config::Expander;
 use crate::plan::desk::Desk;
 use crate::plan::rehearsal::{Dice, Guest, Host, Scheduler};
 
-/// Looks at a pod and a node, over the whole search.
+/// Looks at a pod and a node, over the search. The final takes up to twice as many again.
 const STEPS: usize = 40_000_000;
 const TRIES_PER_NODE: usize = 60;
 /// A search that could play fewer fleets than this is not begun.
@@ -129,7 +129,8 @@ impl Shop<'_, '_> {
         }
 
         self.reseat();
-        let stage = self.stage(&families);
+        let plays = (fleets / FINALISTS * WAVES.len()).clamp(WAVES.len(), FINAL_PLAYS);
+        let stage = self.stage(&families, plays);
         let mut openings = vec![mix_of(&self.auction(&families, &[Expander::LeastWaste], desk.now), &families)];
         for family in families.iter().take(fleets / 2) {
             openings.insert(0, mix_of(&self.auction(std::slice::from_ref(family), &[], desk.now), &families));
@@ -157,11 +158,10 @@ impl Shop<'_, '_> {
             }
         }
         // The winner of so many was partly lucky, so the best meet again in more plays. The greedy fleet and that of least
-        // waste, which came first, are always among them.
+        // waste, if it seats every pod, came first and are always among them.
         let seeded = played.len().min(2);
         played[seeded..].sort_by_key(|(cost, ..)| (cost * 1e9) as i64);
         played.truncate(FINALISTS);
-        let plays = (fleets / FINALISTS * WAVES.len()).clamp(WAVES.len(), FINAL_PLAYS);
         played.sort_by_cached_key(|(_, mix, _)| (stage.expected_cost(mix, plays) * 1e9) as i64);
         self.basket = played.swap_remove(0).2;
         self.reseat();
@@ -185,7 +185,7 @@ impl Shop<'_, '_> {
     }
 
     /// The board must hold the seats from before this purchase.
-    fn stage(&self, families: &[Family]) -> Stage {
+    fn stage(&self, families: &[Family], plays: usize) -> Stage {
         let survey = self.survey;
         let host = |id: usize| {
             survey.fleets[id].template.as_ref().map(|t| (Host::new(&t.node.allocatable, &t.free, id), t.price))
@@ -223,7 +223,7 @@ impl Shop<'_, '_> {
                 profile: survey.config.policy.scheduler_profile,
                 suits: self.classes.iter().map(suits).collect(),
             },
-            queues: (0..FINAL_PLAYS).map(order).collect(),
+            queues: (0..plays).map(order).collect(),
             booting: booting.map(|(host, _)| host).collect(),
             offers: families.iter().filter_map(|family| host(family.members[0])).collect(),
             top_up_factor: if has_waited { THIRD_ROUND } else { SECOND_ROUND },
