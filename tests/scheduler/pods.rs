@@ -1,5 +1,6 @@
 //! Random pods, which mix every field that a filter reads.
 
+/// A resident with this annotation is deleted at once, and stays terminating.
 pub use bellows_platform::keys::STOP_TIME;
 use serde_json::{Value, json};
 
@@ -7,8 +8,6 @@ use crate::dice::Dice;
 use crate::world::{HOSTNAME, NAMESPACES, RACK, RUNTIME_CLASS, WIDGET, ZONE, ZONES};
 
 const APPS: [&str; 3] = ["web", "db", "queue"];
-/// A resident with this annotation is deleted at once, and stays terminating.
-
 /// The percentage of pods that use each family of filters.
 pub struct Taste {
     resources: u32,

@@ -169,7 +169,7 @@ impl fmt::Display for Summary {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = printable(&self.path.join("."));
+        let path = printable(self.path.join("."));
         if self.path[0] != "data" {
             let mut sides = [('-', &self.before), ('+', &self.after)].into_iter();
             return sides.try_for_each(|(sign, value)| {

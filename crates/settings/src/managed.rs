@@ -53,7 +53,7 @@ impl Managed {
         command.push(format!("--cluster={}", self.name));
         command.extend(flags);
         let line: Vec<_> = command.iter().map(|word| quote(word)).collect::<Result<_>>()?;
-        session.options.print(format_args!("{}\n", printable(&line.join(" "))), &json!({ "command": command }))?;
+        session.options.print(format_args!("{}\n", printable(line.join(" "))), &json!({ "command": command }))?;
         bail!("this is a managed cluster, so nothing was changed; run the rosa command instead")
     }
 }

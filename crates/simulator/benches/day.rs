@@ -1,7 +1,7 @@
 //! A day of a cluster of 1,000 nodes, 30,000 pods and 100,000 pod starts, and then ten days of it, on one core.
 //!
-//! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given, and `--exact` plays them with
-//! every pass.
+//! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given. `--exact` plays every pass, and
+//! `--busy` raises the scale-down threshold to 0.7, so that hundreds of nodes come and go each day.
 
 #[path = "../../ingest/benches/dump/usage.rs"]
 mod usage;
@@ -54,6 +54,10 @@ fn queue(index: usize) -> Value {
     json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": format!("queue-{index}") }, "spec": spec })
 }
 
+fn is_given(option: &str) -> bool {
+    std::env::args().any(|argument| argument == option)
+}
+
 fn scenario() -> Scenario {
     let manifests = (0..6).map(machine_set).chain((0..SERVICES).flat_map(service)).chain((0..QUEUES).map(queue));
     let cycles = (0..SERVICES).map(|index| {
@@ -64,8 +68,9 @@ fn scenario() -> Scenario {
         let jobs = json!({ "every": format!("{}ms", 9_000 + index * 450), "runTime": "10m", "maxRunTime": "80m" });
         json!({ "workload": format!("queue-{index}"), "jobs": jobs })
     });
-    let flags = ["--balance-similar-node-groups", "--scale-down-utilization-threshold=0.7"];
-    let file = json!({ "version": 1, "flags": flags, "load": Value::from_iter(cycles.chain(jobs)) });
+    let threshold = is_given("--busy").then_some("--scale-down-utilization-threshold=0.7");
+    let flags = Value::from_iter(threshold.into_iter().chain(["--balance-similar-node-groups"]));
+    let file = json!({ "version": 1, "flags": flags, "exact": is_given("--exact"), "load": Value::from_iter(cycles.chain(jobs)) });
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("cluster.json"), Value::from_iter(manifests).to_string()).unwrap();
     std::fs::write(folder.path().join("scenario.yaml"), file.to_string()).unwrap();
@@ -75,7 +80,6 @@ fn scenario() -> Scenario {
 fn main() {
     let given: Vec<u32> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
     let (mut scenario, mut first) = (scenario(), None);
-    scenario.exact = std::env::args().any(|argument| argument == "--exact");
     for days in if given.is_empty() { vec![1, 10] } else { given } {
         scenario.set_duration(Duration::from_hours(24) * days);
         let began = cpu_seconds();

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use bellows_ingest::edit::items;
-use serde_json::Value;
 
 use super::{Api, ApiError};
 

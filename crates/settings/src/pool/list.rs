@@ -104,7 +104,7 @@ fn row<'a>(id: &'a str, members: &'a [Member]) -> Row<'a> {
 impl Row<'_> {
     fn cells(&self) -> [String; 11] {
         let list =
-            |entries: &BTreeSet<String>| printable(&Vec::from_iter(entries.iter().map(String::as_str)).join(", "));
+            |entries: &BTreeSet<String>| printable(Vec::from_iter(entries.iter().map(String::as_str)).join(", "));
         let yes = |is: bool| if is { "Yes" } else { "No" }.to_owned();
         let range = self.min_replicas.zip(self.max_replicas).map(|(min, max)| format!("{min}-{max}"));
         [
