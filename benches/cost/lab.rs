@@ -1,4 +1,7 @@
-//! Plays a workload against the real scheduler, with timers of seconds.
+//! Plays a workload against the real scheduler.
+//!
+//! The burst runs at the default timers, so nothing is removed during it. For the fall the autoscaler is started anew with
+//! timers of seconds.
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
@@ -12,6 +15,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use crate::tally::{Evictions, Tally, rounds};
@@ -28,6 +32,9 @@ const TIMERS: [&str; 4] = [
 /// Longer than a timer, a boot and a delay in a row.
 const QUIET: Duration = Duration::from_secs(70);
 const PATIENCE: Duration = Duration::from_secs(20 * 60);
+
+/// A burst takes both cores, and one that is starved trickles in over several boot times.
+static ONE_BURST_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 struct Watch {
     events: BoxStream<'static, watcher::Result<watcher::Event<Pod>>>,
@@ -69,25 +76,29 @@ impl Watch {
 }
 
 pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course: Course) -> Result<Tally> {
+    let turn = ONE_BURST_AT_A_TIME.lock().await;
     let lab = Lab::start(Options { boot_time: BOOT, ..Options::default() }).await?;
     let apply =
         async |manifests: Vec<_>| futures::future::try_join_all(manifests.into_iter().map(|m| lab.apply(m))).await;
     apply([cluster(shapes, contender.consolidates), workload.budgets()].concat()).await?;
-    let _autoscaler = tokio::process::Command::new(&contender.command[0])
-        .args(&contender.command[1..])
-        .args([
-            "--cloud-provider=openshift",
-            "--leader-elect=false",
-            "--address=127.0.0.1:0",
-            "--max-bulk-soft-taint-count=0",
-        ])
-        .arg(format!("--namespace={NAMESPACE}"))
-        .arg(format!("--kubeconfig={}", lab.autoscaler_kubeconfig().display()))
-        .args(TIMERS.iter().chain(&contender.flags))
-        .env("OPENSHIFT_CLUSTERAPI_DISABLE", "true")
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
+    let start = |timers: &[&'static str]| {
+        tokio::process::Command::new(&contender.command[0])
+            .args(&contender.command[1..])
+            .args([
+                "--cloud-provider=openshift",
+                "--leader-elect=false",
+                "--address=127.0.0.1:0",
+                "--max-bulk-soft-taint-count=0",
+            ])
+            .arg(format!("--namespace={NAMESPACE}"))
+            .arg(format!("--kubeconfig={}", lab.autoscaler_kubeconfig().display()))
+            .args(timers.iter().chain(&contender.flags))
+            .env("OPENSHIFT_CLUSTERAPI_DISABLE", "true")
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+    };
+    let mut autoscaler = start(&[])?;
 
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("machine.openshift.io", "v1beta1", "Machine"));
     let machines = Api::<DynamicObject>::namespaced_with(lab.client(), NAMESPACE, &kind);
@@ -107,9 +118,14 @@ pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, 
     }
     watch.settle(workload, Duration::ZERO).await?;
     let (after_burst, ordered_at) = fleet().await?;
+    autoscaler.kill().await?;
+    drop(turn);
     if !course.burst_only {
-        apply(workload.fallen().deployments()).await?;
-        watch.settle(&workload.fallen(), QUIET).await?;
+        let fallen = workload.fallen();
+        apply(fallen.deployments()).await?;
+        watch.settle(&fallen, Duration::ZERO).await?;
+        let _autoscaler = start(&TIMERS)?;
+        watch.settle(&fallen, QUIET).await?;
     }
     let (after_fall, _) = fleet().await?;
     Ok(Tally {

@@ -30,7 +30,7 @@ struct Arguments {
     /// Leaves out least-waste.
     #[arg(long)]
     alone: bool,
-    /// How many labs run side by side.
+    /// How many labs run side by side. Their bursts take turns.
     #[arg(long, default_value_t = 3)]
     labs: usize,
     /// A stock cluster-autoscaler to run beside ours.
