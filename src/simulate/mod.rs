@@ -34,9 +34,6 @@ pub struct Command {
     /// Decides boot times, run times and the scheduler's ties.
     #[arg(long)]
     seed: Option<u64>,
-    /// Gives a cluster of 400 nodes or more as many passes as a small one, which takes about twice as long.
-    #[arg(long)]
-    exact: bool,
     #[command(flatten, next_help_heading = "What if")]
     what_if: what_if::WhatIf,
     /// Play once more with these settings. Repeat it for more runs.
@@ -59,7 +56,6 @@ pub fn run(command: Command) -> Result<()> {
     }
     let mut scenario = command.source.load()?;
     scenario.seed = command.seed.unwrap_or(scenario.seed);
-    scenario.exact |= command.exact;
     command.duration.into_iter().for_each(|duration| scenario.set_duration(duration.0));
     command.what_if.step()?.into_iter().for_each(|step| scenario.add(step));
     let variants = variants(&command, &scenario)?;

@@ -1,7 +1,7 @@
 //! A day of a cluster of 1,000 nodes, 30,000 pods and 100,000 pod starts, and then ten days of it, on one core.
 //!
-//! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given. `--exact` plays every pass, and
-//! `--busy` raises the scale-down threshold to 0.7, so that hundreds of nodes come and go each day.
+//! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given. `--busy` raises the
+//! scale-down threshold to 0.7, so that hundreds of nodes come and go each day.
 
 #[path = "../../ingest/benches/dump/usage.rs"]
 mod usage;
@@ -54,10 +54,6 @@ fn queue(index: usize) -> Value {
     json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": format!("queue-{index}") }, "spec": spec })
 }
 
-fn is_given(option: &str) -> bool {
-    std::env::args().any(|argument| argument == option)
-}
-
 fn scenario() -> Scenario {
     let manifests = (0..6).map(machine_set).chain((0..SERVICES).flat_map(service)).chain((0..QUEUES).map(queue));
     let cycles = (0..SERVICES).map(|index| {
@@ -68,9 +64,10 @@ fn scenario() -> Scenario {
         let jobs = json!({ "every": format!("{}ms", 9_000 + index * 450), "runTime": "10m", "maxRunTime": "80m" });
         json!({ "workload": format!("queue-{index}"), "jobs": jobs })
     });
-    let threshold = is_given("--busy").then_some("--scale-down-utilization-threshold=0.7");
+    let is_busy = std::env::args().any(|argument| argument == "--busy");
+    let threshold = is_busy.then_some("--scale-down-utilization-threshold=0.7");
     let flags = Value::from_iter(threshold.into_iter().chain(["--balance-similar-node-groups"]));
-    let file = json!({ "version": 1, "flags": flags, "exact": is_given("--exact"), "load": Value::from_iter(cycles.chain(jobs)) });
+    let file = json!({ "version": 1, "flags": flags, "load": Value::from_iter(cycles.chain(jobs)) });
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("cluster.json"), Value::from_iter(manifests).to_string()).unwrap();
     std::fs::write(folder.path().join("scenario.yaml"), file.to_string()).unwrap();
@@ -101,6 +98,5 @@ fn main() {
             summary.evictions,
             summary.passes,
         );
-        println!("  cost {:.2}; 95% of pods wait {} s at most", summary.cost, summary.wait.p95);
     }
 }

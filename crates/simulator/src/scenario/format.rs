@@ -39,9 +39,6 @@ pub(super) struct File {
     /// Decides boot times, run times and the scheduler's ties.
     #[serde(default)]
     pub seed: u64,
-    /// Whether a cluster of 400 nodes or more gets as many passes as a small one, which takes about twice as long.
-    #[serde(default)]
-    pub exact: bool,
     /// Whether nodes run OpenShift's own DaemonSets. Default: true, unless the start is a dump.
     pub platform_daemon_sets: Option<bool>,
     /// Changes to the cluster, in order of time.

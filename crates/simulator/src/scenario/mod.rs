@@ -42,8 +42,6 @@ pub struct Scenario {
     pub name: String,
     pub description: String,
     pub seed: u64,
-    /// Whether a large cluster gets as many passes as a small one.
-    pub exact: bool,
     /// Each is one more step, for a run to compare with the plain one.
     pub variants: Vec<Step>,
     pub(crate) duration: Option<Duration>,
@@ -136,7 +134,6 @@ impl Scenario {
             name,
             description: String::new(),
             seed: 0,
-            exact: false,
             variants: Vec::new(),
             duration: None,
             cluster: None,

@@ -53,7 +53,6 @@ impl Scenario {
         let mut scenario = Scenario {
             description: written.description.unwrap_or_default(),
             seed: written.seed,
-            exact: written.exact,
             variants: steps(written.compare)?,
             duration: written.duration.map(|period| period.0),
             start: Step { changes, origin: shown.to_string(), ..Step::default() },

@@ -12,9 +12,6 @@ use crate::scenario::{Control, Fault};
 
 const QUIET_PERIOD: Duration = Duration::from_millis(100);
 const LONGEST_QUIET_PERIOD: Duration = Duration::from_secs(1);
-/// From this size on, unless the scenario is exact, passes that seldom decide anything are spaced out.
-const LARGE_CLUSTER: usize = 400;
-const LARGE_CLUSTER_SCAN: Duration = Duration::from_secs(60);
 const FIELD_MANAGER: &str = "bellows";
 
 /// One pass of the planner, before its actions are run.
@@ -30,14 +27,10 @@ pub struct Pass<'a> {
 pub(super) type Watch<'a> = Option<&'a mut dyn FnMut(Pass<'_>)>;
 
 /// How soon a change has to be looked at.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stir {
     /// Pods came, ran or finished: by the next scan.
     Routine,
-    /// A pod has stopped on a node that stays: urgent, but routine in a large cluster.
-    Stopped,
-    /// A pod was refused: urgent, but in a large cluster whose nodes are on their way, after the scan interval.
-    Refused,
     /// After a quiet period.
     Urgent,
 }
@@ -48,27 +41,15 @@ pub(super) struct Autoscaler {
     pub last_plan: Plan,
     stopped: bool,
     last_pass: Time,
-    /// The most pressing change since the last pass.
-    stirred: Option<Stir>,
+    stirred: bool,
     /// The first and the latest urgent change since the last pass.
     urgent: Option<(Time, Time)>,
 }
 
 impl World {
-    fn is_coarse(&self) -> bool {
-        !self.exact && self.instances.len() >= LARGE_CLUSTER
-    }
-
     pub(super) fn stir(&mut self, how: Stir) {
-        self.autoscaler.stirred = self.autoscaler.stirred.max(Some(how));
-        let is_growing = || self.autoscaler.last_plan.report.groups.iter().any(|group| group.upcoming > 0);
-        let is_urgent = match how {
-            Stir::Routine => false,
-            Stir::Stopped => !self.is_coarse(),
-            Stir::Refused => !(self.is_coarse() && is_growing()),
-            Stir::Urgent => true,
-        };
-        if is_urgent {
+        self.autoscaler.stirred = true;
+        if how == Stir::Urgent {
             self.autoscaler.urgent.get_or_insert((self.now, self.now)).1 = self.now;
         }
     }
@@ -77,8 +58,7 @@ impl World {
     pub(super) fn next_pass(&self) -> Option<Time> {
         let Autoscaler { last_plan, stopped, last_pass, stirred, urgent, .. } = &self.autoscaler;
         let quiet = urgent.map(|(first, latest)| (latest + QUIET_PERIOD).min(first + LONGEST_QUIET_PERIOD));
-        let least_gap = |how| if how < Stir::Refused && self.is_coarse() { LARGE_CLUSTER_SCAN } else { Duration::ZERO };
-        let scan = stirred.map(|how| *last_pass + self.settings.scan_interval.max(least_gap(how)));
+        let scan = stirred.then(|| *last_pass + self.settings.scan_interval);
         let due = [quiet, scan, last_plan.wake_at].into_iter().flatten().min().filter(|_| !stopped)?;
         Some(due.max(*last_pass + QUIET_PERIOD).max(self.now))
     }
@@ -111,11 +91,6 @@ impl World {
             self.autoscaler.memory.record(action, &outcome, &self.settings.config, now);
             self.record_action(action, &outcome);
             self.stir(Stir::Urgent);
-        }
-        let is_soft = |action: &Action| matches!(action, Action::SoftTaint { .. });
-        let is_rationed = plan.actions.len() >= self.settings.config.scale_down.max_soft_taints as usize;
-        if self.is_coarse() && !is_rationed && plan.actions.iter().all(is_soft) {
-            (self.autoscaler.stirred, self.autoscaler.urgent) = (None, None);
         }
         self.borrow_moulds(&plan.report);
         self.autoscaler.last_plan = plan;

@@ -47,7 +47,6 @@ struct World {
     /// Set while the start is put in place: machines join at once, and nothing is counted.
     settling: bool,
     seed: u64,
-    exact: bool,
     boot: Boot,
     serial: u64,
     /// Instances so far, which numbers their addresses.
@@ -87,7 +86,6 @@ impl World {
             now: scenario.start_time,
             settling: false,
             seed: scenario.seed,
-            exact: scenario.exact,
             boot: scenario.boot,
             serial: 0,
             launched: 0,

@@ -95,7 +95,7 @@ impl World {
             }
             for key in self.scheduler.queue.refuse(*class) {
                 self.edit_pod(&key, |pod| pod.state = PodState::Unschedulable);
-                self.stir(Stir::Refused);
+                self.stir(Stir::Urgent);
             }
         }
         for ready in self
@@ -171,10 +171,10 @@ impl World {
 
     pub(super) fn stop_pod(&mut self, key: &ObjectKey, serial: u64) {
         let is_same = self.tenants.get(key).map_or(0, |tenant| tenant.serial) == serial;
-        let Some(pod) = self.snapshot.pod(key).filter(|pod| is_same && pod.deletion.is_some()) else { return };
-        let is_draining = pod.node().and_then(|name| self.snapshot.node(name)?.removal_note).is_some();
-        self.remove_pod(key);
-        self.stir(if is_draining { Stir::Urgent } else { Stir::Stopped });
+        if is_same && self.snapshot.pod(key).is_some_and(|pod| pod.deletion.is_some()) {
+            self.remove_pod(key);
+            self.stir(Stir::Urgent);
+        }
     }
 
     pub(super) fn finish_pod(&mut self, key: &ObjectKey, serial: u64) {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use bellows_simulator::Options;
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -28,22 +27,6 @@ fn jobs_arrive_in_batches_and_finish() {
     // The first batch is part of the start.
     assert_eq!((played.run.summary.pod_starts, played.run.summary.wait.worst), (10, 0.0));
     assert_eq!((played.seen("54m").hosts("task").len(), played.last().hosts("task").len()), (2, 0));
-}
-
-#[test]
-fn a_large_cluster_gets_fewer_passes_and_ends_alike() {
-    let tasks = json!({ "workload": "task", "until": "10m", "jobs": { "every": "5s", "runTime": "10m" } });
-    let play = |nodes, exact| {
-        let manifests = [group("g", 0, 999, nodes), deployment("web", nodes, "4"), deployment("task", 0, "1")];
-        let scenario = case(manifests).with(json!({ "load": [tasks], "exact": exact })).read("1h").unwrap();
-        scenario.play(Options::default()).unwrap()
-    };
-    let (spaced, exact) = (play(400, false), play(400, true));
-    assert!(spaced.summary.passes * 3 < exact.summary.passes * 2, "{:?} {:?}", spaced.summary, exact.summary);
-    assert!(exact.steps[0].added > 20 && spaced.steps[0].groups == exact.steps[0].groups);
-    assert!((spaced.summary.cost / exact.summary.cost - 1.0).abs() < 0.005);
-    assert!(spaced.summary.wait.worst <= exact.summary.wait.worst + 10.0);
-    assert_eq!(play(10, false), play(10, true));
 }
 
 fn traced(csv: &str) -> Case {
