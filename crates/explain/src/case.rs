@@ -1,7 +1,6 @@
 //! A cluster with the settings and saved state found in it, and the plan that follows from them.
 
-use bellows_core::memory::MEMORY_KEY;
-use bellows_core::memory::{Saved, VERSION};
+use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::model::{Group, Kind, Machine, Object, ObjectId, Scaling};
 use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
 use bellows_core::{Config, Memory, Plan, Snapshot, Time, plan_in_detail};

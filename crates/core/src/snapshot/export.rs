@@ -17,13 +17,13 @@ fn table<K: Clone, V: Clone>(
 impl Snapshot {
     /// Putting these into an empty snapshot gives an equal one. Their order does not depend on the order of arrival.
     pub fn objects(&self) -> impl Iterator<Item = (ObjectId, Object)> {
-        let (global, namespaced): (fn(Str) -> ObjectKey, _) = (ObjectKey::global, |key| key);
+        let (global, namespaced) = (ObjectKey::global, |key| key);
         let template = |pod: std::sync::Arc<Pod>| Object::Template(Pod::clone(&pod));
         let mut pods: Vec<_> = self.pods().collect();
         pods.sort_by_key(|pod| &pod.key);
         let workloads: BTreeMap<_, _> = self.workloads.iter().collect();
-        let node = move |node: &Node| {
-            (ObjectId::new(Kind::Node, global(node.name.clone())), Object::Node(node.clone().into()))
+        let node = |node: &Node| {
+            (ObjectId::new(Kind::Node, ObjectKey::global(node.name.clone())), Object::Node(node.clone().into()))
         };
         (self.nodes().map(node))
             .chain(self.groups().map(|group| (group.id.clone(), Object::Group(Box::new(group.clone())))))

@@ -27,7 +27,7 @@ pub(crate) struct Link {
     pub node: Option<usize>,
     /// The machine itself names the node.
     pub named: bool,
-    /// It has the instance type and zone that its group gives a new machine.
+    /// It has the instance type and zone that its group, if it has one, gives a new machine.
     pub current: bool,
 }
 
@@ -51,7 +51,7 @@ impl Roster {
             let group_of = |owner| group_ranks.get(owner).or_else(|| group_ranks.get(&snapshot.group_of(machine)?.id));
             let group: Option<usize> = machine.owner.as_ref().and_then(group_of).copied();
             let named = machine.node.as_ref().and_then(|name| ranks[snapshot.sites.id(name)?]);
-            let current = group.is_some_and(|group| agrees(&machine.blueprint, &groups[group].blueprint));
+            let current = group.is_none_or(|group| agrees(&machine.blueprint, &groups[group].blueprint));
             Link { group, node: named.or_else(|| hints.node_of(machine)), named: named.is_some(), current }
         };
         let links = snapshot.machines().map(link).collect();

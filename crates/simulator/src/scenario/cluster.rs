@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bellows_core::memory::MEMORY_KEY;
-use bellows_core::memory::{Saved, VERSION};
+use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::{Memory, Snapshot, Time};
 use bellows_ingest::Provider;
 use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};

@@ -45,7 +45,7 @@ impl<'a> Sweep<'_, 'a> {
         };
         for pod in leaving {
             let in_flight = removal.evicted.contains(&pod.uid) && self.desk.is_busy(&Subject::Pod(pod.uid.clone()));
-            if let Some((key, budget)) = self.survey.snapshot.budgets_of(pod).next() {
+            if let Some((key, budget)) = self.kins.of(pod, self.survey.snapshot).budgets[0] {
                 let asked = round.asked.entry(key).or_default();
                 *asked += 1;
                 if *asked > budget.allowed {

@@ -25,7 +25,7 @@ impl<'a> Sweep<'_, 'a> {
         holders
     }
 
-    pub fn holding(&self, slot: SlotId) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+    fn holding(&self, slot: SlotId) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
         let (load, cutoff, now) =
             (self.survey.nodes[slot].load, self.survey.config.pods.priority_cutoff, self.desk.now);
         let pods = if load.workloads + load.unreadable == 0 { &[][..] } else { &load.pods };

@@ -159,11 +159,11 @@ impl<'a> Sweep<'_, 'a> {
     }
 
     fn undo(&mut self, slot: SlotId, removal: &mut Removal, why: Abandonment) -> RemovalStep {
-        let node = self.survey.nodes[slot].node;
+        let view = &self.survey.nodes[slot];
         removal.undoing = Some(why.clone());
-        let marked = node.removal_note.is_some() || node.taint(keys::DELETION_TAINT).is_some();
+        let marked = view.has_removal_note || view.has_deletion_taint;
         if marked && !matches!(self.survey.hold, Some(Hold::Unsynced { .. })) {
-            self.desk.issue(Action::Release { node: node.into(), uncordon: self.survey.config.drain.cordon, why });
+            self.desk.issue(Action::Release { node: view.node.into(), uncordon: self.survey.config.drain.cordon, why });
         }
         RemovalStep::Undoing
     }

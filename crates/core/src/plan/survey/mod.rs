@@ -80,7 +80,7 @@ impl<'a> Survey<'a> {
             if let Some(view) = node.map(|id| &mut self.nodes[id])
                 && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || link.named))
             {
-                (view.machine, view.fleet, view.is_current) = (Some(machine), fleet, link.current || fleet.is_none());
+                (view.machine, view.fleet, view.is_current) = (Some(machine), fleet, link.current);
             }
             match fleet {
                 _ if machine.deleting => {}
