@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use super::board::{Board, Presence};
 use super::looks::Verdicts;
 use super::needs::Needs;
-use super::topology::{CounterId, Inclusion};
+use super::scopes::{Inclusion, ScopeId};
+use super::topology::CounterId;
 use crate::Snapshot;
 use crate::model::*;
 use crate::snapshot::{Seat, address};
@@ -49,7 +50,7 @@ impl Rules {
 }
 
 /// Pods that match all the selectors, per value of the key, on the nodes of a scope.
-type CounterKey<'a> = (Vec<&'a PodSelector>, &'a Str, Option<usize>);
+type CounterKey<'a> = (Vec<&'a PodSelector>, &'a Str, Option<ScopeId>);
 
 #[derive(Default)]
 pub(super) struct Demands<'a> {

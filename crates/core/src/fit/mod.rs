@@ -10,6 +10,7 @@ mod looks;
 mod misfit;
 mod needs;
 mod rooms;
+mod scopes;
 mod search;
 mod topology;
 

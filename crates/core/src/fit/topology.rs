@@ -6,17 +6,19 @@
 use rustc_hash::FxHashMap;
 
 use super::board::{Presence, Slot, SlotId};
-use super::looks::{Look, Verdicts};
-use crate::model::{Effect, Placement, Pod, Str, keys};
+use super::looks::Look;
+use super::scopes::{Inclusion, ScopeId, Scopes};
+use crate::model::{Pod, Str, keys};
 use crate::snapshot::{Seat, address};
 
 pub(super) type CounterId = usize;
-type Domain = u32;
+pub(super) type Domain = u32;
 
+/// A topology key, and each slot's domain under it.
 #[derive(Default)]
-struct Key<'a> {
+pub(super) struct Key<'a> {
     name: Str,
-    of_slot: Vec<Option<Domain>>,
+    pub of_slot: Vec<Option<Domain>>,
     by_value: FxHashMap<&'a Str, Domain>,
     /// These two spare the look at each node's labels.
     by_look: FxHashMap<Look, Option<Domain>>,
@@ -40,57 +42,8 @@ impl<'a> Key<'a> {
     }
 }
 
-/// Which nodes a spread constraint takes into account.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Inclusion<'a> {
-    pub key: &'a Str,
-    pub required_keys: Vec<&'a Str>,
-    pub affinity_of: Option<&'a Placement>,
-    pub taints_of: Option<&'a Placement>,
-}
-
-struct Scope<'a> {
-    inclusion: Inclusion<'a>,
-    key: usize,
-    includes: Vec<bool>,
-    verdicts: Verdicts,
-    nodes_in_domain: FxHashMap<Domain, i32>,
-}
-
-impl Scope<'_> {
-    fn push(&mut self, slot: &Slot<'_>) {
-        let Inclusion { required_keys, affinity_of, taints_of, .. } = &self.inclusion;
-        self.includes.push(self.verdicts.get(slot.look, || {
-            required_keys.iter().all(|key| slot.node.labels.has(key))
-                && affinity_of.is_none_or(|placement| placement.selects(slot.node))
-                && taints_of.is_none_or(|placement| placement.untolerated(slot.node).is_none())
-        }));
-    }
-
-    /// How many nodes one in this state adds to its domain.
-    fn weight(&self, presence: Presence) -> i32 {
-        let tolerates_deletion = |placement: &Placement| {
-            placement
-                .tolerations
-                .iter()
-                .any(|toleration| toleration.tolerates(keys::DELETION_TAINT, "", Effect::NoSchedule))
-        };
-        match presence {
-            Presence::Here => 1,
-            Presence::Vacated => self.inclusion.taints_of.is_none_or(tolerates_deletion).into(),
-            Presence::Gone => 0,
-        }
-    }
-
-    fn count_node(&mut self, keys: &[Key<'_>], slot: SlotId, delta: i32) {
-        if let Some(domain) = keys[self.key].of_slot[slot].filter(|_| delta != 0 && self.includes[slot]) {
-            adjust(&mut self.nodes_in_domain, domain, delta);
-        }
-    }
-}
-
 /// Returns the count before the change. Zeros are not stored.
-fn adjust(counts: &mut FxHashMap<Domain, i32>, domain: Domain, delta: i32) -> i32 {
+pub(super) fn adjust(counts: &mut FxHashMap<Domain, i32>, domain: Domain, delta: i32) -> i32 {
     let count = counts.entry(domain).or_default();
     let before = *count;
     *count += delta;
@@ -103,15 +56,15 @@ fn adjust(counts: &mut FxHashMap<Domain, i32>, domain: Domain, delta: i32) -> i3
 struct Counter {
     key: usize,
     /// Set for spread, which also passes over terminating pods.
-    scope: Option<usize>,
+    scope: Option<ScopeId>,
     counts: FxHashMap<Domain, i32>,
     histogram: Histogram,
 }
 
 impl Counter {
-    fn bump(&mut self, keys: &[Key<'_>], scopes: &[Scope<'_>], slot: SlotId, terminating: bool, delta: i32) {
+    fn bump(&mut self, keys: &[Key<'_>], scopes: &Scopes<'_>, slot: SlotId, terminating: bool, delta: i32) {
         let Some(domain) = keys[self.key].of_slot[slot] else { return };
-        if self.scope.is_some_and(|scope| terminating || !scopes[scope].includes[slot]) {
+        if self.scope.is_some_and(|scope| terminating || !scopes.includes(scope, slot)) {
             return;
         }
         let before = adjust(&mut self.counts, domain, delta);
@@ -146,8 +99,7 @@ impl Histogram {
 #[derive(Default)]
 pub(super) struct Topology<'a> {
     keys: Vec<Key<'a>>,
-    scopes: Vec<Scope<'a>>,
-    scope_ids: FxHashMap<Inclusion<'a>, usize>,
+    scopes: Scopes<'a>,
     counters: Vec<Counter>,
     watchers: FxHashMap<usize, Vec<CounterId>>,
     /// Trial placements by source, for counters that are built after them.
@@ -168,23 +120,12 @@ impl<'a> Topology<'a> {
         })
     }
 
-    pub fn scope(&mut self, inclusion: Inclusion<'a>, slots: &[Slot<'a>]) -> usize {
-        if let Some(&known) = self.scope_ids.get(&inclusion) {
-            return known;
-        }
+    pub fn scope(&mut self, inclusion: Inclusion<'a>, slots: &[Slot<'a>]) -> ScopeId {
         let key = self.key(inclusion.key, slots);
-        self.scope_ids.insert(inclusion.clone(), self.scopes.len());
-        let verdicts = Verdicts::new(inclusion.affinity_of);
-        let mut scope = Scope { inclusion, key, verdicts, includes: Vec::new(), nodes_in_domain: FxHashMap::default() };
-        for (id, slot) in slots.iter().enumerate() {
-            scope.push(slot);
-            scope.count_node(&self.keys, id, scope.weight(slot.presence));
-        }
-        self.scopes.push(scope);
-        self.scopes.len() - 1
+        self.scopes.id(inclusion, key, &self.keys, slots)
     }
 
-    pub fn new_counter(&mut self, key: &'a Str, scope: Option<usize>, slots: &[Slot<'a>]) -> CounterId {
+    pub fn new_counter(&mut self, key: &'a Str, scope: Option<ScopeId>, slots: &[Slot<'a>]) -> CounterId {
         let key = self.key(key, slots);
         self.counters.push(Counter { key, scope, counts: FxHashMap::default(), histogram: Default::default() });
         self.counters.len() - 1
@@ -231,24 +172,16 @@ impl<'a> Topology<'a> {
         for pod in pods {
             sources(pod).for_each(|source| self.notify(source, slot, pod.deletion.is_some(), delta));
         }
-        self.scopes
-            .iter_mut()
-            .for_each(|scope| scope.count_node(&self.keys, slot, scope.weight(to) - scope.weight(from)));
+        self.scopes.count_node(&self.keys, slot, from, to);
     }
 
     pub fn push_slot(&mut self, id: SlotId, slot: &Slot<'a>) {
         self.keys.iter_mut().for_each(|key| key.push(slot));
-        for scope in &mut self.scopes {
-            scope.push(slot);
-            scope.count_node(&self.keys, id, 1);
-        }
+        self.scopes.push_slot(&self.keys, id, slot);
     }
 
     pub fn pop_slot(&mut self, id: SlotId) {
-        for scope in &mut self.scopes {
-            scope.count_node(&self.keys, id, -1);
-            scope.includes.pop();
-        }
+        self.scopes.pop_slot(&self.keys, id);
         self.keys.iter_mut().for_each(|key| key.of_slot.truncate(id));
     }
 
@@ -269,7 +202,7 @@ impl<'a> Topology<'a> {
     /// The global minimum of a spread constraint.
     pub fn minimum(&self, counter: CounterId, min_domains: i32) -> i32 {
         let counter = &self.counters[counter];
-        let domains = counter.scope.map_or(0, |scope| self.scopes[scope].nodes_in_domain.len());
+        let domains = counter.scope.map_or(0, |scope| self.scopes.domains(scope));
         if domains < min_domains.max(1) as usize || counter.counts.len() < domains {
             return 0;
         }

@@ -21,7 +21,7 @@ const STEPS: u64 = 5_000_000;
 struct Cart {
     basket: Basket,
     placed: Vec<usize>,
-    /// The nodes that do not exist yet.
+    /// The nodes that do not exist yet and may have room for a pod that spreads.
     coming: Vec<SlotId>,
 }
 
@@ -90,6 +90,8 @@ impl Shop<'_, '_> {
         // With the basket's size at the time of the bid. A bid rarely improves, so only the best is checked again.
         let mut bids: Vec<Option<(Bid, u32)>> = Vec::new();
         let mut all_asked_at = None;
+        let spreading: Vec<_> = (0..self.classes.len()).filter(|&id| self.classes[id].spreads()).collect();
+        self.forget_full(&spreading, &mut cart, 0);
         loop {
             let (total, whole) = (cart.basket.total, compares_whole && steps < STEPS);
             let most = if whole || families.len() == 1 { u32::MAX } else { 1 };
@@ -105,13 +107,22 @@ impl Shop<'_, '_> {
                 break;
             };
             if *at == total {
+                let known = cart.coming.len();
                 self.haul(&families[best], &mut cart, most, &mut steps);
+                self.forget_full(&spreading, &mut cart, known);
             } else {
                 bids[best] = ask(self, &families[best]);
             }
         }
         self.board.roll_back(checkpoint);
         cart.basket
+    }
+
+    fn forget_full(&self, spreading: &[ClassId], cart: &mut Cart, from: usize) {
+        let wants = |id: ClassId, slot| {
+            cart.placed[id] < self.classes[id].pods.len() && self.board.has_room(self.classes[id].demand, slot)
+        };
+        cart.coming.extract_if(from.., |slot| !spreading.iter().any(|&id| wants(id, *slot))).for_each(drop);
     }
 
     fn bid(
@@ -184,7 +195,7 @@ impl Shop<'_, '_> {
     /// Pods in one domain can lift the skew that kept their like off nodes with room in another.
     fn even_out(&mut self, id: ClassId, cart: &mut Cart) {
         let class = &self.classes[id];
-        if class.pods[0].shape.spread.is_empty() || cart.placed[id] == class.pods.len() {
+        if !class.spreads() || cart.placed[id] == class.pods.len() {
             return;
         }
         let (order, mut search) = ([&self.seatings[id].passed_over[..], &cart.coming].concat(), Search::default());

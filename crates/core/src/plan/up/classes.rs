@@ -83,6 +83,10 @@ impl<'a> Class<'a> {
         count
     }
 
+    pub fn spreads(&self) -> bool {
+        !self.pods[0].shape.spread.is_empty()
+    }
+
     pub fn may_buy_from(&self, fleet: FleetId) -> bool {
         self.suits.as_ref().is_some_and(|suits| suits.binary_search(&fleet).is_ok())
             && !self.barred.iter().any(|(barred, _)| *barred == fleet)
