@@ -11,7 +11,7 @@ const MARKS: [&str; 2] = ["machine.openshift.io/delete-machine", "machine.opensh
 /// Indices into `machines`, first to be deleted first, under a set's `spec.deletePolicy`.
 ///
 /// A marked Machine **ties** with one that has an error, and the name decides. Lowering the replicas by one can
-/// therefore remove a Failed Machine and leave the marked one. Cluster API's mark has no such flaw: it comes first.
+/// therefore remove a Failed Machine and leave the marked one. Cluster API's mark comes first, as it does since 1.9.
 pub fn deletion_order(machines: &[&Value], delete_policy: &str) -> Vec<usize> {
     let mut order: Vec<usize> = (0..machines.len()).collect();
     order.sort_by(|&a, &b| {

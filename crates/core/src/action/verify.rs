@@ -41,7 +41,8 @@ impl Action {
         match self {
             Action::Grow { resize, .. } => unchanged(live, resize).map(drop),
             Action::Shrink { resize, machines } => {
-                let members = live.members(unchanged(live, resize)?);
+                let group = unchanged(live, resize)?;
+                let members = live.members(group);
                 if let Some((id, _)) = live.unreadable().find(|(id, _)| might_be_member(id, &resize.group)) {
                     return Err(Stale::Unreadable(id.clone()));
                 }
@@ -49,6 +50,11 @@ impl Action {
                 let (count, expected) = (members.len() as u32, resize.to + machines.len() as u32);
                 if count > expected || (count < expected && !machines.is_empty()) {
                     return Err(Stale::Unsettled { machines: count, replicas: resize.from });
+                }
+                // A set that is behind its deployment may yet make or delete a machine of its own choice.
+                let replicas = replicas_of_sets(live, group);
+                if replicas != resize.from && !machines.is_empty() {
+                    return Err(Stale::Unsettled { machines: count, replicas });
                 }
                 let chosen = |machine: &Machine| machines.iter().any(|gone| gone.uid == machine.uid);
                 if let Some(rival) = members.iter().find(|m| !machines.is_empty() && m.goes_first() && !chosen(m)) {
@@ -60,9 +66,13 @@ impl Action {
                 let ours = |found: &&Machine| found.uid == *uid && found.mark == Some(Mark::Ours) && !found.deleting;
                 live.machines.get(machine).filter(ours).ok_or_else(|| Stale::MachineChanged(machine.key.clone()))?;
                 // While the set has a surplus, the mark is what steers its controller.
-                let sizes =
-                    group.iter().filter_map(|id| live.group(id)).map(|g| (live.members(g).len() as u32, g.replicas));
-                match sizes.into_iter().find(|(machines, replicas)| machines > replicas) {
+                let size = |g: &Group| (live.members(g).len() as u32, g.replicas.min(replicas_of_sets(live, g)));
+                match group
+                    .as_ref()
+                    .and_then(|id| live.group(id))
+                    .map(size)
+                    .filter(|(machines, replicas)| machines > replicas)
+                {
                     Some((machines, replicas)) => Err(Stale::Unsettled { machines, replicas }),
                     None => Ok(()),
                 }
@@ -89,6 +99,12 @@ pub(crate) fn might_be_member(id: &ObjectId, group: &ObjectId) -> bool {
     matches!(id.kind, Kind::Machine | Kind::CapiMachine)
         && id.key.namespace == group.key.namespace
         && id.key.name.starts_with(&*group.key.name)
+}
+
+/// What a MachineDeployment has handed down so far. A group without sets has only its own count.
+fn replicas_of_sets(live: &Snapshot, group: &Group) -> u32 {
+    let sets = live.groups().filter(|set| set.parent.as_ref().is_some_and(|(parent, _)| *parent == group.id));
+    sets.map(|set| set.replicas).reduce(u32::saturating_add).unwrap_or(group.replicas)
 }
 
 fn unchanged<'a>(live: &'a Snapshot, resize: &Resize) -> Result<&'a Group, Stale> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bellows_core::action::{Cause, Departure, Resize, Stale};
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Snapshot, plan};
 
@@ -68,4 +69,85 @@ fn a_booting_machine_of_no_known_group_counts_as_large_as_a_node_of_its_type() {
         grows(&plan(&cluster, &config, Memory::default(), NOW).0.actions)
     };
     assert_eq!((orders(11), orders(12)), (false, true));
+}
+
+#[test]
+fn a_machine_that_somebody_deletes_during_its_withdrawal_counts_until_that_is_confirmed() {
+    let (mut cluster, mut config) = (with_overdue_machine(1, None), Config::default());
+    config.limits.max_nodes = Some(1);
+    cluster.add_group(group("well", 0, 1));
+    let (_, memory) = plan(&cluster, &config, Memory::default(), NOW);
+    cluster.remove(&ObjectId::new(Kind::Machine, key("sick-0")));
+    assert_eq!(plan(&cluster, &config, memory, NOW).0.actions, []);
+}
+
+fn of_cluster_api(kind: Kind, name: &str, replicas: u32) -> Group {
+    Group { id: ObjectId::new(kind, key(name)), replicas, ..group(name, 0, 5) }
+}
+
+fn machine_of_cluster_api(set: &Group, name: &str) -> Machine {
+    Machine { id: ObjectId::new(Kind::CapiMachine, key(name)), ..machine(set, name, NOW) }
+}
+
+#[test]
+fn a_replica_that_waits_for_a_deletion_is_expected_for_a_while_and_backs_nothing_off() {
+    let (mut cluster, config) = (Snapshot::default(), Config::default());
+    let set = of_cluster_api(Kind::CapiMachineSet, "g", 1);
+    cluster.add_machine(Machine { deleting: true, ..machine_of_cluster_api(&set, "g-0") });
+    cluster.add_group(set);
+    cluster.add_pod(pod("web-0", 3000));
+    let (first, memory) = plan(&cluster, &config, Memory::default(), NOW);
+    assert_eq!(first.actions, []);
+    let after = |minutes| plan(&cluster, &config, memory.clone(), NOW + Duration::from_mins(minutes)).0;
+    assert_eq!((grows(&after(2).actions), grows(&after(4).actions)), (false, true));
+    assert!(after(20).report.groups.iter().all(|group| group.backoff.is_none()));
+}
+
+#[test]
+fn a_node_whose_taint_was_lifted_is_room_at_once() {
+    let (mut cluster, mut config) = (Snapshot::default(), Config::default());
+    config.scale_down.node.unneeded_time = Duration::ZERO;
+    cluster.add_running(group("g", 0, 5), 1);
+    let (first, memory) = plan(&cluster, &config, Memory::default(), NOW);
+    assert!(first.actions.iter().any(|action| matches!(action, Action::Taint { .. })), "{:?}", first.actions);
+    let clean = cluster.node("g-0").unwrap().clone();
+    cluster.add_node(Node { taints: vec![taint(keys::DELETION_TAINT)], ..clean.clone() });
+    let (_, memory) = plan(&cluster, &config, memory, NOW);
+    cluster.add_node(clean);
+    cluster.add_pod(pod("web-0", 3000));
+    assert!(!grows(&plan(&cluster, &config, memory, NOW).0.actions));
+}
+
+/// A MachineDeployment of one replica and one marked machine, whose set has not necessarily caught up.
+fn deployment_with_a_set_of(replicas: u32) -> (Snapshot, Group, Machine) {
+    let (mut cluster, deployment) = (Snapshot::default(), of_cluster_api(Kind::CapiMachineDeployment, "g", 1));
+    let set =
+        Group { parent: Some((deployment.id.clone(), 1)), ..of_cluster_api(Kind::CapiMachineSet, "g-1", replicas) };
+    let marked = Machine { mark: Some(Mark::Ours), ..machine_of_cluster_api(&set, "g-1-a") };
+    cluster.add_machine(marked.clone());
+    cluster.add_group(set);
+    cluster.add_group(deployment.clone());
+    (cluster, deployment, marked)
+}
+
+#[test]
+fn a_deployment_shrinks_only_once_its_set_has_its_replicas() {
+    let verdict = |set_replicas| {
+        let (cluster, deployment, marked) = deployment_with_a_set_of(set_replicas);
+        let (group, uid, bounds) = (deployment.id, deployment.uid, Bounds { min: 0, max: 5 });
+        let resize = Resize { group, uid, generation: 1, from: 1, to: 0, bounds };
+        let machines = vec![Departure { machine: marked.id, uid: marked.uid, node: None, cause: Cause::Unregistered }];
+        Action::Shrink { resize, machines }.verify(&cluster, &Config::default(), NOW)
+    };
+    assert_eq!((verdict(1), verdict(2)), (Ok(()), Err(Stale::Unsettled { machines: 1, replicas: 2 })));
+}
+
+#[test]
+fn a_mark_stays_while_a_deployments_set_has_a_surplus() {
+    let verdict = |set_replicas| {
+        let (cluster, deployment, marked) = deployment_with_a_set_of(set_replicas);
+        let unmark = Action::Unmark { machine: marked.id, uid: marked.uid, group: Some(deployment.id) };
+        unmark.verify(&cluster, &Config::default(), NOW)
+    };
+    assert_eq!((verdict(1), verdict(0)), (Ok(()), Err(Stale::Unsettled { machines: 1, replicas: 0 })));
 }

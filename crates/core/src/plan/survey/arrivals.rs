@@ -14,6 +14,9 @@ use crate::{Config, Time};
 const STOCK_GRACE: Duration = Duration::from_secs(30);
 /// A node whose readiness last changed this soon after it registered has never been ready.
 const FIRST_REPORT: Duration = Duration::from_secs(60);
+/// A replica that waits for another machine's deletion is expected for one part in this many of the provision time.
+/// That machine's drain may itself be waiting for the room.
+const DELETION_SHARE: u32 = 5;
 
 #[derive(Default)]
 struct Tally {
@@ -117,16 +120,19 @@ impl Fleet<'_> {
         let is_pool = self.group.id.kind == Kind::CapiMachinePool;
         let made = if is_pool { self.members.len().max(self.nodes.len()) } else { self.members.len() };
         let missing = if self.scaling == Scaling::Paused { 0 } else { self.replicas.saturating_sub(made as u32) };
-        let now = desk.now;
+        let held_back = if is_pool { 0 } else { missing.min(self.lingering) };
+        let (now, wanted) = (desk.now, self.replicas - held_back);
         let short = &mut desk.group(&self.group.id).short;
-        *short = (missing > 0)
-            .then(|| short.filter(|(replicas, _)| *replicas == self.replicas).unwrap_or((self.replicas, now)));
+        *short = (missing > 0).then(|| short.filter(|(before, _)| *before == wanted).unwrap_or((wanted, now)));
         let Some((_, since)) = *short else { return };
         self.unborn += missing;
         let after = self.provision_time(config);
         if desk.reached(since + after) {
             self.never_created = missing.min(self.replicas.saturating_sub(self.group.provider_ids.len() as u32));
-            tally.failures.push((self.group.uid.clone(), since + after, Failure::TimedOut { after }));
+            let failure = (self.group.uid.clone(), since + after, Failure::TimedOut { after });
+            tally.failures.extend((missing > held_back).then_some(failure));
+        } else if held_back > 0 && desk.reached(since + after / DELETION_SHARE) {
+            self.booting += missing - held_back;
         } else {
             self.booting += missing;
         }

@@ -35,6 +35,8 @@ pub(in crate::plan) struct Fleet<'a> {
     pub ordering: bool,
     pub rollout: bool,
     pub members: Vec<Member<'a>>,
+    /// Machines that are being deleted. Cluster API counts them toward the replicas until they are gone.
+    pub lingering: u32,
     /// The uids of machines that a lowered count is about to delete.
     pub departing: Vec<Str>,
     /// One of those has failed or has no node. Raising the count now would keep it, instead of making a new one.
@@ -68,6 +70,7 @@ impl<'a> Fleet<'a> {
             ordering: false,
             rollout: in_rollout(group, snapshot),
             members: Vec::new(),
+            lingering: 0,
             departing: Vec::new(),
             withdrawing: false,
             rivals: Vec::new(),
@@ -136,6 +139,9 @@ impl<'a> Fleet<'a> {
             let marked = self.members.iter().filter(|member| member.machine.mark.is_some());
             self.departing = marked.take(surplus).map(|member| member.machine.uid.clone()).collect();
         }
+        // One that somebody else has deleted is replaced, unless our order lands first.
+        let is_member = |uid: &Str| self.members.iter().any(|member| member.machine.uid == *uid);
+        self.unborn += self.departing.iter().filter(|uid| !is_member(uid)).count() as u32;
         for Member { machine, node } in
             self.members.extract_if(.., |member| self.departing.contains(&member.machine.uid))
         {

@@ -83,7 +83,10 @@ impl<'a> Survey<'a> {
                 (view.machine, view.fleet, view.is_current) = (Some(machine), fleet, link.current);
             }
             match fleet {
-                _ if machine.deleting => {}
+                Some(id) if machine.deleting => {
+                    self.fleets[id].lingering += u32::from(machine.id.kind.is_cluster_api())
+                }
+                None if machine.deleting => {}
                 Some(id) => self.fleets[id].members.push(Member { machine, node }),
                 None if node.is_none() && machine.trouble.is_none() => strays.push(machine),
                 None => {}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::classes::{Class, ClassId, Errand};
 use crate::fit::{Board, Rooms, Search, SlotId};
-use crate::memory::Subject;
+use crate::memory::{Removal, Subject};
 use crate::model::*;
 use crate::plan::desk::Desk;
 use crate::plan::ledger::{Footprint, Ledger};
@@ -68,8 +68,9 @@ impl<'s, 'a> Shop<'s, 'a> {
         for (slot, view) in survey.nodes.iter().enumerate() {
             let node = view.node;
             let tainting = || desk.memory.quiet_until.contains_key(&Subject::Taint(node.uid.clone()));
-            let leaving = view.has_deletion_taint
-                || (desk.memory.removals.contains_key(&node.uid) && (view.has_removal_note || tainting()));
+            // A taint that was seen and is gone has been lifted, and the scheduler uses the node again.
+            let is_closing = |removal: &Removal| view.has_removal_note || (removal.tainted.is_none() && tainting());
+            let leaving = view.has_deletion_taint || desk.memory.removals.get(&node.uid).is_some_and(is_closing);
             if leaving || view.state != NodeState::Ready {
                 board.close(slot);
             }
