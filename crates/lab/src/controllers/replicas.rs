@@ -59,7 +59,10 @@ pub fn converge(step: &mut Step, api: &dyn Dialect, group: &Value, members: &[&V
         // New Machines would copy the bad value and keep it.
         step.warn("ReconcileError", &error.to_string());
     } else {
-        for _ in (members.len()..wanted).take(CREATIONS_PER_STEP) {
+        // A Cluster API set replaces a Machine only once it is gone.
+        let is_set = group["kind"] == "MachineSet" && kind == Kind::CapiMachine;
+        let lingering = step.world.related(kind, uid(group)).filter(|machine| is_set && is_deleting(machine)).count();
+        for _ in (members.len() + lingering..wanted).take(CREATIONS_PER_STEP) {
             let mut machine = new_machine(group, &format!("{}-{}", name(group), step.name_suffix()));
             machine["metadata"]["finalizers"] = json!([api.finalizer()]);
             step.create(kind, machine);
