@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use bellows_platform::{
-    Failure, deletion_order, link_node, new_machine, record_failure, record_instance, registered_node,
-};
+use bellows_platform::{Failure, deletion_order, new_machine};
 use serde_json::{Value, json};
 
+use crate::api::Api;
 use crate::setup::{GARBLED, SHY, Sickness, WEB};
-use crate::store::{Kind, MINUTE, Object, SECOND, SOFT_TAINT, stamp};
+use crate::store::{Kind, MINUTE, Object, SECOND, SOFT_TAINT, View, stamp};
 use crate::world::World;
 
 /// On a node whose cordon is not an autoscaler's.
@@ -22,7 +21,10 @@ const STOP_TIME: i64 = 4 * SECOND;
 impl World {
     /// Each controller takes one turn.
     pub fn reconcile(&mut self) {
-        self.store.list(Kind::Set).iter().for_each(|set| self.reconcile_set(set));
+        for (group, set) in self.store.list(Kind::Group).iter().zip(self.store.list(self.set_kind())) {
+            self.reconcile_set(group, &set);
+            self.reconcile_deployment(group, &set);
+        }
         self.store.list(Kind::Machine).iter().for_each(|machine| self.reconcile_machine(machine));
         self.end_pods();
         self.schedule();
@@ -30,20 +32,46 @@ impl World {
         self.reconcile_budget();
     }
 
-    fn reconcile_set(&mut self, set: &Object) {
-        let is_stalled = self.stalled.get(&set.name).is_some_and(|until| self.store.now() < *until);
-        if is_stalled || self.sickness(&set.name) == Some(Sickness::NoController) {
+    /// The kind that makes and deletes machines.
+    pub fn set_kind(&self) -> Kind {
+        if self.setup.api == Api::ClusterDeployments { Kind::OwnedSet } else { Kind::Group }
+    }
+
+    fn is_stalled(&self, object: &Object) -> bool {
+        self.stalled.get(&object.name).is_some_and(|until| self.store.now() < *until)
+            || self.sickness(&object.name) == Some(Sickness::NoController)
+    }
+
+    fn reconcile_deployment(&mut self, group: &Object, set: &Object) {
+        if group.replicas() != set.replicas() && !self.is_stalled(group) {
+            self.note("replicas passed on", format_args!("{} {} -> {}", set.name, set.replicas(), group.replicas()));
+            self.store.edit(Kind::OwnedSet, &set.name, |set| set["spec"]["replicas"] = json!(group.replicas()));
+        }
+    }
+
+    /// The machines that are being deleted and still count toward the replicas, as they do in Cluster API.
+    pub fn lingering(&self, view: &View, group: &str) -> usize {
+        let lingers = |machine: &Object| machine.owner == group && machine.deleting && self.setup.api != Api::Machine;
+        view.all(Kind::Machine).filter(|machine| lingers(machine)).count()
+    }
+
+    fn reconcile_set(&mut self, group: &Object, set: &Object) {
+        if self.is_stalled(set) {
             return;
         }
-        let members = self.store.current.owned(Kind::Machine, &set.name);
-        for _ in members.len()..set.replicas() {
+        let members = self.store.current.owned(Kind::Machine, &group.name);
+        let missing = members.len() + self.lingering(&self.store.current, &group.name)..set.replicas();
+        for _ in missing.clone() {
             let (letter, serial) = (self.dice.roll(10, 15), self.next_serial());
             let mut machine = new_machine(&set.json, &format!("{}-{letter:x}{serial}", set.name));
             machine["metadata"]["annotations"][SERIAL] = json!(serial.to_string());
             machine["spec"]["taints"] = json!([]);
             self.store.put(Kind::Machine, machine);
         }
-        let lowering = self.lowerings.remove(&set.name);
+        let lowering = self.lowerings.get(&group.name).filter(|lowering| lowering.has_seen(&members)).cloned();
+        if set.replicas() == group.replicas() {
+            self.lowerings.remove(&group.name);
+        }
         let surplus = members.len().saturating_sub(set.replicas());
         if surplus > 0 {
             let manifests: Vec<_> = members.iter().map(|machine| &machine.json).collect();
@@ -53,15 +81,15 @@ impl World {
                 self.store.delete(Kind::Machine, &victim.name);
             }
         }
-        if set.json["status"]["replicas"] != set.replicas() || members.len() != set.replicas() {
+        if set.json["status"]["replicas"] != set.replicas() || surplus + missing.len() > 0 {
             let mut json = set.json.clone();
             json["status"]["replicas"] = json!(set.replicas());
-            self.store.put(Kind::Set, json);
+            self.store.put(self.set_kind(), json);
         }
     }
 
     fn reconcile_machine(&mut self, machine: &Object) {
-        let (name, now) = (&machine.name, self.store.now());
+        let (api, name, now) = (self.setup.api, &machine.name, self.store.now());
         if machine.deleting {
             return self.tear_down(machine);
         }
@@ -75,16 +103,15 @@ impl World {
         let serial = || machine.json["metadata"]["annotations"][SERIAL].as_str().unwrap().parse().unwrap();
         let pause = match (machine.phase(), fault) {
             ("", Some(fault @ (Failure::OutOfStock | Failure::Quota))) => {
-                return self.store.edit(Kind::Machine, name, |json| record_failure(json, fault, &stamp(now)));
+                return self.store.edit(Kind::Machine, name, |json| api.record_failure(json, fault, now));
             }
             ("Provisioning", Some(Failure::OutOfStock)) | ("Provisioned", Some(Failure::NeverJoins)) => return,
             ("" | "Provisioning", _) => {
-                self.store.edit(Kind::Machine, name, |json| record_instance(json, serial(), &stamp(now)));
+                self.store.edit(Kind::Machine, name, |json| api.record_instance(json, serial(), now));
                 self.span(5 * SECOND, 30 * SECOND)
             }
             ("Provisioned", _) => {
-                let mut node = registered_node(&machine.json, serial()).unwrap();
-                link_node(&mut node, &machine.json);
+                let mut node = api.new_node(&machine.json, serial());
                 node["metadata"]["annotations"][STARTING] = json!("");
                 set_ready(&mut node, false, now);
                 let node = self.store.put(Kind::Node, node);
@@ -117,7 +144,7 @@ impl World {
                 return;
             }
         }
-        if self.dice.chance(30) {
+        if self.dice.chance(30) && self.sickness(&machine.owner) != Some(Sickness::NeverLeaves) {
             self.store.remove(Kind::Node, &machine.node);
             self.store.remove(Kind::Machine, &machine.name);
         }

@@ -2,6 +2,7 @@
 //!
 //! `BELLOWS_SEEDS` sets the number of seeds, and `BELLOWS_SEED` the first. A single seed prints all that happens in it.
 
+mod api;
 mod cluster;
 #[path = "../../../core/tests/core/dice.rs"]
 mod dice;

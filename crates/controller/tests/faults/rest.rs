@@ -1,10 +1,8 @@
 //! What must be so in the end, once the faults have stopped.
 
-use bellows_platform::manifest::annotation;
-
 use crate::rules::Rule;
 use crate::setup::{ALIEN, SHY};
-use crate::store::{DELETION_TAINT, Kind, MARK, NOTE, Object, SOFT_TAINT};
+use crate::store::{DELETION_TAINT, Kind, NOTE, Object, SOFT_TAINT, mark};
 use crate::storm::FOREIGN_MARK;
 use crate::world::World;
 
@@ -15,9 +13,9 @@ impl World {
         let nodeless = view.all(Kind::Machine).filter(|machine| view.get(Kind::Node, &machine.node).is_none()).count();
         let missing = |set: &Object| set.replicas().saturating_sub(view.owned(Kind::Machine, &set.name).len());
         let total =
-            view.all(Kind::Node).count() + nodeless + view.all(Kind::Set).map(|set| missing(set)).sum::<usize>();
+            view.all(Kind::Node).count() + nodeless + view.all(Kind::Group).map(|set| missing(set)).sum::<usize>();
         let pending = view.pods_on("").find(|pod| pod.owner != SHY);
-        for set in view.all(Kind::Set).filter(|set| self.sickness(&set.name).is_none()) {
+        for set in view.all(Kind::Group).filter(|set| self.sickness(&set.name).is_none()) {
             let (members, spare) =
                 (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
             if let Some(pod) = pending.filter(|_| set.replicas() < set.bound("max") && total < self.setup.most_nodes) {
@@ -42,7 +40,7 @@ impl World {
         let is_closed = |node: &Object| {
             node.is_cordoned() || node.has(NOTE) || node.has_taint(DELETION_TAINT) || node.has_taint(SOFT_TAINT)
         };
-        let is_marked = |machine: &Object| annotation(&machine.json, MARK).is_some_and(|mark| mark != FOREIGN_MARK);
+        let is_marked = |machine: &Object| mark(&machine.json).is_some_and(|mark| mark != FOREIGN_MARK);
         let trace =
             view.all(Kind::Node).find(|node| is_closed(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
         let trace = trace.map(|object| (Rule::OwnTraces, format!("{} keeps a taint, cordon or mark", object.name)));

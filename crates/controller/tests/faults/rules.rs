@@ -3,6 +3,8 @@
 //! No write can be conditional on several objects, so nobody can be blamed for news that was still on its way. A rule
 //! that spans objects is broken if the write is wrong in truth, and by all that its author had heard since deciding.
 
+use std::sync::Arc;
+
 use bellows_platform::manifest::{annotation, items};
 use hyper::Method;
 use serde_json::Value;
@@ -10,7 +12,7 @@ use serde_json::Value;
 use crate::cluster::{FOREIGN_CORDON, STARTING};
 use crate::server::Call;
 use crate::setup::{ALIEN, GARBLED, PROVISION_TIME, Sickness};
-use crate::store::{DELETION_TAINT, KINDS, Kind, MARK, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View};
+use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View, mark};
 use crate::storm::FOREIGN_MARK;
 use crate::world::{Process, World};
 
@@ -28,9 +30,17 @@ pub enum Rule {
     NoPanic,
 }
 
+#[derive(Clone)]
 pub struct Lowering {
     /// The cluster when the machines were last listed. What fails or joins later is beyond anybody's reach.
     look: View,
+}
+
+impl Lowering {
+    /// A machine that was made later, to replace one that vanished or to fill a late replica, is one too many.
+    pub fn has_seen(&self, members: &[Arc<Object>]) -> bool {
+        members.iter().all(|machine| self.look.get(Kind::Machine, &machine.name).is_some())
+    }
 }
 
 impl World {
@@ -75,8 +85,8 @@ impl World {
         let is_closed = items(&new["spec"]["taints"]).iter().any(|taint| taint["key"] == DELETION_TAINT);
         let (from, to) = (old.replicas(), new["spec"]["replicas"].as_u64().unwrap_or(0) as usize);
         let what = match (kind, old.has_taint(DELETION_TAINT), is_closed) {
-            (Kind::Set, ..) => ["shrink", "grow"][usize::from(to > from)],
-            (Kind::Machine, ..) => ["unmark", "mark"][usize::from(annotation(new, MARK).is_some())],
+            (Kind::Group, ..) => ["shrink", "grow"][usize::from(to > from)],
+            (Kind::Machine, ..) => ["unmark", "mark"][usize::from(mark(new).is_some())],
             (_, false, true) => "taint",
             (_, true, false) => "release",
             _ => "soft taint",
@@ -116,7 +126,7 @@ impl World {
             let wanted = if self.is_readable(set) { set.replicas() } else { members.len().min(set.replicas()) };
             wanted.saturating_sub(members.iter().filter(|machine| machine.phase() == "Failed").count())
         };
-        view.all(Kind::Set).map(|set| of_set(set)).sum()
+        view.all(Kind::Group).map(|set| of_set(set)).sum()
     }
 
     fn is_readable(&self, set: &Object) -> bool {
@@ -127,7 +137,7 @@ impl World {
     /// The free seats of open nodes, and of those that were ordered after `overdue` and show no trouble.
     fn room_to_come(&self, view: &View, overdue: i64) -> usize {
         let mut room = self.room(view);
-        for set in view.all(Kind::Set).filter(|set| self.is_readable(set)) {
+        for set in view.all(Kind::Group).filter(|set| self.is_readable(set)) {
             let members = view.owned(Kind::Machine, &set.name);
             let is_coming = |machine: &Object| {
                 let node = view
@@ -138,7 +148,8 @@ impl World {
                 is_sound && machine.created > overdue && node.is_none_or(|node| is_starting(node))
             };
             let others = members.iter().filter(|machine| !is_coming(machine)).count();
-            let wanted = if set.raised > overdue { set.replicas() } else { set.replicas().min(members.len()) };
+            let places = set.replicas().saturating_sub(self.lingering(view, &set.name));
+            let wanted = set.replicas().min(members.len()).max(if set.raised > overdue { places } else { 0 });
             let starting = members.iter().filter(|machine| is_coming(machine) && !machine.node.is_empty());
             let taken: usize = starting.map(|machine| view.pods_on(&machine.node).count()).sum();
             room += (wanted.saturating_sub(others) * self.setup.seats).saturating_sub(taken);
@@ -149,7 +160,8 @@ impl World {
     /// The free seats of the nodes that are open and not about to go.
     fn room(&self, view: &View) -> usize {
         let is_going = |node: &Object| {
-            view.all(Kind::Machine).any(|machine| machine.node == node.name && (machine.deleting || machine.has(MARK)))
+            let mut own = view.all(Kind::Machine).filter(|machine| machine.node == node.name);
+            own.any(|machine| machine.deleting || mark(&machine.json).is_some())
         };
         let staying = view.all(Kind::Node).filter(|node| node.is_open() && !is_going(node) && is_legible(view, node));
         staying.map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count())).sum()
@@ -220,8 +232,8 @@ impl World {
     fn always(&self, call: &Call, is_so: impl Fn(&View) -> bool) -> bool {
         let is_so_at = |versions: Versions| {
             let mut view = self.store.view_at(versions);
-            let unheard = self.resized.values().filter(|set| set.version > versions[Kind::Set as usize]);
-            unheard.for_each(|set| view.apply(Kind::Set, set));
+            let unheard = self.resized.values().filter(|set| set.version > versions[Kind::Group as usize]);
+            unheard.for_each(|set| view.apply(Kind::Group, set));
             is_so(&view)
         };
         is_so(&self.store.current) && self.heard_since(call).all(is_so_at)

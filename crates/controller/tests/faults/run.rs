@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
+use crate::api::{Api, owned_set};
 use crate::rules::Rule;
 use crate::setup::{APPS, Setup, budget, replica_set};
 use crate::store::{Kind, MINUTE, SECOND};
@@ -40,7 +41,13 @@ pub fn run(seed: u64, setup: Setup, prints: bool) -> Record {
 impl World {
     /// Makes a cluster whose machines have joined, and returns the number of autoscalers.
     fn found(&mut self) -> usize {
-        self.setup.machine_sets().for_each(|set| drop(self.store.put(Kind::Set, set)));
+        for (name, sizes) in ('a'..).zip(&self.setup.groups) {
+            let group = self.setup.api.new_group(name, *sizes);
+            if self.setup.api == Api::ClusterDeployments {
+                self.store.put(Kind::OwnedSet, owned_set(&group));
+            }
+            self.store.put(Kind::Group, group);
+        }
         APPS.iter().for_each(|app| drop(self.store.put(Kind::ReplicaSet, replica_set(app, 0))));
         self.store.put(Kind::Budget, budget());
         let sickness = self.setup.sickness.take();
@@ -147,8 +154,9 @@ fn start(shared: &Shared, replica: usize, identity: &mut String) -> (usize, Join
     let settings = Settings::parse(world.setup.flags.split_whitespace()).unwrap();
     let (wire, time) = (shared.clone(), shared.clone());
     let service = tower::service_fn(move |request| carry(wire.clone(), id, request));
+    let is_set = |name: &str| name == "OPENSHIFT_CLUSTERAPI_DISABLE" && world.setup.api == Api::Machine;
     let controller = Controller {
-        settings: settings.with_environment(|name| (name == "OPENSHIFT_CLUSTERAPI_DISABLE").then(|| "true".into())),
+        settings: settings.with_environment(|name| is_set(name).then(|| "true".into())),
         servers: Servers::one(kube::Client::new(service, "default")),
         clock: Clock::new(move || {
             let world = time.lock().unwrap();

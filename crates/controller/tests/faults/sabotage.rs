@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::rules::Rule;
 use crate::server::{Call, Reply, status};
-use crate::store::{Kind, MARK, NOTE};
+use crate::store::{Kind, NOTE};
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,18 +43,18 @@ impl World {
     pub fn distort(&self, reply: String) -> String {
         match self.setup.sabotage {
             Some(Sabotage::Lie(truth, lie)) => reply.replace(truth, lie),
-            Some(Sabotage::MisplaceMarks) => reply.replace(MISPLACED, MARK),
+            Some(Sabotage::MisplaceMarks) => reply.replace(MISPLACED, &self.setup.api.mark()),
             _ => reply,
         }
     }
 
     pub fn tamper(&self, call: &mut Call) {
         match self.setup.sabotage {
-            Some(Sabotage::DropConditions) if call.kind == Some(Kind::Set) => {
+            Some(Sabotage::DropConditions) if call.kind == Some(Kind::Group) => {
                 call.body["metadata"]["resourceVersion"] = json!(null);
             }
             Some(Sabotage::MisplaceMarks) => {
-                call.body = call.body.to_string().replace(MARK, MISPLACED).parse().unwrap()
+                call.body = call.body.to_string().replace(&self.setup.api.mark(), MISPLACED).parse().unwrap()
             }
             _ => {}
         }
@@ -67,7 +67,7 @@ impl World {
                 let is_closed = self.store.current.get(Kind::Node, &call.name).is_some_and(|node| node.has(NOTE));
                 if is_closed { (200, "{}".into()) } else { self.answer(call) }
             }
-            Some(Sabotage::Contagion) if writes(Kind::Set) && self.setup.sickness.is_some() => status(403),
+            Some(Sabotage::Contagion) if writes(Kind::Group) && self.setup.sickness.is_some() => status(403),
             _ => self.answer(call),
         };
         (code, self.distort(body))

@@ -7,8 +7,9 @@ use bellows_platform::manifest::name;
 use hyper::{Method, Uri};
 use serde_json::{Value, json};
 
-use crate::setup::{SET_LABEL, Sickness, WEB};
-use crate::store::{KINDS, Kind, Object};
+use crate::api::{Api, GROUP_LABEL};
+use crate::setup::{Sickness, WEB};
+use crate::store::{Kind, Object};
 use crate::world::World;
 
 pub struct Call {
@@ -16,8 +17,11 @@ pub struct Call {
     pub method: Method,
     /// `None` for a kind of which the cluster has no objects.
     pub kind: Option<Kind>,
+    /// Empty in discovery.
     pub plural: String,
     pub name: String,
+    pub is_scale: bool,
+    is_namespaced: bool,
     pub query: BTreeMap<String, String>,
     pub body: Value,
     /// The decision behind it is no older than this.
@@ -28,16 +32,28 @@ pub struct Call {
 pub type Reply = (u16, String);
 
 impl Call {
-    pub fn new(process: usize, method: Method, uri: &Uri, body: &[u8]) -> Self {
-        let path: Vec<_> = uri.path().split('/').skip(if uri.path().starts_with("/apis") { 4 } else { 3 }).collect();
-        let path = if path.len() > 2 && path[0] == "namespaces" { &path[2..] } else { &path };
+    pub fn new(api: Api, process: usize, method: Method, uri: &Uri, body: &[u8]) -> Self {
+        let path: Vec<_> = uri.path().split('/').collect();
+        let (api_group, path) = (path[2], path.get(if path[1] == "apis" { 4 } else { 3 }..).unwrap_or_default());
+        let is_namespaced = path.len() > 2 && path[0] == "namespaces";
+        let path = if is_namespaced { &path[2..] } else { path };
         let body = serde_json::from_slice(body).unwrap_or(Value::Null);
+        let plural = path.first().copied().unwrap_or_default();
         let name = path.get(1).copied().unwrap_or(name(&body)).to_owned();
-        // The two ConfigMaps that are watched do not exist.
-        let kind = KINDS.iter().find(|(_, plural)| *plural == path[0]).map(|(kind, _)| *kind);
-        let kind = kind.filter(|kind| *kind != Kind::ConfigMap || !name.is_empty());
+        let kind = match plural {
+            _ if api_group == api.group() => api.kind(plural),
+            "nodes" => Some(Kind::Node),
+            "pods" => Some(Kind::Pod),
+            "replicasets" => Some(Kind::ReplicaSet),
+            "poddisruptionbudgets" => Some(Kind::Budget),
+            "leases" => Some(Kind::Lease),
+            // The two that are watched do not exist.
+            "configmaps" if !name.is_empty() => Some(Kind::ConfigMap),
+            _ => None,
+        };
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-        Call { process, method, kind, plural: path[0].into(), name, query, body, decided: 0 }
+        let is_scale = path.get(2) == Some(&"scale");
+        Call { process, method, kind, plural: plural.into(), name, is_scale, is_namespaced, query, body, decided: 0 }
     }
 
     pub fn is_watch(&self) -> bool {
@@ -50,14 +66,20 @@ impl Call {
 
     /// Whether it is part of carrying out a decision.
     pub fn is_acting(&self) -> bool {
-        let is_narrow = !self.name.is_empty() || self.selected().is_some();
-        is_narrow && matches!(self.kind, Some(Kind::Set | Kind::Machine | Kind::Node | Kind::Pod))
+        match self.kind {
+            Some(Kind::Group | Kind::Machine | Kind::Node | Kind::Pod) => {
+                !self.name.is_empty() || self.selected().is_some()
+            }
+            // They are watched in all namespaces.
+            Some(Kind::OwnedSet) => self.is_namespaced,
+            _ => false,
+        }
     }
 
     /// The set whose machines it lists, or the node whose pods.
     pub fn selected(&self) -> Option<&str> {
         let value = |selector, key: &str| self.query.get(selector)?.strip_prefix(key)?.strip_prefix('=');
-        value("labelSelector", SET_LABEL).or(value("fieldSelector", "spec.nodeName"))
+        value("labelSelector", GROUP_LABEL).or(value("fieldSelector", "spec.nodeName"))
     }
 }
 
@@ -74,7 +96,11 @@ pub fn status(code: u16) -> Reply {
 
 impl World {
     pub fn answer(&mut self, call: &Call) -> Reply {
-        if !call.is_write() && call.name.is_empty() {
+        if call.plural.is_empty() {
+            return (200, self.setup.api.discovery().to_string());
+        } else if call.is_scale && self.setup.api == Api::ClusterSets {
+            return (403, json!({ "kind": "Status", "code": 403, "message": "cannot update resource" }).to_string());
+        } else if !call.is_write() && call.name.is_empty() {
             return self.list(call);
         }
         let Some(kind) = call.kind else { return (201, "{}".into()) };
@@ -86,7 +112,7 @@ impl World {
             (&Method::GET, _, Some(object)) => object,
             (_, Kind::Pod, Some(pod)) => return self.evict(call, &pod),
             (_, _, Some(old)) => {
-                if let (Kind::Set, Some(Sickness::Writes(code))) = (kind, self.sickness(&call.name)) {
+                if let (Kind::Group, Some(Sickness::Writes(code))) = (kind, self.sickness(&call.name)) {
                     return status(code);
                 }
                 if call.body["metadata"]["resourceVersion"].as_str().is_some_and(|read| read != old.version.to_string())
@@ -94,13 +120,13 @@ impl World {
                     self.note("conflict", call);
                     return status(409);
                 }
-                let mut new = if kind == Kind::Set { old.json.clone() } else { call.body.clone() };
-                if kind == Kind::Set {
+                let mut new = if call.is_scale { old.json.clone() } else { call.body.clone() };
+                if call.is_scale {
                     new["spec"]["replicas"] = call.body["spec"]["replicas"].clone();
                 }
                 self.judge_update(call, kind, &old, &new);
                 let new = self.store.put(kind, new);
-                if kind == Kind::Set {
+                if kind == Kind::Group {
                     self.resized.insert(new.name.clone(), new.clone());
                 }
                 new

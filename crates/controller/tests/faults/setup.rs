@@ -1,14 +1,13 @@
 //! What a seed decides before the run: the cluster, the flags, and which faults will come.
 
-use bellows_platform::annotate_machine_set;
 use serde_json::{Value, json};
 
+use crate::api::Api;
 use crate::dice::Dice;
 use crate::sabotage::Sabotage;
-use crate::store::{MINUTE, bound_key};
+use crate::store::MINUTE;
 
-pub const NAMESPACE: &str = "openshift-machine-api";
-pub const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
+const NAMESPACE: &str = "openshift-machine-api";
 pub const PROVISION_TIME: i64 = 3 * MINUTE;
 /// The one group that may be sick.
 pub const PATIENT: &str = "b";
@@ -31,11 +30,14 @@ pub enum Sickness {
     /// Each write to the group gets this status.
     Writes(u16),
     NoController,
+    /// Its machines never finish being deleted.
+    NeverLeaves,
     Unreadable,
 }
 
 #[derive(Clone, Debug)]
 pub struct Setup {
+    pub api: Api,
     /// The minimum, the maximum and the replicas of the groups `a`, `b` and so on.
     pub groups: Vec<[u32; 3]>,
     /// The pods that fit on a node. All pods are of one size and so are all nodes, so room is a matter of counting.
@@ -64,6 +66,7 @@ impl Setup {
             let min = dice.roll(0, 1);
             [min, dice.roll(3, 5), dice.roll(min, 2)]
         });
+        let api = dice.pick(&[Api::Machine, Api::Machine, Api::ClusterSets, Api::ClusterDeployments]);
         let most_nodes = dice.pick(&[6, 7, 8, 99]);
         let limit = dice.pick(&[
             format!("--max-nodes-total={most_nodes}"),
@@ -72,7 +75,7 @@ impl Setup {
         ]);
         let [lease, deadline, retry] = dice.pick(&[[137, 107, 26], [60, 55, 20], [60, 55, 20], [15, 10, 4]]);
         let flags = format!(
-            "--namespace={NAMESPACE} {limit} --scan-interval=1m --ok-total-unready-count=99 \
+            "{} --namespace={NAMESPACE} {limit} --scan-interval=1m --ok-total-unready-count=99 \
              --max-node-provision-time={PROVISION_TIME}ms --max-node-startup-time={PROVISION_TIME}ms \
              --initial-node-group-backoff-duration=2m --max-node-group-backoff-duration=4m \
              --scale-down-unneeded-time=15s --scale-down-unready-time=40s --scale-down-utilization-threshold=0.7 \
@@ -80,6 +83,7 @@ impl Setup {
              --unremovable-node-recheck-timeout=20s --max-drain-parallelism={} --cordon-node-before-terminating={} \
              --balance-similar-node-groups={} --write-status-configmap={} --leader-elect-lease-duration={lease}s \
              --leader-elect-renew-deadline={deadline}s --leader-elect-retry-period={retry}s",
+            api.flags(),
             dice.roll(1, 3),
             dice.chance(70),
             dice.chance(50),
@@ -93,9 +97,11 @@ impl Setup {
             Sickness::Writes(403),
             Sickness::Writes(500),
             Sickness::NoController,
+            Sickness::NeverLeaves,
             Sickness::Unreadable,
         ]);
         Setup {
+            api,
             groups,
             seats: dice.roll(2, 3) as usize,
             most_nodes,
@@ -114,25 +120,6 @@ impl Setup {
     /// The seed's cluster and load, with nothing going wrong.
     pub fn fair(seed: u64) -> Self {
         Setup { sickness: None, blind: false, mishaps: 0, bad_watches: 0, upheavals: false, ..Setup::of(seed) }
-    }
-
-    pub fn machine_sets(&self) -> impl Iterator<Item = Value> {
-        self.groups.iter().zip('a'..).map(|([min, max, replicas], name)| {
-            let placement = json!({ "region": "us-east-1", "availabilityZone": format!("us-east-1{name}") });
-            let provider =
-                json!({ "kind": "AWSMachineProviderConfig", "instanceType": "m6i.xlarge", "placement": placement });
-            let labels = json!({ SET_LABEL: name });
-            let bounds = json!({ bound_key("min"): min.to_string(), bound_key("max"): max.to_string() });
-            let template =
-                json!({ "metadata": { "labels": labels }, "spec": { "providerSpec": { "value": provider } } });
-            let mut set = json!({
-                "apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet",
-                "metadata": { "name": name, "namespace": NAMESPACE, "annotations": bounds },
-                "spec": { "replicas": replicas, "selector": { "matchLabels": labels }, "template": template },
-            });
-            annotate_machine_set(&mut set).unwrap();
-            set
-        })
     }
 
     pub fn pod(&self, app: &str, serial: u64) -> Value {

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bellows_platform::manifest::{annotation, items, name, text};
+use bellows_platform::manifest::{annotation, entries, items, name, text};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 pub const SECOND: i64 = 1000;
 pub const MINUTE: i64 = 60 * SECOND;
-pub const MARK: &str = "machine.openshift.io/delete-machine";
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const SOFT_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 pub const NOTE: &str = "bellows.dev/removal";
@@ -18,7 +17,10 @@ const EPOCH: i64 = 1_767_225_600_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Set,
+    /// What is scaled.
+    Group,
+    /// The set of a MachineDeployment.
+    OwnedSet,
     Machine,
     Node,
     Pod,
@@ -28,16 +30,10 @@ pub enum Kind {
     ConfigMap,
 }
 
-pub const KINDS: [(Kind, &str); 8] = [
-    (Kind::Set, "machinesets"),
-    (Kind::Machine, "machines"),
-    (Kind::Node, "nodes"),
-    (Kind::Pod, "pods"),
-    (Kind::ReplicaSet, "replicasets"),
-    (Kind::Budget, "poddisruptionbudgets"),
-    (Kind::Lease, "leases"),
-    (Kind::ConfigMap, "configmaps"),
-];
+pub const KINDS: [Kind; 9] = {
+    use Kind::*;
+    [Group, OwnedSet, Machine, Node, Pod, ReplicaSet, Budget, Lease, ConfigMap]
+};
 
 /// A resource version for each kind.
 pub type Versions = [u64; KINDS.len()];
@@ -54,6 +50,7 @@ pub struct Object {
     pub raised: i64,
     pub gone: bool,
     pub deleting: bool,
+    /// A pod's app, or the group of a machine or set.
     pub owner: String,
     /// A pod's or a machine's node, or nothing.
     pub node: String,
@@ -65,11 +62,13 @@ impl Object {
     }
 
     pub fn bound(&self, end: &str) -> usize {
-        annotation(&self.json, &bound_key(end)).unwrap().parse().unwrap()
+        annotation_ending(&self.json, &format!("{end}-size")).unwrap().parse().unwrap()
     }
 
+    /// Cluster API `v1beta2` has no phase for a failure.
     pub fn phase(&self) -> &str {
-        text(&self.json["status"]["phase"])
+        let status = &self.json["status"];
+        if status["deprecated"].is_null() { text(&status["phase"]) } else { "Failed" }
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -78,7 +77,7 @@ impl Object {
 
     /// Whether a machine is among the first that its set deletes.
     pub fn is_doomed(&self) -> bool {
-        self.has(MARK) || self.phase() == "Failed"
+        mark(&self.json).is_some() || self.phase() == "Failed"
     }
 
     pub fn has_taint(&self, key: &str) -> bool {
@@ -98,8 +97,13 @@ impl Object {
     }
 }
 
-pub fn bound_key(end: &str) -> String {
-    format!("machine.openshift.io/cluster-api-autoscaler-node-group-{end}-size")
+/// The two machine APIs differ in the prefix.
+fn annotation_ending<'a>(object: &'a Value, end: &str) -> Option<&'a str> {
+    entries(&object["metadata"]["annotations"]).find(|(key, _)| key.ends_with(end)).map(|(_, value)| text(value))
+}
+
+pub fn mark(machine: &Value) -> Option<&str> {
+    annotation_ending(machine, ".io/delete-machine")
 }
 
 pub fn stamp(time: i64) -> String {
@@ -212,7 +216,7 @@ impl Store {
             raised,
             gone,
             deleting: !json["metadata"]["deletionTimestamp"].is_null(),
-            owner: text(&json["metadata"]["ownerReferences"][0]["name"]).into(),
+            owner: text(&json["metadata"]["ownerReferences"][0]["name"]).trim_end_matches("-1").into(),
             node: text(node).into(),
             json,
         });
@@ -224,7 +228,7 @@ impl Store {
 
     pub fn view_at(&self, versions: Versions) -> View {
         let mut view = View::default();
-        for (kind, _) in KINDS {
+        for kind in KINDS {
             let known =
                 self.history[kind as usize].iter().take_while(|object| object.version <= versions[kind as usize]);
             known.for_each(|object| view.apply(kind, object));

@@ -1,13 +1,13 @@
 //! What happens to the cluster from outside: load, an administrator, dying machines, jumping clocks and partitions.
 
+use bellows_platform::Failure;
 use bellows_platform::manifest::items;
-use bellows_platform::{Failure, record_failure};
 use serde_json::json;
 
 use crate::cluster::{FOREIGN_CORDON, cordon, set_ready};
 use crate::server::Call;
 use crate::setup::{ALIEN, BATCH, GARBLED, PATIENT, SHY, Sickness, WEB};
-use crate::store::{Kind, MARK, MINUTE, SECOND, bound_key, stamp};
+use crate::store::{Kind, MINUTE, SECOND, stamp};
 use crate::world::World;
 
 pub const FOREIGN_MARK: &str = "admin";
@@ -27,20 +27,21 @@ impl World {
     }
 
     pub fn upheaval(&mut self) -> Option<()> {
-        let (now, roll) = (self.store.now(), self.dice.roll(0, 15));
-        let set = self.any(Kind::Set, |_| true)?;
+        let (api, now, roll) = (self.setup.api, self.store.now(), self.dice.roll(0, 15));
+        let set = self.any(Kind::Group, |_| true)?;
         match roll {
             0 => self.resize_by_hand(&set.name),
             1 => {
                 let (min, max) = (self.dice.roll(0, 2), self.dice.roll(2, 5));
                 self.note("new bounds", format_args!("{} {min}..{max}", set.name));
-                self.store.edit(Kind::Set, &set.name, |set| {
-                    set["metadata"]["annotations"][bound_key("min")] = json!(min.to_string());
-                    set["metadata"]["annotations"][bound_key("max")] = json!(max.to_string());
+                self.store.edit(Kind::Group, &set.name, |set| {
+                    set["metadata"]["annotations"][api.bound_key("min")] = json!(min.to_string());
+                    set["metadata"]["annotations"][api.bound_key("max")] = json!(max.to_string());
                 });
             }
             2 => {
                 let until = now + self.span(0, 40 * SECOND);
+                let set = if self.dice.chance(50) { self.any(self.set_kind(), |_| true)? } else { set };
                 self.note("slow set controller", format_args!("{} until {}", set.name, stamp(until)));
                 self.stalled.insert(set.name.clone(), until);
             }
@@ -64,8 +65,8 @@ impl World {
             return;
         }
         match (call.kind, self.dice.chance(50)) {
-            (Some(Kind::Set), true) => self.resize_by_hand(&call.name),
-            (Some(Kind::Set | Kind::Machine), _) => drop(self.harm_machine(&call.name[..1])),
+            (Some(Kind::Group), true) => self.resize_by_hand(&call.name),
+            (Some(Kind::Group | Kind::Machine), _) => drop(self.harm_machine(&call.name[..1])),
             (Some(Kind::Node), true) => self.meddle(&call.name),
             (Some(Kind::Node), false) => self.land_pod(&call.name),
             _ => {}
@@ -73,11 +74,11 @@ impl World {
     }
 
     fn resize_by_hand(&mut self, set: &str) {
-        let old = self.store.current.get(Kind::Set, set).unwrap().replicas();
+        let old = self.store.current.get(Kind::Group, set).unwrap().replicas();
         let new = old.saturating_add_signed(self.dice.pick(&[-2, -1, 1, 2]));
         if new != old && self.sickness(set) != Some(Sickness::Unreadable) {
             self.note("administrator resizes", format_args!("{set} {old} -> {new}"));
-            self.store.edit(Kind::Set, set, |set| set["spec"]["replicas"] = json!(new));
+            self.store.edit(Kind::Group, set, |set| set["spec"]["replicas"] = json!(new));
             self.lowerings.remove(set);
         }
     }
@@ -108,11 +109,11 @@ impl World {
 
     fn harm_machine(&mut self, set: &str) -> Option<()> {
         let machine = self.any(Kind::Machine, |machine| machine.owner == set && !machine.deleting)?;
-        let (name, node, now) = (&machine.name, &machine.node, self.store.now());
+        let (api, name, node, now) = (self.setup.api, &machine.name, &machine.node, self.store.now());
         match self.dice.roll(0, 6) {
             0 | 1 => {
                 self.note("machine fails", name);
-                self.store.edit(Kind::Machine, name, |json| record_failure(json, Failure::InstanceLost, &stamp(now)));
+                self.store.edit(Kind::Machine, name, |json| api.record_failure(json, Failure::InstanceLost, now));
                 self.store.edit(Kind::Node, node, |node| set_ready(node, false, now));
             }
             2 | 3 => {
@@ -136,8 +137,9 @@ impl World {
             }
             _ => {
                 self.note("administrator marks", name);
-                self.store
-                    .edit(Kind::Machine, name, |json| json["metadata"]["annotations"][MARK] = json!(FOREIGN_MARK));
+                self.store.edit(Kind::Machine, name, |json| {
+                    json["metadata"]["annotations"][api.mark()] = json!(FOREIGN_MARK)
+                });
             }
         }
         Some(())
@@ -197,7 +199,7 @@ impl World {
     pub fn set_sickness(&mut self, sickness: Option<Sickness>) {
         self.note("sickness", format_args!("{sickness:?}"));
         let taints = if sickness == Some(Sickness::Unreadable) { json!("none") } else { json!([]) };
-        self.store.edit(Kind::Set, PATIENT, |set| set["spec"]["template"]["spec"]["taints"] = taints);
+        self.store.edit(Kind::Group, PATIENT, |set| set["spec"]["template"]["spec"]["taints"] = taints);
         self.setup.sickness = sickness;
     }
 }

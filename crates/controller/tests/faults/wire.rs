@@ -51,7 +51,8 @@ pub fn millis(span: i64) -> Duration {
 pub async fn carry(shared: Shared, process: usize, request: Request<Body>) -> io::Result<Response<StreamBody<Frames>>> {
     let (head, body) = request.into_parts();
     let body = body.collect_bytes().await.unwrap();
-    let mut call = Call::new(process, head.method, &head.uri, &body);
+    let api = shared.lock().unwrap().setup.api;
+    let mut call = Call::new(api, process, head.method, &head.uri, &body);
     let fate = {
         let mut world = shared.lock().unwrap();
         (world.store.now(), process, &head.uri, &body).hash(&mut world.record.digest);
@@ -166,7 +167,7 @@ impl World {
             fate.delays[self.dice.roll(0, 1) as usize] = self.span(0, WRITE_LIFE);
         }
         // Trouble seldom comes alone: the watch that would tell what became of a resize is held up too.
-        if scales && call.kind == Some(Kind::Set) && self.dice.chance(40) {
+        if scales && call.kind == Some(Kind::Group) && self.dice.chance(40) {
             self.processes[call.process].sets_held = self.store.now() + self.span(0, 90 * SECOND);
         }
         self.note(what, format_args!("{call} {:?}", fate.delays));
@@ -221,7 +222,7 @@ impl Watch {
                 let mut world = self.shared.lock().unwrap();
                 let (now, history) = (world.store.now(), &world.store.history[self.kind as usize]);
                 let next = history.get(history.partition_point(|object| object.version <= self.version)).cloned();
-                let held = if self.kind == Kind::Set { world.processes[self.process].sets_held } else { 0 };
+                let held = if self.kind == Kind::Group { world.processes[self.process].sets_held } else { 0 };
                 let due = next.as_ref().map_or(self.ends, |object| held.max(object.written + self.lag));
                 match next {
                     _ if now >= self.ends => return None,
