@@ -5,16 +5,19 @@
 
 use std::sync::Arc;
 
-use bellows_platform::manifest::{annotation, items};
+use bellows_platform::manifest::{annotation, items, name};
 use hyper::Method;
 use serde_json::Value;
 
 use crate::cluster::{FOREIGN_CORDON, STARTING};
 use crate::server::Call;
 use crate::setup::{ALIEN, GARBLED, PROVISION_TIME, Sickness};
-use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View, mark};
+use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SECOND, SOFT_TAINT, Versions, View, mark};
 use crate::storm::FOREIGN_MARK;
 use crate::world::{Process, World};
+
+/// How long a write without a clear answer is waited for, and then kept from being tried again.
+const DOUBT: i64 = 25 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
@@ -53,6 +56,9 @@ impl World {
             (&Method::POST, _) => true,
             _ => false,
         };
+        if is_closed(&call.body) {
+            self.processes[call.process].tainting.insert(name(&call.body).into(), self.store.now());
+        }
         if call.kind == Some(Kind::Pod) && call.body["kind"] != "Eviction" {
             self.fail(Rule::PlaceToGo, format!("{call} is no eviction"));
         } else if !is_conditional {
@@ -82,9 +88,9 @@ impl World {
         if !call.is_acting() {
             return;
         }
-        let is_closed = items(&new["spec"]["taints"]).iter().any(|taint| taint["key"] == DELETION_TAINT);
+        self.processes[call.process].tainting.remove(&old.name);
         let (from, to) = (old.replicas(), new["spec"]["replicas"].as_u64().unwrap_or(0) as usize);
-        let what = match (kind, old.has_taint(DELETION_TAINT), is_closed) {
+        let what = match (kind, old.has_taint(DELETION_TAINT), is_closed(new)) {
             (Kind::Group, ..) => ["shrink", "grow"][usize::from(to > from)],
             (Kind::Machine, ..) => ["unmark", "mark"][usize::from(mark(new).is_some())],
             (_, false, true) => "taint",
@@ -114,8 +120,11 @@ impl World {
         }
         // A clock that jumps ahead makes a machine look overdue.
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
-        if self.always(call, |view| view.pods_on("").count() <= self.room_to_come(view, overdue) + (added - 1) * seats)
-        {
+        // A node whose taint may yet land is no room to count on.
+        let in_doubt = self.processes[call.process].tainting.values().filter(|sent| **sent + DOUBT > call.decided);
+        let doubtful = in_doubt.count() * seats;
+        let room = |view: &View| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
+        if self.always(call, |view| view.pods_on("").count() <= room(view)) {
             self.fail(Rule::PaidOnce, format!("{call} to {to} buys a node that no pod needs"));
         }
     }
@@ -172,7 +181,12 @@ impl World {
             self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
         }
         let looked = self.processes[call.process].looked.get(&set.name).copied().unwrap_or(0);
-        let look = self.store.view_at([looked; KINDS.len()]);
+        let mut look = self.store.view_at([looked; KINDS.len()]);
+        // A chosen machine is read again by name, and somebody else may have marked it by then.
+        let later = self.store.history[Kind::Machine as usize].iter().filter(|machine| machine.version > looked);
+        let marked = later.filter(|machine| machine.is_doomed() && !machine.deleting);
+        let read = marked.filter(|machine| self.processes[call.process].read.contains(&machine.version));
+        read.for_each(|machine| look.apply(Kind::Machine, machine));
         let members = look.owned(Kind::Machine, &set.name);
         let (doomed, surplus) = (members.iter().filter(|m| m.is_doomed()).count(), members.len().saturating_sub(to));
         if surplus > 0 && (doomed != surplus || surplus != set.replicas() - to) {
@@ -238,6 +252,10 @@ impl World {
         };
         is_so(&self.store.current) && self.heard_since(call).all(is_so_at)
     }
+}
+
+fn is_closed(node: &Value) -> bool {
+    items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == DELETION_TAINT)
 }
 
 /// Nobody can tell how much room an unreadable pod leaves.

@@ -25,9 +25,12 @@ pub(crate) struct GroupMemory {
     pub grown: Option<(u32, Time)>,
     #[serde(skip)]
     pub reverts: u32,
-    /// The replicas for which machines have been missing, and since when.
+    /// While machines are missing: the replicas, how many of them wait for a deletion, and since when.
     #[serde(skip)]
-    pub short: Option<(u32, Time)>,
+    pub short: Option<((u32, u32), Time)>,
+    /// While some replicas wait for a deletion: how many do not, and since when.
+    #[serde(skip)]
+    pub held: Option<(u32, Time)>,
     /// Since when each machine, by uid, has been without the node or instance that it once had.
     #[serde(skip)]
     pub lost: BTreeMap<Str, Time>,

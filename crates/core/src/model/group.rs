@@ -96,6 +96,10 @@ pub struct Machine {
 }
 
 impl Machine {
+    pub(crate) fn has_failed(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed)
+    }
+
     /// Whether its set's controller ranks it with the marked machines when it has one too many.
     pub fn goes_first(&self) -> bool {
         self.mark.is_some() || self.trouble.as_ref().is_some_and(|trouble| trouble.kind != TroubleKind::NoInstance)

@@ -59,6 +59,9 @@ impl<'a> Sweep<'_, 'a> {
                 }
                 continue;
             }
+            if tainted {
+                removal.tainted.get_or_insert(now);
+            }
             if view.state != NodeState::Deleting {
                 self.verdicts[slot] = Some(NodeVerdict::Removing { step: RemovalStep::Tainting });
                 under_way.push(slot);
@@ -107,10 +110,7 @@ impl<'a> Sweep<'_, 'a> {
         round: &mut Round<'a>,
     ) -> Result<RemovalStep, Abandonment> {
         let (view, rules, now) = (&self.survey.nodes[slot], &self.survey.config.drain, self.desk.now);
-        let tainted = view.has_deletion_taint;
-        if tainted {
-            removal.tainted.get_or_insert(now);
-        } else if removal.tainted.is_some() {
+        if !view.has_deletion_taint && removal.tainted.is_some() {
             return Err(Abandonment::TaintLifted);
         }
         let holders = self.holders(slot);

@@ -14,9 +14,6 @@ use crate::{Config, Time};
 const STOCK_GRACE: Duration = Duration::from_secs(30);
 /// A node whose readiness last changed this soon after it registered has never been ready.
 const FIRST_REPORT: Duration = Duration::from_secs(60);
-/// A replica that waits for another machine's deletion is expected for one part in this many of the provision time.
-/// That machine's drain may itself be waiting for the room.
-const DELETION_SHARE: u32 = 5;
 
 #[derive(Default)]
 struct Tally {
@@ -121,17 +118,17 @@ impl Fleet<'_> {
         let made = if is_pool { self.members.len().max(self.nodes.len()) } else { self.members.len() };
         let missing = if self.scaling == Scaling::Paused { 0 } else { self.replicas.saturating_sub(made as u32) };
         let held_back = if is_pool { 0 } else { missing.min(self.lingering) };
-        let (now, wanted) = (desk.now, self.replicas - held_back);
-        let short = &mut desk.group(&self.group.id).short;
-        *short = (missing > 0).then(|| short.filter(|(before, _)| *before == wanted).unwrap_or((wanted, now)));
-        let Some((_, since)) = *short else { return };
+        let (now, after, memory) = (desk.now, self.provision_time(config), desk.group(&self.group.id));
+        let short = steady_since(&mut memory.short, (missing > 0).then_some((self.replicas, held_back)), now);
+        let held = steady_since(&mut memory.held, (held_back > 0).then_some(self.replicas - held_back), now);
+        let Some(since) = short else { return };
         self.unborn += missing;
-        let after = self.provision_time(config);
         if desk.reached(since + after) {
             self.never_created = missing.min(self.replicas.saturating_sub(self.group.provider_ids.len() as u32));
             let failure = (self.group.uid.clone(), since + after, Failure::TimedOut { after });
             tally.failures.extend((missing > held_back).then_some(failure));
-        } else if held_back > 0 && desk.reached(since + after / DELETION_SHARE) {
+        } else if held.is_some_and(|since| desk.reached(since + after / 2)) {
+            // The deletion may be stuck, or its drain waiting for the very room that it holds back.
             self.booting += missing - held_back;
         } else {
             self.booting += missing;
@@ -151,4 +148,10 @@ impl Fleet<'_> {
             self.suffer(failure, 1 + fresh.count() as u32, config, desk);
         }
     }
+}
+
+/// Since when `value` has been what it is, if it is anything.
+fn steady_since<T: Copy + PartialEq>(last: &mut Option<(T, Time)>, value: Option<T>, now: Time) -> Option<Time> {
+    *last = value.map(|value| last.filter(|(before, _)| *before == value).unwrap_or((value, now)));
+    last.map(|(_, since)| since)
 }

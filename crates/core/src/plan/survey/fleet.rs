@@ -39,7 +39,7 @@ pub(in crate::plan) struct Fleet<'a> {
     pub lingering: u32,
     /// The uids of machines that a lowered count is about to delete.
     pub departing: Vec<Str>,
-    /// One of those has failed or has no node. Raising the count now would keep it, instead of making a new one.
+    /// Raising the count now would keep one of those, instead of making a new one.
     pub withdrawing: bool,
     /// The members that its controller would delete as readily as one that we mark. Our own stray marks pass.
     pub rivals: Vec<&'a Machine>,
@@ -145,10 +145,9 @@ impl<'a> Fleet<'a> {
         for Member { machine, node } in
             self.members.extract_if(.., |member| self.departing.contains(&member.machine.uid))
         {
-            self.withdrawing |= node.is_none() || machine.trouble.is_some();
+            self.withdrawing |= !self.ordering || node.is_none() || machine.trouble.is_some();
             // Until the count is known to be lowered, it may stay after all.
-            let has_failed = machine.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed);
-            self.unborn += u32::from(self.ordering && node.is_none() && !has_failed);
+            self.unborn += u32::from(self.ordering && node.is_none() && !machine.has_failed());
         }
         let machines = self.members.iter().map(|member| member.machine);
         self.rivals = machines.filter(|machine| machine.goes_first() && machine.mark != Some(Mark::Ours)).collect();

@@ -13,6 +13,7 @@ pub(super) use node_state::NodeView;
 use super::desk::Desk;
 use super::ledger::{Footprint, Ledger};
 use super::template;
+use crate::action::might_be_member;
 use crate::model::*;
 use crate::report::{Hold, NodeCounts, NodeState};
 use crate::{Config, Snapshot};
@@ -88,7 +89,7 @@ impl<'a> Survey<'a> {
                 }
                 None if machine.deleting => {}
                 Some(id) => self.fleets[id].members.push(Member { machine, node }),
-                None if node.is_none() && machine.trouble.is_none() => strays.push(machine),
+                None if node.is_none() && !machine.has_failed() => strays.push(machine),
                 None => {}
             }
         }
@@ -127,12 +128,15 @@ impl<'a> Survey<'a> {
             }
         }
         let mut examples = FxHashMap::default();
-        for Machine { blueprint, .. } in strays {
+        for Machine { id, blueprint, .. } in strays {
             // A Machine seldom says how large it is.
             let kind = blueprint.instance_type.as_ref();
             let is_alike = |view: &NodeView<'_>| kind.is_some() && view.appearance.instance_type.as_ref() == kind;
             let example = *examples.entry(kind).or_insert_with(|| self.nodes.iter().position(is_alike));
-            match example.map(|node| self.footprint(node)) {
+            // Where an unreadable group leaves nothing to go by, the largest node is the safe guess.
+            let is_orphaned = self.snapshot.unreadable().any(|(group, _)| might_be_member(id, group));
+            let largest = || (0..self.nodes.len()).max_by_key(|&node| self.nodes[node].node.capacity.milli_cpu);
+            match example.or_else(|| is_orphaned.then(largest)?).map(|node| self.footprint(node)) {
                 Some(footprint) => self.ledger.add(footprint, 1),
                 None => declared(blueprint, &mut self.ledger, 1),
             }
