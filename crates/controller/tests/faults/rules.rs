@@ -242,12 +242,12 @@ impl World {
         heard[heard.partition_point(|(at, _)| *at < call.decided).saturating_sub(1)..].iter().map(|(_, heard)| *heard)
     }
 
-    /// Whether something is so, and has been so in each view of the caller's. It answers for every resize of ours.
+    /// Whether something is so, and has been so in each view of the caller's. It answers for our resizes and taints.
     fn always(&self, call: &Call, is_so: impl Fn(&View) -> bool) -> bool {
         let is_so_at = |versions: Versions| {
             let mut view = self.store.view_at(versions);
-            let unheard = self.resized.values().filter(|set| set.version > versions[Kind::Group as usize]);
-            unheard.for_each(|set| view.apply(Kind::Group, set));
+            let unheard = self.ordered.iter().filter(|((kind, _), object)| object.version > versions[*kind as usize]);
+            unheard.for_each(|((kind, _), object)| view.apply(*kind, object));
             is_so(&view)
         };
         is_so(&self.store.current) && self.heard_since(call).all(is_so_at)

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::{Api, GROUP_LABEL};
 use crate::setup::{Sickness, WEB};
-use crate::store::{Kind, Object};
+use crate::store::{DELETION_TAINT, Kind, Object};
 use crate::world::World;
 
 pub struct Call {
@@ -126,8 +126,8 @@ impl World {
                 }
                 self.judge_update(call, kind, &old, &new);
                 let new = self.store.put(kind, new);
-                if kind == Kind::Group {
-                    self.resized.insert(new.name.clone(), new.clone());
+                if kind == Kind::Group || new.has_taint(DELETION_TAINT) {
+                    self.ordered.insert((kind, new.name.clone()), new.clone());
                 }
                 new
             }

@@ -15,7 +15,7 @@ pub const SOFT_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 pub const NOTE: &str = "bellows.dev/removal";
 const EPOCH: i64 = 1_767_225_600_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// What is scaled.
     Group,

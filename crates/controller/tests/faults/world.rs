@@ -26,8 +26,8 @@ pub struct World {
     pub due: BTreeMap<String, i64>,
     /// By set: until when its controller is slow.
     pub stalled: BTreeMap<String, i64>,
-    /// By set: what an autoscaler wrote last.
-    pub resized: BTreeMap<String, Arc<Object>>,
+    /// By kind and name: the last resize or deletion taint that an autoscaler wrote.
+    pub ordered: BTreeMap<(Kind, String), Arc<Object>>,
     /// By set: an autoscaler's decrease that the set's controller has yet to carry out.
     pub lowerings: BTreeMap<String, Lowering>,
     /// The pods that stand in for evicted ones.
@@ -97,7 +97,7 @@ impl World {
             serial: 0,
             due: BTreeMap::new(),
             stalled: BTreeMap::new(),
-            resized: BTreeMap::new(),
+            ordered: BTreeMap::new(),
             lowerings: BTreeMap::new(),
             successors: BTreeSet::new(),
             writes: 0,

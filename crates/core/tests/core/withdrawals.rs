@@ -159,7 +159,7 @@ fn a_group_grows_past_stuck_deletions_and_then_takes_the_excess_back() {
 #[test]
 fn a_node_whose_taint_was_lifted_is_room_at_once() {
     let (mut cluster, mut config) = (Snapshot::default(), Config::default());
-    config.scale_down.node.unneeded_time = Duration::ZERO;
+    config.scale_down.unneeded_time = Duration::ZERO;
     cluster.add_running(group("g", 0, 5), 1);
     let (first, memory) = plan(&cluster, &config, Memory::default(), NOW);
     assert!(first.actions.iter().any(|action| matches!(action, Action::Taint { .. })), "{:?}", first.actions);
