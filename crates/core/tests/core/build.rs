@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bellows_core::model::*;
-use bellows_core::{Snapshot, Time};
+use bellows_core::{Action, Snapshot, Time};
 
 /// Long after every object was created.
 pub const NOW: Time = Time(1_000_000_000);
@@ -198,4 +198,8 @@ impl Fill for Snapshot {
     fn add(&mut self, id: ObjectId, object: Object) {
         self.put(id, object);
     }
+}
+
+pub fn grows(actions: &[Action]) -> bool {
+    actions.iter().any(|action| matches!(action, Action::Grow { .. }))
 }

@@ -2,6 +2,8 @@
 
 mod build;
 mod checker;
+mod cluster_api;
+mod counting;
 mod dice;
 mod large;
 mod properties;

@@ -1,4 +1,4 @@
-//! Small clusters on which the planner has been wrong.
+//! Edge cases of spread, namespace selectors and GPU limits.
 
 use bellows_core::model::*;
 use bellows_core::{Config, Memory, Plan, Snapshot, check, plan};

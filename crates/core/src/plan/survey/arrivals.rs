@@ -34,6 +34,7 @@ impl Fleet<'_> {
             }
         }
         self.judge_missing(config, desk, &mut tally);
+        self.withdrawing |= self.has_surplus() && !self.rollout;
         self.counts.unregistered = self.booting;
         self.booting = self.booting.saturating_sub((self.members.len() as u32).saturating_sub(self.replicas));
         if self.group.scaling == Scaling::Paused {

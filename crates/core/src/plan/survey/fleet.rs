@@ -39,7 +39,7 @@ pub(in crate::plan) struct Fleet<'a> {
     pub lingering: u32,
     /// The uids of machines that a lowered count is about to delete.
     pub departing: Vec<Str>,
-    /// Raising the count now would keep one of those, instead of making a new one.
+    /// Raising the count now would keep a machine that is about to go, instead of making a new one.
     pub withdrawing: bool,
     /// The members that its controller would delete as readily as one that we mark. Our own stray marks pass.
     pub rivals: Vec<&'a Machine>,

@@ -17,13 +17,10 @@ use world::World;
 
 use crate::build::Fill;
 
-/// Seeds beyond the default ones that have found a fault. They hold for as long as the generator stays as it is.
-const FINDERS: [u64; 0] = [];
-
 fn worlds() -> impl Iterator<Item = World> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first = setting("BELLOWS_SEED", 0);
-    (first..first + setting("BELLOWS_SEEDS", 40)).chain(FINDERS).map(generate::world)
+    (first..first + setting("BELLOWS_SEEDS", 40)).map(generate::world)
 }
 
 /// Plays an eventful hour or so. `before_pass` sees the world just before each pass.
@@ -69,15 +66,18 @@ fn neither_the_order_of_arrival_nor_detail_changes_a_plan() {
 
 #[test]
 fn nothing_is_due_before_the_wake_up() {
-    let look_ahead = |world: &mut World| {
+    let mut timers = 0;
+    let mut look_ahead = |world: &mut World| {
         let (first, memory) = plan(&world.snapshot, &world.config, world.memory.clone(), world.now);
         if first.actions.is_empty() {
+            timers += u32::from(first.wake_at.is_some());
             let just_before = first.wake_at.map_or(world.now + Duration::from_secs(86_400), |at| Time(at.0 - 1));
             let later = plan(&world.snapshot, &world.config, memory, just_before).0;
             assert_eq!(later.actions, [], "{}", world.story());
         }
     };
-    worlds().for_each(|mut world| drop(play(&mut world, look_ahead)));
+    worlds().for_each(|mut world| drop(play(&mut world, &mut look_ahead)));
+    assert!(timers > 0);
 }
 
 fn buys_for_pods(action: &Action) -> bool {
