@@ -10,14 +10,15 @@ mod objects;
 mod pods;
 mod real_dumps;
 mod resources;
+mod shared;
 mod units;
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bellows_core::model::Object;
 use bellows_ingest::Decoder;
 use serde_json::Value;
+use shared::shared;
 
 /// One object of every kind that bellows reads, which together make a small cluster with nothing missing.
 const CLUSTER: &str = include_str!("cluster.yaml");
@@ -52,13 +53,4 @@ macro_rules! decoded {
             other => panic!("decoded as {other:?}"),
         }
     };
-}
-
-/// A path below `../shared`, or `None` with a notice that the test runner does not swallow.
-fn shared(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(path);
-    if !path.exists() {
-        std::io::stderr().write_all(format!("SKIPPED: {} is absent\n", path.display()).as_bytes()).unwrap();
-    }
-    path.exists().then_some(path)
 }

@@ -1,6 +1,6 @@
 //! A real cluster as the start.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bellows_core::{Snapshot, Time};
@@ -10,6 +10,7 @@ use bellows_simulator::{Options, Pass, Scenario};
 use serde_json::json;
 
 use crate::rig::*;
+use crate::shared::shared;
 
 /// A snapshot file of the cluster that a case ends with.
 fn snapshot_of(case: Case, duration: &str) -> Scenario {
@@ -29,7 +30,7 @@ fn what_if(mut scenario: Scenario, change: Change) -> Played {
 fn shop() -> Scenario {
     let groups = [group("g", 1, 9, 2), group("empty", 0, 2, 0).labelled("pool", "batch")];
     let workloads = [deployment("web", 4, "1500m"), deployment("batch", 1, "1").selecting("pool", "nowhere")];
-    let daemon = of_kind("DaemonSet", deployment("agent", 0, "600m"));
+    let daemon = of_kind("DaemonSet", deployment("agent", 0, "300m"));
     let rest = [daemon, budget("web", json!({ "maxUnavailable": 0 }))];
     snapshot_of(case(groups.into_iter().chain(workloads).chain(rest)), "1m")
 }
@@ -51,6 +52,7 @@ fn a_snapshot_s_workloads_scale_and_its_groups_give_nodes_like_those_they_have()
 fn a_snapshot_s_budgets_go_on_holding() {
     let played = what_if(shop(), Change::Scale("web".into(), 2));
     assert_eq!((played.final_sizes(), played.run.summary.evictions), (vec![0, 2], 0));
+    assert_says(played.last().why_it_stays(&node(1)), &["budget default/web"]);
 }
 
 #[test]
@@ -61,8 +63,8 @@ fn machines_that_were_booting_join_and_nothing_is_bought_again() {
 
 #[test]
 fn every_public_dump_plays() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/dumps");
-    let Ok(entries) = std::fs::read_dir(&folder) else { return eprintln!("SKIPPED: {} is absent", folder.display()) };
+    let Some(folder) = shared("data/dumps") else { return };
+    let entries = std::fs::read_dir(folder).unwrap();
     let dumps: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
     assert!(!dumps.is_empty());
     // One must-gather stands for the three.

@@ -16,8 +16,10 @@ fn every_example_meets_its_expectations() {
     assert!(names.len() >= 7);
     for name in names {
         let mut scenario = example(&name);
-        // The checker is slow, and an example of days has no expectations to lose.
+        // The checker is slow. A shorter run drops the expectations, so there must be none to lose.
         if scenario.duration() > Duration::from_hours(24) {
+            let text = std::fs::read_to_string(examples().join(&name).join("scenario.yaml")).unwrap();
+            assert!(!text.contains("expect:"), "{name} is too long for its expectations to be checked");
             scenario.set_duration(Duration::from_hours(5));
         }
         assert_eq!(play(&scenario).run.failures(), [""; 0], "{name}");

@@ -1,10 +1,9 @@
 //! Load over time, and traces.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::rig::*;
+use crate::shared::shared;
 
 /// With no group that can grow, every pod shows as pending.
 fn pending_under(load: Value, duration: &str, quarters: [usize; 5]) -> [u32; 5] {
@@ -70,10 +69,7 @@ fn an_evicted_task_starts_afresh() {
 
 #[test]
 fn a_day_of_the_openb_trace_finds_its_nodes() {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/openb/openb_pod_list_default.csv");
-    if !file.exists() {
-        return eprintln!("SKIPPED: {} is absent", file.display());
-    }
+    let Some(file) = shared("data/openb/openb_pod_list_default.csv") else { return };
     let types = ["m6i.16xlarge", "g5.8xlarge", "g5.24xlarge", "g5.48xlarge"];
     let groups = types.map(|name| group(name, 0, 100, 0).of_type(name));
     let played = case(groups).with(json!({ "load": [{ "trace": { "file": file, "skip": "130d" } }] })).play("1d");

@@ -11,3 +11,5 @@ mod mutations;
 mod policy;
 mod rig;
 mod scheduling;
+#[path = "../../../ingest/tests/ingest/shared.rs"]
+mod shared;

@@ -44,7 +44,7 @@ fn assert_survives(intact: &str, seed: u64, try_out: impl Fn(&str) -> anyhow::Re
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| try_out(&text)));
         counts[usize::from(result.unwrap_or_else(|_| panic!("a panic on:\n{text}")).is_ok())] += 1;
     }
-    assert!(counts.iter().all(|count| *count >= ROUNDS / 30), "refused and taken: {counts:?}");
+    assert!(counts.iter().all(|count| *count >= (counts[0] + counts[1]) / 30), "refused and taken: {counts:?}");
 }
 
 fn small() -> Case {

@@ -1,0 +1,11 @@
+//! Short builders for scenarios, and questions to ask of a played one.
+//!
+//! A node has 4 CPU, 16Gi and 110 pods to give, runs no DaemonSet, and is ready three minutes after it is ordered.
+
+mod case;
+mod manifests;
+mod played;
+
+pub use case::*;
+pub use manifests::*;
+pub use played::*;
