@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use bellows_simulator::Scenario;
 use bellows_simulator::scenario::Period;
+use bellows_simulator::{Options, Scenario};
 use serde_json::{Value, json};
 
 use super::{Edit, Played, play};
