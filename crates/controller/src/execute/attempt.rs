@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::doubt::Doubt;
 use super::live::{Live, node_id};
 use super::{Shared, Stop};
-use crate::api::{ApiError, Endpoint, WRITE_LIFE};
+use crate::api::{ApiError, Endpoint};
 
 pub(super) struct Attempt<'a> {
     pub shared: &'a Shared,
@@ -89,7 +89,7 @@ impl Attempt<'_> {
         for gone in machines {
             wrote |= self.edit(live, &gone.machine, edit::mark).await.map_err(|stop| match stop {
                 // Whatever became of the mark, the replicas were not lowered.
-                Stop::Over(Outcome::Unknown(why)) => Stop::stale(why),
+                Stop::Unanswered(Outcome::Unknown(why)) => Stop::Unanswered(Outcome::Stale(why)),
                 other => other,
             })?;
         }
@@ -111,7 +111,7 @@ impl Attempt<'_> {
             written = self.write(kind, Method::PUT, &path, &group).await?;
         }
         written.map_err(|error| match Stop::writing(error.clone()) {
-            Stop::Over(Outcome::Unknown(_)) => Stop::InDoubt(Box::new(Doubt { resize: resize.clone(), error })),
+            Stop::Unanswered(_) => Stop::InDoubt(Box::new(Doubt { resize: resize.clone(), error })),
             stop => stop,
         })
     }
@@ -177,13 +177,7 @@ impl Attempt<'_> {
         if Instant::now() >= self.expires {
             return Err(Stop::too_old());
         }
-        let too_late = Instant::now() + WRITE_LIFE;
-        let written = self.shared.servers.of(kind).write(method, path, body).await.map(drop);
-        if written.as_ref().is_err_and(|error| error.code().is_none_or(|code| code >= 500)) {
-            let mut until = self.shared.unsettled_until.lock().unwrap();
-            *until = too_late.max(*until);
-        }
-        Ok(written)
+        Ok(self.shared.servers.of(kind).write(method, path, body).await.map(drop))
     }
 }
 

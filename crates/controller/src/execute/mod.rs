@@ -6,17 +6,18 @@ mod live;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use attempt::Attempt;
 use bellows_core::{Action, Config, Outcome};
+use futures::FutureExt;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::api::{ApiError, DEADLINE};
+use crate::api::{ApiError, DEADLINE, WRITE_LIFE};
 use crate::clock::Clock;
 use crate::lease::Permit;
 use crate::scope::{Scope, Servers};
@@ -32,8 +33,6 @@ struct Shared {
     permit: Permit,
     clock: Clock,
     paused: AtomicBool,
-    /// Until when a write that had no clear answer may still land.
-    unsettled_until: Mutex<Instant>,
     /// Growth has its own lane, so that no number of evictions delays it.
     lanes: [Semaphore; 2],
 }
@@ -48,9 +47,9 @@ pub(crate) struct Executor {
 impl Executor {
     pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
         let lanes = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
-        let (paused, unsettled_until) = (AtomicBool::new(false), Mutex::new(Instant::now()));
+        let paused = AtomicBool::new(false);
         Executor {
-            shared: Arc::new(Shared { servers, scope, permit, clock, paused, unsettled_until, lanes }),
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused, lanes }),
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
         }
@@ -73,6 +72,7 @@ impl Executor {
                 Ok(()) => Outcome::Done,
                 Err(Stop::Conflict(why)) => Outcome::Stale(why),
                 Err(Stop::Over(outcome)) => outcome,
+                Err(Stop::Unanswered(outcome)) => sleep(WRITE_LIFE).map(|()| outcome).await,
                 Err(Stop::InDoubt(doubt)) => doubt.resolve(&shared).await,
             };
             (serial, outcome)
@@ -81,7 +81,7 @@ impl Executor {
 
     /// Whether no write of ours can still land.
     pub fn is_settled(&self) -> bool {
-        self.running.is_empty() && *self.shared.unsettled_until.lock().unwrap() <= Instant::now()
+        self.running.is_empty()
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Action> {
@@ -112,6 +112,8 @@ async fn persist(attempt: &Attempt<'_>) -> Result<(), Stop> {
 /// Why an attempt ended early.
 enum Stop {
     Conflict(String),
+    /// The action counts as running until its write can no longer land, so that nothing is built on either result.
+    Unanswered(Outcome),
     InDoubt(Box<doubt::Doubt>),
     Over(Outcome),
 }
@@ -144,7 +146,7 @@ impl Stop {
             {
                 Outcome::Failed(why)
             }
-            _ => Outcome::Unknown(why),
+            _ => return Stop::Unanswered(Outcome::Unknown(why)),
         })
     }
 }

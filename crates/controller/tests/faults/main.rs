@@ -46,6 +46,9 @@ fn check(cases: impl Iterator<Item = (u64, Setup)> + Send, prints: bool) -> BTre
                 eprintln!("seed {seed}{crash} breaks {rule:?}: {why}");
                 failures.lock().unwrap().push(seed);
             }
+            if (seed + 1) % 5000 == 0 {
+                eprintln!("seed {seed} is done");
+            }
             record
                 .counts
                 .into_iter()

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use bellows_platform::manifest::{annotation, items, name};
+use bellows_platform::manifest::{annotation, items};
 use hyper::Method;
 use serde_json::Value;
 
@@ -16,8 +16,8 @@ use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SECOND, SO
 use crate::storm::FOREIGN_MARK;
 use crate::world::{Process, World};
 
-/// How long a write without a clear answer is waited for, and then kept from being tried again.
-const DOUBT: i64 = 25 * SECOND;
+/// How long a write without a clear answer may still land, and is then looked for in the watch.
+const DOUBT: i64 = 23 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
@@ -56,9 +56,6 @@ impl World {
             (&Method::POST, _) => true,
             _ => false,
         };
-        if is_closed(&call.body) {
-            self.processes[call.process].tainting.insert(name(&call.body).into(), self.store.now());
-        }
         if call.kind == Some(Kind::Pod) && call.body["kind"] != "Eviction" {
             self.fail(Rule::PlaceToGo, format!("{call} is no eviction"));
         } else if !is_conditional {
@@ -66,6 +63,31 @@ impl World {
         } else if call.kind != Some(Kind::Lease) {
             self.judge_leading(call);
         }
+    }
+
+    /// As any request of an action is sent, which will take `took`. A taint begins with a read, and so does its undoing.
+    pub fn note_doubt(&mut self, call: &Call, took: i64) {
+        let (now, doubts) = (self.store.now(), &mut self.processes[call.process].doubts);
+        let Some(key) = call.kind.map(|kind| (kind, call.name.clone())) else { return };
+        let known = doubts.get(&key).copied().filter(|until| now < *until);
+        if is_closed(&call.body) || (key.0 == Kind::Machine && mark(&call.body).is_some()) {
+            doubts.insert(key, now + took + DOUBT);
+        } else if key.0 == Kind::Node && !key.1.is_empty() && (took > SECOND || known.is_some()) {
+            doubts.insert(key, (now + took + 2 * SECOND).max(known.unwrap_or(0)));
+        }
+    }
+
+    /// A node whose taint may yet land is no room to count on, nor is the successor of a machine that is being withdrawn.
+    fn nodes_in_doubt(&self, call: &Call) -> usize {
+        let is_in_doubt = |kind, name: &str| {
+            let object = self.store.current.get(kind, name);
+            match kind {
+                Kind::Node => object.is_some_and(|node| node.is_open()),
+                _ => object.is_none_or(|machine| machine.deleting),
+            }
+        };
+        let doubts = self.processes[call.process].doubts.iter();
+        doubts.filter(|((kind, name), until)| **until > call.decided && is_in_doubt(*kind, name)).count()
     }
 
     fn judge_leading(&mut self, call: &Call) {
@@ -88,7 +110,6 @@ impl World {
         if !call.is_acting() {
             return;
         }
-        self.processes[call.process].tainting.remove(&old.name);
         let (from, to) = (old.replicas(), new["spec"]["replicas"].as_u64().unwrap_or(0) as usize);
         let what = match (kind, old.has_taint(DELETION_TAINT), is_closed(new)) {
             (Kind::Group, ..) => ["shrink", "grow"][usize::from(to > from)],
@@ -120,9 +141,7 @@ impl World {
         }
         // A clock that jumps ahead makes a machine look overdue.
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
-        // A node whose taint may yet land is no room to count on.
-        let in_doubt = self.processes[call.process].tainting.values().filter(|sent| **sent + DOUBT > call.decided);
-        let doubtful = in_doubt.count() * seats;
+        let doubtful = self.nodes_in_doubt(call) * seats;
         let room = |view: &View| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
         if self.always(call, |view| view.pods_on("").count() <= room(view)) {
             self.fail(Rule::PaidOnce, format!("{call} to {to} buys a node that no pod needs"));
@@ -180,6 +199,9 @@ impl World {
         if to < set.bound("min") {
             self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
         }
+        self.processes[call.process]
+            .doubts
+            .retain(|(kind, name), _| *kind == Kind::Node || !name.starts_with(&set.name));
         let looked = self.processes[call.process].looked.get(&set.name).copied().unwrap_or(0);
         let mut look = self.store.view_at([looked; KINDS.len()]);
         // A chosen machine is read again by name, and somebody else may have marked it by then.

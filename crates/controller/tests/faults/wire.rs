@@ -113,6 +113,7 @@ impl World {
                 *since = now;
             }
             (call.decided, *until) = (*since, (now + took).max(*until));
+            self.note_doubt(call, took);
         }
         if call.is_write() {
             self.tamper(call);

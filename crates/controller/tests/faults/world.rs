@@ -68,8 +68,8 @@ pub struct Process {
     pub busy: (i64, i64),
     /// By set: the version at which it last listed the machines.
     pub looked: BTreeMap<String, u64>,
-    /// By node: when it last sent a deletion taint that has not landed.
-    pub tainting: BTreeMap<String, i64>,
+    /// By node or machine: until when it may be closing or marking it, for all that it knows.
+    pub doubts: BTreeMap<(Kind, String), i64>,
     /// The versions of single objects that it was given.
     pub read: BTreeSet<u64>,
 }

@@ -54,6 +54,8 @@ pub(crate) struct Removal {
     pub empty: bool,
     /// When the watch first showed the taint.
     pub tainted: Option<Time>,
+    /// The taint may be on the node, and the watch has yet to show it.
+    pub unseen: bool,
     /// The last sign that the removal is getting somewhere.
     pub progress: Time,
     /// How many pods held the node at the last look.
@@ -69,6 +71,7 @@ impl Removal {
             cause,
             empty,
             tainted: None,
+            unseen: false,
             progress: now,
             holders: 0,
             evicted: BTreeSet::new(),
@@ -167,7 +170,19 @@ impl Memory {
                     self.fail_removal(&node.uid, outcome);
                 }
             }
-            Action::Taint { node, .. } => self.fail_removal(&node.uid, outcome),
+            Action::Taint { node, .. } => {
+                self.fail_removal(&node.uid, outcome);
+                if let (Some(removal), Outcome::Done | Outcome::Unknown(_)) =
+                    (self.removals.get_mut(&node.uid), outcome)
+                {
+                    removal.unseen = removal.tainted.is_none();
+                }
+            }
+            Action::Release { node, .. } => {
+                if let (Some(removal), Outcome::Done) = (self.removals.get_mut(&node.uid), outcome) {
+                    removal.unseen = false;
+                }
+            }
             Action::Evict { pod, .. } if *outcome == Outcome::Done => {
                 for removal in self.removals.values_mut().filter(|removal| removal.evicted.contains(&pod.uid)) {
                     removal.progress = now;
@@ -178,7 +193,7 @@ impl Memory {
                     removal.evicted.remove(&pod.uid);
                 }
             }
-            Action::Unmark { .. } | Action::Release { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
+            Action::Unmark { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
         }
     }
 

@@ -1,7 +1,9 @@
 //! Orders around machines that are given up or about to go.
 
+use std::time::Duration;
+
 use bellows_core::model::*;
-use bellows_core::{Action, Config, Memory, Snapshot, plan};
+use bellows_core::{Action, Config, Memory, Outcome, Snapshot, plan};
 
 use crate::build::*;
 
@@ -52,4 +54,24 @@ fn a_machine_counts_against_the_limit_until_its_withdrawal_is_confirmed() {
     // Deleted by somebody else, it is replaced unless our order lands first.
     cluster.remove(&ObjectId::new(Kind::Machine, key("sick-0")));
     assert_eq!(plan(&cluster, &config, memory, NOW).0.actions, []);
+}
+
+#[test]
+fn a_taint_that_the_watch_does_not_show_is_lifted_before_its_node_counts_as_room() {
+    for outcome in [Outcome::Done, Outcome::Unknown("connection reset".into())] {
+        let (mut cluster, mut config) = (Snapshot::default(), Config::default());
+        config.scale_down.unneeded_time = Duration::ZERO;
+        cluster.add_running(group("g", 0, 5), 1);
+        let (first, mut memory) = plan(&cluster, &config, Memory::default(), NOW);
+        let taint = first.actions.iter().find(|action| matches!(action, Action::Taint { .. })).unwrap();
+        memory.record(taint, &outcome, &config, NOW);
+
+        let later = NOW + Duration::from_secs(300);
+        let (second, mut memory) = plan(&cluster, &config, memory, later);
+        let [release @ Action::Release { .. }] = &second.actions[..] else { panic!("{:?}", second.actions) };
+        cluster.add_pod(pod("web-0", 3000));
+        assert!(grows(&plan(&cluster, &config, memory.clone(), later).0.actions));
+        memory.record(release, &Outcome::Done, &config, later);
+        assert!(!grows(&plan(&cluster, &config, memory, later).0.actions));
+    }
 }

@@ -53,14 +53,20 @@ impl<'a> Sweep<'_, 'a> {
                 }
                 None => continue,
             };
-            if !tainted && node.removal_note.is_none() && !self.desk.is_busy(&Subject::Taint(node.uid.clone())) {
-                if let Some(why) = removal.undoing.take().or(removal.tainted.map(|_| Abandonment::TaintLifted)) {
-                    self.hold_off(slot, why);
-                }
-                continue;
-            }
             if tainted {
                 removal.tainted.get_or_insert(now);
+                removal.unseen = false;
+            } else if !view.has_removal_note && !self.desk.is_busy(&Subject::Taint(node.uid.clone())) {
+                if !removal.unseen {
+                    if let Some(why) = removal.undoing.take().or(removal.tainted.map(|_| Abandonment::TaintLifted)) {
+                        self.hold_off(slot, why);
+                    }
+                    continue;
+                }
+                // The node looks open and may not be. It is no room for anybody until the taint is surely off.
+                removal
+                    .undoing
+                    .get_or_insert(Abandonment::WriteFailed { message: "the taint did not show in time".into() });
             }
             if view.state != NodeState::Deleting {
                 self.verdicts[slot] = Some(NodeVerdict::Removing { step: RemovalStep::Tainting });
@@ -161,7 +167,7 @@ impl<'a> Sweep<'_, 'a> {
     fn undo(&mut self, slot: SlotId, removal: &mut Removal, why: Abandonment) -> RemovalStep {
         let view = &self.survey.nodes[slot];
         removal.undoing = Some(why.clone());
-        let marked = view.has_removal_note || view.has_deletion_taint;
+        let marked = view.has_removal_note || view.has_deletion_taint || removal.unseen;
         if marked && !matches!(self.survey.hold, Some(Hold::Unsynced { .. })) {
             self.desk.issue(Action::Release { node: view.node.into(), uncordon: self.survey.config.drain.cordon, why });
         }
