@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::time::Span;
+use bellows_ingest::flags;
 use serde_json::Value;
 
 use crate::scenario::{Change, Period, Step};
@@ -66,7 +67,7 @@ pub fn frontier(runs: &[Run]) -> Vec<&Run> {
 /// Reads `PATH=VALUE`, whose value is YAML, or a flag of the autoscaler with or without its leading dashes.
 pub fn setting(text: &str) -> Result<Change> {
     // No field has a dash in its first name.
-    if text.starts_with("--") || text.split(['=', '.']).next().is_some_and(|first| first.contains('-')) {
+    if text.split(['=', '.']).next().is_some_and(|first| first.contains('-') || flags::exists(first)) {
         return Ok(Change::Flags(vec![format!("--{}", text.trim_start_matches('-'))]));
     }
     let (path, value) = text.split_once('=').with_context(|| format!("{text:?} has no value; write PATH=VALUE"))?;

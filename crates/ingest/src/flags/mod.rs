@@ -280,3 +280,8 @@ fn split(argument: &str) -> Result<Option<(&'static Flag, Option<&str>)>, FlagEr
         }
     }
 }
+
+/// Whether a flag has this name, which is given without its dashes.
+pub fn exists(name: &str) -> bool {
+    table::all().any(|flag| flag.name == name)
+}

@@ -84,7 +84,10 @@ impl World {
                 self.run_until(due, watch)?;
                 samples.push(self.sample());
             }
-            self.run_until(end, watch)?;
+            // Steps of one instant reach the autoscaler together, unless its answer to the first is expected.
+            if step.at < end || index + 1 == steps.len() || step.expect.is_some() {
+                self.run_until(end, watch)?;
+            }
             let result = self.result_since(&before);
             let mismatches =
                 step.expect.iter().flat_map(|expect| expect.mismatches(&result, self.longest_wait())).collect();

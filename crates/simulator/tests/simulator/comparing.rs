@@ -42,3 +42,13 @@ fn a_sweep_finds_the_settings_that_trade_cost_against_wait_and_gives_them_as_man
     let applied = case([group("g", 0, 5, 0), deployment("task", 0, "3"), best[0].settings[0].clone()]);
     assert_eq!(applied.with(json!({ "load": [bursts] })).play("12h").run.summary.cost, best[0].summary.cost);
 }
+
+#[test]
+fn a_variant_is_in_force_before_the_autoscaler_answers_a_step_of_the_same_instant() {
+    let steps = json!({ "steps": [{ "at": "0s", "scale": { "web": 4 } }] });
+    let scenario = case([group("g", 0, 5, 0), deployment("web", 0, "3")]).with(steps).read("10m").unwrap();
+    let axes = ["max-nodes-total=2".to_owned(), "expander=least-waste".to_owned()];
+    let runs = play_all(&scenario, &sweep(&axes, Duration::ZERO).unwrap(), false, |_| {}).unwrap();
+    let added = runs.iter().map(|run| run.steps.iter().map(|step| step.added).sum::<u64>());
+    assert_eq!(added.collect::<Vec<_>>(), [4, 2]);
+}
