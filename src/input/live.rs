@@ -93,14 +93,16 @@ impl Reader {
     async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<(String, String)> {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
         let resources = self.settings(resources).await?;
-        let is_operated = resources > Some(0);
+        let platform = Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures");
+        let platform = self.settings(platform).await?;
+        // Elsewhere than on OpenShift, the operator may be installed in any namespace.
+        let is_operated = resources > Some(0) && platform.is_some();
         let deployments = Collection::new("apps/v1", "Deployment", "deployments");
         self.settings(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments })
             .await?;
         self.settings(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers"))
             .await?;
-        let platform = Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures");
-        let is_openshift = self.settings(platform).await?.or(resources).is_some();
+        let is_openshift = platform.or(resources).is_some();
         self.settings(Collection::new("config.openshift.io/v1", "Scheduler", "schedulers")).await?;
 
         let context = std::mem::take(&mut self.settings).finish().context;

@@ -84,10 +84,18 @@ async fn helm_installs_it_on_plain_kubernetes() {
     assert_eq!(certificate().await["data"], first["data"]);
 
     let operator = Pod::operator(&site, "scaling").await;
-    let _autoscaler = scales(&site, "scaling", workers()).await;
+    let autoscaler = scales(&site, "scaling", workers()).await;
     let deployment = get(&site, "/apis/apps/v1/namespaces/scaling/deployments", AUTOSCALER).await;
     assert_eq!(container(&deployment)["image"], "example/bellows:1");
     assert_eq!(items(&container(&deployment)["args"]).last().unwrap(), "--cluster-name=a b");
+
+    let misplaced = site.user.feed("bellows config policy describe", "");
+    assert!(misplaced.err.contains("add -n scaling"), "{misplaced:?}");
+    let names = "pause=true minimums='[{group: wokers, min: 2}]'";
+    assert_eq!(site.user.feed(&format!("bellows config policy set {names} -n scaling"), "").err, "");
+    assert!(site.user.run("bellows explain").contains("the policy pauses all scaling"));
+    let warns = async || autoscaler.child.log().contains(r#"names the group "wokers", which does not exist"#);
+    eventually("a warning of the misspelt group", true, warns).await;
 
     // The API server would reach the webhook by its Service's name, and trust what the operator registered.
     let registered = get(&site, WEBHOOKS, "autoscaling.openshift.io").await;

@@ -63,8 +63,22 @@ pub(crate) fn review(mirror: &Mirror, policy: &mut PolicyText, config: &mut Arc<
     if !mirror.is_policy_hidden() {
         policy.review(mirror.config_maps.get(CONFIG_MAP), config, observer);
     }
+    review_group_names(mirror, config, observer);
     if config.scale_up.expanders.contains(&Expander::Priority) {
         review_priorities(mirror, observer);
+    }
+}
+
+/// A misspelt name would drop a minimum or a price without a sign.
+fn review_group_names(mirror: &Mirror, config: &Config, observer: &mut Observer) {
+    let (snapshot, policy) = (&mirror.snapshot, &config.policy);
+    if snapshot.unsynced().any(Kind::is_group) {
+        return;
+    }
+    let names = policy.minimums.iter().map(|minimum| &minimum.group).chain(policy.prices.groups.keys());
+    for name in names.filter(|name| snapshot.groups().all(|group| group.id.key.name != **name)) {
+        let message = format!("The policy names the group {name:?}, which does not exist");
+        observer.voice.complain(mirror.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
     }
 }
 

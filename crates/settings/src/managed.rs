@@ -25,7 +25,7 @@ impl Session<'_> {
             // To ignore the name would be to change whichever cluster the kubeconfig happens to point at.
             ensure!(
                 self.options.cluster.is_none(),
-                "--cluster is for managed clusters, and this is none; use --context"
+                "--cluster is for managed clusters, and this one is not managed; use --context"
             );
             return Ok(None);
         }

@@ -95,11 +95,14 @@ impl Context {
             Some(resource) => {
                 // Feature gates show only in what the operator made of them.
                 let passes = |flag| running.into_iter().flatten().any(|argument| argument.starts_with(flag));
-                let installation = Installation {
+                let mut installation = Installation {
                     cluster_api: passes("--node-group-auto-discovery="),
                     provisioning_requests: passes("--enable-provisioning-requests=true"),
                     ..Installation::on(self.platform.as_ref().map_or("", |platform| &platform.cloud))
                 };
+                if let Some(deployment) = &self.deployment {
+                    installation.namespace = deployment.key.namespace.to_string();
+                }
                 // The operator passes no setting of a scale-down that is off, but they count once it is turned on.
                 let mut resource = resource.clone();
                 let was_on = resource.spec.scale_down.as_mut().map(|down| std::mem::replace(&mut down.enabled, true));

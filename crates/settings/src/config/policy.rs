@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bellows_controller::Endpoint;
+use bellows_controller::{Collection, Endpoint};
+use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_core::report::printable;
 use bellows_ingest::{manifests, policy};
@@ -57,7 +58,18 @@ fn tree(written: &str) -> Result<Value> {
     Ok(documents.into_iter().next().unwrap_or_else(|| json!({})))
 }
 
+/// A pause in the wrong namespace pauses nothing. Not everybody may look into the others, so this only warns.
+async fn warn_of_other_namespace(session: &Session<'_>) {
+    let statuses = session.list(&Collection::new("v1", "ConfigMap", "configmaps").named(STATUS_CONFIG_MAP)).await;
+    let homes: Vec<_> = statuses.iter().flatten().map(|status| text(&status["metadata"]["namespace"])).collect();
+    let namespace = &*session.options.namespace;
+    if let Some(home) = homes.first().filter(|_| !homes.contains(&namespace)) {
+        eprintln!("warning: the autoscaler reads its policy in {home}, not in {}; add -n {home}", printable(namespace));
+    }
+}
+
 async fn stored(session: &Session<'_>) -> Result<Value> {
+    warn_of_other_namespace(session).await;
     let path = Endpoint::core("configmaps").object(&session.options.namespace, CONFIG_MAP);
     Ok(session.find(&path).await?.unwrap_or_default())
 }
