@@ -68,6 +68,13 @@ impl World {
     /// As any request of an action is sent, which will take `took`. A taint begins with a read, and so does its undoing.
     pub fn note_doubt(&mut self, call: &Call, took: i64) {
         let (now, doubts) = (self.store.now(), &mut self.processes[call.process].doubts);
+        // So does a shrink, which is for machines that are closed or given up.
+        let view = &self.store.current;
+        let may_go = |machine: &&Arc<Object>| view.get(Kind::Node, &machine.node).is_none_or(|node| !node.is_open());
+        for machine in view.all(Kind::Machine).filter(|machine| took > SECOND && !machine.deleting).filter(may_go) {
+            let until = doubts.entry((Kind::Machine, machine.name.clone())).or_default();
+            *until = (now + took + 2 * SECOND).max(*until);
+        }
         let Some(key) = call.kind.map(|kind| (kind, call.name.clone())) else { return };
         let known = doubts.get(&key).copied().filter(|until| now < *until);
         if is_closed(&call.body) || (key.0 == Kind::Machine && mark(&call.body).is_some()) {

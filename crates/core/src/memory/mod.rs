@@ -101,6 +101,8 @@ pub(crate) struct Miss {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
     Group(ObjectId),
+    /// Taking back a group's failed machines.
+    Withdrawal(ObjectId),
     Machine(Str),
     Taint(Str),
     Release(Str),
@@ -166,6 +168,8 @@ impl Memory {
                 let group = self.groups.entry(resize.group.clone()).or_default();
                 group.settle_order(outcome, now);
                 group.grown = None;
+                // It comes first in a pass, so a withdrawal that keeps failing would keep the group from ever growing.
+                self.quiet_until.insert(Subject::Withdrawal(resize.group.clone()), now + 2 * pause);
                 for node in machines.iter().filter_map(|gone| gone.node.as_ref()) {
                     self.fail_removal(&node.uid, outcome);
                 }

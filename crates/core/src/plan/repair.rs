@@ -12,11 +12,15 @@ pub(super) fn withdraw_failed(survey: &Survey<'_>, desk: &mut Desk) {
         return;
     }
     for fleet in survey.fleets.iter().filter(|fleet| !fleet.rollout) {
+        let has_work = fleet.never_created > 0 || !fleet.failed.is_empty();
+        if !has_work || desk.is_busy(&Subject::Withdrawal(fleet.group.id.clone())) {
+            continue;
+        }
         let spare = fleet.replicas.saturating_sub(fleet.min);
         if fleet.never_created > 0 && spare > 0 {
             let resize = fleet.resize(fleet.replicas - fleet.never_created.min(spare));
             resize.into_iter().for_each(|resize| _ = desk.issue(Action::Shrink { resize, machines: Vec::new() }));
-        } else if !fleet.failed.is_empty() {
+        } else {
             let mut machines = fleet.failed.clone();
             machines
                 .sort_by_key(|gone| !fleet.members.iter().any(|m| m.machine.uid == gone.uid && m.machine.goes_first()));

@@ -75,3 +75,15 @@ fn a_taint_that_the_watch_does_not_show_is_lifted_before_its_node_counts_as_room
         assert!(!grows(&plan(&cluster, &config, memory, later).0.actions));
     }
 }
+
+#[test]
+fn a_withdrawal_that_keeps_failing_leaves_the_group_a_turn_to_grow() {
+    let (mut cluster, config) = (with_overdue_machine(1, None), Config::default());
+    cluster.add_group(Group { replicas: 1, ..group("sick", 0, 2) });
+    let (first, mut memory) = plan(&cluster, &config, Memory::default(), NOW);
+    let [shrink @ Action::Shrink { .. }] = &first.actions[..] else { panic!("{:?}", first.actions) };
+    memory.record(shrink, &Outcome::Failed("forbidden".into()), &config, NOW);
+    let after = |seconds| plan(&cluster, &config, memory.clone(), NOW + Duration::from_secs(seconds)).0.actions;
+    assert!(matches!(after(10)[..], [Action::Grow { .. }]), "{:?}", after(10));
+    assert!(matches!(after(20)[..], [Action::Shrink { .. }]), "{:?}", after(20));
+}
