@@ -6,6 +6,7 @@ mod api;
 mod cluster;
 #[path = "../../../core/tests/core/dice.rs"]
 mod dice;
+mod doubts;
 mod rest;
 mod rules;
 mod run;

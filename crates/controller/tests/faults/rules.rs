@@ -12,12 +12,9 @@ use serde_json::Value;
 use crate::cluster::{FOREIGN_CORDON, STARTING};
 use crate::server::Call;
 use crate::setup::{ALIEN, GARBLED, PROVISION_TIME, Sickness};
-use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SECOND, SOFT_TAINT, Versions, View, mark};
+use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View, mark};
 use crate::storm::FOREIGN_MARK;
 use crate::world::{Process, World};
-
-/// How long a write without a clear answer may still land, and is then looked for in the watch.
-const DOUBT: i64 = 23 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
@@ -63,38 +60,6 @@ impl World {
         } else if call.kind != Some(Kind::Lease) {
             self.judge_leading(call);
         }
-    }
-
-    /// As any request of an action is sent, which will take `took`. A taint begins with a read, and so does its undoing.
-    pub fn note_doubt(&mut self, call: &Call, took: i64) {
-        let (now, doubts) = (self.store.now(), &mut self.processes[call.process].doubts);
-        // So does a shrink, which is for machines that are closed or given up.
-        let view = &self.store.current;
-        let may_go = |machine: &&Arc<Object>| view.get(Kind::Node, &machine.node).is_none_or(|node| !node.is_open());
-        for machine in view.all(Kind::Machine).filter(|machine| took > SECOND && !machine.deleting).filter(may_go) {
-            let until = doubts.entry((Kind::Machine, machine.name.clone())).or_default();
-            *until = (now + took + 2 * SECOND).max(*until);
-        }
-        let Some(key) = call.kind.map(|kind| (kind, call.name.clone())) else { return };
-        let known = doubts.get(&key).copied().filter(|until| now < *until);
-        if is_closed(&call.body) || (key.0 == Kind::Machine && mark(&call.body).is_some()) {
-            doubts.insert(key, now + took + DOUBT);
-        } else if key.0 == Kind::Node && !key.1.is_empty() && (took > SECOND || known.is_some()) {
-            doubts.insert(key, (now + took + 2 * SECOND).max(known.unwrap_or(0)));
-        }
-    }
-
-    /// A node whose taint may yet land is no room to count on, nor is the successor of a machine that is being withdrawn.
-    fn nodes_in_doubt(&self, call: &Call) -> usize {
-        let is_in_doubt = |kind, name: &str| {
-            let object = self.store.current.get(kind, name);
-            match kind {
-                Kind::Node => object.is_some_and(|node| node.is_open()),
-                _ => object.is_none_or(|machine| machine.deleting),
-            }
-        };
-        let doubts = self.processes[call.process].doubts.iter();
-        doubts.filter(|((kind, name), until)| **until > call.decided && is_in_doubt(*kind, name)).count()
     }
 
     fn judge_leading(&mut self, call: &Call) {
@@ -174,19 +139,23 @@ impl World {
         let mut room = self.room(view);
         for set in view.all(Kind::Group).filter(|set| self.is_readable(set)) {
             let members = view.owned(Kind::Machine, &set.name);
+            let node_of = |machine: &Object| {
+                view.all(Kind::Node).find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"])
+            };
             let is_coming = |machine: &Object| {
-                let node = view
-                    .all(Kind::Node)
-                    .find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"]);
                 let is_starting = |node: &Object| node.has(STARTING) && !node.is_cordoned() && !node.has(NOTE);
                 let is_sound = !machine.is_doomed() && machine.phase() != "Provisioning";
-                is_sound && machine.created > overdue && node.is_none_or(|node| is_starting(node))
+                is_sound && machine.created > overdue && node_of(machine).is_none_or(|node| is_starting(node))
             };
             let others = members.iter().filter(|machine| !is_coming(machine)).count();
             let places = set.replicas().saturating_sub(self.lingering(view, &set.name));
             let wanted = set.replicas().min(members.len()).max(if set.raised > overdue { places } else { 0 });
-            let starting = members.iter().filter(|machine| is_coming(machine) && !machine.node.is_empty());
-            let taken: usize = starting.map(|machine| view.pods_on(&machine.node).count()).sum();
+            let starting = members.iter().filter(|machine| is_coming(machine));
+            let taken: usize = starting
+                .map(|machine| node_of(machine).map_or(&machine.node, |node| &node.name))
+                .filter(|node| !node.is_empty())
+                .map(|node| view.pods_on(node).count())
+                .sum();
             room += (wanted.saturating_sub(others) * self.setup.seats).saturating_sub(taken);
         }
         room
@@ -206,9 +175,7 @@ impl World {
         if to < set.bound("min") {
             self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
         }
-        self.processes[call.process]
-            .doubts
-            .retain(|(kind, name), _| *kind == Kind::Node || !name.starts_with(&set.name));
+        self.end_doubts(call, set);
         let looked = self.processes[call.process].looked.get(&set.name).copied().unwrap_or(0);
         let mut look = self.store.view_at([looked; KINDS.len()]);
         // A chosen machine is read again by name, and somebody else may have marked it by then.
@@ -283,7 +250,7 @@ impl World {
     }
 }
 
-fn is_closed(node: &Value) -> bool {
+pub fn is_closed(node: &Value) -> bool {
     items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == DELETION_TAINT)
 }
 

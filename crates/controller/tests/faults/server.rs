@@ -126,7 +126,7 @@ impl World {
                 }
                 self.judge_update(call, kind, &old, &new);
                 let new = self.store.put(kind, new);
-                if kind == Kind::Group || new.has_taint(DELETION_TAINT) {
+                if kind == Kind::Group || new.has_taint(DELETION_TAINT) || old.has_taint(DELETION_TAINT) {
                     self.ordered.insert((kind, new.name.clone()), new.clone());
                 }
                 new

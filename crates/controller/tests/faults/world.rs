@@ -26,7 +26,7 @@ pub struct World {
     pub due: BTreeMap<String, i64>,
     /// By set: until when its controller is slow.
     pub stalled: BTreeMap<String, i64>,
-    /// By kind and name: the last resize or deletion taint that an autoscaler wrote.
+    /// By kind and name: the last resize that an autoscaler wrote, or the last deletion taint that it set or lifted.
     pub ordered: BTreeMap<(Kind, String), Arc<Object>>,
     /// By set: an autoscaler's decrease that the set's controller has yet to carry out.
     pub lowerings: BTreeMap<String, Lowering>,

@@ -54,7 +54,7 @@ pub(crate) struct Removal {
     pub empty: bool,
     /// When the watch first showed the taint.
     pub tainted: Option<Time>,
-    /// The taint may be on the node, and the watch has yet to show it.
+    /// The taint may be on the node or on its way there, and the watch has yet to show it.
     pub unseen: bool,
     /// The last sign that the removal is getting somewhere.
     pub progress: Time,
@@ -176,10 +176,8 @@ impl Memory {
             }
             Action::Taint { node, .. } => {
                 self.fail_removal(&node.uid, outcome);
-                if let (Some(removal), Outcome::Done | Outcome::Unknown(_)) =
-                    (self.removals.get_mut(&node.uid), outcome)
-                {
-                    removal.unseen = removal.tainted.is_none();
+                if let Some(removal) = self.removals.get_mut(&node.uid) {
+                    removal.unseen &= matches!(outcome, Outcome::Done | Outcome::Unknown(_));
                 }
             }
             Action::Release { node, .. } => {

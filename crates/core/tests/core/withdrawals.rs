@@ -56,16 +56,30 @@ fn a_machine_counts_against_the_limit_until_its_withdrawal_is_confirmed() {
     assert_eq!(plan(&cluster, &config, memory, NOW).0.actions, []);
 }
 
+/// A cluster of one empty node, whose taint the watch has not shown.
+fn after_a_taint(outcome: &Outcome) -> (Snapshot, Config, Memory) {
+    let (mut cluster, mut config) = (Snapshot::default(), Config::default());
+    config.scale_down.unneeded_time = Duration::ZERO;
+    cluster.add_running(group("g", 0, 5), 1);
+    let (first, mut memory) = plan(&cluster, &config, Memory::default(), NOW);
+    let taint = first.actions.iter().find(|action| matches!(action, Action::Taint { .. })).unwrap();
+    memory.record(taint, outcome, &config, NOW);
+    (cluster, config, memory)
+}
+
+#[test]
+fn a_node_is_room_again_as_soon_as_its_taint_is_refused() {
+    for outcome in [Outcome::Stale("status 429".into()), Outcome::Failed("status 403".into())] {
+        let (mut cluster, config, memory) = after_a_taint(&outcome);
+        cluster.add_pod(pod("web-0", 3000));
+        assert!(!grows(&plan(&cluster, &config, memory, NOW).0.actions));
+    }
+}
+
 #[test]
 fn a_taint_that_the_watch_does_not_show_is_lifted_before_its_node_counts_as_room() {
     for outcome in [Outcome::Done, Outcome::Unknown("connection reset".into())] {
-        let (mut cluster, mut config) = (Snapshot::default(), Config::default());
-        config.scale_down.unneeded_time = Duration::ZERO;
-        cluster.add_running(group("g", 0, 5), 1);
-        let (first, mut memory) = plan(&cluster, &config, Memory::default(), NOW);
-        let taint = first.actions.iter().find(|action| matches!(action, Action::Taint { .. })).unwrap();
-        memory.record(taint, &outcome, &config, NOW);
-
+        let (mut cluster, config, memory) = after_a_taint(&outcome);
         let later = NOW + Duration::from_secs(300);
         let (second, mut memory) = plan(&cluster, &config, memory, later);
         let [release @ Action::Release { .. }] = &second.actions[..] else { panic!("{:?}", second.actions) };

@@ -167,7 +167,8 @@ impl<'a> Sweep<'_, 'a> {
     fn undo(&mut self, slot: SlotId, removal: &mut Removal, why: Abandonment) -> RemovalStep {
         let view = &self.survey.nodes[slot];
         removal.undoing = Some(why.clone());
-        let marked = view.has_removal_note || view.has_deletion_taint || removal.unseen;
+        let is_overdue = removal.unseen && !self.desk.is_busy(&Subject::Taint(view.node.uid.clone()));
+        let marked = view.has_removal_note || view.has_deletion_taint || is_overdue;
         if marked && !matches!(self.survey.hold, Some(Hold::Unsynced { .. })) {
             self.desk.issue(Action::Release { node: view.node.into(), uncordon: self.survey.config.drain.cordon, why });
         }

@@ -139,7 +139,8 @@ impl<'a> Sweep<'_, 'a> {
             return false;
         }
         let memory = &mut self.desk.memory;
-        memory.removals.insert(view.node.uid.clone(), Removal::new(*cause, holders.is_empty(), now));
+        let removal = Removal { unseen: true, ..Removal::new(*cause, holders.is_empty(), now) };
+        memory.removals.insert(view.node.uid.clone(), removal);
         memory.delays.deleted = Some(now);
         memory.drains.extend((!holders.is_empty()).then_some((now, holders.len() as u32)));
         if let Some(fleet) = self.survey.fleet_of(*slot) {

@@ -67,11 +67,8 @@ impl<'s, 'a> Shop<'s, 'a> {
         let mut stand_ins = Vec::new();
         for (slot, view) in survey.nodes.iter().enumerate() {
             let node = view.node;
-            let tainting = || desk.memory.quiet_until.contains_key(&Subject::Taint(node.uid.clone()));
             // A taint that was seen and is gone has been lifted, and the scheduler uses the node again.
-            let is_closing = |removal: &Removal| {
-                view.has_removal_note || removal.unseen || (removal.tainted.is_none() && tainting())
-            };
+            let is_closing = |removal: &Removal| view.has_removal_note || removal.unseen;
             let leaving = view.has_deletion_taint || desk.memory.removals.get(&node.uid).is_some_and(is_closing);
             if leaving || view.state != NodeState::Ready {
                 board.close(slot);
