@@ -1,5 +1,7 @@
 //! The two ConfigMaps that people edit while we run.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bellows_core::Config;
@@ -76,7 +78,8 @@ fn review_group_names(mirror: &Mirror, config: &Config, observer: &mut Observer)
         return;
     }
     let names = policy.minimums.iter().map(|minimum| &minimum.group).chain(policy.prices.groups.keys());
-    for name in names.filter(|name| snapshot.groups().all(|group| group.id.key.name != **name)) {
+    let known = LazyCell::new(|| snapshot.groups().map(|group| &group.id.key.name).collect::<BTreeSet<_>>());
+    for name in names.filter(|name| !known.contains(name)) {
         let message = format!("The policy names the group {name:?}, which does not exist");
         observer.voice.complain(mirror.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
     }
