@@ -1,5 +1,6 @@
 //! The room that an autoscaler cannot count on, because a removal of its own may or may not take effect.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::rules::is_closed;
@@ -9,41 +10,55 @@ use crate::world::World;
 
 /// How long a write without a clear answer may still land, and is then looked for in the watch.
 const DOUBT: i64 = 23 * SECOND;
+/// How long the reply to any request may take to change a decision.
+const ECHO: i64 = 2 * SECOND;
+
+type Key = (Kind, String);
 
 impl World {
-    /// As any request of an action is sent, which will take `took`. A taint begins with a read, and so does its undoing.
+    /// As any request of an action is sent, which will take `took`.
     pub fn note_doubt(&mut self, call: &Call, took: i64) {
-        let (now, doubts) = (self.store.now(), &mut self.processes[call.process].doubts);
-        // So does a shrink, which is for machines that are closed or given up.
-        let view = &self.store.current;
-        let may_go = |machine: &&Arc<Object>| view.get(Kind::Node, &machine.node).is_none_or(|node| !node.is_open());
-        for machine in view.all(Kind::Machine).filter(|machine| took > SECOND && !machine.deleting).filter(may_go) {
-            let until = doubts.entry((Kind::Machine, machine.name.clone())).or_default();
-            *until = (now + took + 2 * SECOND).max(*until);
+        let (now, is_slow) = (self.store.now(), took > SECOND);
+        let shrunk = if is_slow { self.machines_that_may_go(call) } else { Vec::new() };
+        let doubts = &mut self.processes[call.process].doubts;
+        let named = call.kind.map(|kind| (kind, call.name.clone())).filter(|(_, name)| !name.is_empty());
+        let closes = is_closed(&call.body) || (call.kind == Some(Kind::Machine) && mark(&call.body).is_some());
+        // A taint begins with a read, and so does its undoing.
+        let is_reread = |key: &Key| key.0 == Kind::Node && (is_slow || doubts.get(key).is_some_and(|end| now < *end));
+        let named = named.filter(|key| closes || is_reread(key)).map(|key| (key, if closes { DOUBT } else { ECHO }));
+        for (key, span) in shrunk.into_iter().map(|key| (key, ECHO)).chain(named) {
+            let until = doubts.entry(key).or_default();
+            *until = (now + took + span).max(*until);
         }
-        let Some(key) = call.kind.map(|kind| (kind, call.name.clone())) else { return };
-        let known = doubts.get(&key).copied().filter(|until| now < *until);
-        if is_closed(&call.body) || (key.0 == Kind::Machine && mark(&call.body).is_some()) {
-            doubts.insert(key, now + took + DOUBT);
-        } else if key.0 == Kind::Node && !key.1.is_empty() && (took > SECOND || known.is_some()) {
-            doubts.insert(key, (now + took + 2 * SECOND).max(known.unwrap_or(0)));
-        }
+    }
+
+    /// If the request is part of a shrink, that is for these: the closed or nodeless machines of the group concerned.
+    fn machines_that_may_go(&self, call: &Call) -> Vec<Key> {
+        let (view, subject) = (&self.store.current, call.selected().unwrap_or(&call.name));
+        let known = self.store.history[Kind::Machine as usize].iter();
+        let is_concerned = |machine: &&Arc<Object>| match call.kind {
+            // The list names no group.
+            Some(Kind::OwnedSet) => true,
+            _ => [&machine.owner, &machine.name, &machine.node].iter().any(|name| *name == subject),
+        };
+        let groups: BTreeSet<_> = known.filter(is_concerned).map(|machine| &machine.owner).collect();
+        let members = groups.into_iter().flat_map(|group| view.owned(Kind::Machine, group));
+        let may_go = |machine: &Arc<Object>| view.get(Kind::Node, &machine.node).is_none_or(|node| !node.is_open());
+        members.filter(may_go).map(|machine| (Kind::Machine, machine.name.clone())).collect()
     }
 
     /// A node whose taint may yet land is no room to count on, nor is what comes of a machine that is being withdrawn.
     pub fn nodes_in_doubt(&self, call: &Call) -> usize {
-        let is_in_doubt = |kind, name: &str| {
-            let view = &self.store.current;
-            let is_open = |node| view.get(Kind::Node, node).map(|node| node.is_open());
-            match kind {
-                Kind::Node => is_open(name) != Some(false),
-                _ => {
-                    view.get(kind, name).is_none_or(|machine| machine.deleting || is_open(&machine.node) == Some(true))
-                }
-            }
+        let view = &self.store.current;
+        let is_open = |node: &str| view.get(Kind::Node, node).map(|node| node.is_open());
+        // A machine goes by the name of its node, so that the two count once.
+        let doubted = |(kind, name): &Key| match (kind, view.get(Kind::Machine, name)) {
+            (Kind::Node, _) => (is_open(name) != Some(false)).then(|| name.clone()),
+            (_, Some(machine)) if is_open(&machine.node) == Some(true) => Some(machine.node.clone()),
+            (_, machine) => machine.is_none_or(|machine| machine.deleting).then(|| name.clone()),
         };
-        let doubts = self.processes[call.process].doubts.iter();
-        doubts.filter(|((kind, name), until)| **until > call.decided && is_in_doubt(*kind, name)).count()
+        let doubts = self.processes[call.process].doubts.iter().filter(|(_, until)| **until > call.decided);
+        doubts.filter_map(|(key, _)| doubted(key)).collect::<BTreeSet<_>>().len()
     }
 
     /// As a shrink of the set lands.

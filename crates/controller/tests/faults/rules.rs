@@ -114,9 +114,14 @@ impl World {
         // A clock that jumps ahead makes a machine look overdue.
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
         let doubtful = self.nodes_in_doubt(call) * seats;
-        let room = |view: &View| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
-        if self.always(call, |view| view.pods_on("").count() <= room(view)) {
+        let is_needless = |doubtful: usize| {
+            let room = |view: &View| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
+            self.always(call, |view| view.pods_on("").count() <= room(view))
+        };
+        if is_needless(doubtful) {
             self.fail(Rule::PaidOnce, format!("{call} to {to} buys a node that no pod needs"));
+        } else if doubtful > 0 && is_needless(0) {
+            self.note("grow beside a removal in doubt", call);
         }
     }
 
@@ -142,20 +147,19 @@ impl World {
             let node_of = |machine: &Object| {
                 view.all(Kind::Node).find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"])
             };
-            let is_coming = |machine: &Object| {
+            // For a machine that is coming, the seats that are taken already.
+            let seats_taken = |machine: &Arc<Object>| {
                 let is_starting = |node: &Object| node.has(STARTING) && !node.is_cordoned() && !node.has(NOTE);
-                let is_sound = !machine.is_doomed() && machine.phase() != "Provisioning";
-                is_sound && machine.created > overdue && node_of(machine).is_none_or(|node| is_starting(node))
+                let is_sound = !machine.is_doomed() && machine.phase() != "Provisioning" && machine.created > overdue;
+                let node = node_of(machine);
+                let name = node.map_or(&machine.node, |node| &node.name);
+                (is_sound && node.is_none_or(|node| is_starting(node)))
+                    .then(|| if name.is_empty() { 0 } else { view.pods_on(name).count() })
             };
-            let others = members.iter().filter(|machine| !is_coming(machine)).count();
+            let coming: Vec<_> = members.iter().filter_map(seats_taken).collect();
+            let (others, taken) = (members.len() - coming.len(), coming.iter().sum());
             let places = set.replicas().saturating_sub(self.lingering(view, &set.name));
             let wanted = set.replicas().min(members.len()).max(if set.raised > overdue { places } else { 0 });
-            let starting = members.iter().filter(|machine| is_coming(machine));
-            let taken: usize = starting
-                .map(|machine| node_of(machine).map_or(&machine.node, |node| &node.name))
-                .filter(|node| !node.is_empty())
-                .map(|node| view.pods_on(node).count())
-                .sum();
             room += (wanted.saturating_sub(others) * self.setup.seats).saturating_sub(taken);
         }
         room
