@@ -63,6 +63,8 @@ pub(crate) struct Removal {
     pub evicted: BTreeSet<Str>,
     pub drained: Option<Time>,
     pub undoing: Option<Abandonment>,
+    /// Until when pods wait for the node to be open again. Set once, so that a taint which sticks stops no scale-up.
+    pub awaited: Option<Time>,
 }
 
 impl Removal {
@@ -77,6 +79,7 @@ impl Removal {
             evicted: BTreeSet::new(),
             drained: None,
             undoing: None,
+            awaited: None,
         }
     }
 }
@@ -180,11 +183,11 @@ impl Memory {
                     removal.unseen &= matches!(outcome, Outcome::Done | Outcome::Unknown(_));
                 }
             }
-            Action::Release { node, .. } => {
-                if let (Some(removal), Outcome::Done) = (self.removals.get_mut(&node.uid), outcome) {
-                    removal.unseen = false;
-                }
-            }
+            Action::Release { node, .. } => match (self.removals.get_mut(&node.uid), outcome) {
+                (Some(removal), Outcome::Done) => removal.unseen = false,
+                (Some(removal), Outcome::Failed(_)) => removal.awaited = Some(now),
+                _ => {}
+            },
             Action::Evict { pod, .. } if *outcome == Outcome::Done => {
                 for removal in self.removals.values_mut().filter(|removal| removal.evicted.contains(&pod.uid)) {
                     removal.progress = now;

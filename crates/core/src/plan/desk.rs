@@ -1,12 +1,13 @@
 //! What a pass writes to: the memory, the actions and the next timer.
 
 use crate::action::{Action, Resize};
-use crate::memory::{ANSWER_TIME, GroupMemory, Order, Subject};
+use crate::memory::{ANSWER_TIME, GroupMemory, Order, Removal, Subject};
 use crate::model::ObjectId;
 use crate::policy::Window;
 use crate::report::Setback;
 use crate::{Config, Memory, Time};
 
+#[derive(Clone)]
 pub(super) struct Desk {
     pub now: Time,
     pub memory: Memory,
@@ -42,6 +43,16 @@ impl Desk {
     /// Whether an action on the subject is in flight, or was refused a moment ago.
     pub fn is_busy(&mut self, subject: &Subject) -> bool {
         self.memory.quiet_until.get(subject).copied().is_some_and(|until| !self.reached(until))
+    }
+
+    /// Takes over the removals that another desk has begun to undo. Returns whether there were any.
+    pub fn adopt_undoings(&mut self, other: &Desk) -> bool {
+        let is_known = |uid| self.memory.removals.get(uid).is_some_and(|removal: &Removal| removal.awaited.is_some());
+        let begun = other.memory.removals.iter().filter(|(uid, removal)| removal.awaited.is_some() && !is_known(*uid));
+        let begun: Vec<_> = begun.map(|(uid, removal)| (uid.clone(), removal.clone())).collect();
+        let any = !begun.is_empty();
+        self.memory.removals.extend(begun);
+        any
     }
 
     pub fn group(&mut self, id: &ObjectId) -> &mut GroupMemory {

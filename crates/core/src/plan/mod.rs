@@ -15,7 +15,7 @@ mod up;
 use std::sync::Arc;
 
 use desk::Desk;
-use survey::Survey;
+use survey::{NodeView, Survey};
 pub use template::{Difference, difference};
 
 use crate::fit::{Board, Move};
@@ -80,11 +80,24 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
     let desk = &mut Desk::new(memory, config, now);
     let survey = &Survey::take(snapshot, config, desk, depth == Depth::Detailed);
     let spare_pods = up::spare_pods(survey);
-    let board = &mut Board::new(snapshot, config.pods.priority_cutoff);
+    let scale = |desk: &mut Desk| {
+        let mut board = Board::new(snapshot, config.pods.priority_cutoff);
+        let bought = up::scale_up(survey, &mut board, desk, &spare_pods);
+        let kept = down::scale_down(survey, &mut board, desk, &bought, depth);
+        (board, bought, kept)
+    };
 
     repair::withdraw_failed(survey, desk);
-    let bought = up::scale_up(survey, board, desk, &spare_pods);
-    let kept = down::scale_down(survey, board, desk, &bought, depth);
+    let is_closed = |view: &NodeView<'_>| view.has_deletion_taint || view.has_removal_note;
+    let before = (!desk.memory.removals.is_empty() || survey.nodes.iter().any(is_closed)).then(|| desk.clone());
+    let (mut board, mut bought, mut kept) = scale(desk);
+    // Scale-down comes second, and may give back a node that makes the purchase needless.
+    if let Some(mut before) = before.filter(|_| bought.basket.total > 0)
+        && before.adopt_undoings(desk)
+    {
+        *desk = before;
+        (board, bought, kept) = scale(desk);
+    }
     repair::lift_stray_marks(survey, desk);
 
     let report = Report {
@@ -98,7 +111,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
         actions: std::mem::take(&mut desk.actions),
         setbacks: std::mem::take(&mut desk.setbacks),
         report,
-        trial: if depth == Depth::Brief { Vec::new() } else { trial(board, survey.nodes.len()) },
+        trial: if depth == Depth::Brief { Vec::new() } else { trial(&board, survey.nodes.len()) },
         wake_at: desk.wake_at,
     };
     (plan, std::mem::take(&mut desk.memory))

@@ -84,10 +84,40 @@ fn a_taint_that_the_watch_does_not_show_is_lifted_before_its_node_counts_as_room
         let (second, mut memory) = plan(&cluster, &config, memory, later);
         let [release @ Action::Release { .. }] = &second.actions[..] else { panic!("{:?}", second.actions) };
         cluster.add_pod(pod("web-0", 3000));
-        assert!(grows(&plan(&cluster, &config, memory.clone(), later).0.actions));
+        let mut refused = memory.clone();
+        refused.record(release, &Outcome::Failed("status 403".into()), &config, later);
+        assert!(grows(&plan(&cluster, &config, refused, later).0.actions));
         memory.record(release, &Outcome::Done, &config, later);
         assert!(!grows(&plan(&cluster, &config, memory, later).0.actions));
     }
+}
+
+/// A cluster whose one node has a taint that an earlier autoscaler left, and a pod that is pending.
+fn with_leftover_taint(milli_cpu: i64) -> Snapshot {
+    let (mut cluster, set) = (Snapshot::default(), group("g", 0, 5));
+    cluster.add_running(set, 1);
+    let mut node = Node::clone(cluster.nodes().next().unwrap());
+    node.taints.push(Taint { key: keys::DELETION_TAINT.into(), value: "1".into(), effect: Effect::NoSchedule });
+    cluster.add_node(node);
+    cluster.add_pod(pod("held-0", 1000).on("g-0"));
+    cluster.add_pod(pod("web-0", milli_cpu));
+    cluster
+}
+
+#[test]
+fn nothing_is_bought_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
+    let (cluster, config) = (with_leftover_taint(2000), Config::default());
+    let (first, mut memory) = plan(&cluster, &config, Memory::default(), NOW);
+    let [release @ Action::Release { .. }] = &first.actions[..] else { panic!("{:?}", first.actions) };
+    memory.record(release, &Outcome::Done, &config, NOW);
+    let after = |seconds| plan(&cluster, &config, memory.clone(), NOW + Duration::from_secs(seconds)).0.actions;
+    assert!(!grows(&after(59)));
+    assert!(grows(&after(60)), "a taint that sticks stops no scale-up");
+}
+
+#[test]
+fn a_pod_that_is_too_large_does_not_wait_for_a_taint_to_be_lifted() {
+    assert!(grows(&plan(&with_leftover_taint(3500), &Config::default(), Memory::default(), NOW).0.actions));
 }
 
 #[test]
@@ -100,4 +130,20 @@ fn a_withdrawal_that_keeps_failing_leaves_the_group_a_turn_to_grow() {
     let after = |seconds| plan(&cluster, &config, memory.clone(), NOW + Duration::from_secs(seconds)).0.actions;
     assert!(matches!(after(10)[..], [Action::Grow { .. }]), "{:?}", after(10));
     assert!(matches!(after(20)[..], [Action::Shrink { .. }]), "{:?}", after(20));
+}
+
+#[test]
+fn a_clock_far_ahead_does_not_buy_and_withdraw_without_pause() {
+    let (mut cluster, config, set) = (Snapshot::default(), Config::default(), group("g", 0, 1));
+    cluster.add_group(set.clone());
+    cluster.add_pod(pod("web-0", 3000));
+    let ahead = NOW + Duration::from_secs(2 * 60 * 60);
+    let (first, mut memory) = plan(&cluster, &config, Memory::default(), ahead);
+    memory.record(&first.actions[0], &Outcome::Done, &config, ahead);
+    cluster.add_machine(machine(&set, "g-0", NOW));
+    cluster.add_group(Group { replicas: 1, generation: set.generation + 1, ..set });
+
+    let setbacks = |memory| plan(&cluster, &config, memory, ahead).0.setbacks.len();
+    assert_eq!(setbacks(memory), 1);
+    assert_eq!(setbacks(Memory::default()), 0, "found at start-up, the failure is old");
 }

@@ -10,7 +10,7 @@ use super::drain::Round;
 use super::pins::{Budgets, must_move};
 use crate::action::{Action, Departure};
 use crate::fit::SlotId;
-use crate::memory::{Removal, Subject};
+use crate::memory::{ANSWER_TIME, Removal, Subject};
 use crate::model::*;
 use crate::plan::repair;
 use crate::plan::survey::FleetId;
@@ -167,6 +167,9 @@ impl<'a> Sweep<'_, 'a> {
     fn undo(&mut self, slot: SlotId, removal: &mut Removal, why: Abandonment) -> RemovalStep {
         let view = &self.survey.nodes[slot];
         removal.undoing = Some(why.clone());
+        // The clock may have been turned back since.
+        let patience = self.desk.now + ANSWER_TIME;
+        removal.awaited = Some(removal.awaited.map_or(patience, |until| until.min(patience)));
         let is_overdue = removal.unseen && !self.desk.is_busy(&Subject::Taint(view.node.uid.clone()));
         let marked = view.has_removal_note || view.has_deletion_taint || is_overdue;
         if marked && !matches!(self.survey.hold, Some(Hold::Unsynced { .. })) {

@@ -142,9 +142,10 @@ impl Fleet<'_> {
         memory.lost = lost;
         let current: BTreeSet<Str> = failures.iter().map(|(uid, ..)| uid.clone()).collect();
         let counted = std::mem::replace(&mut memory.failed, current);
-        // An old failure found at start-up says nothing about the cloud today.
-        let mut fresh =
-            failures.into_iter().filter(|(uid, at, _)| !counted.contains(uid) && now.since(*at) < config.backoff.max);
+        // An old failure says nothing about the cloud today. One that follows our order only looks old: our clock is ahead.
+        let follows_order = |uid: &Str| memory.grown.is_some() && self.failed.iter().any(|gone| gone.uid == *uid);
+        let is_recent = |uid: &Str, at: Time| now.since(at) < config.backoff.max || follows_order(uid);
+        let mut fresh = failures.into_iter().filter(|(uid, at, _)| !counted.contains(uid) && is_recent(uid, *at));
         if let Some((.., failure)) = fresh.next() {
             self.suffer(failure, 1 + fresh.count() as u32, config, desk);
         }

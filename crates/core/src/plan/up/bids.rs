@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::classes::{ClassId, Errand};
+use super::classes::ClassId;
 use super::offers::{Family, obstacle, turn};
 use super::shop::{Basket, Shop};
 use crate::Time;
@@ -65,8 +65,7 @@ impl Haul {
 impl Shop<'_, '_> {
     /// Adds nodes to the basket for the pods that have no seat. Returns whether it did; the seats are then void.
     pub fn buy(&mut self, desk: &mut Desk) -> bool {
-        let wanted: Vec<_> =
-            self.unserved().filter(|&id| !self.awaits_wave || self.classes[id].errand != Errand::Pods).collect();
+        let wanted: Vec<_> = self.unserved().filter(|&id| !self.awaits_room(id)).collect();
         if wanted.is_empty() {
             return false;
         }

@@ -47,6 +47,8 @@ pub(super) struct Shop<'s, 'a> {
     pub basket: Basket,
     /// Nothing more is bought for pending pods until the nodes on their way have landed.
     pub awaits_wave: bool,
+    /// The closed nodes whose removal is being undone. Nothing is bought for pods that they may take.
+    reopening: Vec<SlotId>,
     /// Per group, the nodes that do not exist yet: starting, then booting, then in the basket.
     pub shelves: Vec<Vec<SlotId>>,
     /// The real nodes that take pods, those least likely to be removed first. Sorted when first needed.
@@ -60,16 +62,21 @@ impl<'s, 'a> Shop<'s, 'a> {
     pub fn open(
         survey: &'a Survey<'a>,
         board: &'s mut Board<'a>,
-        desk: &Desk,
+        desk: &mut Desk,
         nominated: &[(&'a Arc<Pod>, SlotId)],
     ) -> Self {
         let mut shelves = vec![Vec::new(); survey.fleets.len()];
-        let mut stand_ins = Vec::new();
+        let (mut stand_ins, mut reopening) = (Vec::new(), Vec::new());
         for (slot, view) in survey.nodes.iter().enumerate() {
             let node = view.node;
             // A taint that was seen and is gone has been lifted, and the scheduler uses the node again.
             let is_closing = |removal: &Removal| view.has_removal_note || removal.unseen;
-            let leaving = view.has_deletion_taint || desk.memory.removals.get(&node.uid).is_some_and(is_closing);
+            let removal = desk.memory.removals.get(&node.uid);
+            let leaving = view.has_deletion_taint || removal.is_some_and(is_closing);
+            let awaited = removal.and_then(|removal| removal.awaited);
+            if leaving && view.state == NodeState::Ready && awaited.is_some_and(|until| !desk.reached(until)) {
+                reopening.push(slot);
+            }
             if leaving || view.state != NodeState::Ready {
                 board.close(slot);
             }
@@ -93,8 +100,19 @@ impl<'s, 'a> Shop<'s, 'a> {
         let basket = Basket { counts: vec![0; survey.fleets.len()], total: 0, ledger: survey.ledger.clone() };
         let unneeded = desk.memory.unneeded.keys().cloned().collect();
         let (classes, seatings, bare) = (Vec::new(), Vec::new(), board.checkpoint());
-        let mut shop =
-            Shop { survey, board, classes, seatings, basket, awaits_wave: false, shelves, rooms: None, unneeded, bare };
+        let mut shop = Shop {
+            survey,
+            board,
+            classes,
+            seatings,
+            basket,
+            awaits_wave: false,
+            reopening,
+            shelves,
+            rooms: None,
+            unneeded,
+            bare,
+        };
         shop.reseat();
         shop
     }
@@ -120,6 +138,18 @@ impl<'s, 'a> Shop<'s, 'a> {
 
     pub fn unserved(&self) -> impl Iterator<Item = ClassId> {
         (0..self.classes.len()).filter(|&class| self.classes[class].errand.buys() && self.left(class) > 0)
+    }
+
+    /// Whether room that needs no purchase is about to show for the class.
+    pub fn awaits_room(&self, class: ClassId) -> bool {
+        let Class { errand, demand, .. } = self.classes[class];
+        let may_take = |&slot: &SlotId| self.board.slots()[slot].free.covers(self.board.requests(demand));
+        match errand {
+            Errand::Pods if self.awaits_wave => true,
+            // It would be told that there is no capacity.
+            Errand::Request(_) => false,
+            _ => self.reopening.iter().any(may_take),
+        }
     }
 
     pub fn pods_unserved(&self) -> usize {
