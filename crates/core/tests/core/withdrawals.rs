@@ -116,6 +116,38 @@ fn nothing_is_bought_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
 }
 
 #[test]
+fn the_wait_for_a_node_begins_only_once_its_taint_may_be_lifted() {
+    let (cluster, config) = (with_leftover_taint(2000), Config::default());
+    let (mut blind, mut paused) = (with_leftover_taint(2000), config.clone());
+    blind.set_synced(Kind::Machine, false);
+    paused.policy.pause = true;
+    for (held_cluster, held_config) in [(&blind, &config), (&cluster, &paused)] {
+        let (held, memory) = plan(held_cluster, held_config, Memory::default(), NOW);
+        assert_eq!(held.actions, []);
+        let actions = plan(&cluster, &config, memory, NOW + Duration::from_secs(90)).0.actions;
+        assert!(matches!(actions[..], [Action::Release { .. }]), "{actions:?}");
+    }
+}
+
+#[test]
+fn a_removal_is_not_given_up_for_a_group_that_is_yet_to_be_listed() {
+    let (mut cluster, config, set) = (Snapshot::default(), Config::default(), group("g", 0, 5));
+    cluster.add_running(set.clone(), 1);
+    let (listed, mut node) = (cluster.groups().next().unwrap().clone(), Node::clone(cluster.nodes().next().unwrap()));
+    node.taints.push(Taint { key: keys::DELETION_TAINT.into(), value: "1".into(), effect: Effect::NoSchedule });
+    node.removal_note = Some(RemovalNote::Tainted);
+    cluster.add_node(node);
+    cluster.remove(&set.id);
+    cluster.set_synced(set.id.kind, false);
+    let (_, memory) = plan(&cluster, &config, Memory::default(), NOW);
+
+    cluster.add_group(listed);
+    cluster.set_synced(set.id.kind, true);
+    let actions = plan(&cluster, &config, memory, NOW + Duration::from_secs(10)).0.actions;
+    assert!(matches!(actions[..], [Action::Shrink { .. }]), "{actions:?}");
+}
+
+#[test]
 fn a_pod_that_is_too_large_does_not_wait_for_a_taint_to_be_lifted() {
     assert!(grows(&plan(&with_leftover_taint(3500), &Config::default(), Memory::default(), NOW).0.actions));
 }

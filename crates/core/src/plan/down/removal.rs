@@ -124,7 +124,9 @@ impl<'a> Sweep<'_, 'a> {
         // A surplus may be our own deletion, which the watch has shown on the group and not yet on the machine.
         let in_surplus =
             removal.drained.is_some() && self.survey.fleet_of(slot).is_some_and(|fleet| fleet.has_surplus());
-        match self.standing_blockers(slot).next() {
+        // While a list is incomplete, a group or machine that seems to be missing is no reason to give up.
+        let blind = self.survey.hold.clone().filter(|_| self.is_blind()).map(|hold| Blocker::Held { hold });
+        match blind.or_else(|| self.standing_blockers(slot).next()) {
             Some(Blocker::Held { hold: Hold::Unsynced { .. } | Hold::Paused }) => {
                 removal.progress = now;
                 removal.drained = removal.drained.map(|_| now);
@@ -167,15 +169,23 @@ impl<'a> Sweep<'_, 'a> {
     fn undo(&mut self, slot: SlotId, removal: &mut Removal, why: Abandonment) -> RemovalStep {
         let view = &self.survey.nodes[slot];
         removal.undoing = Some(why.clone());
+        if self.is_blind() || self.survey.config.policy.pause {
+            // Nothing is written now, so the pods' wait for the node has yet to begin.
+            removal.awaited = None;
+            return RemovalStep::Undoing;
+        }
         // The clock may have been turned back since.
         let patience = self.desk.now + ANSWER_TIME;
         removal.awaited = Some(removal.awaited.map_or(patience, |until| until.min(patience)));
         let is_overdue = removal.unseen && !self.desk.is_busy(&Subject::Taint(view.node.uid.clone()));
-        let marked = view.has_removal_note || view.has_deletion_taint || is_overdue;
-        if marked && !matches!(self.survey.hold, Some(Hold::Unsynced { .. })) {
+        if view.has_removal_note || view.has_deletion_taint || is_overdue {
             self.desk.issue(Action::Release { node: view.node.into(), uncordon: self.survey.config.drain.cordon, why });
         }
         RemovalStep::Undoing
+    }
+
+    fn is_blind(&self) -> bool {
+        matches!(self.survey.hold, Some(Hold::Unsynced { .. }))
     }
 
     fn hold_off(&mut self, slot: SlotId, why: Abandonment) {
