@@ -122,6 +122,26 @@ async fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
 }
 
 #[tokio::test]
+async fn a_node_stays_closed_if_its_machine_is_deleted_just_before_the_release() {
+    let (stage, nodes) = partly_busy((0, 3), 1, 1).await;
+    let machine = names(&stage, MACHINES, "").await.remove(0);
+    let hooks = json!({ "preDrain": [{ "name": "slow", "owner": "test" }] });
+    patch(&stage, MACHINES, &machine, json!({ "spec": { "lifecycleHooks": hooks } })).await;
+    let tapped = Tapped::start(&stage, "").await;
+    let last_look = tapped.trap("GET /machines/");
+    let leftover = json!({ "key": DELETION_TAINT, "value": "1", "effect": "NoSchedule" });
+    patch(&stage, NODES, &nodes[0], json!({ "spec": { "taints": [leftover] } })).await;
+    let last_look = last_look.await;
+
+    scale(&stage, SETS, "g", 0).await;
+    let is_deleted = async || list(&stage, MACHINES, "").await[0]["metadata"]["deletionTimestamp"].is_string();
+    eventually("the deletion", true, is_deleted).await;
+    last_look.release(Fate::Pass);
+    tapped.settle().await;
+    assert!(has_taint(&list(&stage, NODES, "").await[0], DELETION_TAINT));
+}
+
+#[tokio::test]
 async fn ten_of_fifty_groups_grow_and_idle_passes_read_nothing() {
     let stage = Stage::with((0..50).map(|n| group(&format!("g{n:02}"), (0, 10), 0))).await;
     stage

@@ -51,6 +51,9 @@ pub enum Action {
         node: Ref,
         uncordon: bool,
         why: Abandonment,
+        /// Its machine and group, which show whether a deletion is under way after all.
+        machine: Option<ObjectId>,
+        group: Option<ObjectId>,
     },
     SoftTaint {
         node: Ref,

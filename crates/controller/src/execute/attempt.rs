@@ -73,7 +73,16 @@ impl Attempt<'_> {
                 }
                 live.object(machine).await?;
             }
-            Action::Taint { node, .. } | Action::Release { node, .. } | Action::SoftTaint { node, .. } => {
+            Action::Release { node, machine, group, .. } => {
+                if let Some(machine) = machine {
+                    live.object(machine).await?;
+                }
+                if let Some(group) = group.as_ref().filter(|_| live.snapshot.machines().any(|m| m.mark.is_some())) {
+                    live.family(group).await?;
+                }
+                live.object(&node_id(&node.key.name)).await?;
+            }
+            Action::Taint { node, .. } | Action::SoftTaint { node, .. } => {
                 live.object(&node_id(&node.key.name)).await?;
             }
             Action::Evict { node, .. } => live.object(&node_id(node)).await?,

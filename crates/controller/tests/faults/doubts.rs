@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::rules::is_closed;
 use crate::server::Call;
-use crate::store::{DELETION_TAINT, Kind, Object, SECOND, mark};
+use crate::store::{DELETION_TAINT, Kind, MINUTE, Object, SECOND, mark};
 use crate::world::World;
 
 /// How long a write without a clear answer may still land, and is then looked for in the watch.
@@ -58,7 +58,17 @@ impl World {
             (_, machine) => machine.is_none_or(|machine| machine.deleting).then(|| name.clone()),
         };
         let doubts = self.processes[call.process].doubts.iter().filter(|(_, until)| **until > call.decided);
-        doubts.filter_map(|(key, _)| doubted(key)).collect::<BTreeSet<_>>().len()
+        let doubted = doubts.filter_map(|(key, _)| doubted(key));
+        doubted.chain(self.released_before_a_jump(call)).collect::<BTreeSet<_>>().len()
+    }
+
+    /// A clock that jumps ahead ends the wait for a release that the watch has yet to show.
+    fn released_before_a_jump(&self, call: &Call) -> impl Iterator<Item = String> {
+        let process = &self.processes[call.process];
+        let heard = self.heard_since(call).next().map_or(0, |versions| versions[Kind::Node as usize]);
+        let has_jumped = process.last_jump.is_some_and(|at| call.decided - at < MINUTE);
+        let nodes = self.ordered.iter().filter(move |((kind, _), _)| has_jumped && *kind == Kind::Node);
+        nodes.filter(move |(_, node)| node.version > heard && node.is_open()).map(|(_, node)| node.name.clone())
     }
 
     /// As a shrink of the set lands.

@@ -237,7 +237,7 @@ impl World {
         }
     }
 
-    fn heard_since(&self, call: &Call) -> impl Iterator<Item = Versions> {
+    pub fn heard_since(&self, call: &Call) -> impl Iterator<Item = Versions> {
         let heard = &self.processes[call.process].heard;
         heard[heard.partition_point(|(at, _)| *at < call.decided).saturating_sub(1)..].iter().map(|(_, heard)| *heard)
     }

@@ -170,9 +170,10 @@ impl World {
     }
 
     fn set_clock(&mut self, id: usize, offset: i64) {
-        let process = &mut self.processes[id];
+        let (now, process) = (self.store.now(), &mut self.processes[id]);
         let jump = offset - std::mem::replace(&mut process.offset, offset);
         process.skipped += jump.max(0);
+        process.last_jump = (jump > 0).then_some(now).or(process.last_jump);
         if jump != 0 {
             self.note("clock jumps", format_args!("#{id} to {offset} ms ahead"));
         }

@@ -58,6 +58,8 @@ pub struct Process {
     pub offset: i64,
     /// The sum of its clock's jumps forward.
     pub skipped: i64,
+    /// When its clock last jumped ahead.
+    pub last_jump: Option<i64>,
     /// Until when it cannot reach the lease.
     pub cut_off: i64,
     /// Until when its watch of the sets delivers nothing.

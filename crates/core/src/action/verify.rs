@@ -35,7 +35,8 @@ impl Action {
     /// | `Grow` | The group |
     /// | `Shrink` | The group, its sets and machines, and each departing machine's node with its pods |
     /// | `Unmark` | The machine, and its group with all its sets and machines |
-    /// | `Taint`, `Release`, `SoftTaint`, `Evict` | The node |
+    /// | `Release` | The node, its machine, and if that is marked, its group with all its sets and machines |
+    /// | `Taint`, `SoftTaint`, `Evict` | The node |
     /// | `Answer` | The request |
     pub fn verify(&self, live: &Snapshot, config: &Config, now: Time) -> Result<(), Stale> {
         match self {
@@ -66,16 +67,7 @@ impl Action {
                 let ours = |found: &&Machine| found.uid == *uid && found.mark == Some(Mark::Ours) && !found.deleting;
                 live.machines.get(machine).filter(ours).ok_or_else(|| Stale::MachineChanged(machine.key.clone()))?;
                 // While the set has a surplus, the mark is what steers its controller.
-                let size = |g: &Group| (live.members(g).len() as u32, g.replicas.min(replicas_of_sets(live, g)));
-                match group
-                    .as_ref()
-                    .and_then(|id| live.group(id))
-                    .map(size)
-                    .filter(|(machines, replicas)| machines > replicas)
-                {
-                    Some((machines, replicas)) => Err(Stale::Unsettled { machines, replicas }),
-                    None => Ok(()),
-                }
+                without_surplus(live, group.as_ref())
             }
             Action::Taint { node, .. } => {
                 let node = find(live, node)?;
@@ -83,7 +75,16 @@ impl Action {
                 let changed = node.scale_down_disabled || node.deleting || foreign_taint;
                 if changed { Err(Stale::NodeChanged(node.name.clone())) } else { Ok(()) }
             }
-            Action::Release { node, .. } | Action::SoftTaint { node, .. } => find(live, node).map(drop),
+            Action::Release { node, machine, group, .. } => {
+                find(live, node)?;
+                // A lagging watch can hide that our own shrink is about to take the machine.
+                match machine.as_ref().and_then(|id| live.machines.get(id)) {
+                    Some(found) if found.deleting => Err(Stale::MachineChanged(found.id.key.clone())),
+                    Some(found) if found.mark.is_some() => without_surplus(live, group.as_ref()),
+                    _ => Ok(()),
+                }
+            }
+            Action::SoftTaint { node, .. } => find(live, node).map(drop),
             Action::Evict { node, .. } => {
                 being_removed(live.node(node).ok_or_else(|| Stale::Gone(ObjectKey::global(node.clone())))?)
             }
@@ -105,6 +106,12 @@ pub(crate) fn might_be_member(id: &ObjectId, group: &ObjectId) -> bool {
 fn replicas_of_sets(live: &Snapshot, group: &Group) -> u32 {
     let sets = live.groups().filter(|set| set.parent.as_ref().is_some_and(|(parent, _)| *parent == group.id));
     sets.map(|set| set.replicas).reduce(u32::saturating_add).unwrap_or(group.replicas)
+}
+
+fn without_surplus(live: &Snapshot, group: Option<&ObjectId>) -> Result<(), Stale> {
+    let Some(group) = group.and_then(|id| live.group(id)) else { return Ok(()) };
+    let (machines, replicas) = (live.members(group).len() as u32, group.replicas.min(replicas_of_sets(live, group)));
+    if machines > replicas { Err(Stale::Unsettled { machines, replicas }) } else { Ok(()) }
 }
 
 fn unchanged<'a>(live: &'a Snapshot, resize: &Resize) -> Result<&'a Group, Stale> {

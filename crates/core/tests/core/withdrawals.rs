@@ -148,6 +148,22 @@ fn a_removal_is_not_given_up_for_a_group_that_is_yet_to_be_listed() {
 }
 
 #[test]
+fn a_node_is_not_opened_again_while_its_machine_is_about_to_go() {
+    let (cluster, config) = (with_leftover_taint(2000), Config::default());
+    let release = plan(&cluster, &config, Memory::default(), NOW).0.actions.remove(0);
+    let verify = |replicas, mark, deleting| {
+        let mut live = with_leftover_taint(2000);
+        live.add_group(Group { replicas, ..cluster.groups().next().unwrap().clone() });
+        live.add_machine(Machine { mark, deleting, ..cluster.machines().next().unwrap().clone() });
+        release.verify(&live, &config, NOW).map_err(|stale| stale.to_string())
+    };
+    assert_eq!(verify(1, Some(Mark::Ours), false), Ok(()));
+    assert_eq!(verify(0, None, false), Ok(()));
+    assert_eq!(verify(0, Some(Mark::Ours), false).unwrap_err(), "the group has 1 machines for 0 replicas");
+    assert!(verify(1, None, true).is_err());
+}
+
+#[test]
 fn a_pod_that_is_too_large_does_not_wait_for_a_taint_to_be_lifted() {
     assert!(grows(&plan(&with_leftover_taint(3500), &Config::default(), Memory::default(), NOW).0.actions));
 }

@@ -179,7 +179,13 @@ impl<'a> Sweep<'_, 'a> {
         removal.awaited = Some(removal.awaited.map_or(patience, |until| until.min(patience)));
         let is_overdue = removal.unseen && !self.desk.is_busy(&Subject::Taint(view.node.uid.clone()));
         if view.has_removal_note || view.has_deletion_taint || is_overdue {
-            self.desk.issue(Action::Release { node: view.node.into(), uncordon: self.survey.config.drain.cordon, why });
+            self.desk.issue(Action::Release {
+                node: view.node.into(),
+                uncordon: self.survey.config.drain.cordon,
+                why,
+                machine: view.machine.map(|machine| machine.id.clone()),
+                group: self.survey.fleet_of(slot).map(|fleet| fleet.group.id.clone()),
+            });
         }
         RemovalStep::Undoing
     }
