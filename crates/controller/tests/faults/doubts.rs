@@ -12,6 +12,8 @@ use crate::world::World;
 const DOUBT: i64 = 23 * SECOND;
 /// How long the reply to any request may take to change a decision.
 const ECHO: i64 = 2 * SECOND;
+/// The shortest time from one pass to the next.
+const NEXT_PASS: i64 = SECOND / 10;
 
 type Key = (Kind, String);
 
@@ -59,7 +61,10 @@ impl World {
         };
         let doubts = self.processes[call.process].doubts.iter().filter(|(_, until)| **until > call.decided);
         let doubted = doubts.filter_map(|(key, _)| doubted(key));
-        doubted.chain(self.released_before_a_jump(call)).collect::<BTreeSet<_>>().len()
+        // A purchase that is on its way is not called back for a release of a later pass.
+        let later = self.released.iter().filter(|(_, at)| **at >= call.decided + NEXT_PASS).map(|(name, _)| name);
+        let later = later.filter(|name| is_open(name) == Some(true)).cloned();
+        doubted.chain(later).chain(self.released_before_a_jump(call)).collect::<BTreeSet<_>>().len()
     }
 
     /// A clock that jumps ahead ends the wait for a release that the watch has yet to show.

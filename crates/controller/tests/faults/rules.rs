@@ -92,6 +92,9 @@ impl World {
         };
         self.note(what, format_args!("{call} {from} -> {to}"));
         self.judge_lateness(call);
+        if what == "release" {
+            self.released.insert(old.name.clone(), self.store.now());
+        }
         match what {
             "grow" => self.judge_growth(call, old, to),
             "shrink" => self.judge_shrinking(call, old, to),
