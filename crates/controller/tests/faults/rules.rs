@@ -183,19 +183,37 @@ impl World {
             self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
         }
         self.end_doubts(call, set);
-        let looked = self.processes[call.process].looked.get(&set.name).copied().unwrap_or(0);
-        let mut look = self.store.view_at([looked; KINDS.len()]);
-        // A chosen machine is read again by name, and somebody else may have marked it by then.
-        let later = self.store.history[Kind::Machine as usize].iter().filter(|machine| machine.version > looked);
-        let marked = later.filter(|machine| machine.is_doomed() && !machine.deleting);
-        let read = marked.filter(|machine| self.processes[call.process].read.contains(&machine.version));
-        read.for_each(|machine| look.apply(Kind::Machine, machine));
-        let members = look.owned(Kind::Machine, &set.name);
-        let (doomed, surplus) = (members.iter().filter(|m| m.is_doomed()).count(), members.len().saturating_sub(to));
-        if surplus > 0 && (doomed != surplus || surplus != set.replicas() - to) {
+        // A release or an unmarking lists the same machines, so the shrink's own look need not be the latest.
+        let looks = self.processes[call.process].looked.get(&set.name).into_iter().flatten().rev();
+        let mut looks = looks.take_while(|(at, _)| *at >= call.decided).map(|(_, version)| *version).peekable();
+        let latest = looks.peek().copied().unwrap_or(0);
+        let counts = |look: &View| {
+            let members = look.owned(Kind::Machine, &set.name);
+            (members.iter().filter(|m| m.is_doomed()).count(), members.len().saturating_sub(to))
+        };
+        let is_sound = |(doomed, surplus)| surplus == 0 || (doomed == surplus && surplus == set.replicas() - to);
+        let sound = looks.map(|version| self.look_at(call, set, to, version)).find(|look| is_sound(counts(look)));
+        let look = sound.unwrap_or_else(|| self.look_at(call, set, to, latest));
+        let (doomed, surplus) = counts(&look);
+        if !is_sound((doomed, surplus)) {
             self.fail(Rule::ChosenMachine, format!("{call} to {to} deletes {surplus} machines, and {doomed} go first"));
         }
         self.lowerings.insert(set.name.clone(), Lowering { look });
+    }
+
+    /// What a shrink knew that listed the set's machines at this version.
+    fn look_at(&self, call: &Call, set: &Object, to: usize, listed: u64) -> View {
+        let mut look = self.store.view_at([listed; KINDS.len()]);
+        // A chosen machine is read again by name, and somebody else may have marked it by then.
+        let later = self.store.history[Kind::Machine as usize].iter().filter(|machine| machine.version > listed);
+        let marked = later.filter(|machine| machine.is_doomed() && !machine.deleting);
+        for machine in marked.filter(|machine| self.processes[call.process].read.contains(&machine.version)) {
+            // Any beyond those that go were read for another action.
+            if look.owned(Kind::Machine, &set.name).iter().filter(|m| m.is_doomed()).count() < set.replicas() - to {
+                look.apply(Kind::Machine, machine);
+            }
+        }
+        look
     }
 
     /// As a set's controller deletes a machine because an autoscaler has lowered the replicas.

@@ -142,7 +142,7 @@ impl World {
         }
         let (version, selected) = (self.store.version, call.selected());
         if let (Some(Kind::Machine), Some(set)) = (call.kind, selected) {
-            self.processes[call.process].looked.insert(set.into(), version);
+            self.processes[call.process].looked.entry(set.into()).or_default().push((self.store.now(), version));
         }
         let is_selected = |object: &Object| {
             selected.is_none_or(|name| name == if call.kind == Some(Kind::Pod) { &object.node } else { &object.owner })

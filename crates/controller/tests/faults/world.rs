@@ -70,8 +70,8 @@ pub struct Process {
     pub heard: Vec<(i64, Versions)>,
     /// Its current run of requests for actions. Every decision that it is acting on was made within it.
     pub busy: (i64, i64),
-    /// By set: the version at which it last listed the machines.
-    pub looked: BTreeMap<String, u64>,
+    /// By set: each time and version at which it listed the machines.
+    pub looked: BTreeMap<String, Vec<(i64, u64)>>,
     /// By node or machine: until when it may be closing or marking it, for all that it knows.
     pub doubts: BTreeMap<(Kind, String), i64>,
     /// The versions of single objects that it was given.
