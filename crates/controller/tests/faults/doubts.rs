@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::cluster::STARTING;
 use crate::rules::is_closed;
 use crate::server::Call;
 use crate::store::{DELETION_TAINT, Kind, MINUTE, Object, SECOND, mark};
@@ -64,16 +65,17 @@ impl World {
         // A purchase that is on its way is not called back for a release of a later pass.
         let later = self.released.iter().filter(|(_, at)| **at >= call.decided + NEXT_PASS).map(|(name, _)| name);
         let later = later.filter(|name| is_open(name) == Some(true)).cloned();
-        doubted.chain(later).chain(self.released_before_a_jump(call)).collect::<BTreeSet<_>>().len()
+        doubted.chain(later).chain(self.unawaited_releases(call)).collect::<BTreeSet<_>>().len()
     }
 
-    /// A clock that jumps ahead ends the wait for a release that the watch has yet to show.
-    fn released_before_a_jump(&self, call: &Call) -> impl Iterator<Item = String> {
+    /// Of the releases that the watch has yet to show: a starting node is not waited for, and a clock's jump ends the wait.
+    fn unawaited_releases(&self, call: &Call) -> impl Iterator<Item = String> {
         let process = &self.processes[call.process];
         let heard = self.heard_since(call).next().map_or(0, |versions| versions[Kind::Node as usize]);
         let has_jumped = process.last_jump.is_some_and(|at| call.decided - at < MINUTE);
-        let nodes = self.ordered.iter().filter(move |((kind, _), _)| has_jumped && *kind == Kind::Node);
-        nodes.filter(move |(_, node)| node.version > heard && node.is_open()).map(|(_, node)| node.name.clone())
+        let unheard = self.ordered.iter().filter(move |((kind, _), node)| *kind == Kind::Node && node.version > heard);
+        let released = unheard.map(|(_, node)| node).filter(|node| !node.has_taint(DELETION_TAINT));
+        released.filter(move |node| node.has(STARTING) || (has_jumped && node.is_open())).map(|node| node.name.clone())
     }
 
     /// As a shrink of the set lands.
