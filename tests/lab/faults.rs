@@ -41,7 +41,8 @@ async fn a_removal_survives_a_kill_at_each_step_and_spares_a_cordon_that_is_not_
     let killed = Autoscaler::start(&stage, HASTY).await;
     killed.child.await_log("Scale-down: evict default/web").await;
     drop(killed);
-    let killed = Autoscaler::start(&stage, HASTY).await;
+    // If the evicted pod is gone and the budget has yet to recover, the drain is undone and begun again.
+    let killed = Autoscaler::start(&stage, &format!("{HASTY} --unremovable-node-recheck-timeout=1s")).await;
     eventually("hosts", [&*c, &*c], async || stage.hosts("web").await).await;
     drop(killed);
     assert_eq!((stage.sizes().await, stage.traces().await), (vec![3], vec![a.clone(), b.clone()]));

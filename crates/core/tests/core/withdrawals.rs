@@ -129,14 +129,19 @@ fn the_wait_for_a_node_begins_only_once_its_taint_may_be_lifted() {
     }
 }
 
+/// Closes the first node, as a removal of ours does.
+fn add_noted_taint(cluster: &mut Snapshot) {
+    let mut node = Node::clone(cluster.nodes().next().unwrap());
+    node.taints.push(Taint { key: keys::DELETION_TAINT.into(), value: "1".into(), effect: Effect::NoSchedule });
+    cluster.add_node(Node { removal_note: Some(RemovalNote::Tainted), ..node });
+}
+
 #[test]
 fn a_removal_is_not_given_up_for_a_group_that_is_yet_to_be_listed() {
     let (mut cluster, config, set) = (Snapshot::default(), Config::default(), group("g", 0, 5));
     cluster.add_running(set.clone(), 1);
-    let (listed, mut node) = (cluster.groups().next().unwrap().clone(), Node::clone(cluster.nodes().next().unwrap()));
-    node.taints.push(Taint { key: keys::DELETION_TAINT.into(), value: "1".into(), effect: Effect::NoSchedule });
-    node.removal_note = Some(RemovalNote::Tainted);
-    cluster.add_node(node);
+    let listed = cluster.groups().next().unwrap().clone();
+    add_noted_taint(&mut cluster);
     cluster.remove(&set.id);
     cluster.set_synced(set.id.kind, false);
     let (_, memory) = plan(&cluster, &config, Memory::default(), NOW);
@@ -145,6 +150,20 @@ fn a_removal_is_not_given_up_for_a_group_that_is_yet_to_be_listed() {
     cluster.set_synced(set.id.kind, true);
     let actions = plan(&cluster, &config, memory, NOW + Duration::from_secs(10)).0.actions;
     assert!(matches!(actions[..], [Action::Shrink { .. }]), "{actions:?}");
+}
+
+#[test]
+fn a_drain_that_is_found_after_a_restart_goes_on_unless_a_budget_is_used_up() {
+    let is_given_back = |allowed| {
+        let mut cluster = Snapshot::default();
+        cluster.add_running(group("g", 1, 5), 2);
+        add_noted_taint(&mut cluster);
+        cluster.add_pod(pod("web-0", 100).on("g-0"));
+        cluster.add_budget("web", allowed);
+        let actions = plan(&cluster, &Config::default(), Memory::default(), NOW).0.actions;
+        actions.iter().any(|action| matches!(action, Action::Release { .. }))
+    };
+    assert_eq!([0, 1].map(is_given_back), [true, false]);
 }
 
 #[test]
