@@ -22,6 +22,8 @@ const REPLICA_SETS: &str = "/apis/apps/v1/namespaces/default/replicasets";
 /// Long enough for the events about the pending pods to be written.
 const AFTERMATH: Duration = Duration::from_secs(70);
 const IDLE: Duration = Duration::from_secs(60);
+/// A shared host's speed varies, so each start is compared with listings made just before it.
+const STARTS: usize = 5;
 
 #[derive(Parser)]
 struct Arguments {
@@ -36,9 +38,21 @@ struct Arguments {
     bench: bool,
 }
 
-struct Figures {
+#[derive(Clone, Copy)]
+struct Start {
     listing: Duration,
     resize: Duration,
+}
+
+impl Start {
+    fn ratio(self) -> f64 {
+        self.resize.div_duration_f64(self.listing)
+    }
+}
+
+struct Figures {
+    /// The one with the median ratio.
+    start: Start,
     idle_percent: f64,
     peak_mib: f64,
 }
@@ -117,19 +131,43 @@ fn cpu_time(process: &Child) -> Duration {
     Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
-async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figures {
+/// Takes back what an earlier start has ordered. None of it has booted.
+async fn rewind(stage: &Stage, nodes: usize) {
+    let hosts = names(stage, NODES, "").await;
+    for name in names(stage, SETS, "").await {
+        scale(stage, SETS, &name, GROUP_SIZE).await;
+    }
+    until(Duration::from_secs(2), async || names(stage, MACHINES, "").await.len() == nodes).await;
     sleep(Duration::from_secs(20)).await;
+    assert!(names(stage, NODES, "").await == hosts, "a node was deleted in place of a booting machine");
+}
+
+async fn time_start(stage: &Stage, command: &mut Command, nodes: usize, whole: usize) -> (Start, Child) {
+    rewind(stage, nodes).await;
     let mut listings = [bare_listing(stage).await, bare_listing(stage).await, bare_listing(stage).await];
     listings.sort();
     let (listing, bytes) = listings[1];
-    eprintln!("A pod is {} bytes of JSON", bytes as usize / (nodes * (RUNNING.0 + PENDING.0)));
 
+    let (began, autoscaler) = (Instant::now(), Child::spawn(stage, command));
+    until(Duration::from_millis(100), async || stage.sizes().await.iter().sum::<usize>() >= whole).await;
+    let (resize, pod_bytes) = (began.elapsed(), bytes as usize / (nodes * (RUNNING.0 + PENDING.0)));
+    eprintln!("Resized after {resize:.1?}; a bare listing took {listing:.1?}, at {pod_bytes} bytes a pod");
+    (Start { listing, resize }, autoscaler)
+}
+
+async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figures {
     command.args(["--cloud-provider=openshift", "--leader-elect=false", "--address=127.0.0.1:0", "--v=2"]);
     command.args(["--namespace", NAMESPACE, "--kubeconfig"]).arg(stage.autoscaler_kubeconfig());
-    let (start, whole) = (Instant::now(), nodes + (nodes * PENDING.0).div_ceil(PENDING_PER_NEW_NODE));
-    let autoscaler = Child::spawn(stage, command);
-    until(Duration::from_millis(100), async || stage.sizes().await.iter().sum::<usize>() >= whole).await;
-    let resize = start.elapsed();
+    let whole = nodes + (nodes * PENDING.0).div_ceil(PENDING_PER_NEW_NODE);
+    let mut starts = Vec::new();
+    let autoscaler = loop {
+        let (start, autoscaler) = time_start(stage, command, nodes, whole).await;
+        starts.push(start);
+        if starts.len() == STARTS {
+            break autoscaler;
+        }
+    };
+    starts.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
 
     sleep(AFTERMATH).await;
     let busy = cpu_time(&autoscaler);
@@ -144,11 +182,11 @@ async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figu
         autoscaler.log().lines().filter(|line| line.contains("Listed Pod:")).count()
     );
     assert_eq!(stage.sizes().await.iter().sum::<usize>(), whole, "nodes were bought twice");
-    Figures { listing, resize, idle_percent, peak_mib: mebibytes(autoscaler.id(), "VmHWM:") }
+    Figures { start: starts[STARTS / 2], idle_percent, peak_mib: mebibytes(autoscaler.id(), "VmHWM:") }
 }
 
-fn print(name: &str, Figures { listing, resize, idle_percent, peak_mib }: &Figures) {
-    let ratio = resize.div_duration_f64(*listing);
+fn print(name: &str, Figures { start, idle_percent, peak_mib }: &Figures) {
+    let (Start { listing, resize }, ratio) = (start, start.ratio());
     println!("{name}: the whole resize {resize:.1?} after the start, {ratio:.2} times a bare listing ({listing:.1?})");
     println!("{name}: {peak_mib:.1} MiB at the peak, {idle_percent:.2}% of a core while nothing changes");
 }
@@ -160,15 +198,11 @@ async fn main() -> ExitCode {
     let ours = measure(&mut stage, Command::new(env!("CARGO_BIN_EXE_bellows")).arg("run"), nodes).await;
     print("bellows", &ours);
     if let Some(path) = stock {
-        for name in names(&stage, SETS, "").await {
-            scale(&stage, SETS, &name, GROUP_SIZE).await;
-        }
-        until(Duration::from_secs(5), async || names(&stage, MACHINES, "").await.len() == nodes).await;
         print("stock", &measure(&mut stage, &mut Command::new(path), nodes).await);
     } else {
         println!("stock, as stated for 1,000 nodes: 42 to 184 s, 880 to 1,120 MiB, 6 to 23% of a core");
     }
-    let is_met = ours.resize <= ours.listing.mul_f64(1.5) && ours.peak_mib <= 64.0 && ours.idle_percent < 0.5;
+    let is_met = ours.start.ratio() <= 1.5 && ours.peak_mib <= 64.0 && ours.idle_percent < 0.5;
     println!("The targets of 1.5 times, 64 MiB and 0.5% are {}", if is_met { "met" } else { "MISSED" });
     ExitCode::from(u8::from(!is_met))
 }
