@@ -62,20 +62,24 @@ impl World {
         };
         let doubts = self.processes[call.process].doubts.iter().filter(|(_, until)| **until > call.decided);
         let doubted = doubts.filter_map(|(key, _)| doubted(key));
-        // A purchase that is on its way is not called back for a release of a later pass.
-        let later = self.released.iter().filter(|(_, at)| **at >= call.decided + NEXT_PASS).map(|(name, _)| name);
-        let later = later.filter(|name| is_open(name) == Some(true)).cloned();
-        doubted.chain(later).chain(self.unawaited_releases(call)).collect::<BTreeSet<_>>().len()
+        doubted.chain(self.unawaited_releases(call)).collect::<BTreeSet<_>>().len()
     }
 
-    /// Of the releases that the watch has yet to show: a starting node is not waited for, and a clock's jump ends the wait.
+    /// The nodes that were given back, and that a purchase need not have waited for.
     fn unawaited_releases(&self, call: &Call) -> impl Iterator<Item = String> {
         let process = &self.processes[call.process];
         let heard = self.heard_since(call).next().map_or(0, |versions| versions[Kind::Node as usize]);
         let has_jumped = process.last_jump.is_some_and(|at| call.decided - at < MINUTE);
-        let unheard = self.ordered.iter().filter(move |((kind, _), node)| *kind == Kind::Node && node.version > heard);
-        let released = unheard.map(|(_, node)| node).filter(|node| !node.has_taint(DELETION_TAINT));
-        released.filter(move |node| node.has(STARTING) || (has_jumped && node.is_open())).map(|node| node.name.clone())
+        let is_unawaited = move |node: &Object, at: i64| {
+            // A purchase that is on its way is not called back for a release of a later pass.
+            let is_later = at >= call.decided + NEXT_PASS
+                && self.store.current.get(Kind::Node, &node.name).is_some_and(|node| node.is_open());
+            // A starting node is not waited for, and a clock's jump ends the wait.
+            is_later || (node.version > heard && (node.has(STARTING) || (has_jumped && node.is_open())))
+        };
+        let nodes = self.ordered.iter().filter(|((kind, _), _)| *kind == Kind::Node).map(|(_, write)| write);
+        let released = nodes.filter(|(node, _)| !node.has_taint(DELETION_TAINT));
+        released.filter(move |(node, at)| is_unawaited(node, *at)).map(|(node, _)| node.name.clone())
     }
 
     /// As a shrink of the set lands.

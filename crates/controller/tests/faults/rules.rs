@@ -92,9 +92,6 @@ impl World {
         };
         self.note(what, format_args!("{call} {from} -> {to}"));
         self.judge_lateness(call);
-        if what == "release" {
-            self.released.insert(old.name.clone(), self.store.now());
-        }
         match what {
             "grow" => self.judge_growth(call, old, to),
             "shrink" => self.judge_shrinking(call, old, to),
@@ -185,15 +182,18 @@ impl World {
         self.end_doubts(call, set);
         // A release or an unmarking lists the same machines, so the shrink's own look need not be the latest.
         let looks = self.processes[call.process].looked.get(&set.name).into_iter().flatten().rev();
-        let mut looks = looks.take_while(|(at, _)| *at >= call.decided).map(|(_, version)| *version).peekable();
-        let latest = looks.peek().copied().unwrap_or(0);
+        let listed = looks.take_while(|(at, _)| *at >= call.decided).map(|(_, version)| *version);
+        let mut looks = listed.map(|version| self.look_at(call, set, to, version));
+        let latest = looks.next().unwrap_or_else(|| self.look_at(call, set, to, 0));
         let counts = |look: &View| {
             let members = look.owned(Kind::Machine, &set.name);
             (members.iter().filter(|m| m.is_doomed()).count(), members.len().saturating_sub(to))
         };
         let is_sound = |(doomed, surplus)| surplus == 0 || (doomed == surplus && surplus == set.replicas() - to);
-        let sound = looks.map(|version| self.look_at(call, set, to, version)).find(|look| is_sound(counts(look)));
-        let look = sound.unwrap_or_else(|| self.look_at(call, set, to, latest));
+        let look = match is_sound(counts(&latest)) {
+            true => latest,
+            false => looks.find(|look| is_sound(counts(look))).unwrap_or(latest),
+        };
         let (doomed, surplus) = counts(&look);
         if !is_sound((doomed, surplus)) {
             self.fail(Rule::ChosenMachine, format!("{call} to {to} deletes {surplus} machines, and {doomed} go first"));
@@ -267,8 +267,9 @@ impl World {
     fn always(&self, call: &Call, is_so: impl Fn(&View) -> bool) -> bool {
         let is_so_at = |versions: Versions| {
             let mut view = self.store.view_at(versions);
-            let unheard = self.ordered.iter().filter(|((kind, _), object)| object.version > versions[*kind as usize]);
-            unheard.for_each(|((kind, _), object)| view.apply(*kind, object));
+            let ordered = self.ordered.iter().map(|((kind, _), (object, _))| (*kind, object));
+            let unheard = ordered.filter(|(kind, object)| object.version > versions[*kind as usize]);
+            unheard.for_each(|(kind, object)| view.apply(kind, object));
             is_so(&view)
         };
         is_so(&self.store.current) && self.heard_since(call).all(is_so_at)

@@ -127,7 +127,7 @@ impl World {
                 self.judge_update(call, kind, &old, &new);
                 let new = self.store.put(kind, new);
                 if kind == Kind::Group || new.has_taint(DELETION_TAINT) || old.has_taint(DELETION_TAINT) {
-                    self.ordered.insert((kind, new.name.clone()), new.clone());
+                    self.ordered.insert((kind, new.name.clone()), (new.clone(), self.store.now()));
                 }
                 new
             }

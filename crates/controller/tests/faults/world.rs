@@ -26,10 +26,8 @@ pub struct World {
     pub due: BTreeMap<String, i64>,
     /// By set: until when its controller is slow.
     pub stalled: BTreeMap<String, i64>,
-    /// By kind and name: the last resize that an autoscaler wrote, or the last deletion taint that it set or lifted.
-    pub ordered: BTreeMap<(Kind, String), Arc<Object>>,
-    /// By node: when its last release landed.
-    pub released: BTreeMap<String, i64>,
+    /// By kind and name: an autoscaler's last resize, or the last deletion taint that it set or lifted, and when.
+    pub ordered: BTreeMap<(Kind, String), (Arc<Object>, i64)>,
     /// By set: an autoscaler's decrease that the set's controller has yet to carry out.
     pub lowerings: BTreeMap<String, Lowering>,
     /// The pods that stand in for evicted ones.
@@ -102,7 +100,6 @@ impl World {
             due: BTreeMap::new(),
             stalled: BTreeMap::new(),
             ordered: BTreeMap::new(),
-            released: BTreeMap::new(),
             lowerings: BTreeMap::new(),
             successors: BTreeSet::new(),
             writes: 0,
