@@ -1,11 +1,12 @@
 //! `bellows explain` and `bellows snapshot`: both read a cluster or its dumps, and neither writes to one.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bellows_controller::Connection;
 use bellows_explain::{Case, Extent, Question, Source, Style, printable};
+use bellows_ingest::Stdout;
 use bellows_ingest::dump::Dump;
 use clap::{Args, ColorChoice, Subcommand, ValueEnum, ValueHint};
 
@@ -113,14 +114,14 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
     let extent = if all || output == Format::Json { Extent::Everything } else { Extent::Screen };
     let answer = case.answer(&question, extent).map_err(as_text)?;
     if output == Format::Json {
-        return plugin::print((serde_json::to_string_pretty(&answer)? + "\n").as_bytes());
+        return Ok(writeln!(Stdout, "{}", serde_json::to_string_pretty(&answer)?)?);
     }
     let is_wanted =
         std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::io::stdout().is_terminal();
     let colour = color == ColorChoice::Always || (color == ColorChoice::Auto && is_wanted);
     let command = plugin::program().iter().chain(&["explain"]).map(|word| word.to_string());
     let invocation = command.chain(input.options()).chain(set.iter().map(|flag| format!("--set={flag}"))).collect();
-    plugin::print(answer.text(&Style { colour, invocation }).as_bytes())
+    Ok(write!(Stdout, "{}", answer.text(&Style { colour, invocation }))?)
 }
 
 pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
@@ -129,7 +130,7 @@ pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
     let unread = dump.broken.iter().map(ToString::to_string).chain(source.refused);
     unread.chain(lacks).for_each(|line| eprintln!("warning: {}", printable(line)));
     if file == Path::new("-") {
-        return Ok(dump.write(std::io::stdout().lock())?);
+        return Ok(dump.write(Stdout)?);
     }
     // The file appears whole or not at all, so an earlier snapshot is never lost to a failed one.
     let write = || -> Result<()> {

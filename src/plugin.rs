@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bellows_ingest::Stdout;
 
 /// The words by which the program is called. Both tools run `kubectl-bellows` for `bellows`, and `oc` also `oc-bellows`.
 pub fn program() -> &'static [&'static str] {
@@ -18,13 +19,5 @@ pub fn program() -> &'static [&'static str] {
 pub fn complete(shell: clap_complete::Shell, mut command: clap::Command) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "bellows", &mut script);
-    print(&script)
-}
-
-/// A reader that stops early, as `head` does, is no error.
-pub fn print(text: &[u8]) -> Result<()> {
-    match std::io::stdout().write_all(text) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    Ok(Stdout.write_all(&script)?)
 }

@@ -132,3 +132,23 @@ fn the_docs_show_real_output() {
     }
     assert!(shown >= 5);
 }
+
+#[test]
+fn a_reader_that_has_gone_is_no_error() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("dump.yaml"), DUMP).unwrap();
+    for line in [
+        "snapshot - --from dump.yaml",
+        "explain --from dump.yaml",
+        "completion bash",
+        "run --help",
+        "operator crds",
+        "simulate --schema",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
+        let output = command.args(line.split(' ')).current_dir(&folder).stdout(writer).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}

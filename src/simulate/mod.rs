@@ -3,18 +3,17 @@
 mod source;
 mod what_if;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use bellows_ingest::Stdout;
 use bellows_simulator::compare::{frontier, play_all, setting, sweep};
 use bellows_simulator::outcome::{Table, VERSION, printable};
 use bellows_simulator::scenario::{Period, Step, schema};
 use bellows_simulator::{Run, Scenario};
 use clap::{Args, ValueEnum};
 use serde_json::json;
-
-use crate::plugin;
 
 #[derive(Args)]
 pub struct Command {
@@ -52,7 +51,7 @@ enum Output {
 
 pub fn run(command: Command) -> Result<()> {
     if command.schema {
-        return plugin::print(format!("{:#}\n", schema()).as_bytes());
+        return Ok(Stdout.write_all(format!("{:#}\n", schema()).as_bytes())?);
     }
     let mut scenario = command.source.load()?;
     scenario.seed = command.seed.unwrap_or(scenario.seed);
@@ -78,7 +77,7 @@ pub fn run(command: Command) -> Result<()> {
             format!("{:#}\n", json!({ "version": VERSION, "runs": runs, "best": best }))
         }
     };
-    plugin::print(text.as_bytes())?;
+    Stdout.write_all(text.as_bytes())?;
     if let Some(file) = &command.report {
         let page = bellows_report::page(&scenario.name, &scenario.description, &runs);
         std::fs::write(file, page).with_context(|| format!("cannot write the report to {}", file.display()))?;

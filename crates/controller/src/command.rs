@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use bellows_ingest::Stdout;
 use bellows_ingest::flags::{self, Logging, Settings};
 use kube::Config;
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,7 +17,7 @@ use crate::{Api, Clock, Controller, Health, Registry, Servers, log};
 pub fn run(arguments: impl IntoIterator<Item = String>) -> Result<()> {
     let settings = Settings::parse(arguments)?.with_environment(|name| std::env::var(name).ok());
     if settings.help {
-        return Ok(write!(io::stdout(), "{}", flags::help())?);
+        return Ok(write!(Stdout, "{}", flags::help())?);
     }
     start_log(&settings.logging)?;
     log::info(1, format_args!("Cluster Autoscaler: bellows {}", env!("CARGO_PKG_VERSION")));

@@ -8,6 +8,8 @@ pub mod flags;
 pub mod manifests;
 pub mod policy;
 pub mod resources;
+mod stdout;
 pub mod units;
 
 pub use decode::{DecodeError, Decoded, Decoder, Discovery, PRIORITY_CONFIG_MAP, Provider, TemplateKind};
+pub use stdout::Stdout;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use bellows_controller::{Connection, log};
+use bellows_ingest::Stdout;
 use clap::{Args, Subcommand};
 
 use crate::environment::Environment;
@@ -53,7 +54,7 @@ pub fn stock_arguments(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsS
 /// Runs `bellows operator` until it is told to stop or loses its lease. Call it outside any async runtime.
 pub fn run(command: Command) -> Result<()> {
     if let Some(Action::Crds) = command.action {
-        return Ok(io::stdout().write_all(crds::yaml()?.as_bytes())?);
+        return Ok(Stdout.write_all(crds::yaml()?.as_bytes())?);
     }
     let environment = Environment::read(|name| std::env::var(name).ok())?;
     log::start(command.v, false, vec![Box::new(io::stderr())]);

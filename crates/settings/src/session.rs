@@ -1,11 +1,11 @@
 //! What every settings command shares: the cluster, the output format and `--dry-run`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::Write;
 
 use anyhow::{Context, Result};
 use bellows_controller::{Api, Collection, Connection};
-use bellows_ingest::Provider;
+use bellows_ingest::{Provider, Stdout};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::Value;
@@ -58,10 +58,7 @@ impl Common {
             Output::Json => serde_json::to_string_pretty(data)? + "\n",
             Output::Yaml => serde_saphyr::to_string(data)?,
         };
-        match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(Stdout.write_all(text.as_bytes())?)
     }
 }
 

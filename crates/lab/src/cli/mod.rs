@@ -6,10 +6,11 @@ mod status;
 mod supervisor;
 mod up;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bellows_ingest::Stdout;
 use clap::{Args, Subcommand, ValueEnum};
 use include_dir::Dir;
 use serde::Serialize;
@@ -54,7 +55,7 @@ impl Output {
             Self::Text => report.to_string(),
             Self::Json => serde_json::to_string_pretty(report)?,
         };
-        Ok(writeln!(io::stdout(), "{text}")?)
+        Ok(writeln!(Stdout, "{text}")?)
     }
 }
 
