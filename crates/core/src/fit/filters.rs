@@ -31,6 +31,16 @@ impl<'a> Board<'a> {
             && (*plain || self.serves(&self.demands[demand], &self.slots[id]))
     }
 
+    /// [`Board::has_room`], for a node that is about to lose its deletion taint and cordon.
+    pub(crate) fn has_room_once_released(&self, demand: DemandId, slot: SlotId) -> bool {
+        let (demand, slot) = (&self.demands[demand], &self.slots[slot]);
+        let placement = &demand.shape.placement;
+        let is_lifted = |taint: &Taint| [keys::DELETION_TAINT, keys::UNSCHEDULABLE_TAINT].contains(&&*taint.key);
+        placement.selects(slot.node)
+            && slot.node.taints.iter().all(|taint| is_lifted(taint) || !placement.is_barred_by(taint))
+            && self.serves(demand, slot)
+    }
+
     fn serves(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> bool {
         slot.free.covers(&demand.requests)
             && taken_port(demand, slot).is_none()

@@ -63,7 +63,8 @@ pub(crate) struct Removal {
     pub evicted: BTreeSet<Str>,
     pub drained: Option<Time>,
     pub undoing: Option<Abandonment>,
-    /// Until when pods wait for the node to be open again. Set once, so that a taint which sticks stops no scale-up.
+    /// Until when pods wait for the node to be open again. A retry does not extend it, so a taint that sticks
+    /// stops no scale-up.
     pub awaited: Option<Time>,
 }
 

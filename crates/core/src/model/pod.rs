@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Labels, Node, NodeSelector, ObjectKey, Requirement, Resources, Selector, Str, Taint, Toleration};
+use super::{
+    Effect, Kind, Labels, Node, NodeSelector, ObjectId, ObjectKey, Requirement, Resources, Selector, Str, Taint,
+    Toleration,
+};
 use crate::Time;
 
 /// A pod that has not finished.
@@ -52,6 +55,14 @@ impl Pod {
 
     pub fn is_expendable(&self, cutoff: i32) -> bool {
         self.shape.priority < cutoff
+    }
+
+    /// The controller, if it is of a kind that is known to recreate pods.
+    pub fn workload(&self) -> Option<ObjectId> {
+        let owner = self.conduct.controller.as_ref()?;
+        let kinds = [Kind::ReplicaSet, Kind::Job, Kind::StatefulSet, Kind::ReplicationController];
+        let kind = kinds.into_iter().find(|kind| kind.name() == &*owner.kind)?;
+        Some(ObjectId::new(kind, self.key.sibling(&owner.name)))
     }
 
     /// When a terminating pod stops being waited for.
@@ -104,8 +115,12 @@ impl Placement {
         self.tolerations.iter().any(|toleration| toleration.tolerates(&taint.key, &taint.value, taint.effect))
     }
 
+    pub(crate) fn is_barred_by(&self, taint: &Taint) -> bool {
+        taint.effect != Effect::PreferNoSchedule && !self.tolerates(taint)
+    }
+
     pub fn untolerated<'a>(&self, node: &'a Node) -> Option<&'a Taint> {
-        node.taints.iter().find(|taint| taint.effect != Effect::PreferNoSchedule && !self.tolerates(taint))
+        node.taints.iter().find(|taint| self.is_barred_by(taint))
     }
 
     pub fn selects(&self, node: &Node) -> bool {

@@ -92,13 +92,17 @@ fn a_taint_that_the_watch_does_not_show_is_lifted_before_its_node_counts_as_room
     }
 }
 
+fn taint_first_node(cluster: &mut Snapshot, key: &str, removal_note: Option<RemovalNote>) {
+    let mut node = Node::clone(cluster.nodes().next().unwrap());
+    node.taints.push(taint(key));
+    cluster.add_node(Node { removal_note, ..node });
+}
+
 /// A cluster whose one node has a taint that an earlier autoscaler left, and a pod that is pending.
 fn with_leftover_taint(milli_cpu: i64) -> Snapshot {
     let (mut cluster, set) = (Snapshot::default(), group("g", 0, 5));
     cluster.add_running(set, 1);
-    let mut node = Node::clone(cluster.nodes().next().unwrap());
-    node.taints.push(Taint { key: keys::DELETION_TAINT.into(), value: "1".into(), effect: Effect::NoSchedule });
-    cluster.add_node(node);
+    taint_first_node(&mut cluster, keys::DELETION_TAINT, None);
     cluster.add_pod(pod("held-0", 1000).on("g-0"));
     cluster.add_pod(pod("web-0", milli_cpu));
     cluster
@@ -129,19 +133,12 @@ fn the_wait_for_a_node_begins_only_once_its_taint_may_be_lifted() {
     }
 }
 
-/// Closes the first node, as a removal of ours does.
-fn add_noted_taint(cluster: &mut Snapshot) {
-    let mut node = Node::clone(cluster.nodes().next().unwrap());
-    node.taints.push(Taint { key: keys::DELETION_TAINT.into(), value: "1".into(), effect: Effect::NoSchedule });
-    cluster.add_node(Node { removal_note: Some(RemovalNote::Tainted), ..node });
-}
-
 #[test]
 fn a_removal_is_not_given_up_for_a_group_that_is_yet_to_be_listed() {
     let (mut cluster, config, set) = (Snapshot::default(), Config::default(), group("g", 0, 5));
     cluster.add_running(set.clone(), 1);
     let listed = cluster.groups().next().unwrap().clone();
-    add_noted_taint(&mut cluster);
+    taint_first_node(&mut cluster, keys::DELETION_TAINT, Some(RemovalNote::Tainted));
     cluster.remove(&set.id);
     cluster.set_synced(set.id.kind, false);
     let (_, memory) = plan(&cluster, &config, Memory::default(), NOW);
@@ -157,7 +154,7 @@ fn a_drain_that_is_found_after_a_restart_goes_on_unless_a_budget_is_used_up() {
     let is_given_back = |allowed| {
         let mut cluster = Snapshot::default();
         cluster.add_running(group("g", 1, 5), 2);
-        add_noted_taint(&mut cluster);
+        taint_first_node(&mut cluster, keys::DELETION_TAINT, Some(RemovalNote::Tainted));
         cluster.add_pod(pod("web-0", 100).on("g-0"));
         cluster.add_budget("web", allowed);
         let actions = plan(&cluster, &Config::default(), Memory::default(), NOW).0.actions;
@@ -183,8 +180,24 @@ fn a_node_is_not_opened_again_while_its_machine_is_about_to_go() {
 }
 
 #[test]
-fn a_pod_that_is_too_large_does_not_wait_for_a_taint_to_be_lifted() {
-    assert!(grows(&plan(&with_leftover_taint(3500), &Config::default(), Memory::default(), NOW).0.actions));
+fn a_pod_waits_for_a_taint_to_be_lifted_only_if_the_node_would_take_it() {
+    let buys = |change: fn(&mut Snapshot)| {
+        let (mut cluster, mut other) = (with_leftover_taint(2000), group("other", 0, 5));
+        other.blueprint.labels.set("pool", "other");
+        cluster.add_group(other);
+        change(&mut cluster);
+        grows(&plan(&cluster, &Config::default(), Memory::default(), NOW).0.actions)
+    };
+    assert!(!buys(|_| {}));
+    assert!(!buys(|cluster| taint_first_node(cluster, keys::UNSCHEDULABLE_TAINT, None)));
+    assert!(buys(|cluster| cluster.add_pod(pod("web-0", 3500))));
+    assert!(buys(|cluster| cluster.add_pod(pod("web-0", 2000).selecting("pool", "other"))));
+    assert!(buys(|cluster| taint_first_node(cluster, "dedicated", None)));
+    assert!(buys(|cluster| {
+        let port = |shape: &mut Shape| shape.ports.push(HostPort { port: 80, protocol: "TCP".into(), address: None });
+        cluster.add_pod(pod("held-0", 1000).shaped(port).on("g-0"));
+        cluster.add_pod(pod("web-0", 2000).shaped(port));
+    }));
 }
 
 #[test]

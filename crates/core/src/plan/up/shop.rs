@@ -143,7 +143,7 @@ impl<'s, 'a> Shop<'s, 'a> {
     /// Whether room that needs no purchase is about to show for the class.
     pub fn awaits_room(&self, class: ClassId) -> bool {
         let Class { errand, demand, .. } = self.classes[class];
-        let may_take = |&slot: &SlotId| self.board.slots()[slot].free.covers(self.board.requests(demand));
+        let may_take = |&slot: &SlotId| self.board.has_room_once_released(demand, slot);
         match errand {
             Errand::Pods if self.awaits_wave => true,
             // It would be told that there is no capacity.
