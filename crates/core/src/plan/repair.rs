@@ -5,10 +5,9 @@ use super::survey::{Fleet, Survey};
 use crate::action::{Action, Departure};
 use crate::memory::Subject;
 use crate::model::{Machine, Mark};
-use crate::report::Hold;
 
 pub(super) fn withdraw_failed(survey: &Survey<'_>, desk: &mut Desk) {
-    if matches!(survey.hold, Some(Hold::Unsynced { .. })) {
+    if survey.is_blind() {
         return;
     }
     for fleet in survey.fleets.iter().filter(|fleet| !fleet.rollout) {

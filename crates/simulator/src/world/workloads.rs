@@ -77,14 +77,6 @@ impl Workload {
             *left = left.saturating_sub(1);
         }
     }
-
-    /// The object that the planner looks up to see whether a pod would be recreated.
-    fn controller(&self) -> Option<ObjectId> {
-        let owner = self.pattern.pod.conduct.controller.as_ref()?;
-        let kinds = [Kind::ReplicaSet, Kind::ReplicationController, Kind::StatefulSet, Kind::Job];
-        let kind = kinds.into_iter().find(|kind| kind.name() == &*owner.kind)?;
-        Some(ObjectId::new(kind, self.pattern.pod.key.sibling(&owner.name)))
-    }
 }
 
 impl World {
@@ -116,7 +108,7 @@ impl World {
 
     pub(super) fn set_replicas(&mut self, id: WorkloadId, replicas: u32) {
         self.workloads[id].replicas = replicas;
-        if let Some(controller) = self.workloads[id].controller() {
+        if let Some(controller) = self.workloads[id].pattern.pod.workload() {
             self.snapshot.put(controller, Object::Workload(model::Workload { replicas: Some(replicas) }));
         }
         self.touch(id);

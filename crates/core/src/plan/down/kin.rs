@@ -18,18 +18,10 @@ pub(super) struct Kin<'a> {
 #[derive(Default)]
 pub(super) struct Kins<'a>(FxHashMap<[usize; 2], Kin<'a>>);
 
-fn workload_kind(name: &str) -> Option<Kind> {
-    [Kind::ReplicaSet, Kind::Job, Kind::StatefulSet, Kind::ReplicationController]
-        .into_iter()
-        .find(|kind| kind.name() == name)
-}
-
 impl<'a> Kins<'a> {
     pub fn of(&mut self, pod: &'a Pod, snapshot: &'a Snapshot) -> Kin<'a> {
         *self.0.entry([address(&pod.conduct), address(&pod.identity)]).or_insert_with(|| {
-            let owner = pod.conduct.controller.as_ref();
-            let id =
-                owner.and_then(|owner| Some(ObjectId::new(workload_kind(&owner.kind)?, pod.key.sibling(&owner.name))));
+            let id = pod.workload();
             let (kind, workload) = (id.as_ref().map(|id| id.kind), id.and_then(|id| snapshot.workloads.get(&id)));
             let mut budgets = snapshot.budgets_of(pod);
             Kin { kind, workload, budgets: [budgets.next(), budgets.next()] }

@@ -125,16 +125,19 @@ impl<'a> Sweep<'_, 'a> {
         let in_surplus =
             removal.drained.is_some() && self.survey.fleet_of(slot).is_some_and(|fleet| fleet.has_surplus());
         // While a list is incomplete, a group or machine that seems to be missing is no reason to give up.
-        let blind = self.survey.hold.clone().filter(|_| self.is_blind()).map(|hold| Blocker::Held { hold });
-        match blind.or_else(|| self.standing_blockers(slot).next()) {
-            Some(Blocker::Held { hold: Hold::Unsynced { .. } | Hold::Paused }) => {
-                removal.progress = now;
-                removal.drained = removal.drained.map(|_| now);
-                return Ok(RemovalStep::Draining { pods: holders.len() });
-            }
-            _ if in_surplus => return Ok(RemovalStep::Deleting),
-            Some(blocker) => return Err(blocked(blocker)),
-            None => {}
+        let blocker = self.standing_blockers(slot).next();
+        if self.survey.is_blind()
+            || matches!(blocker, Some(Blocker::Held { hold: Hold::Unsynced { .. } | Hold::Paused }))
+        {
+            removal.progress = now;
+            removal.drained = removal.drained.map(|_| now);
+            return Ok(RemovalStep::Draining { pods: holders.len() });
+        }
+        if in_surplus {
+            return Ok(RemovalStep::Deleting);
+        }
+        if let Some(blocker) = blocker {
+            return Err(blocked(blocker));
         }
 
         let closed_at = removal.tainted.map(|at| at + rules.delay_after_taint);
@@ -169,7 +172,7 @@ impl<'a> Sweep<'_, 'a> {
     fn undo(&mut self, slot: SlotId, removal: &mut Removal, why: Abandonment) -> RemovalStep {
         let view = &self.survey.nodes[slot];
         removal.undoing = Some(why.clone());
-        if self.is_blind() || self.survey.config.policy.pause {
+        if self.survey.is_blind() || self.survey.config.policy.pause {
             // Nothing is written now, so the pods' wait for the node has yet to begin.
             removal.awaited = None;
             return RemovalStep::Undoing;
@@ -188,10 +191,6 @@ impl<'a> Sweep<'_, 'a> {
             });
         }
         RemovalStep::Undoing
-    }
-
-    fn is_blind(&self) -> bool {
-        matches!(self.survey.hold, Some(Hold::Unsynced { .. }))
     }
 
     fn hold_off(&mut self, slot: SlotId, why: Abandonment) {

@@ -154,6 +154,11 @@ impl<'a> Survey<'a> {
         self.nodes[node].fleet.map(|id| &self.fleets[id])
     }
 
+    /// Whether a list of groups, machines, nodes or pods is incomplete.
+    pub fn is_blind(&self) -> bool {
+        matches!(self.hold, Some(Hold::Unsynced { .. }))
+    }
+
     fn health_hold(&self) -> Option<Hold> {
         let (counts, config) = (&self.counts, self.config);
         if !config.scale_up.from_empty_cluster && self.nodes.iter().all(|view| view.state != NodeState::Ready) {
