@@ -27,12 +27,32 @@ impl World {
                 machine.phase() == "Failed" || machine.node.is_empty() || view.pods_on(&machine.node).next().is_none()
             };
             let may_shrink = spare >= doomed.len().max(1) && doomed.iter().all(|machine| machine.phase() == "Failed");
-            let idle = members.iter().find(|machine| is_idle(machine));
+            let displaced = self.pods_of_surplus_machines();
+            let is_promised = |machine: &Object| {
+                view.get(Kind::Node, &machine.node).is_some_and(|node| node.is_open())
+                    && displaced > self.room(view).saturating_sub(self.setup.seats)
+            };
+            let idle = members.iter().find(|machine| is_idle(machine) && !is_promised(machine));
             if let Some(machine) = idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == ALIEN)) {
                 return Some(format!("{} is idle although {} could shrink", machine.name, set.name));
             }
         }
         None
+    }
+
+    /// They need a place as soon as their set's controller acts on its lowered replicas.
+    fn pods_of_surplus_machines(&self) -> usize {
+        let view = &self.store.current;
+        let of_set = |set: &Object| {
+            let members = view.owned(Kind::Machine, &set.name);
+            let marked = members.iter().filter(|machine| mark(&machine.json).is_some());
+            let surplus = marked.take(members.len().saturating_sub(set.replicas()));
+            surplus
+                .filter(|machine| !machine.node.is_empty())
+                .map(|machine| view.pods_on(&machine.node).count())
+                .sum::<usize>()
+        };
+        view.all(Kind::Group).map(|set| of_set(set)).sum()
     }
 
     pub fn unrest(&self) -> Option<(Rule, String)> {

@@ -166,7 +166,7 @@ impl World {
     }
 
     /// The free seats of the nodes that are open and not about to go.
-    fn room(&self, view: &View) -> usize {
+    pub fn room(&self, view: &View) -> usize {
         let is_going = |node: &Object| {
             let mut own = view.all(Kind::Machine).filter(|machine| machine.node == node.name);
             own.any(|machine| machine.deleting || mark(&machine.json).is_some())
