@@ -63,9 +63,17 @@ pub(crate) struct Removal {
     pub evicted: BTreeSet<Str>,
     pub drained: Option<Time>,
     pub undoing: Option<Abandonment>,
-    /// Until when pods wait for the node to be open again. A retry does not extend it, so a taint that sticks
-    /// stops no scale-up.
+    /// Until when pods wait for the node to be open again. Limited, so that a taint which sticks stops no scale-up.
     pub awaited: Option<Time>,
+    pub retry: Option<Retry>,
+}
+
+/// Another try at a release that did not succeed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Retry {
+    Due,
+    /// It is under way after the pods' wait was over, so they wait for this try alone.
+    Late,
 }
 
 impl Removal {
@@ -81,6 +89,7 @@ impl Removal {
             drained: None,
             undoing: None,
             awaited: None,
+            retry: None,
         }
     }
 }
@@ -185,9 +194,14 @@ impl Memory {
                 }
             }
             Action::Release { node, .. } => match (self.removals.get_mut(&node.uid), outcome) {
-                (Some(removal), Outcome::Done) => removal.unseen = false,
-                (Some(removal), Outcome::Failed(_)) => removal.awaited = Some(now),
-                _ => {}
+                (Some(removal), Outcome::Done) => (removal.unseen, removal.retry) = (false, None),
+                (Some(removal), _) => {
+                    let was_late = removal.retry.replace(Retry::Due) == Some(Retry::Late);
+                    if was_late || matches!(outcome, Outcome::Failed(_)) {
+                        removal.awaited = Some(now);
+                    }
+                }
+                (None, _) => {}
             },
             Action::Evict { pod, .. } if *outcome == Outcome::Done => {
                 for removal in self.removals.values_mut().filter(|removal| removal.evicted.contains(&pod.uid)) {

@@ -45,10 +45,10 @@ impl Desk {
         self.memory.quiet_until.get(subject).copied().is_some_and(|until| !self.reached(until))
     }
 
-    /// Takes over the removals that another desk has begun to undo. Returns whether there were any.
+    /// Takes over the removals that another desk has begun to undo, or tries again to. Returns whether there were any.
     pub fn adopt_undoings(&mut self, other: &Desk) -> bool {
-        let is_known = |uid| self.memory.removals.get(uid).is_some_and(|removal: &Removal| removal.awaited.is_some());
-        let begun = other.memory.removals.iter().filter(|(uid, removal)| removal.awaited.is_some() && !is_known(*uid));
+        let awaited = |uid| self.memory.removals.get(uid).and_then(|removal: &Removal| removal.awaited);
+        let begun = other.memory.removals.iter().filter(|(uid, removal)| removal.awaited > awaited(*uid));
         let begun: Vec<_> = begun.map(|(uid, removal)| (uid.clone(), removal.clone())).collect();
         let any = !begun.is_empty();
         self.memory.removals.extend(begun);

@@ -120,6 +120,30 @@ fn nothing_is_bought_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
 }
 
 #[test]
+fn pods_wait_for_a_late_retry_of_a_release_and_not_between_retries() {
+    let (cluster, config) = (with_leftover_taint(2000), Config::default());
+    // Tries the release, with no purchase beside it, and says whether one follows its outcome.
+    let buys_after = |outcome: &Outcome, memory: &mut Memory, seconds| {
+        let now = NOW + Duration::from_secs(seconds);
+        let (tried, after) = plan(&cluster, &config, memory.clone(), now);
+        let [release @ Action::Release { .. }] = &tried.actions[..] else { panic!("{:?}", tried.actions) };
+        *memory = after;
+        memory.record(release, outcome, &config, now);
+        grows(&plan(&cluster, &config, memory.clone(), now).0.actions)
+    };
+    for (outcome, ends_the_wait) in [
+        (Outcome::Failed("status 403".into()), true),
+        (Outcome::Stale("status 503".into()), false),
+        (Outcome::Unknown("connection reset".into()), false),
+    ] {
+        let memory = &mut Memory::default();
+        let buys = [0, 30, 90, 120].map(|seconds| buys_after(&outcome, memory, seconds));
+        assert_eq!(buys, [ends_the_wait, ends_the_wait, true, true], "{outcome:?}");
+        assert!(!buys_after(&Outcome::Done, memory, 150));
+    }
+}
+
+#[test]
 fn the_wait_for_a_node_begins_only_once_its_taint_may_be_lifted() {
     let (cluster, config) = (with_leftover_taint(2000), Config::default());
     let (mut blind, mut paused) = (with_leftover_taint(2000), config.clone());

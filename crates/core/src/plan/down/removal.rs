@@ -10,7 +10,7 @@ use super::drain::Round;
 use super::pins::{Budgets, must_move};
 use crate::action::{Action, Departure};
 use crate::fit::SlotId;
-use crate::memory::{ANSWER_TIME, Removal, Subject};
+use crate::memory::{ANSWER_TIME, Removal, Retry, Subject};
 use crate::model::*;
 use crate::plan::repair;
 use crate::plan::survey::FleetId;
@@ -182,13 +182,16 @@ impl<'a> Sweep<'_, 'a> {
         removal.awaited = Some(removal.awaited.map_or(patience, |until| until.min(patience)));
         let is_overdue = removal.unseen && !self.desk.is_busy(&Subject::Taint(view.node.uid.clone()));
         if view.has_removal_note || view.has_deletion_taint || is_overdue {
-            self.desk.issue(Action::Release {
+            let is_issued = self.desk.issue(Action::Release {
                 node: view.node.into(),
                 uncordon: self.survey.config.drain.cordon,
                 why,
                 machine: view.machine.map(|machine| machine.id.clone()),
                 group: self.survey.fleet_of(slot).map(|fleet| fleet.group.id.clone()),
             });
+            if is_issued && removal.retry == Some(Retry::Due) && removal.awaited <= Some(self.desk.now) {
+                (removal.awaited, removal.retry) = (Some(patience), Some(Retry::Late));
+            }
         }
         RemovalStep::Undoing
     }
