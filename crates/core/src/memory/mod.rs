@@ -199,6 +199,8 @@ impl Memory {
                     let was_late = removal.retry.replace(Retry::Due) == Some(Retry::Late);
                     if was_late || matches!(outcome, Outcome::Failed(_)) {
                         removal.awaited = Some(now);
+                        // Long enough for a pass to come between two tries, and to buy.
+                        self.quiet_until.insert(Subject::of(action), now + RETRY);
                     }
                 }
                 (None, _) => {}

@@ -122,14 +122,14 @@ fn nothing_is_bought_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
 #[test]
 fn pods_wait_for_a_late_retry_of_a_release_and_not_between_retries() {
     let (cluster, config) = (with_leftover_taint(2000), Config::default());
-    // Tries the release, with no purchase beside it, and says whether one follows its outcome.
+    // Tries the release, with no purchase beside it, and says whether the next pass buys, however late a burst makes it.
     let buys_after = |outcome: &Outcome, memory: &mut Memory, seconds| {
         let now = NOW + Duration::from_secs(seconds);
         let (tried, after) = plan(&cluster, &config, memory.clone(), now);
         let [release @ Action::Release { .. }] = &tried.actions[..] else { panic!("{:?}", tried.actions) };
         *memory = after;
         memory.record(release, outcome, &config, now);
-        grows(&plan(&cluster, &config, memory.clone(), now).0.actions)
+        grows(&plan(&cluster, &config, memory.clone(), now + Duration::from_secs(2)).0.actions)
     };
     for (outcome, ends_the_wait) in [
         (Outcome::Failed("status 403".into()), true),
