@@ -35,7 +35,7 @@ impl<'a> Board<'a> {
     pub(crate) fn has_room_once_released(&self, demand: DemandId, slot: SlotId) -> bool {
         let (demand, slot) = (&self.demands[demand], &self.slots[slot]);
         let placement = &demand.shape.placement;
-        let is_lifted = |taint: &Taint| [keys::DELETION_TAINT, keys::UNSCHEDULABLE_TAINT].contains(&&*taint.key);
+        let is_lifted = |taint: &Taint| keys::CLOSING_TAINTS.contains(&&*taint.key);
         placement.selects(slot.node)
             && slot.node.taints.iter().all(|taint| is_lifted(taint) || !placement.is_barred_by(taint))
             && self.serves(demand, slot)

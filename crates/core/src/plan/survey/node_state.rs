@@ -65,7 +65,7 @@ impl<'a> NodeView<'a> {
         let is_odd = |taint: &Taint| {
             taint.effect != Effect::PreferNoSchedule
                 && !blueprint.taints.contains(taint)
-                && ![keys::DELETION_TAINT, keys::UNSCHEDULABLE_TAINT].contains(&&*taint.key)
+                && !keys::CLOSING_TAINTS.contains(&&*taint.key)
         };
         self.machine.is_some_and(|machine| machine.node.is_none())
             || blueprint.labels.iter().any(|(key, _)| !node.labels.has(key))
