@@ -15,6 +15,10 @@ impl World {
         let total =
             view.all(Kind::Node).count() + nodeless + view.all(Kind::Group).map(|set| missing(set)).sum::<usize>();
         let pending = view.pods_on("").find(|pod| pod.owner != SHY);
+        let needs_every_node = self.pods_of_surplus_machines() > self.room(view).saturating_sub(self.setup.seats);
+        let is_promised = |machine: &Object| {
+            needs_every_node && view.get(Kind::Node, &machine.node).is_some_and(|node| node.is_open())
+        };
         for set in view.all(Kind::Group).filter(|set| self.sickness(&set.name).is_none()) {
             let (members, spare) =
                 (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
@@ -27,11 +31,6 @@ impl World {
                 machine.phase() == "Failed" || machine.node.is_empty() || view.pods_on(&machine.node).next().is_none()
             };
             let may_shrink = spare >= doomed.len().max(1) && doomed.iter().all(|machine| machine.phase() == "Failed");
-            let displaced = self.pods_of_surplus_machines();
-            let is_promised = |machine: &Object| {
-                view.get(Kind::Node, &machine.node).is_some_and(|node| node.is_open())
-                    && displaced > self.room(view).saturating_sub(self.setup.seats)
-            };
             let idle = members.iter().find(|machine| is_idle(machine) && !is_promised(machine));
             if let Some(machine) = idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == ALIEN)) {
                 return Some(format!("{} is idle although {} could shrink", machine.name, set.name));
