@@ -16,7 +16,7 @@ const OWNED: [&str; 5] = [OWN_DEPLOYMENTS, SERVICES, MONITORS, RULES, POLICIES];
 #[tokio::test]
 async fn it_stands_in_for_the_stock_operator() {
     let environment = [
-        ("RELEASE_VERSION", "4.21.0"),
+        ("RELEASE_VERSION", "4.23.0"),
         ("CLUSTER_AUTOSCALER_IMAGE", "example/autoscaler:1"),
         ("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--scan-interval=1s --max-inactivity=1h"),
     ];
@@ -40,7 +40,7 @@ async fn deploys_the_autoscaler(site: &Site) {
     site.await_reason(CLUSTER_OPERATORS, "cluster-autoscaler", "Progressing", "SyncingResources").await;
     site.add([master()]).await;
     let message = site.await_reason(CLUSTER_OPERATORS, "cluster-autoscaler", "Available", "AsExpected").await;
-    assert_eq!(message, "at version 4.21.0");
+    assert_eq!(message, "at version 4.23.0");
 
     let expected = "--logtostderr --record-duplicated-events --cloud-provider=openshift \
         --namespace=openshift-machine-api --leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s \
@@ -107,7 +107,7 @@ async fn follows_the_feature_gates(site: &Site) {
     let of = |version, gate| json!({ "version": version, "enabled": [{ "name": gate }] });
     let mut gates = setting("FeatureGate", json!({}));
     gates["status"]["featureGates"] =
-        json!([of("4.20.0", "ProvisioningRequestAvailable"), of("4.21.0", "ClusterAPIMachineManagementAWS")]);
+        json!([of("4.20.0", "ProvisioningRequestAvailable"), of("4.23.0", "ClusterAPIMachineManagementAWS")]);
     site.add([gates]).await;
     site.await_argument("--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api").await;
     assert!(!site.arguments().await.contains("provisioning"));
@@ -129,7 +129,7 @@ async fn hands_over_to_a_workstation(site: &mut Site) {
         .await;
     let deployment = get(site, OWN_DEPLOYMENTS, AUTOSCALER).await;
     assert_eq!(container(&deployment)["image"], "example/autoscaler:1");
-    assert_eq!(annotation(&deployment, "release.openshift.io/version"), Some("4.21.0"));
+    assert_eq!(annotation(&deployment, "release.openshift.io/version"), Some("4.23.0"));
     assert_eq!(deployment["spec"]["replicas"], 0);
 
     site.user.run("oc delete ca default");

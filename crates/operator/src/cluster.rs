@@ -1,6 +1,6 @@
 //! What OpenShift's configuration says about the cluster. Plain Kubernetes has none of it.
 
-use bellows_ingest::resources::Installation;
+use bellows_ingest::resources::{Installation, Release};
 
 use crate::environment::Environment;
 use crate::world::{Source, World, items, text};
@@ -16,13 +16,31 @@ impl World {
         self.one(Source::Infrastructure)["status"]["controlPlaneTopology"] == "SingleReplica"
     }
 
+    /// The version in the ClusterOperator, or empty.
+    pub fn reported_version(&self) -> &str {
+        let versions = items(&self.one(Source::ClusterOperator)["status"]["versions"]);
+        versions.iter().find(|entry| entry["name"] == "operator").map_or("", |entry| text(&entry["version"]))
+    }
+
+    /// The release whose stock operator we follow. On a workstation only the cluster can tell. An install that names
+    /// its provider brings its own image and roles, and follows none.
+    pub fn release(&self, environment: &Environment) -> Release {
+        let desired = text(&self.one(Source::ClusterVersion)["status"]["desired"]["version"]);
+        let found = [self.reported_version(), desired].into_iter().find_map(Release::of);
+        let found = found.filter(|_| environment.cloud_provider.is_none());
+        Release::of(&environment.release).or(found).unwrap_or(Release::NEWEST)
+    }
+
     pub fn installation(&self, environment: &Environment) -> Installation {
         let platform = text(&self.one(Source::Infrastructure)["status"]["platformStatus"]["type"]);
         let is_on = |gate: &str| self.has_gate(&environment.release, gate);
+        let release = self.release(environment);
         Installation {
+            release,
             namespace: environment.namespace.clone(),
-            cloud_provider: environment.cloud_provider.clone(),
+            cloud_provider: environment.cloud_provider.as_deref().unwrap_or(release.cloud_provider()).into(),
             platform: platform.into(),
+            architecture: architecture().into(),
             cluster_api: CLUSTER_API_PLATFORMS.contains(&platform)
                 && is_on(&format!("ClusterAPIMachineManagement{platform}")),
             provisioning_requests: is_on("ProvisioningRequestAvailable"),
@@ -38,5 +56,15 @@ impl World {
         let desired = text(&self.one(Source::ClusterVersion)["status"]["desired"]["version"]);
         let gates = of(release).or_else(|| of(desired)).or(versions.first());
         gates.is_some_and(|gates| items(&gates["enabled"]).iter().any(|enabled| enabled["name"] == gate))
+    }
+}
+
+/// Ours, as Go names it.
+fn architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "powerpc64" => "ppc64le",
+        other => other,
     }
 }

@@ -15,7 +15,8 @@ pub struct Environment {
     pub namespace: String,
     pub name: String,
     pub image: Option<String>,
-    pub cloud_provider: String,
+    /// `None` takes the release's.
+    pub cloud_provider: Option<String>,
     pub verbosity: i32,
     pub extra_arguments: Vec<String>,
     pub service_account: String,
@@ -36,12 +37,12 @@ pub struct Environment {
 impl Environment {
     pub const HELP: &str = "\
 Environment:
-  RELEASE_VERSION                    The version to report [default: what is reported already]
+  RELEASE_VERSION                    OpenShift's version, whose stock operator to follow [default: the one reported]
   WATCH_NAMESPACE                    Namespace of the MachineAutoscalers; empty for all [default: openshift-machine-api]
   CLUSTER_AUTOSCALER_NAMESPACE       Namespace of the autoscaler [default: openshift-machine-api]
   CLUSTER_AUTOSCALER_NAME            The one ClusterAutoscaler that counts [default: default]
   CLUSTER_AUTOSCALER_IMAGE           The autoscaler's image [default: the one that runs]
-  CLUSTER_AUTOSCALER_CLOUD_PROVIDER  openshift or clusterapi [default: openshift]
+  CLUSTER_AUTOSCALER_CLOUD_PROVIDER  openshift or clusterapi [default: the release's]
   CLUSTER_AUTOSCALER_VERBOSITY       For a ClusterAutoscaler without logVerbosity [default: 1]
   CLUSTER_AUTOSCALER_EXTRA_ARGS      More arguments, split and quoted as in a shell
   CLUSTER_AUTOSCALER_SERVICE_ACCOUNT The autoscaler's account [default: cluster-autoscaler]
@@ -72,14 +73,14 @@ Environment:
             ensure!(!value.is_empty(), "{name} is empty; give it a value, or unset it to get {default}");
             Ok(value)
         };
-        let verbosity = "CLUSTER_AUTOSCALER_VERBOSITY";
+        let (verbosity, provider) = ("CLUSTER_AUTOSCALER_VERBOSITY", "CLUSTER_AUTOSCALER_CLOUD_PROVIDER");
         Ok(Environment {
             release: text("RELEASE_VERSION", ""),
             watch_namespace: text("WATCH_NAMESPACE", Provider::MACHINE_API_NAMESPACE),
             namespace: needed("CLUSTER_AUTOSCALER_NAMESPACE", Provider::MACHINE_API_NAMESPACE)?,
             name: needed("CLUSTER_AUTOSCALER_NAME", ClusterAutoscaler::NAME)?,
             image: filled("CLUSTER_AUTOSCALER_IMAGE"),
-            cloud_provider: needed("CLUSTER_AUTOSCALER_CLOUD_PROVIDER", "openshift")?,
+            cloud_provider: variable(provider).map(|_| needed(provider, "the release's")).transpose()?,
             verbosity: number(verbosity, &text(verbosity, "1"), "a whole number")?,
             extra_arguments: shlex::split(&text("CLUSTER_AUTOSCALER_EXTRA_ARGS", "")).context(
                 "CLUSTER_AUTOSCALER_EXTRA_ARGS has an open quote or ends in a backslash; quote as in a shell",
@@ -112,7 +113,7 @@ Environment:
 
     /// OpenShift keeps Cluster API groups in one namespace. Elsewhere a group is beside its MachineAutoscaler.
     pub fn cluster_api_namespace<'a>(&self, beside: &'a str) -> &'a str {
-        if self.cloud_provider == "openshift" { Provider::CLUSTER_API_NAMESPACE } else { beside }
+        if self.cloud_provider.as_deref() == Some("clusterapi") { beside } else { Provider::CLUSTER_API_NAMESPACE }
     }
 }
 

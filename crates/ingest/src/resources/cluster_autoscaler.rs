@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ClusterAutoscalerSpec, ExpanderName, Invalid, Limit, Switch, read_spec};
+use super::{ClusterAutoscalerSpec, ExpanderName, Invalid, Limit, Release, Switch, read_spec};
 use crate::Provider;
 use crate::decode::wire::text;
 use crate::flags::Settings;
@@ -19,10 +19,13 @@ pub struct ClusterAutoscaler {
 /// What the arguments depend on beside the resource: the operator's own settings and the cluster it runs in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Installation {
+    pub release: Release,
     pub namespace: String,
     pub cloud_provider: String,
     /// The Infrastructure's `status.platformStatus.type`, such as `AWS`.
     pub platform: String,
+    /// The operator's own, as Go names it.
+    pub architecture: String,
     /// Whether the platform's Cluster API feature gate is on.
     pub cluster_api: bool,
     /// Whether the gate `ProvisioningRequestAvailable` is on.
@@ -35,9 +38,11 @@ pub struct Installation {
 impl Default for Installation {
     fn default() -> Self {
         Installation {
+            release: Release::NEWEST,
             namespace: Provider::MACHINE_API_NAMESPACE.into(),
             cloud_provider: "openshift".into(),
             platform: String::new(),
+            architecture: "amd64".into(),
             cluster_api: false,
             provisioning_requests: false,
             verbosity: 1,
@@ -52,18 +57,51 @@ impl Installation {
         Installation { platform: platform.into(), ..Installation::default() }
     }
 
+    /// The same, with the defaults of another release's operator.
+    pub fn at(self, release: Release) -> Self {
+        Installation { release, cloud_provider: release.cloud_provider().into(), ..self }
+    }
+
+    /// The autoscaler's variables, in the stock operator's order.
+    pub fn variables(&self) -> Vec<(&'static str, &str)> {
+        let mut variables = Vec::new();
+        // Before the provider `openshift`, these two pointed the provider `clusterapi` at the Machine API.
+        if !self.since(23) && self.cloud_provider == "clusterapi" {
+            variables.extend([("CAPI_GROUP", "machine.openshift.io"), ("CAPI_VERSION", "v1beta1")]);
+        }
+        if self.since(16) {
+            variables.push(("CAPI_SCALE_ZERO_DEFAULT_ARCH", &*self.architecture));
+        }
+        if (self.since(23) || self.cloud_provider == "openshift") && !self.scales_cluster_api() {
+            variables.push(("OPENSHIFT_CLUSTERAPI_DISABLE", "true"));
+        }
+        variables
+    }
+
+    fn since(&self, minor: u32) -> bool {
+        self.release >= Release::v4(minor)
+    }
+
+    /// Earlier releases have the gate too, but their autoscalers may not read Cluster API.
+    fn scales_cluster_api(&self) -> bool {
+        self.cluster_api && self.since(23)
+    }
+
     /// Labels in which the platform's like nodes differ.
     fn ignored_labels(&self) -> &'static [&'static str] {
+        const AWS: [&str; 7] = [
+            "topology.ebs.csi.aws.com/zone",
+            "lifecycle",
+            "k8s.amazonaws.com/eniConfig",
+            "eks.amazonaws.com/nodegroup",
+            "alpha.eksctl.io/nodegroup-name",
+            "alpha.eksctl.io/instance-id",
+            "topology.k8s.aws/zone-id",
+        ];
         match &*self.platform {
-            "AWS" => &[
-                "topology.ebs.csi.aws.com/zone",
-                "lifecycle",
-                "k8s.amazonaws.com/eniConfig",
-                "eks.amazonaws.com/nodegroup",
-                "alpha.eksctl.io/nodegroup-name",
-                "alpha.eksctl.io/instance-id",
-                "topology.k8s.aws/zone-id",
-            ],
+            "AlibabaCloud" if !self.since(18) => &["topology.diskplugin.csi.alibabacloud.com/zone"],
+            "AWS" if self.since(17) => &AWS,
+            "AWS" => &AWS[..6],
             "Azure" => &["topology.disk.csi.azure.com/zone", "agentpool", "kubernetes.azure.com/agentpool"],
             "GCP" => &["topology.gke.io/zone"],
             "IBMCloud" => &[
@@ -97,7 +135,8 @@ impl ClusterAutoscaler {
         Settings::parse(self.arguments(installation)).map_err(|error| Invalid(vec![error.to_string()]))
     }
 
-    /// The stock operator's arguments, in its order.
+    /// The arguments of the release's stock operator, in its order. A field that its CRD lacks is passed all the same:
+    /// it can be set only under our own CRD.
     pub fn arguments(&self, installation: &Installation) -> Vec<String> {
         let (spec, limits) = (&self.spec, &self.spec.resource_limits);
         let range = |limit: Limit| format!("{}:{}", limit.min, limit.max);
@@ -108,11 +147,15 @@ impl ClusterAutoscaler {
         out.each("leader-elect-lease-duration", ["137s"]);
         out.each("leader-elect-renew-deadline", ["107s"]);
         out.each("leader-elect-retry-period", ["26s"]);
-        out.each("max-bulk-soft-taint-count", [0]);
-        out.each("kube-api-content-type", ["application/json"]);
+        match installation.since(16) {
+            true => out.each("max-bulk-soft-taint-count", [0]),
+            false => out.each("scale-up-from-zero-default-arch", [&installation.architecture]),
+        }
+        out.each("kube-api-content-type", installation.since(22).then_some("application/json"));
         let discovery = format!("clusterapi:namespace={}", Provider::CLUSTER_API_NAMESPACE);
-        out.each("node-group-auto-discovery", installation.cluster_api.then_some(discovery));
-        out.each("enable-provisioning-requests", installation.provisioning_requests.then_some(true));
+        out.each("node-group-auto-discovery", installation.scales_cluster_api().then_some(discovery));
+        let takes_requests = installation.provisioning_requests && installation.since(21);
+        out.each("enable-provisioning-requests", takes_requests.then_some(true));
         out.each("startup-taint", &spec.startup_taints);
         out.each("max-graceful-termination-sec", spec.max_pod_grace_period);
         out.each("max-node-provision-time", filled(&spec.max_node_provision_time));

@@ -3,11 +3,13 @@
 mod capacity;
 mod cluster_autoscaler;
 mod machine_autoscaler;
+mod openshift_release;
 mod spec;
 mod validation;
 
 pub use cluster_autoscaler::*;
 pub use machine_autoscaler::*;
+pub use openshift_release::Release;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use spec::*;

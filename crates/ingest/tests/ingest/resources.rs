@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bellows_core::model::{Bounds, Scaling};
-use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, release};
+use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, Release, release};
 use serde_json::json;
 
 use crate::{decoded, sample, yaml};
@@ -46,6 +46,38 @@ fn the_arguments_are_the_stock_operators_in_its_order() {
         (settings.scan_interval, settings.warnings, resource.warnings()),
         (Duration::from_secs(3), vec![], vec![])
     );
+}
+
+#[test]
+fn each_release_gets_its_own_arguments_and_variables() {
+    let machine_api = "CAPI_GROUP=machine.openshift.io CAPI_VERSION=v1beta1";
+    let (arch, soft) = ("CAPI_SCALE_ZERO_DEFAULT_ARCH=amd64", "--max-bulk-soft-taint-count=0");
+    let (json, requests) = ("--kube-api-content-type=application/json", "--enable-provisioning-requests=true");
+    let discovery = "--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api";
+    let releases: [(&[&str], &[&str]); 5] = [
+        (&["4.14.0", "4.15.9"], &[machine_api, "clusterapi", "--scale-up-from-zero-default-arch=amd64"]),
+        (&["4.16.1", "4.18.0-rc.1", "v4.20"], &[machine_api, arch, "clusterapi", soft]),
+        (&["4.21.0"], &[machine_api, arch, "clusterapi", soft, requests]),
+        (&["4.22.0"], &[machine_api, arch, "clusterapi", soft, json, requests]),
+        (&["4.23.0", "5.0.0", "0.0.1-snapshot", ""], &[arch, "openshift", soft, json, discovery, requests]),
+    ];
+    for (versions, expected) in releases {
+        for version in versions {
+            let gated = Installation { cluster_api: true, provisioning_requests: true, ..Installation::default() };
+            let installation = gated.at(Release::of(version).unwrap_or(Release::NEWEST));
+            let mut words: Vec<_> =
+                installation.variables().iter().map(|(name, value)| format!("{name}={value}")).collect();
+            let arguments = autoscaler("{}").arguments(&installation);
+            words.push(arguments[2].replace("--cloud-provider=", ""));
+            words.extend_from_slice(&arguments[7..arguments.len() - 1]);
+            assert_eq!(words.join(" "), expected.join(" "), "{version}");
+        }
+    }
+    let ignores_zone_id = |minor| {
+        let installation = Installation::on("AWS").at(Release::v4(minor));
+        autoscaler("{balanceSimilarNodeGroups: true}").arguments(&installation).concat().contains("zone-id")
+    };
+    assert_eq!([16, 17].map(ignores_zone_id), [false, true]);
 }
 
 #[test]

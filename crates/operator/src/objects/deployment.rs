@@ -18,10 +18,8 @@ pub fn deployment(environment: &Environment, world: &World, resource: &ClusterAu
     let running = live["metadata"]["annotations"][VERSION_ANNOTATION].as_str();
     let release = running.filter(|_| environment.release.is_empty()).unwrap_or(&environment.release);
 
-    let mut variables = vec![json!({ "name": "CAPI_SCALE_ZERO_DEFAULT_ARCH", "value": architecture() })];
-    if !installation.cluster_api {
-        variables.push(json!({ "name": "OPENSHIFT_CLUSTERAPI_DISABLE", "value": "true" }));
-    }
+    let variables: Vec<_> =
+        installation.variables().into_iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
     let mut container = json!({
         "name": "cluster-autoscaler",
         "image": image,
@@ -66,14 +64,4 @@ pub fn deployment(environment: &Environment, world: &World, resource: &ClusterAu
 
 fn tolerate(role: &str) -> Value {
     json!({ "key": role, "operator": "Exists", "effect": "NoSchedule" })
-}
-
-/// Ours, as Go names it.
-fn architecture() -> &'static str {
-    match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "powerpc64" => "ppc64le",
-        other => other,
-    }
 }

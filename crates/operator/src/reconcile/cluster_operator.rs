@@ -12,7 +12,7 @@ use super::status::Condition;
 use crate::PROGRAM;
 use crate::environment::Environment;
 use crate::objects::VERSION_ANNOTATION;
-use crate::world::{CLUSTER_OPERATOR, GROUP, Source, World, condition, items, text};
+use crate::world::{CLUSTER_OPERATOR, GROUP, Source, World, condition, text};
 
 /// The stock operator reports the third failed look, and looks every 15 s.
 const TOLERANCE: Duration = Duration::from_secs(30);
@@ -50,9 +50,7 @@ fn trouble(world: &World) -> Option<Condition> {
 
 /// The version moves only once the autoscaler runs at it. `trouble` comes with whether it has lasted.
 fn status(environment: &Environment, world: &World, trouble: Option<(Condition, bool)>) -> Value {
-    let versions = items(&world.one(Source::ClusterOperator)["status"]["versions"]);
-    let reported =
-        versions.iter().find(|entry| entry["name"] == "operator").map_or("", |entry| text(&entry["version"]));
+    let reported = world.reported_version();
     let release = if environment.release.is_empty() { reported } else { &environment.release };
     let deployment = world.one(Source::Deployment);
     let is_current =
@@ -101,7 +99,7 @@ mod tests {
     use bellows_controller::Endpoint;
 
     use super::*;
-    use crate::world::Store;
+    use crate::world::{Store, items};
 
     /// The condition that has a reason, and the version, for an operator of 4.21.0.
     fn report(reported: &str, deployed: Option<&str>, trouble: Option<bool>) -> (String, String) {
