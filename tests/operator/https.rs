@@ -22,6 +22,11 @@ impl Https {
         Https { port: port.parse().unwrap(), authority, name: "127.0.0.1".into(), versions: rustls::ALL_VERSIONS }
     }
 
+    pub fn only_tls_1_2(&self) -> Self {
+        const VERSIONS: &[&SupportedProtocolVersion] = &[&rustls::version::TLS12];
+        Https { versions: VERSIONS, ..self.clone() }
+    }
+
     /// The status code and the body. `start` is a method and a path.
     pub fn ask(&self, start: &str, token: Option<&str>, body: &str) -> io::Result<(u16, String)> {
         let mut roots = RootCertStore::empty();

@@ -15,4 +15,5 @@ mod image;
 mod install;
 mod playground;
 mod pools;
+mod releases;
 mod serving;

@@ -9,7 +9,6 @@ use k8s_openapi::ByteString;
 
 use crate::harness::*;
 use crate::site::*;
-use crate::terminal::BELLOWS;
 
 /// The program of a Deployment, with its ports moved to free ones on loopback.
 pub struct Pod {
@@ -62,13 +61,7 @@ impl Pod {
         let deployment = read().await;
         let (account, container) =
             (text(&deployment["spec"]["template"]["spec"]["serviceAccountName"]), container(&deployment));
-        let token = site.user.run(&format!("oc create token {account} -n {namespace}"));
-        let mut kubeconfig = site.user.json("oc config view --raw");
-        kubeconfig["users"][0]["user"] = json!({ "token": token.trim() });
-        let file = site.dir().join(format!("{account}.kubeconfig"));
-        fs::write(&file, kubeconfig.to_string()).unwrap();
-        let program = site.dir().join(text(&container["command"][0]));
-        std::os::unix::fs::symlink(BELLOWS, &program).unwrap();
+        let (file, program) = (site.kubeconfig_of(namespace, account), site.program(text(&container["command"][0])));
 
         let free = || bellows_lab::free_port().unwrap().to_string();
         let ports = items(&container["ports"]).iter().map(|port| (text(&port["name"]).to_owned(), free())).collect();

@@ -28,14 +28,31 @@ async fn it_refuses_bad_resources_and_guards_its_metrics_under_changing_tls() {
     fs::write(folder.join("ca.crt"), new.cert.pem()).unwrap();
     assert!(!old.connects() && https("METRICS_PORT").connects() && https("WEBHOOKS_PORT").connects());
 
-    const ONLY_OLDER: &[&rustls::SupportedProtocolVersion] = &[&rustls::version::TLS12];
-    let older = Https { versions: ONLY_OLDER, ..https("WEBHOOKS_PORT") };
-    assert!(older.connects());
-    site.add([setting("APIServer", json!({ "tlsSecurityProfile": { "type": "Modern", "modern": {} } }))]).await;
-    eventually("a client of TLS 1.2", false, async || older.connects()).await;
+    the_profile_binds_as_tls_adherence_says(&site, ["WEBHOOKS_PORT", "METRICS_PORT"].map(https)).await;
     await_webhook(&site).await;
 
     a_resource_that_slips_past_changes_nothing(&site, folder).await;
+}
+
+/// Each step differs in its outcome from the one before, so each shows that a switch needs no restart.
+async fn the_profile_binds_as_tls_adherence_says(site: &Site, ports: [Https; 2]) {
+    let modern = json!({ "type": "Modern", "modern": {} });
+    let custom =
+        |version, cipher| json!({ "type": "Custom", "custom": { "minTLSVersion": version, "ciphers": [cipher] } });
+    let only_new = custom("VersionTLS13", "TLS_AES_128_GCM_SHA256");
+    // The certificate's key is not RSA.
+    let only_rsa = custom("VersionTLS12", "ECDHE-RSA-AES256-GCM-SHA384");
+    for (adherence, profile, admits_older) in [
+        (Some("StrictAllComponents"), &only_new, false),
+        (Some("LegacyAdheringComponentsOnly"), &only_new, true),
+        (Some("FromALaterRelease"), &only_rsa, false),
+        (None, &modern, true),
+        (Some("StrictAllComponents"), &modern, false),
+    ] {
+        site.add([setting("APIServer", json!({ "tlsAdherence": adherence, "tlsSecurityProfile": profile }))]).await;
+        let connect = async || ports.each_ref().map(|port| (port.connects(), port.only_tls_1_2().connects()));
+        eventually(&format!("handshakes under {adherence:?}"), [(true, admits_older); 2], connect).await;
+    }
 }
 
 fn inverted() -> Value {

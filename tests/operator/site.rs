@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::ops::Deref;
+use std::path::PathBuf;
 
 use bellows_lab::Operator;
 
@@ -52,6 +53,25 @@ impl Site {
 
     pub fn log(&self, program: &str) -> String {
         fs::read_to_string(self.dir().join(format!("{program}.log"))).unwrap_or_default()
+    }
+
+    /// A kubeconfig with the token of a service account.
+    pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> PathBuf {
+        let token = self.user.run(&format!("oc create token {account} -n {namespace}"));
+        let mut kubeconfig = self.user.json("oc config view --raw");
+        kubeconfig["users"][0]["user"] = json!({ "token": token.trim() });
+        let file = self.dir().join(format!("{account}.kubeconfig"));
+        fs::write(&file, kubeconfig.to_string()).unwrap();
+        file
+    }
+
+    /// The binary under one of the names that it has in the image.
+    pub fn program(&self, name: &str) -> PathBuf {
+        let program = self.dir().join(name);
+        if !program.exists() {
+            std::os::unix::fs::symlink(BELLOWS, &program).unwrap();
+        }
+        program
     }
 
     /// The bounds that a MachineSet's annotations give, such as `1..4`, or `..` for none.

@@ -22,19 +22,21 @@ impl World {
         versions.iter().find(|entry| entry["name"] == "operator").map_or("", |entry| text(&entry["version"]))
     }
 
-    /// The release whose stock operator we follow. On a workstation only the cluster can tell. An install that names
-    /// its provider brings its own image and roles, and follows none.
+    /// The cluster's release. Without `RELEASE_VERSION`, as on a workstation, only the cluster can tell.
     pub fn release(&self, environment: &Environment) -> Release {
         let desired = text(&self.one(Source::ClusterVersion)["status"]["desired"]["version"]);
-        let found = [self.reported_version(), desired].into_iter().find_map(Release::of);
-        let found = found.filter(|_| environment.cloud_provider.is_none());
-        Release::of(&environment.release).or(found).unwrap_or(Release::NEWEST)
+        [&environment.release, self.reported_version(), desired]
+            .into_iter()
+            .find_map(Release::of)
+            .unwrap_or(Release::NEWEST)
     }
 
     pub fn installation(&self, environment: &Environment) -> Installation {
         let platform = text(&self.one(Source::Infrastructure)["status"]["platformStatus"]["type"]);
         let is_on = |gate: &str| self.has_gate(&environment.release, gate);
-        let release = self.release(environment);
+        // Our own manifests name a provider and no version. Their image is ours, whatever the cluster's release.
+        let is_own_install = environment.cloud_provider.is_some() && environment.release.is_empty();
+        let release = if is_own_install { Release::NEWEST } else { self.release(environment) };
         Installation {
             release,
             namespace: environment.namespace.clone(),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_ingest::Provider;
-use bellows_ingest::resources::ClusterAutoscaler;
+use bellows_ingest::resources::{ClusterAutoscaler, Release};
 
 #[derive(Clone, Debug)]
 pub struct Environment {
@@ -99,6 +99,11 @@ Environment:
             health_port: port("HEALTH_PORT", "0")?,
             bind_address: text("BIND_ADDRESS", ""),
         })
+    }
+
+    /// Whether `RELEASE_VERSION` is 4.`minor` or later. Without a release, the Deployment and the role are the newest.
+    pub fn since(&self, minor: u32) -> bool {
+        Release::of(&self.release).is_none_or(|release| release >= Release::v4(minor))
     }
 
     /// The name of the autoscaler's Deployment, and of what goes with it.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::world::{Source, Store, World, key_of};
+use crate::world::{Source, Store, World, key_of, target_kinds};
 
 /// A starting API server denies what it will soon allow, so a source that has worked is not given up at once.
 const DOUBT: Duration = Duration::from_secs(60);
@@ -26,6 +26,12 @@ pub struct Watcher {
 
 impl Watcher {
     pub async fn run(self) {
+        if let Some(kind) = self.source.on_demand() {
+            let is_named =
+                |world: &World| world.all(Source::MachineAutoscalers).flat_map(target_kinds).any(|named| named == kind);
+            // It fails only without a sender, and we hold one.
+            let _ = self.world.subscribe().wait_for(is_named).await;
+        }
         let (mut last_success, mut pause, mut last_problem) = (None::<Instant>, Duration::ZERO, String::new());
         loop {
             let started = Instant::now();

@@ -7,6 +7,8 @@ use bellows_controller::{Collection, Endpoint, Growth};
 use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::model::{Kind, ObjectKey};
 pub use bellows_ingest::edit::{items, text};
+use bellows_ingest::resources::TargetRef;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::environment::Environment;
@@ -64,6 +66,12 @@ pub fn sources(environment: &Environment) -> Vec<(Source, Collection)> {
         let groups = Collection::discovered("cluster.x-k8s.io", kind.name());
         sources.push((Source::Groups(kind), groups.within(environment.cluster_api_namespace(watched))));
     }
+    // Older roles may not read these.
+    sources.retain(|(source, _)| match source {
+        Source::FeatureGate | Source::NetworkPolicies => environment.since(21),
+        Source::ApiServer | Source::ClusterVersion => environment.since(22),
+        _ => true,
+    });
     if environment.webhooks {
         let configurations = kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
         sources.push((Source::Webhooks, configurations.named(GROUP)));
@@ -72,6 +80,11 @@ pub fn sources(environment: &Environment) -> Vec<(Source, Collection)> {
 }
 
 impl Source {
+    /// No stock role may read every kind of Cluster API, so a kind is watched only once a MachineAutoscaler names it.
+    pub fn on_demand(self) -> Option<Kind> {
+        if let Source::Groups(kind) = self { Some(kind).filter(|kind| kind.is_cluster_api()) } else { None }
+    }
+
     /// An object that is written back is kept whole. Any other is cut down, which also hides its idle changes.
     pub fn keep(self, mut object: Value) -> Value {
         let only = |paths: &[&str]| {
@@ -140,7 +153,11 @@ pub struct World(pub BTreeMap<Source, Store>);
 impl World {
     /// Until then, an object that is not here may yet exist.
     pub fn is_known(&self) -> bool {
-        !self.0.values().any(|store| matches!(store, Store::Waiting))
+        !self.0.keys().any(|source| source.on_demand().is_none() && self.is_waiting(*source))
+    }
+
+    pub fn is_waiting(&self, source: Source) -> bool {
+        matches!(self.0.get(&source), Some(Store::Waiting))
     }
 
     /// Fails with the reason if the source is unavailable.
@@ -172,6 +189,12 @@ impl World {
 
 pub fn key_of(object: &Value) -> ObjectKey {
     ObjectKey::new(text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
+}
+
+/// The kinds of group that a MachineAutoscaler names, now or until its last edit.
+pub fn target_kinds(resource: &Value) -> impl Iterator<Item = Kind> {
+    let references = [&resource["spec"]["scaleTargetRef"], &resource["status"]["lastTargetRef"]];
+    references.into_iter().filter_map(|reference| TargetRef::deserialize(reference).ok()?.group_kind().ok())
 }
 
 pub fn is_deleting(object: &Value) -> bool {

@@ -4,7 +4,7 @@
 //! everything that it owned.
 
 use anyhow::Result;
-use bellows_ingest::resources::ClusterAutoscaler;
+use bellows_ingest::resources::{ClusterAutoscaler, Release};
 use serde_json::{Value, json};
 
 use super::status::{ClusterStatus, Condition, Findings, stored};
@@ -65,7 +65,7 @@ async fn keep_companions(pass: &mut Pass<'_>, resource: &Value) -> Result<()> {
         (Source::ServiceMonitor, objects::service_monitor(environment)),
         (Source::PrometheusRule, objects::alerts(environment)),
     ];
-    if pass.world.is_openshift() {
+    if pass.world.is_openshift() && pass.world.release(environment) >= Release::v4(21) {
         wanted.extend(objects::policies(environment).map(|policy| (Source::NetworkPolicies, policy)));
     }
     let mut outcome = Ok(());

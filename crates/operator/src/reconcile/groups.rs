@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::status::{Condition, Findings, GroupStatus, stored};
 use super::{Pass, is_stale, worse};
-use crate::world::{Source, is_deleting, items, key_of, remove, text};
+use crate::world::{Source, is_deleting, items, key_of, remove, target_kinds, text};
 
 const FINALIZER: &str = "machinetarget.autoscaling.openshift.io";
 
@@ -30,6 +30,7 @@ fn fault<T>(reason: &'static str, event: &'static str, message: impl ToString) -
 pub async fn reconcile(pass: &mut Pass<'_>) -> Result<()> {
     // Of two that want one free group, the older gets it.
     let mut resources: Vec<&Value> = pass.world.all(Source::MachineAutoscalers).collect();
+    resources.retain(|resource| !target_kinds(resource).any(|kind| pass.world.is_waiting(Source::Groups(kind))));
     resources.sort_by_key(|resource| text(&resource["metadata"]["creationTimestamp"]));
     let (findings, mut outcome) = (Findings::of(pass.world), Ok(()));
     for resource in resources {

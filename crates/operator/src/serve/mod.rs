@@ -1,4 +1,4 @@
-//! The three ports: webhooks and metrics over TLS, and probes in the clear. Every replica serves them, leader or not.
+//! The three ports: webhooks, metrics and probes. Every replica serves them, leader or not.
 
 mod admission;
 mod scrape;
@@ -24,11 +24,20 @@ type Reply = Response<Full<Bytes>>;
 enum Port {
     Webhooks,
     Metrics,
+    /// Plain HTTP on loopback. Up to 4.22 a kube-rbac-proxy in the pod adds TLS and checks the caller.
+    ProxiedMetrics,
     Health,
+}
+
+impl Port {
+    fn has_tls(self) -> bool {
+        matches!(self, Port::Webhooks | Port::Metrics)
+    }
 }
 
 pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> {
     let environment = &shared.environment;
+    let metrics = if environment.since(23) { Port::Metrics } else { Port::ProxiedMetrics };
     let certificates = match Certificates::open(&environment.cert_dir) {
         Ok(certificates) => Some(Arc::new(certificates)),
         Err(error) if environment.webhooks => {
@@ -36,6 +45,7 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
                 error.context("the webhooks need a certificate; set WEBHOOKS_CERT_DIR or WEBHOOKS_ENABLED=false")
             );
         }
+        Err(_) if matches!(metrics, Port::ProxiedMetrics) || environment.metrics_port == 0 => None,
         Err(error) => {
             log::info(0, format_args!("Serving no metrics, which need a certificate: {error:#}"));
             None
@@ -43,20 +53,21 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
     };
     let ports = [
         (Port::Webhooks, "WEBHOOKS_PORT", environment.webhooks_port, environment.webhooks),
-        (Port::Metrics, "METRICS_PORT", environment.metrics_port, certificates.is_some()),
+        (metrics, "METRICS_PORT", environment.metrics_port, certificates.is_some() || !metrics.has_tls()),
         (Port::Health, "HEALTH_PORT", environment.health_port, true),
     ];
     for (port, variable, number, _) in ports.into_iter().filter(|(.., number, is_on)| *is_on && *number != 0) {
-        let address = format!("{}:{number}", environment.bind_address);
+        let host = if matches!(port, Port::ProxiedMetrics) { "127.0.0.1" } else { &environment.bind_address };
+        let address = format!("{host}:{number}");
         let listener =
             http::listen(&address).await.with_context(|| format!("cannot listen on {address}; set {variable}"))?;
-        let (shared, certificates) = (shared.clone(), certificates.clone().filter(|_| !matches!(port, Port::Health)));
+        let (shared, certificates) = (shared.clone(), certificates.clone().filter(|_| port.has_tls()));
         tasks.spawn(http::accept(listener, move |stream| {
             let (shared, certificates) = (shared.clone(), certificates.clone());
             async move {
                 let Some(certificates) = certificates else { return answer(&shared, port, stream).await };
-                let acceptor =
-                    certificates.acceptor(&shared.world.borrow().one(Source::ApiServer)["spec"]["tlsSecurityProfile"]);
+                let acceptor = certificates
+                    .acceptor(tls::profile(&shared.environment, shared.world.borrow().one(Source::ApiServer)));
                 match acceptor.accept(stream).await {
                     Ok(stream) => answer(&shared, port, stream).await,
                     Err(error) => log::info(2, format_args!("A TLS handshake failed: {error}")),
@@ -80,6 +91,7 @@ async fn route(shared: &Shared, port: Port, request: Request<Incoming>) -> Reply
             admission::review(shared, admission::MACHINE, request).await
         }
         (Port::Metrics, "/metrics") => scrape::metrics(shared, request.headers()).await,
+        (Port::ProxiedMetrics, "/metrics") => plain(StatusCode::OK, shared.metrics.render()),
         (Port::Health, "/readyz") if !shared.world.borrow().is_known() => {
             plain(StatusCode::SERVICE_UNAVAILABLE, "The cluster has not been read yet.\n")
         }

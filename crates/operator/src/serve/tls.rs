@@ -15,6 +15,7 @@ use rustls::{CipherSuite, ServerConfig, SupportedCipherSuite};
 use serde_json::Value;
 use tokio_rustls::TlsAcceptor;
 
+use crate::environment::Environment;
 use crate::world::{items, text};
 
 type Files = [Vec<u8>; 2];
@@ -32,7 +33,6 @@ impl Certificates {
         Ok(Certificates { folder: folder.to_owned(), current: Mutex::new((files, pair)) })
     }
 
-    /// `profile` is `spec.tlsSecurityProfile` of the APIServer.
     pub fn acceptor(&self, profile: &Value) -> TlsAcceptor {
         let provider = CryptoProvider { cipher_suites: suites(profile), ..provider() };
         let builder = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
@@ -54,6 +54,14 @@ impl Certificates {
         }
         pair.clone()
     }
+}
+
+/// The APIServer's TLS profile if it binds this operator, else null, which means Intermediate.
+pub fn profile<'a>(environment: &Environment, api_server: &'a Value) -> &'a Value {
+    let spec = &api_server["spec"];
+    // As in library-go, a value that we do not know counts as strict. The operator of 4.22 does not read the field.
+    let is_exempt = matches!(text(&spec["tlsAdherence"]), "" | "LegacyAdheringComponentsOnly") && environment.since(23);
+    if is_exempt { &Value::Null } else { &spec["tlsSecurityProfile"] }
 }
 
 #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is the provider that the client links")]
