@@ -13,6 +13,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 use include_dir::{Dir, include_dir};
 
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
+/// What `bellows install` applies, in order.
+const BESIDE: [&str; 3] = [
+    include_str!("../deploy/beside/crd.yaml"),
+    include_str!("../deploy/chart/files/autoscaler-roles.yaml"),
+    include_str!("../deploy/beside/operator.yaml"),
+];
 
 /// A node autoscaler for OpenShift and Cluster API.
 #[derive(Parser)]
@@ -35,6 +41,8 @@ enum Command {
     /// Save what the planner needs, and nothing secret, for `explain --from` and `simulate`.
     Snapshot(explain::Snapshot),
     Operator(bellows_operator::Command),
+    Install(bellows_settings::install::Install),
+    Uninstall(bellows_settings::install::Uninstall),
     Config(bellows_settings::config::Command),
     Pool(bellows_settings::pool::Command),
     /// Play a scenario in virtual time.
@@ -69,6 +77,8 @@ fn main() -> ExitCode {
         Command::Snapshot(command) => explain::save(command),
         Command::Completion { shell } => plugin::complete(shell, Cli::command()),
         Command::Operator(command) => bellows_operator::run(command),
+        Command::Install(command) => command.run(&BESIDE),
+        Command::Uninstall(command) => command.run(&BESIDE),
         Command::Config(command) => bellows_settings::config::run(command),
         Command::Pool(command) => bellows_settings::pool::run(command),
         Command::Simulate(command) => simulate::run(*command),

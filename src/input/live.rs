@@ -9,6 +9,7 @@ use bellows_explain::Source;
 use bellows_ingest::Provider;
 use bellows_ingest::dump::{Collector, Dump, Gap};
 use bellows_ingest::flags::Settings;
+use bellows_ingest::resources::beside;
 
 use super::progress::Progress;
 
@@ -93,6 +94,7 @@ impl Reader {
     async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<(String, String)> {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
         let resources = self.settings(resources).await?;
+        let resources = resources.max(self.settings(Collection::discovered(beside::GROUP, beside::KIND)).await?);
         let platform = Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures");
         let platform = self.settings(platform).await?;
         // Elsewhere than on OpenShift, the operator may be installed in any namespace.

@@ -8,6 +8,7 @@ mod site;
 mod terminal;
 
 mod autoscaler;
+mod beside;
 mod config;
 mod crds;
 mod groups;

@@ -111,7 +111,10 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        for program in ["operator", "autoscaler", "simulation"].into_iter().filter(|_| std::thread::panicking()) {
+        for program in ["operator", "autoscaler", "simulation", "bellows-operator", "bellows-autoscaler"]
+            .into_iter()
+            .filter(|_| std::thread::panicking())
+        {
             let log = self.log(program);
             let skipped = log.lines().count().saturating_sub(LOG_TAIL_LINES);
             log.lines().skip(skipped).for_each(|line| eprintln!("{program}: {line}"));

@@ -24,7 +24,7 @@ pub struct Ran {
 
 impl Terminal {
     /// `line` starts with `bellows`, `oc` or `helm`, and `~` in it is the home folder.
-    pub fn feed(&self, line: &str, input: &str) -> Ran {
+    pub fn command(&self, line: &str) -> Command {
         let words = shlex::split(line).unwrap();
         let program = match &*words[0] {
             "bellows" => PathBuf::from(BELLOWS),
@@ -35,7 +35,12 @@ impl Terminal {
         let mut command = Command::new(program);
         command.args(words[1..].iter().map(|word| word.replace('~', self.home.to_str().unwrap())));
         command.current_dir(ROOT).env_clear().env("HOME", &self.home).env("KUBECONFIG", &self.kubeconfig);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        command
+    }
+
+    pub fn feed(&self, line: &str, input: &str) -> Ran {
+        let mut child =
+            self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
         let output = child.wait_with_output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

@@ -37,7 +37,8 @@ async fn serve(settings: Settings) -> Result<()> {
     tokio::spawn(http::serve(listener, metrics.clone(), health.clone()));
 
     // A container keeps both through a restart, and so resumes its own lease. Two processes of one host differ.
-    let identity = format!("{}_{}", hostname::get()?.to_string_lossy(), std::process::id());
+    let host = std::env::var_os("POD_NAME").map_or_else(hostname::get, Ok)?;
+    let identity = format!("{}_{}", host.to_string_lossy(), std::process::id());
     let stop = async {
         futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
         log::info(1, "Received a signal; finishing the writes under way");

@@ -27,7 +27,11 @@ pub struct Command {
 #[derive(Debug, Subcommand)]
 enum Action {
     /// Print the two CustomResourceDefinitions
-    Crds,
+    Crds {
+        /// Print the BellowsAutoscaler's instead, for an install beside the stock operator
+        #[arg(long)]
+        beside: bool,
+    },
 }
 
 /// klog's flags that take a value. Like its switches, they have no effect: the log goes to standard error.
@@ -53,8 +57,8 @@ pub fn stock_arguments(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsS
 
 /// Runs `bellows operator` until it is told to stop or loses its lease. Call it outside any async runtime.
 pub fn run(command: Command) -> Result<()> {
-    if let Some(Action::Crds) = command.action {
-        return Ok(Stdout.write_all(crds::yaml()?.as_bytes())?);
+    if let Some(Action::Crds { beside }) = command.action {
+        return Ok(Stdout.write_all(crds::yaml(beside)?.as_bytes())?);
     }
     let environment = Environment::read(|name| std::env::var(name).ok())?;
     log::start(command.v, false, vec![Box::new(io::stderr())]);

@@ -5,11 +5,13 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_ingest::Provider;
-use bellows_ingest::resources::{ClusterAutoscaler, Release};
+use bellows_ingest::resources::{ClusterAutoscaler, Release, beside};
 
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub release: String,
+    /// The stock operator runs too, and we only run an autoscaler for the BellowsAutoscaler.
+    pub beside: bool,
     /// Where MachineAutoscalers count. Empty means everywhere.
     pub watch_namespace: String,
     pub namespace: String,
@@ -38,6 +40,7 @@ impl Environment {
     pub const HELP: &str = "\
 Environment:
   RELEASE_VERSION                    OpenShift's version, whose stock operator to follow [default: the one reported]
+  BESIDE_STOCK_OPERATOR              Only run an autoscaler for the BellowsAutoscaler [default: false]
   WATCH_NAMESPACE                    Namespace of the MachineAutoscalers; empty for all [default: openshift-machine-api]
   CLUSTER_AUTOSCALER_NAMESPACE       Namespace of the autoscaler [default: openshift-machine-api]
   CLUSTER_AUTOSCALER_NAME            The one ClusterAutoscaler that counts [default: default]
@@ -74,7 +77,10 @@ Environment:
             Ok(value)
         };
         let (verbosity, provider) = ("CLUSTER_AUTOSCALER_VERBOSITY", "CLUSTER_AUTOSCALER_CLOUD_PROVIDER");
-        Ok(Environment {
+        let beside = switch("BESIDE_STOCK_OPERATOR", "false")?;
+        let lease_name = if beside { "bellows-operator" } else { "cluster-autoscaler-operator-leader" };
+        let environment = Environment {
+            beside,
             release: text("RELEASE_VERSION", ""),
             watch_namespace: text("WATCH_NAMESPACE", Provider::MACHINE_API_NAMESPACE),
             namespace: needed("CLUSTER_AUTOSCALER_NAMESPACE", Provider::MACHINE_API_NAMESPACE)?,
@@ -89,8 +95,8 @@ Environment:
             probes: switch("CLUSTER_AUTOSCALER_PROBES", "false")?,
             leader_election: switch("LEADER_ELECTION", "true")?,
             lease_namespace: needed("LEADER_ELECTION_NAMESPACE", Provider::MACHINE_API_NAMESPACE)?,
-            lease_name: needed("LEADER_ELECTION_ID", "cluster-autoscaler-operator-leader")?,
-            webhooks: switch("WEBHOOKS_ENABLED", "true")?,
+            lease_name: needed("LEADER_ELECTION_ID", lease_name)?,
+            webhooks: switch("WEBHOOKS_ENABLED", "true")? && !beside,
             webhooks_port: port("WEBHOOKS_PORT", "8443")?,
             webhooks_service: needed("WEBHOOKS_SERVICE", crate::PROGRAM)?,
             webhooks_url: filled("WEBHOOKS_URL"),
@@ -98,7 +104,13 @@ Environment:
             metrics_port: port("METRICS_PORT", "8080")?,
             health_port: port("HEALTH_PORT", "0")?,
             bind_address: text("BIND_ADDRESS", ""),
-        })
+        };
+        if beside {
+            let namespace = [format!("--namespace={}", environment.namespace)];
+            beside::check_shared_lease(&namespace).context("CLUSTER_AUTOSCALER_NAMESPACE")?;
+            beside::check_shared_lease(&environment.extra_arguments).context("CLUSTER_AUTOSCALER_EXTRA_ARGS")?;
+        }
+        Ok(environment)
     }
 
     /// Whether `RELEASE_VERSION` is 4.`minor` or later. Without a release, the Deployment and the role are the newest.
@@ -108,7 +120,12 @@ Environment:
 
     /// The name of the autoscaler's Deployment, and of what goes with it.
     pub fn deployment(&self) -> String {
-        format!("cluster-autoscaler-{}", self.name)
+        if self.beside { beside::DEPLOYMENT.into() } else { format!("cluster-autoscaler-{}", self.name) }
+    }
+
+    /// The label `k8s-app` of its pods. Beside the stock autoscaler it differs, or each Service would select both.
+    pub fn app(&self) -> &'static str {
+        if self.beside { beside::DEPLOYMENT } else { "cluster-autoscaler" }
     }
 
     /// The namespace of the operator's own Service.
@@ -151,6 +168,21 @@ mod tests {
         ];
         for (name, value) in bad {
             assert!(with(name, value).unwrap_err().to_string().starts_with(name));
+        }
+    }
+
+    #[test]
+    fn beside_the_stock_operator_the_autoscaler_must_share_its_lease() {
+        let beside = |name: &str, value: &str| {
+            let set = [("BESIDE_STOCK_OPERATOR", "true"), (name, value)];
+            Environment::read(|asked| set.iter().find(|(name, _)| *name == asked).map(|(_, value)| (*value).into()))
+        };
+        assert!(beside("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--leader-elect-retry-period=5s").is_ok());
+        assert!(beside("CLUSTER_AUTOSCALER_NAMESPACE", "other").is_err());
+        for bad in ["--leader-elect=false", "--leader-elect-resource-name=mine", "--namespace other"] {
+            assert!(
+                format!("{:#}", beside("CLUSTER_AUTOSCALER_EXTRA_ARGS", bad).unwrap_err()).contains("share the Lease")
+            );
         }
     }
 

@@ -7,7 +7,7 @@ use bellows_controller::{Collection, Endpoint, Growth};
 use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::model::{Kind, ObjectKey};
 pub use bellows_ingest::edit::{items, text};
-use bellows_ingest::resources::TargetRef;
+use bellows_ingest::resources::{TargetRef, beside};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ pub const CLUSTER_OPERATOR: &str = "cluster-autoscaler";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
+    /// Beside the stock operator, this is the BellowsAutoscaler.
     ClusterAutoscaler,
     MachineAutoscalers,
     Groups(Kind),
@@ -34,22 +35,25 @@ pub enum Source {
     ApiServer,
     ClusterOperator,
     MachineApiOperator,
+    StockAutoscaler,
+    StockDeployment,
+    AutoscalerLease,
 }
 
 pub fn sources(environment: &Environment) -> Vec<(Source, Collection)> {
     let (namespace, deployment) = (&*environment.namespace, environment.deployment());
     let kind = |api_version: &str, kind: &str| Collection::new(api_version, kind, &format!("{}s", kind.to_lowercase()));
-    let beside = |api_version, name| kind(api_version, name).within(namespace).named(&deployment);
+    let owned = |api_version, name| kind(api_version, name).within(namespace).named(&deployment);
     let config = |name, object| kind("config.openshift.io/v1", name).named(object);
     let watched = &*environment.watch_namespace;
     let mut sources = vec![
         (Source::ClusterAutoscaler, kind(&format!("{GROUP}/v1"), "ClusterAutoscaler").named(&environment.name)),
         (Source::MachineAutoscalers, kind(&format!("{GROUP}/v1beta1"), "MachineAutoscaler").within(watched)),
         (Source::Groups(Kind::MachineSet), kind("machine.openshift.io/v1beta1", "MachineSet").within(namespace)),
-        (Source::Deployment, beside("apps/v1", "Deployment")),
-        (Source::Service, beside("v1", "Service")),
-        (Source::ServiceMonitor, beside("monitoring.coreos.com/v1", "ServiceMonitor")),
-        (Source::PrometheusRule, beside("monitoring.coreos.com/v1", "PrometheusRule")),
+        (Source::Deployment, owned("apps/v1", "Deployment")),
+        (Source::Service, owned("v1", "Service")),
+        (Source::ServiceMonitor, owned("monitoring.coreos.com/v1", "ServiceMonitor")),
+        (Source::PrometheusRule, owned("monitoring.coreos.com/v1", "PrometheusRule")),
         (
             Source::NetworkPolicies,
             Collection::new("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies").within(namespace),
@@ -72,6 +76,22 @@ pub fn sources(environment: &Environment) -> Vec<(Source, Collection)> {
         Source::ApiServer | Source::ClusterVersion => environment.since(22),
         _ => true,
     });
+    if environment.beside {
+        use Source::*;
+        // These stay the stock operator's business.
+        sources.retain(|(source, _)| {
+            !matches!(
+                source,
+                ClusterAutoscaler | MachineAutoscalers | Groups(_) | ApiServer | ClusterOperator | MachineApiOperator
+            )
+        });
+        sources.extend([
+            (ClusterAutoscaler, kind(beside::API_VERSION, beside::KIND).named(&environment.name)),
+            (StockAutoscaler, kind(&format!("{GROUP}/v1"), "ClusterAutoscaler").named(&environment.name)),
+            (StockDeployment, kind("apps/v1", "Deployment").within(namespace).named(beside::STOCK_DEPLOYMENT)),
+            (AutoscalerLease, kind("coordination.k8s.io/v1", "Lease").within(namespace).named(beside::LEASE)),
+        ]);
+    }
     if environment.webhooks {
         let configurations = kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
         sources.push((Source::Webhooks, configurations.named(GROUP)));
@@ -112,6 +132,7 @@ impl Source {
             }
             Source::AutoscalerStatus => autoscaler_status(&object["data"]),
             Source::ClusterVersion => only(&["/status/desired/version"]),
+            Source::StockDeployment => only(&["/spec/replicas"]),
             Source::MachineApiOperator => only(&["/status/conditions"]),
             _ => {
                 remove(&mut object, "/metadata", "managedFields");

@@ -139,7 +139,7 @@ impl Change {
     }
 }
 
-fn flatten<'a>(path: Vec<String>, value: &'a Value, into: &mut BTreeMap<Vec<String>, &'a Value>) {
+pub fn flatten<'a>(path: Vec<String>, value: &'a Value, into: &mut BTreeMap<Vec<String>, &'a Value>) {
     match value {
         Value::Null => {}
         Value::Object(fields) => {

@@ -1,13 +1,14 @@
 //! Managed clusters, where the service owns the autoscaler's resources and only `rosa` may change them.
 
 use anyhow::{Result, bail, ensure};
-use bellows_controller::ApiError;
+use bellows_controller::{Api, ApiError};
 use bellows_core::report::printable;
 use serde_json::{Value, json};
 
 use crate::json::items;
 use crate::session::Session;
 
+const INFRASTRUCTURE: &str = "/apis/config.openshift.io/v1/infrastructures/cluster";
 const GUARD: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/sre-regular-user-validation";
 
 pub struct Managed {
@@ -18,10 +19,7 @@ pub struct Managed {
 
 impl Session<'_> {
     pub async fn managed(&self) -> Result<Option<Managed>> {
-        let infrastructure = self.peek("/apis/config.openshift.io/v1/infrastructures/cluster").await?;
-        let tags = items(&infrastructure["status"]["platformStatus"]["aws"]["resourceTags"]);
-        let is_tagged = tags.iter().any(|tag| tag["key"] == "red-hat-managed" && tag["value"] == "true");
-        if !is_tagged && self.peek(GUARD).await?.is_null() {
+        if !is_managed(&self.api).await? {
             // To ignore the name would be to change whichever cluster the kubeconfig happens to point at.
             ensure!(
                 self.options.cluster.is_none(),
@@ -29,20 +27,28 @@ impl Session<'_> {
             );
             return Ok(None);
         }
-        let version = self.peek("/apis/config.openshift.io/v1/clusterversions/version").await?;
+        let infrastructure = peek(&self.api, INFRASTRUCTURE).await?;
+        let version = peek(&self.api, "/apis/config.openshift.io/v1/clusterversions/version").await?;
         let name = self.options.cluster.as_deref().or(version["spec"]["clusterID"].as_str()).unwrap_or("NAME");
         Ok(Some(Managed {
             is_hosted: infrastructure["status"]["controlPlaneTopology"] == "External",
             name: name.into(),
         }))
     }
+}
 
-    /// Null if it is absent or not ours to see. A managed cluster that goes unnoticed refuses the write itself.
-    async fn peek(&self, path: &str) -> Result<Value> {
-        match self.api.find(path).await {
-            Err(ApiError::Status { code: 403, .. }) => Ok(Value::Null),
-            found => Ok(found?.unwrap_or_default()),
-        }
+pub async fn is_managed(api: &Api) -> Result<bool> {
+    let infrastructure = peek(api, INFRASTRUCTURE).await?;
+    let tags = items(&infrastructure["status"]["platformStatus"]["aws"]["resourceTags"]);
+    let is_tagged = tags.iter().any(|tag| tag["key"] == "red-hat-managed" && tag["value"] == "true");
+    Ok(is_tagged || !peek(api, GUARD).await?.is_null())
+}
+
+/// Null if it is absent or not ours to see. A managed cluster that goes unnoticed refuses the write itself.
+async fn peek(api: &Api, path: &str) -> Result<Value> {
+    match api.find(path).await {
+        Err(ApiError::Status { code: 403, .. }) => Ok(Value::Null),
+        found => Ok(found?.unwrap_or_default()),
     }
 }
 

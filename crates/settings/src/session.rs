@@ -67,12 +67,16 @@ impl Session<'_> {
         self.api.find(path).await.with_context(|| format!("cannot read {path}"))
     }
 
-    /// Empty if the server lacks the kind.
     pub async fn list(&self, collection: &Collection) -> Result<Vec<Value>> {
-        let mut objects = Vec::new();
-        match self.api.each(collection, |object| objects.push(serde_json::from_str(object.json))).await {
-            Err(error) if error.code() != Some(404) => Err(error).with_context(|| format!("cannot list {collection}")),
-            _ => Ok(objects.into_iter().collect::<Result<_, _>>()?),
-        }
+        list(&self.api, collection).await
+    }
+}
+
+/// Empty if the server lacks the kind.
+pub async fn list(api: &Api, collection: &Collection) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    match api.each(collection, |object| objects.push(serde_json::from_str(object.json))).await {
+        Err(error) if error.code() != Some(404) => Err(error).with_context(|| format!("cannot list {collection}")),
+        _ => Ok(objects.into_iter().collect::<Result<_, _>>()?),
     }
 }

@@ -14,7 +14,9 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses]
+    verbs: [list, watch]
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaims, resourceslices], verbs: [list, watch]}
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [list, watch]}
   # Of a group only the size can be changed. A machine is marked, and never deleted directly.

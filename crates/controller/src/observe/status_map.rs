@@ -18,6 +18,8 @@ use crate::lease::Permit;
 use crate::log;
 
 const POLICY_KEY: &str = "last-good-policy.yaml";
+/// The keys that only bellows writes.
+pub const OWN_STATUS_KEYS: [&str; 3] = [MEMORY_KEY, growth::KEY, POLICY_KEY];
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 /// A ConfigMap holds 1 MiB.
 const ROOM: usize = 1_000_000;

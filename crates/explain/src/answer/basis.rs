@@ -20,6 +20,9 @@ pub struct Basis {
     time: Time,
     objects: BTreeMap<&'static str, usize>,
     settings: ArgumentsOrigin,
+    /// The resource is a BellowsAutoscaler.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    beside: bool,
     overrides: Vec<String>,
     /// Whether bellows has saved its timers and its journal in the cluster.
     saved_state: bool,
@@ -41,6 +44,7 @@ impl Basis {
             time: case.now,
             objects,
             settings: case.origin,
+            beside: case.dump.context.cluster_autoscaler.as_ref().is_some_and(|resource| resource.beside),
             overrides: case.overrides.clone(),
             saved_state: case.memory.is_some(),
             partial: case.is_partial(),
@@ -87,6 +91,7 @@ impl Basis {
         let objects = |kind, noun| count(self.objects.get(kind).copied().unwrap_or(0), noun);
         let time = if self.time.0 > 0 { format!(" at {}", date(self.time)) } else { String::new() };
         let settings = match self.settings {
+            ArgumentsOrigin::ClusterAutoscaler if self.beside => "Settings from the BellowsAutoscaler",
             ArgumentsOrigin::ClusterAutoscaler => "Settings from the ClusterAutoscaler",
             ArgumentsOrigin::Deployment => "Settings from the autoscaler's Deployment",
             ArgumentsOrigin::Defaults => "No settings found, so the autoscaler's defaults are used",

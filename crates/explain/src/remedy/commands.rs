@@ -102,7 +102,12 @@ impl Writer<'_> {
             (None, ArgumentsOrigin::ClusterAutoscaler, _) => {
                 let mut spec = json!({});
                 settings.iter().for_each(|setting| merge(&mut spec, &setting.spec));
-                self.patch("clusterautoscaler", &ObjectKey::global("default"), spec);
+                let is_beside = context.cluster_autoscaler.as_ref().is_some_and(|resource| resource.beside);
+                self.patch(
+                    if is_beside { "bellowsautoscaler" } else { "clusterautoscaler" },
+                    &ObjectKey::global("default"),
+                    spec,
+                );
             }
             // The last value of a flag counts.
             (None, ArgumentsOrigin::Deployment, Some(found)) if context.cluster_autoscaler.is_none() => {

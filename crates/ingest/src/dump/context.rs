@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::decode::wire::{Amounts, Pairs, items, text};
 use crate::flags::deciding_arguments;
-use crate::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
+use crate::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, beside};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -76,7 +76,8 @@ pub enum ArgumentsOrigin {
 }
 
 /// The types that [`Context::absorb`] reads, by API group and kind.
-const TYPES: [(&str, &str); 8] = [
+const TYPES: [(&str, &str); 9] = [
+    (beside::GROUP, beside::KIND),
     ("autoscaling.openshift.io", "ClusterAutoscaler"),
     ("autoscaling.openshift.io", "MachineAutoscaler"),
     ("config.openshift.io", "Infrastructure"),
@@ -143,9 +144,11 @@ impl Context {
         let blame = |why: &dyn std::fmt::Display| format!("{kind} {}: {why}", key.to_string().escape_debug());
         let usage = |of: &Value| Amounts::deserialize(&of["usage"]).map(|all| all.resources()).map_err(|e| blame(&e));
         match kind {
-            // The operator passes over any other name.
-            "ClusterAutoscaler" if &*key.name == ClusterAutoscaler::NAME || self.cluster_autoscaler.is_none() => {
-                self.cluster_autoscaler = Some(ClusterAutoscaler::from_value(object).map_err(|e| blame(&e))?);
+            "ClusterAutoscaler" | beside::KIND
+                if &*key.name == ClusterAutoscaler::NAME || self.cluster_autoscaler.is_none() =>
+            {
+                let read = ClusterAutoscaler::from_value(object).map_err(|e| blame(&e))?;
+                self.offer(ClusterAutoscaler { beside: kind == beside::KIND, ..read });
             }
             "MachineAutoscaler" => {
                 let resource = MachineAutoscaler::from_value(object).map_err(|e| blame(&e))?;
@@ -181,9 +184,18 @@ impl Context {
         Ok(())
     }
 
+    /// Keeps the resource that is in force. The operators pass over any other name than the usual one, and a
+    /// BellowsAutoscaler counts only without a ClusterAutoscaler.
+    fn offer(&mut self, resource: ClusterAutoscaler) {
+        let rank = |found: &ClusterAutoscaler| (found.name == ClusterAutoscaler::NAME, !found.beside);
+        self.cluster_autoscaler = self.cluster_autoscaler.take().into_iter().chain([resource]).max_by_key(rank);
+    }
+
     /// Takes over what `other` has.
     pub(super) fn merge(&mut self, other: Context) {
-        self.cluster_autoscaler = other.cluster_autoscaler.or(self.cluster_autoscaler.take());
+        if let Some(resource) = other.cluster_autoscaler {
+            self.offer(resource);
+        }
         self.deployment_arguments = other.deployment_arguments.or(self.deployment_arguments.take());
         self.deployment = other.deployment.or(self.deployment.take());
         self.scheduler_profile = other.scheduler_profile.or(self.scheduler_profile.take());

@@ -7,7 +7,7 @@ use crate::manifests::has_extension;
 const DOCUMENTS: [&str; 4] = ["json", "yaml", "yml", "jsonl"];
 
 /// Folder and file names, in lower case and without dashes.
-const KINDS: [(&str, &[&str]); 20] = [
+const KINDS: [(&str, &[&str]); 21] = [
     ("Node", &["node", "nodes"]),
     ("Pod", &["pod", "pods"]),
     ("DaemonSet", &["daemonsets"]),
@@ -26,6 +26,7 @@ const KINDS: [(&str, &[&str]); 20] = [
     ("MachineSet", &["machinesets"]),
     ("MachineAutoscaler", &["machineautoscalers"]),
     ("ClusterAutoscaler", &["clusterautoscalers"]),
+    ("BellowsAutoscaler", &["bellowsautoscalers"]),
     ("Infrastructure", &["infrastructure", "infrastructures"]),
     ("Scheduler", &["schedulers"]),
 ];

@@ -14,6 +14,9 @@ use crate::flags::Settings;
 pub struct ClusterAutoscaler {
     pub name: String,
     pub spec: ClusterAutoscalerSpec,
+    /// It was read from a BellowsAutoscaler.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub beside: bool,
 }
 
 /// What the arguments depend on beside the resource: the operator's own settings and the cluster it runs in.
@@ -126,7 +129,8 @@ impl ClusterAutoscaler {
 
     /// Reads a manifest, checking only the types of its fields.
     pub fn from_value(resource: &Value) -> Result<Self, Invalid> {
-        Ok(ClusterAutoscaler { name: text(&resource["metadata"]["name"]).into(), spec: read_spec(resource)? })
+        let (name, beside) = (text(&resource["metadata"]["name"]).into(), resource["kind"] == super::beside::KIND);
+        Ok(ClusterAutoscaler { name, spec: read_spec(resource)?, beside })
     }
 
     /// The settings of the autoscaler that the operator would start for this resource, which is validated first.

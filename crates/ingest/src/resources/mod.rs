@@ -1,5 +1,6 @@
 //! The operator's two resources: what each means for the autoscaler, and what makes one invalid.
 
+pub mod beside;
 mod capacity;
 mod cluster_autoscaler;
 mod machine_autoscaler;

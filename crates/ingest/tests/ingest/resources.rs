@@ -127,3 +127,15 @@ fn a_machine_autoscaler_claims_its_set_and_no_other_can() {
     assert!(second.apply_to(&mut set).unwrap_err().to_string().starts_with("spec.maxReplicas: "));
     assert!(second.target().unwrap_err().to_string().starts_with("spec.scaleTargetRef.kind: "));
 }
+
+#[test]
+fn a_bellows_autoscaler_counts_only_without_a_cluster_autoscaler() {
+    let (ours, stock) = (("bellows.dev/v1", "BellowsAutoscaler"), ("autoscaling.openshift.io/v1", "ClusterAutoscaler"));
+    for (kinds, is_beside) in [(&[ours][..], true), (&[ours, stock], false), (&[stock, ours], false)] {
+        let mut collector = bellows_ingest::dump::Collector::default();
+        for (api_version, kind) in kinds {
+            collector.add(api_version, kind, r#"{"metadata": {"name": "default"}}"#);
+        }
+        assert_eq!(collector.finish().context.cluster_autoscaler.unwrap().beside, is_beside);
+    }
+}

@@ -18,8 +18,12 @@ pub fn deployment(environment: &Environment, world: &World, resource: &ClusterAu
     let running = live["metadata"]["annotations"][VERSION_ANNOTATION].as_str();
     let release = running.filter(|_| environment.release.is_empty()).unwrap_or(&environment.release);
 
-    let variables: Vec<_> =
+    let mut variables: Vec<_> =
         installation.variables().into_iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
+    if environment.beside {
+        // The holder of the Lease tells which autoscaler is in charge.
+        variables.push(json!({ "name": "POD_NAME", "valueFrom": { "fieldRef": { "fieldPath": "metadata.name" } } }));
+    }
     let mut container = json!({
         "name": "cluster-autoscaler",
         "image": image,

@@ -14,7 +14,7 @@ use crate::environment::Environment;
 const METRICS_PORT: u16 = 8085;
 
 fn pod_labels(environment: &Environment) -> Value {
-    json!({ "cluster-autoscaler": environment.name, "k8s-app": "cluster-autoscaler" })
+    json!({ "cluster-autoscaler": environment.name, "k8s-app": environment.app() })
 }
 
 /// An object beside the autoscaler, named after its Deployment.

@@ -5,13 +5,19 @@ use serde_json::{Value, json};
 use super::{METRICS_PORT, object};
 use crate::environment::Environment;
 
-fn app() -> Value {
-    json!({ "k8s-app": "cluster-autoscaler" })
+fn app(environment: &Environment) -> Value {
+    json!({ "k8s-app": environment.app() })
 }
 
 pub fn service(environment: &Environment) -> Value {
     let port = json!({ "name": "metrics", "port": METRICS_PORT, "protocol": "TCP", "targetPort": "metrics" });
-    object(environment, "Service", "", app(), json!({ "type": "ClusterIP", "ports": [port], "selector": app() }))
+    object(
+        environment,
+        "Service",
+        "",
+        app(environment),
+        json!({ "type": "ClusterIP", "ports": [port], "selector": app(environment) }),
+    )
 }
 
 pub fn service_monitor(environment: &Environment) -> Value {
@@ -22,10 +28,10 @@ pub fn service_monitor(environment: &Environment) -> Value {
     });
     let spec = json!({
         "endpoints": [endpoint],
-        "selector": { "matchLabels": app() },
+        "selector": { "matchLabels": app(environment) },
         "namespaceSelector": { "matchNames": [environment.namespace] },
     });
-    object(environment, "ServiceMonitor", "", app(), spec)
+    object(environment, "ServiceMonitor", "", app(environment), spec)
 }
 
 pub fn alerts(environment: &Environment) -> Value {
@@ -50,7 +56,7 @@ pub fn alerts(environment: &Environment) -> Value {
             ),
         )
     };
-    let rules = [
+    let mut rules = vec![
         alert(
             "UnschedulablePods",
             format!("{} > 0", ours("unschedulable_pods_count")),
@@ -71,6 +77,18 @@ pub fn alerts(environment: &Environment) -> Value {
         limit("UnableToScaleCPULimitReached", "CpuResourceLimit", "cores"),
         limit("UnableToScaleMemoryLimitReached", "MemoryResourceLimit", "memory"),
     ];
+    // No ClusterOperator reports on this autoscaler.
+    if environment.beside {
+        rules.push(alert(
+            "BellowsNotRunning",
+            format!("absent(up{{service=\"{}\"}} == 1)", environment.deployment()),
+            "15m",
+            "warning",
+            "bellows is installed but does not run",
+            "Its pod is down, or a ClusterAutoscaler exists and has put the stock autoscaler in charge. \
+             `oc describe bellowsautoscaler default` tells which.",
+        ));
+    }
     let labels = json!({ "prometheus": "k8s", "role": "alert-rules" });
     object(
         environment,

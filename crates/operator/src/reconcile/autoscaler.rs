@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::status::{ClusterStatus, Condition, Findings, stored};
 use super::writer::Kept;
-use super::{Pass, is_stale, worse};
+use super::{Pass, beside, is_stale, worse};
 use crate::objects;
 use crate::world::{Source, is_deleting, key_of, text};
 
@@ -34,10 +34,17 @@ pub async fn reconcile(pass: &mut Pass<'_>) -> Result<()> {
             }
             // Monitoring that cannot be set up is no reason to do without an autoscaler.
             let companions = keep_companions(pass, &resource).await;
-            match keep_deployment(pass, &resource, &valid).await {
+            let deployed = match beside::standby(pass.world) {
+                Some(why) => {
+                    pass.writer.event(&resource, "Standby", &why).await;
+                    Ok(Condition::unready("Standby", why))
+                }
+                None => keep_deployment(pass, &resource, &valid).await.map(|kept| readiness(pass, kept, &warnings)),
+            };
+            match deployed {
                 Err(error) if is_stale(&error) => return worse(companions, Err(error)),
                 Err(error) => (Condition::unready("WriteFailed", format!("{error:#}")), Err(error)),
-                Ok(kept) => (readiness(pass, kept, &warnings), companions),
+                Ok(ready) => (ready, companions),
             }
         }
     };

@@ -1,6 +1,7 @@
 //! The leader's loop: one pass over everything after each change.
 
 mod autoscaler;
+mod beside;
 mod cluster_operator;
 mod groups;
 pub mod status;
@@ -32,17 +33,25 @@ struct Pass<'a> {
 
 pub async fn for_ever(shared: &Shared, permit: Permit) -> Result<()> {
     let (mut changes, mut notes, mut tally) = (shared.world.clone(), Notes::default(), Tally::default());
-    let (mut unwell_since, mut pause) = (None, RESYNC);
+    let (mut unwell_since, mut cleaned_under, mut pause) = (None, None, RESYNC);
     loop {
         let world = changes.borrow_and_update().clone();
         let writer = Writer::new(shared, &world, &permit, notes);
         let mut pass = Pass { environment: &shared.environment, world: &world, writer };
-        let succeeded = [
-            tally.count(shared, "webhooks", register_webhooks(&mut pass)).await,
-            tally.count(shared, "machine_autoscaler_controller", groups::reconcile(&mut pass)).await,
-            tally.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
-            tally.count(shared, "cluster_operator", cluster_operator::reconcile(&mut pass, &mut unwell_since)).await,
-        ];
+        let succeeded = match shared.environment.beside {
+            true => vec![
+                tally.count(shared, "handover", beside::stand_down(&mut pass, &mut cleaned_under)).await,
+                tally.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
+            ],
+            false => vec![
+                tally.count(shared, "webhooks", register_webhooks(&mut pass)).await,
+                tally.count(shared, "machine_autoscaler_controller", groups::reconcile(&mut pass)).await,
+                tally.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
+                tally
+                    .count(shared, "cluster_operator", cluster_operator::reconcile(&mut pass, &mut unwell_since))
+                    .await,
+            ],
+        };
         notes = pass.writer.finish();
         pause = match succeeded.contains(&false) {
             true if tally.failed_before => RESYNC.min(pause * 2),

@@ -101,6 +101,11 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Sends back an object of a kind that is not watched.
+    pub async fn replace_at(&mut self, path: &str, object: &Value) -> Result<()> {
+        self.send(Method::PUT, path, object).await.map(drop)
+    }
+
     pub async fn delete(&mut self, source: Source, object: &Value) -> Result<()> {
         let options = json!({ "preconditions": { "uid": object["metadata"]["uid"] } });
         self.send(Method::DELETE, &self.path(source, &key_of(object))?, &options).await.map(drop)
@@ -164,7 +169,7 @@ impl<'a> Writer<'a> {
         Ok(self.world.endpoint(source).map_err(|why| anyhow!("{why}"))?.object(&key.namespace, &key.name))
     }
 
-    fn api(&self) -> &Api {
+    pub fn api(&self) -> &Api {
         &self.shared.api
     }
 }

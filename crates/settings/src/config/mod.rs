@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
 use bellows_controller::Endpoint;
-use bellows_ingest::resources::ClusterAutoscaler;
+use bellows_ingest::resources::{ClusterAutoscaler, beside};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
@@ -68,21 +68,20 @@ impl Verb {
         if let Some(managed) = managed.filter(|managed| managed.is_hosted || !matches!(self, Verb::Describe)) {
             return self.refer(session, &managed);
         }
-        let endpoint = Endpoint { api_version: format!("{AUTOSCALING}/v1"), plural: "clusterautoscalers".into() };
-        let before = session.find(&endpoint.object("", ClusterAutoscaler::NAME)).await?.unwrap_or_default();
+        let (endpoint, kind, before) = in_force(session).await?;
         let after = match (self, before.is_null()) {
-            (Verb::Create(given), true) => created(given)?,
+            (Verb::Create(given), true) => created(given, &endpoint.api_version, kind)?,
             (Verb::Create(_), false) => {
-                bail!("the cluster has a ClusterAutoscaler; change it with `bellows config edit`")
+                bail!("the cluster has a {kind}; change it with `bellows config edit`")
             }
-            (_, true) => bail!("the cluster has no ClusterAutoscaler; make one with `bellows config create`"),
+            (_, true) => bail!("the cluster has no {kind}; make one with `bellows config create`"),
             (Verb::Describe, _) => return session.options.print(describe::text(&before), &describe::data(before)),
             (Verb::Edit(given), _) => {
                 ensure!(!given.is_empty(), "give a setting to change; `bellows config edit --help` lists them");
                 checked(given.applied_to(before.clone())?)?
             }
             (Verb::Delete { yes }, _) => {
-                ensure!(*yes || session.options.dry_run || is_confirmed()?, "nothing was changed");
+                ensure!(*yes || session.options.dry_run || is_confirmed(kind)?, "nothing was changed");
                 Value::Null
             }
         };
@@ -98,7 +97,7 @@ impl Verb {
             }
             Verb::Create(given) | Verb::Edit(given) => {
                 let flags = given.for_rosa(managed.is_hosted)?;
-                created(given)?;
+                created(given, &format!("{AUTOSCALING}/v1"), "ClusterAutoscaler")?;
                 (if matches!(self, Verb::Create(_)) { "create" } else { "edit" }, flags)
             }
             Verb::Describe => ("describe", Vec::new()),
@@ -108,9 +107,28 @@ impl Verb {
     }
 }
 
-fn created(given: &Given) -> Result<Value> {
+/// Where the settings are, and their resource or null. Beside the stock operator, a ClusterAutoscaler still goes first.
+async fn in_force(session: &Session<'_>) -> Result<(Endpoint, &'static str, Value)> {
+    let stock = Endpoint { api_version: format!("{AUTOSCALING}/v1"), plural: "clusterautoscalers".into() };
+    let found = session.find(&stock.object("", ClusterAutoscaler::NAME)).await?;
+    // Anybody may read the list of an API group's kinds.
+    let is_beside = session.find(&format!("/apis/{}", beside::API_VERSION)).await?.is_some();
+    if is_beside && found.is_none() {
+        let ours = Endpoint { api_version: beside::API_VERSION.into(), plural: beside::PLURAL.into() };
+        let found = session.find(&ours.object("", ClusterAutoscaler::NAME)).await?;
+        return Ok((ours, beside::KIND, found.unwrap_or_default()));
+    }
+    if is_beside {
+        eprintln!(
+            "warning: bellows is installed but stands by, since a ClusterAutoscaler exists; this is about that one"
+        );
+    }
+    Ok((stock, "ClusterAutoscaler", found.unwrap_or_default()))
+}
+
+fn created(given: &Given, api_version: &str, kind: &str) -> Result<Value> {
     let metadata = json!({ "name": ClusterAutoscaler::NAME });
-    let empty = json!({ "apiVersion": format!("{AUTOSCALING}/v1"), "kind": "ClusterAutoscaler", "metadata": metadata });
+    let empty = json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata });
     checked(given.applied_to(Given::rosa_defaults().applied_to(empty)?)?)
 }
 
@@ -122,9 +140,9 @@ fn checked(resource: Value) -> Result<Value> {
     Ok(resource)
 }
 
-fn is_confirmed() -> Result<bool> {
+fn is_confirmed(kind: &str) -> Result<bool> {
     ensure!(io::stdin().is_terminal(), "there is no terminal to ask on; give --yes");
-    eprint!("Delete the ClusterAutoscaler, and stop all autoscaling? [y/N] ");
+    eprint!("Delete the {kind}, and stop all autoscaling? [y/N] ");
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     Ok(["y", "yes"].contains(&&*answer.trim().to_lowercase()))
 }
