@@ -8,7 +8,7 @@ use bellows_core::model::Kind::{self, *};
 use bellows_explain::Source;
 use bellows_ingest::Provider;
 use bellows_ingest::dump::{Collector, Dump, Gap};
-use bellows_ingest::flags::Settings;
+use bellows_ingest::flags::{Invocation, Settings};
 use bellows_ingest::resources::beside;
 
 use super::progress::Progress;
@@ -90,8 +90,8 @@ impl Reader {
         Ok(None)
     }
 
-    /// The autoscaler's namespace, and the name of its status ConfigMap.
-    async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<(String, String)> {
+    /// Settings that hold only where the autoscaler's state and Cluster API are.
+    async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<Settings> {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
         let resources = self.settings(resources).await?;
         let resources = resources.max(self.settings(Collection::discovered(beside::GROUP, beside::KIND)).await?);
@@ -113,8 +113,9 @@ impl Reader {
         let given = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-')));
         let says_where =
             |flag: &String| flag.starts_with("--namespace=") || flag.starts_with("--status-config-map-name=");
-        let settings = Settings::parse(usual.into_iter().chain(context.arguments().0).chain(given).filter(says_where))?;
-        Ok((settings.namespace, settings.status_config_map))
+        let (found, _) = context.invocation();
+        let arguments = usual.into_iter().chain(found.arguments).chain(given).filter(says_where).collect();
+        Ok(Invocation { arguments, ..found }.settings()?)
     }
 }
 
@@ -126,7 +127,7 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
         settings: Collector::default(),
         refusals: Refusals::default(),
     };
-    let (namespace, status) = reader.find_autoscaler(overrides).await?;
+    let Settings { namespace, status_config_map: status, cluster_api, .. } = reader.find_autoscaler(overrides).await?;
     reader.settings(Collection::new("v1", "ConfigMap", "configmaps").within(&namespace).named(&status)).await?;
 
     let Reader { api, mut collector, mut refusals, .. } = reader;
@@ -137,6 +138,7 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
         progress.show(objects, kind);
     };
     let mut scope = Scope::default();
+    scope.decoder.capi_group = cluster_api.group;
     scope.decoder.namespace = Some(namespace.into());
     let gaps = read_cluster(&servers, &scope, |_, object| add(object)).await?;
     for (kind, plural) in [("NodeMetrics", "nodes"), ("PodMetrics", "pods")] {

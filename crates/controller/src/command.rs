@@ -15,7 +15,7 @@ use crate::{Api, Clock, Controller, Health, Registry, Servers, log};
 
 /// Runs the autoscaler with the stock autoscaler's arguments, until a signal. Call it outside any async runtime.
 pub fn run(arguments: impl IntoIterator<Item = String>) -> Result<()> {
-    let settings = Settings::parse(arguments)?.with_environment(|name| std::env::var(name).ok());
+    let settings = Settings::read(arguments, |name| std::env::var(name).ok())?;
     if settings.help {
         return Ok(write!(Stdout, "{}", flags::help())?);
     }

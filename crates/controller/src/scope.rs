@@ -35,7 +35,6 @@ impl Servers {
 pub struct Scope {
     /// Its provider, namespace and auto-discovery narrow what is read.
     pub decoder: Decoder,
-    pub without_cluster_api: bool,
     pub without_provisioning_requests: bool,
     /// `None` takes the version that the server prefers.
     pub cluster_api_version: Option<String>,
@@ -91,7 +90,6 @@ impl Scope {
     pub fn of(settings: &Settings) -> Self {
         Scope {
             decoder: settings.decoder(),
-            without_cluster_api: settings.cluster_api.disabled,
             without_provisioning_requests: !settings.config.provisioning.enabled,
             cluster_api_version: settings.cluster_api.version.clone(),
         }
@@ -123,7 +121,7 @@ impl Scope {
             MACHINE_API.iter().for_each(|(kind, ..)| add(*kind, Some(Provider::MACHINE_API_NAMESPACE)));
         }
         match self.decoder.provider {
-            Some(Provider::OpenShift) if self.without_cluster_api => {}
+            Some(Provider::MachineApi) => {}
             Some(Provider::OpenShift) => {
                 CLUSTER_API[..2].iter().for_each(|kind| add(*kind, Some(Provider::CLUSTER_API_NAMESPACE)));
             }

@@ -1,11 +1,10 @@
 //! A cluster with the settings and saved state found in it, and the plan that follows from them.
 
 use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
-use bellows_core::model::{Group, Kind, Machine, Object, ObjectId, Scaling};
+use bellows_core::model::{Kind, Machine, ObjectId, Scaling};
 use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
 use bellows_core::{Config, Memory, Plan, Snapshot, Time, plan_in_detail};
 use bellows_ingest::dump::{ArgumentsOrigin, Dump, Gap, Managed};
-use bellows_ingest::flags::Settings;
 
 use crate::Error;
 
@@ -44,24 +43,13 @@ impl Case {
             return Err(Error::FieldForFlag(path.into()));
         }
         let overrides: Vec<_> = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect();
-        let mut passed_over = Vec::new();
-        let (mut arguments, origin) = dump.context.arguments();
-        // Another build of the autoscaler may have flags that we lack. The rest still count.
-        while let Err(error) = Settings::parse(&arguments) {
-            let (before, flag) = (arguments.len(), format!("--{}", error.flag));
-            arguments.retain(|argument| argument.split('=').next() != Some(&flag));
-            if arguments.len() == before {
-                arguments.clear();
-            }
-            passed_over.push(format!("the autoscaler's argument {error}"));
-        }
-        arguments.extend(overrides.iter().cloned());
-        let settings = Settings::parse(&arguments).map_err(Error::Override)?;
+        let (mut invocation, origin) = dump.context.invocation();
+        let mut passed_over = invocation.drop_unusable();
+        invocation.arguments.extend(overrides.iter().cloned());
+        let settings = invocation.settings().map_err(Error::Override)?;
         // The operator's arguments always have some that do nothing, and none of them is the user's to change.
         passed_over.extend(settings.warnings.iter().filter(|_| origin != ArgumentsOrigin::ClusterAutoscaler).cloned());
-        if arguments.iter().any(|argument| argument.starts_with("--node-group-auto-discovery=")) {
-            keep_to_discovered(&mut dump.snapshot, &settings);
-        }
+        invocation.decoder(&settings).restrict(&mut dump.snapshot);
 
         let saved = dump.context.status(&settings.namespace).and_then(|status| status.data.get(MEMORY_KEY));
         let saved = saved.and_then(|json| {
@@ -124,15 +112,6 @@ impl Case {
 fn read_saved(json: &str) -> Result<Saved, String> {
     let saved: Saved = serde_json::from_str(json).map_err(|error| error.to_string())?;
     if saved.version > VERSION { Err("a later version of bellows wrote it".into()) } else { Ok(saved) }
-}
-
-/// A dump is read before its settings are known, so every group with bounds has been taken for autoscaled.
-fn keep_to_discovered(snapshot: &mut Snapshot, settings: &Settings) {
-    let decoder = bellows_ingest::Decoder { provider: None, ..settings.decoder() };
-    let others: Vec<_> = snapshot.groups().filter(|group| !decoder.discovers(group)).cloned().collect();
-    for group in others {
-        snapshot.put(group.id.clone(), Object::Group(Box::new(Group { scaling: Scaling::Manual, ..group })));
-    }
 }
 
 pub(crate) fn group_in<'a>(report: &'a Report, id: &ObjectId) -> Option<&'a GroupReport> {

@@ -151,12 +151,12 @@ fn start(shared: &Shared, replica: usize, identity: &mut String) -> (usize, Join
         *identity = format!("replica-{replica}-{id}");
     }
     world.note("process starts", format_args!("#{id} as {identity}"));
-    let settings = Settings::parse(world.setup.flags.split_whitespace()).unwrap();
     let (wire, time) = (shared.clone(), shared.clone());
     let service = tower::service_fn(move |request| carry(wire.clone(), id, request));
     let is_set = |name: &str| name == "OPENSHIFT_CLUSTERAPI_DISABLE" && world.setup.api == Api::Machine;
     let controller = Controller {
-        settings: settings.with_environment(|name| is_set(name).then(|| "true".into())),
+        settings: Settings::read(world.setup.flags.split_whitespace(), |name| is_set(name).then(|| "true".into()))
+            .unwrap(),
         servers: Servers::one(kube::Client::new(service, "default")),
         clock: Clock::new(move || {
             let world = time.lock().unwrap();

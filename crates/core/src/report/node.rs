@@ -299,7 +299,7 @@ impl fmt::Display for Pin {
             Pin::NotReplicated { controller: Some(kind) } => {
                 write!(f, "belongs to a {kind}: nothing is known to recreate it")
             }
-            Pin::SystemPod { .. } => write!(f, "is a young kube-system pod without a disruption budget"),
+            Pin::SystemPod { .. } => write!(f, "is a kube-system pod without a disruption budget"),
             Pin::NotSafeToEvict => write!(f, "is annotated as not safe to evict"),
             Pin::LocalStorage { volume } => write!(f, "keeps data in the local volume {volume}"),
             Pin::Budget { budget } => write!(f, "is under the disruption budget {budget}, which allows no more"),

@@ -1,5 +1,7 @@
 //! Nodes, gathered by what keeps them or how far their removal has come.
 
+use std::time::Duration;
+
 use bellows_core::model::{ObjectId, Str};
 use bellows_core::report::*;
 use serde::Serialize;
@@ -9,6 +11,8 @@ use crate::Case;
 use crate::case::is_lack_of_evidence;
 use crate::page::Page;
 use crate::words::{code, gather, moment, percent, resource, some};
+
+const YEAR: Duration = Duration::from_hours(365 * 24);
 
 const NO_GROUP_KNOWN: &str = "no group is known without the MachineSets and Machines";
 
@@ -32,7 +36,9 @@ pub fn word_blocker(blocker: &Blocker, case: &Case) -> String {
     match blocker {
         Blocker::NotAutoscaled if case.lacks_groups() => NO_GROUP_KNOWN.into(),
         _ if is_lack_of_evidence(blocker) => "objects are missing, so it cannot be judged".into(),
-        Blocker::Pod { pin: Pin::SystemPod { until }, .. } => format!("{blocker}; that lapses {}", moment(*until, now)),
+        Blocker::Pod { pin: Pin::SystemPod { until }, .. } if until.since(now) < YEAR => {
+            format!("{blocker}; that lapses {}", moment(*until, now))
+        }
         Blocker::RecentlyAbandoned { until, .. } => format!("{blocker}; it is tried again {}", moment(*until, now)),
         _ => blocker.to_string(),
     }
@@ -62,7 +68,7 @@ fn in_general(blocker: &Blocker, case: &Case) -> String {
             Pin::TwoBudgets { .. } => "a pod is under two disruption budgets",
             Pin::LocalStorage { .. } => "a pod keeps data in a local volume",
             Pin::NotSafeToEvict => "a pod is annotated as not safe to evict",
-            Pin::SystemPod { .. } => "a young kube-system pod has no disruption budget",
+            Pin::SystemPod { .. } => "a kube-system pod has no disruption budget",
             Pin::NotReplicated { .. } | Pin::ControllerGone { .. } => "nothing would recreate a pod",
             Pin::FewReplicas { .. } => "a pod has too few replicas",
             Pin::UnknownScheduler { .. } => "a pod uses an unknown scheduler",

@@ -4,7 +4,6 @@ use bellows_core::model::Kind;
 use bellows_core::{Memory, Outcome, Time, plan};
 use bellows_explain::{Case, Extent, Question, Source, Style};
 use bellows_ingest::dump::{Collector, Dump};
-use bellows_ingest::flags::Settings;
 use bellows_ingest::units::format_time;
 use serde_json::{Value, json};
 
@@ -141,7 +140,7 @@ impl Cluster {
     /// Runs the autoscaler once, as if its writes were made, and saves its memory where the controller does.
     pub fn autoscale(&mut self) {
         let (dump, now) = (self.dump(), time(self.now));
-        let config = Settings::parse(dump.context.arguments().0).unwrap().config;
+        let config = dump.context.invocation().0.settings().unwrap().config;
         let (plan, mut memory) = plan(&dump.snapshot, &config, std::mem::take(&mut self.memory), now);
         plan.actions.iter().for_each(|action| memory.record(action, &Outcome::Done, &config, now));
         self.config_map(

@@ -2,16 +2,19 @@
 
 use std::str::FromStr;
 
-use bellows_core::model::{Group, Kind, Str};
+use bellows_core::Snapshot;
+use bellows_core::model::{Group, Kind, Object, Scaling, Str};
 
 use super::Decoder;
 use crate::units::BadValue;
 
-/// `--cloud-provider`.
+/// What `--cloud-provider` and the variables select.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Provider {
     /// Machine API MachineSets, and the Cluster API MachineSets of `openshift-cluster-api`.
     OpenShift,
+    /// Machine API MachineSets alone.
+    MachineApi,
     ClusterApi,
 }
 
@@ -65,14 +68,24 @@ impl Decoder {
         let is_served = match self.provider {
             None => true,
             Some(Provider::ClusterApi) => kind.is_cluster_api(),
+            Some(Provider::MachineApi) => (kind, namespace) == (Kind::MachineSet, Provider::MACHINE_API_NAMESPACE),
             Some(Provider::OpenShift) => matches!(
                 (kind, namespace),
                 (Kind::MachineSet, Provider::MACHINE_API_NAMESPACE)
                     | (Kind::CapiMachineSet, Provider::CLUSTER_API_NAMESPACE)
             ),
         };
-        let is_filtered = kind.is_cluster_api() && !self.discovery.is_empty();
+        let is_filtered =
+            !self.discovery.is_empty() && (kind.is_cluster_api() || self.provider == Some(Provider::MachineApi));
         is_served && group.parent.is_none() && (!is_filtered || self.discovery.iter().any(|spec| spec.matches(group)))
+    }
+
+    /// Stops autoscaling the groups that it does not discover, in a snapshot that was read before the settings were.
+    pub fn restrict(&self, snapshot: &mut Snapshot) {
+        let others: Vec<_> = snapshot.groups().filter(|group| !self.discovers(group)).cloned().collect();
+        for group in others {
+            snapshot.put(group.id.clone(), Object::Group(Box::new(Group { scaling: Scaling::Manual, ..group })));
+        }
     }
 
     /// The prefix of a group's or machine's annotations.

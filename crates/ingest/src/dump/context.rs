@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decode::wire::{Amounts, Pairs, items, text};
-use crate::flags::deciding_arguments;
+use crate::flags::{Environment, Invocation};
 use crate::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, beside};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub struct Context {
     pub deployment_arguments: Option<Vec<String>>,
     /// Where they are.
     pub deployment: Option<Deployment>,
+    /// The variables that go with them. Older snapshots have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deployment_environment: Option<Environment>,
     /// Status and policy ConfigMaps, by `namespace/name`. The priority expander's table is in the snapshot.
     pub config_maps: BTreeMap<String, ConfigMap>,
     /// `spec.profile` of the Scheduler, which is empty for the default.
@@ -89,8 +92,29 @@ const TYPES: [(&str, &str); 9] = [
 ];
 
 impl Context {
-    /// The autoscaler's arguments: from a valid ClusterAutoscaler, else from the Deployment, else none.
-    pub fn arguments(&self) -> (Vec<String>, ArgumentsOrigin) {
+    /// How the autoscaler is started. The arguments are those of a valid ClusterAutoscaler, else the Deployment's, else
+    /// none. The variables are the Deployment's.
+    pub fn invocation(&self) -> (Invocation, ArgumentsOrigin) {
+        let (running, (mut arguments, origin)) = (self.running(), self.arguments());
+        if origin == ArgumentsOrigin::ClusterAutoscaler {
+            arguments.extend(running.release_arguments());
+        }
+        (Invocation { arguments, ..running }, origin)
+    }
+
+    /// How the Deployment starts it.
+    pub fn running(&self) -> Invocation {
+        let arguments = self.deployment_arguments.clone().unwrap_or_default();
+        Invocation { arguments, environment: self.deployment_environment.clone() }
+    }
+
+    /// The API group of Cluster API, which the Deployment may have replaced.
+    pub fn cluster_api_group(&self) -> Str {
+        let variables_only = Invocation { arguments: Vec::new(), ..self.running() };
+        variables_only.settings().unwrap_or_default().cluster_api.group
+    }
+
+    fn arguments(&self) -> (Vec<String>, ArgumentsOrigin) {
         let running = self.deployment_arguments.as_ref();
         match self.cluster_autoscaler.as_ref().filter(|found| found.validate(ClusterAutoscaler::NAME).is_ok()) {
             Some(resource) => {
@@ -165,8 +189,8 @@ impl Context {
                 self.pod_usage.insert(key.to_string(), total);
             }
             "Deployment" => {
-                if let Some((arguments, pointer)) = autoscaler_arguments(object) {
-                    self.deployment_arguments = Some(arguments);
+                if let Some((Invocation { arguments, environment }, pointer)) = Invocation::of_deployment(object) {
+                    (self.deployment_arguments, self.deployment_environment) = (Some(arguments), environment);
                     self.deployment = Some(Deployment { key, arguments: pointer });
                 }
             }
@@ -196,7 +220,10 @@ impl Context {
         if let Some(resource) = other.cluster_autoscaler {
             self.offer(resource);
         }
-        self.deployment_arguments = other.deployment_arguments.or(self.deployment_arguments.take());
+        if other.deployment_arguments.is_some() {
+            self.deployment_arguments = other.deployment_arguments;
+            self.deployment_environment = other.deployment_environment;
+        }
         self.deployment = other.deployment.or(self.deployment.take());
         self.scheduler_profile = other.scheduler_profile.or(self.scheduler_profile.take());
         self.platform = other.platform.or(self.platform.take());
@@ -218,16 +245,4 @@ fn platform(status: &Value) -> Platform {
         hosted: status["controlPlaneTopology"] == "External",
         managed: service.map(|name| if name == "rosa" { Managed::Rosa } else { Managed::Dedicated }),
     }
-}
-
-fn autoscaler_arguments(deployment: &Value) -> Option<(Vec<String>, String)> {
-    items(&deployment["spec"]["template"]["spec"]["containers"]).iter().zip(0..).find_map(|(container, at)| {
-        let words: Vec<_> = items(&container["command"]).iter().chain(items(&container["args"])).map(text).collect();
-        let program = words.first().and_then(|path| path.rsplit('/').next());
-        let is_autoscaler = container["name"] == "cluster-autoscaler"
-            || program == Some("cluster-autoscaler")
-            || ((program == Some("bellows") || container["name"] == "bellows") && words.contains(&"run"));
-        let list = if items(&container["args"]).is_empty() { "command" } else { "args" };
-        is_autoscaler.then(|| (deciding_arguments(words), format!("/spec/template/spec/containers/{at}/{list}")))
-    })
 }

@@ -174,6 +174,9 @@ impl<'a> File<'a> {
             self.count();
             self.collector.seen_at(parse_time(text(&object["timestamp"])).unwrap_or_default());
             self.collector.dump.context.absorb(&kind, &object).unwrap_or_else(|why| self.fail(why));
+            if kind == "Deployment" && self.collector.dump.context.deployment.is_some() {
+                self.collector.decoder.capi_group = self.collector.dump.context.cluster_api_group();
+            }
         }
         let Some(kind) = self.collector.decoder.kind_of(&api_version, &kind) else { return };
         let decoded = match self.collector.decoder.strictly(kind, &object) {

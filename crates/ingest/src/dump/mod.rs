@@ -24,6 +24,7 @@ pub use collector::Collector;
 pub use context::{ArgumentsOrigin, ConfigMap, Context, Deployment, Managed, Platform};
 pub use gaps::Gap;
 
+use crate::Decoder;
 pub use crate::manifests::Error;
 
 /// The largest single object. The API server stores none above 1.5 MiB.
@@ -63,9 +64,17 @@ pub struct Progress<'a> {
 ///
 /// Fails if a path cannot be opened, or holds nothing that bellows reads.
 pub fn read(paths: &[impl AsRef<Path>], mut progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
-    let mut collector = Collector::default();
-    for path in paths {
-        collector.read_path(path.as_ref(), &mut progress)?;
+    let mut read_with = |decoder| {
+        let mut collector = Collector::new(decoder);
+        paths.iter().try_for_each(|path| collector.read_path(path.as_ref(), &mut progress))?;
+        Ok(collector.finish())
+    };
+    let dump = read_with(Decoder::default())?;
+    // Objects of a renamed Cluster API that came before the autoscaler's Deployment were not recognised.
+    let decoder = Decoder { capi_group: dump.context.cluster_api_group(), ..Decoder::default() };
+    let is_repeatable = |path: &Path| path != Path::new("-") && (path.is_file() || path.is_dir());
+    if decoder != Decoder::default() && paths.iter().all(|path| is_repeatable(path.as_ref())) {
+        return read_with(decoder);
     }
-    Ok(collector.finish())
+    Ok(dump)
 }

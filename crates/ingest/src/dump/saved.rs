@@ -1,6 +1,6 @@
 //! The file that `bellows snapshot` writes: a JSON list of the model's own records, one to a line.
 //!
-//! It is made from a [`Dump`], which never held an environment variable, a command or a Secret. Being a list of typed
+//! It is made from a [`Dump`], which never held a Secret, nor a workload's variables or command. Being a list of typed
 //! items, it is read like any other dump. Fields may be added within a version; any other change needs a new one.
 
 use std::collections::BTreeSet;

@@ -1,23 +1,26 @@
 //! The stock autoscaler's command line, in the syntax of Go's pflag. `docs/flags.md` lists every flag.
 
 mod help;
+mod invocation;
 mod planning;
 mod runtime;
 mod table;
 mod values;
+mod variables;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bellows_core::Config;
 use bellows_core::model::Str;
 pub use help::{help, markdown};
+pub use invocation::{Environment, Invocation};
 use table::{Flag, Standing, Type};
 
 use crate::{Decoder, Discovery, Provider};
 
-/// Everything that the command line settles.
+/// Everything that the command line and the environment settle.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub config: Config,
@@ -66,8 +69,6 @@ pub struct ClusterApi {
     pub group: Str,
     /// `CAPI_VERSION`. `None` takes the server's preferred one.
     pub version: Option<String>,
-    /// `OPENSHIFT_CLUSTERAPI_DISABLE`, which only the OpenShift provider heeds.
-    pub disabled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,12 +108,7 @@ impl Default for Settings {
             namespace: "kube-system".into(),
             connection: Connection::default(),
             provider: Provider::OpenShift,
-            cluster_api: ClusterApi {
-                discovery: Vec::new(),
-                group: crate::decode::CLUSTER_API.into(),
-                version: None,
-                disabled: false,
-            },
+            cluster_api: ClusterApi { discovery: Vec::new(), group: crate::decode::CLUSTER_API.into(), version: None },
             leader_election: LeaderElection {
                 enabled: true,
                 name: "cluster-autoscaler".into(),
@@ -153,10 +149,20 @@ fn refuse<T>(flag: &str, problem: impl Into<String>) -> Result<T, FlagError> {
 }
 
 impl Settings {
-    /// Reads the arguments after the program's name. The last value of a flag counts, unless the flag is a list.
+    /// The settings of a process that has no variables.
     pub fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Settings, FlagError> {
+        Settings::read(arguments, |_| None)
+    }
+
+    /// Reads the arguments after the program's name, and the variables that `variable` looks up. The last value of a
+    /// flag counts, unless the flag is a list.
+    pub fn read(
+        arguments: impl IntoIterator<Item = impl AsRef<str>>,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Settings, FlagError> {
         let (mut settings, mut given, mut stray) = (Settings::default(), BTreeSet::new(), Vec::new());
         let mut arguments = arguments.into_iter().map(|argument| argument.as_ref().to_owned());
+        let mut removal_limits = BTreeMap::new();
         while let Some(argument) = arguments.next() {
             if argument == "--" {
                 stray.extend(arguments.by_ref());
@@ -167,6 +173,9 @@ impl Settings {
                 };
                 flag.apply(&mut settings, &value).or_else(|why| refuse(flag.name, why.to_string()))?;
                 given.insert(flag.name);
+                if ["max-scale-down-parallelism", "max-empty-bulk-delete"].contains(&flag.name) {
+                    removal_limits.insert(flag.name, settings.config.scale_down.max_parallel_removals);
+                }
             } else {
                 stray.push(argument);
             }
@@ -174,29 +183,15 @@ impl Settings {
         if !settings.help {
             settings.check(&given)?;
         }
+        // Releases differ in which of the two they obey.
+        if let Some(lower) = removal_limits.into_values().min() {
+            settings.config.scale_down.max_parallel_removals = lower;
+        }
+        settings.apply_variables(variable, given.contains("blocking-system-pod-distruption-timeout"));
         let health = &mut settings.health_check;
         health.max_startup_time = health.max_startup_time.max(health.max_inactivity).max(health.max_failing_time);
         settings.warn(&given, &stray);
         Ok(settings)
-    }
-
-    /// Takes in the variables that the stock autoscaler reads. Pass `|name| std::env::var(name).ok()`.
-    pub fn with_environment(mut self, variable: impl Fn(&str) -> Option<String>) -> Settings {
-        let variable = |name| variable(name).filter(|value| !value.is_empty());
-        let api = &mut self.cluster_api;
-        api.disabled = self.provider == Provider::OpenShift && variable("OPENSHIFT_CLUSTERAPI_DISABLE").is_some();
-        api.version = variable("CAPI_VERSION");
-        if let Some(group) = variable("CAPI_GROUP") {
-            api.group = group.into();
-        }
-        match variable("CAPI_SCALE_ZERO_DEFAULT_ARCH").as_deref() {
-            Some(arch @ ("amd64" | "arm64" | "ppc64le" | "s390x")) => self.config.templates.default_arch = arch.into(),
-            Some(other) => {
-                self.warnings.push(format!("CAPI_SCALE_ZERO_DEFAULT_ARCH={other:?} is unknown; using amd64"))
-            }
-            None => {}
-        }
-        self
     }
 
     /// A decoder that autoscales only the groups that these settings select.
@@ -243,7 +238,7 @@ impl Settings {
 
 /// Those of a running autoscaler's arguments that bear on its decisions, each as `--flag=value`. What is left out
 /// includes everything that could hold a credential, and flags of releases that we do not know.
-pub(crate) fn deciding_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+fn deciding_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     const ALSO: [&str; 5] =
         ["cloud-provider", "namespace", "node-group-auto-discovery", "status-config-map-name", "scan-interval"];
     let planning = [planning::LIMITS, planning::SCALE_UP, planning::HEALTH, planning::SCALE_DOWN];

@@ -4,7 +4,7 @@ use super::table::Type::*;
 use super::table::{Flag, add, flag, set};
 use super::values::*;
 use crate::Provider;
-use crate::units::{BadValue, parse_duration};
+use crate::units::parse_duration;
 
 fn provider(text: &str) -> Parsed<Provider> {
     let at = one_of(text, &["openshift", "clusterapi"], "openshift or clusterapi")?;
@@ -43,8 +43,8 @@ pub const PROCESS: &[Flag] = &[
         |s, v| set(&mut s.leader_election.enabled, boolean(v)?)),
     flag("leader-elect-resource-name", Text, "cluster-autoscaler", "Name of the Lease",
         |s, v| set(&mut s.leader_election.name, v.into())),
-    flag("leader-elect-resource-lock", Text, "leases", "Must be leases",
-        |_, v| one_of(v, &["leases"], "leases").map(drop)),
+    flag("leader-elect-resource-lock", Text, "leases", "leases; 4.14's endpointsleases and configmapsleases mean the same",
+        |_, v| one_of(v, &["leases", "endpointsleases", "configmapsleases"], "leases").map(drop)),
     flag("leader-elect-lease-duration", Span, "15s", "How long a Lease lasts without renewal",
         |s, v| set(&mut s.leader_election.lease_duration, parse_duration(v)?)),
     flag("leader-elect-renew-deadline", Span, "10s", "How long the leader goes on without one",
@@ -89,8 +89,8 @@ pub const REPORTING: &[Flag] = &[
 pub const FIXED: &[Flag] = &[
     flag("estimator", Text, "binpacking", "Must be binpacking, as in stock",
         |_, v| one_of(v, &["binpacking"], "binpacking").map(drop)),
-    flag("enable-dynamic-resource-allocation", Bool, "true", "Must be true, as in stock",
-        |_, v| boolean(v)?.then_some(()).ok_or_else(|| BadValue::new(v, "true; device claims are always counted"))),
+    flag("enable-dynamic-resource-allocation", Bool, "true", "Device claims are always counted",
+        |_, v| boolean(v).map(drop)),
     flag("force-ds", Bool, "false", "Every DaemonSet that would run on a new node is always counted",
         |_, v| boolean(v).map(drop)),
     flag("scale-from-unschedulable", Bool, "false", "A new node is never taken to be cordoned",

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use bellows_core::model::{Kind, MIB, Resources};
 use bellows_ingest::dump::{self, ArgumentsOrigin, Collector, Dump, Error, Gap, MAX_OBJECT_BYTES, Managed};
-use bellows_ingest::flags::Settings;
 use bellows_ingest::units::parse_time;
 use serde_json::{Value, json};
 
@@ -65,12 +64,13 @@ fn a_dump_has_the_settings_and_usage_beside_the_snapshot() {
     assert_eq!(context.node_usage["node-a"].milli_cpu, 315);
     assert_eq!(context.pod_usage["shop/web-1"], Resources::new(15, 2 * MIB, 0, 0));
 
-    let (arguments, origin) = context.arguments();
-    let config = Settings::parse(arguments).unwrap().config;
+    let (invocation, origin) = context.invocation();
+    let config = invocation.settings().unwrap().config;
     assert_eq!((origin, config.limits.max_nodes), (ArgumentsOrigin::ClusterAutoscaler, Some(10)));
     assert!(config.balancing.ignored_labels.contains(&"topology.ebs.csi.aws.com/zone".into()));
     context.cluster_autoscaler = None;
-    assert_eq!(context.arguments(), (vec!["--max-nodes-total=12".into()], ArgumentsOrigin::Deployment));
+    let (invocation, origin) = context.invocation();
+    assert_eq!((invocation.arguments, origin), (vec!["--max-nodes-total=12".into()], ArgumentsOrigin::Deployment));
 }
 
 #[test]

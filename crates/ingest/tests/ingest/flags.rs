@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bellows_core::config::{Expander, Range};
 use bellows_core::model::GIB;
+use bellows_ingest::Provider;
 use bellows_ingest::flags::{Settings, help, markdown};
 
 fn parse(line: &str) -> Settings {
@@ -142,10 +143,12 @@ fn the_environment_is_stocks() {
         ("CAPI_GROUP", "cluster.example"),
         ("CAPI_SCALE_ZERO_DEFAULT_ARCH", "arm64"),
     ]);
-    let read = |line| parse(line).with_environment(|name| variables.get(name).map(|value| value.to_string()));
-    assert!(read("").cluster_api.disabled && !read("--cloud-provider=clusterapi").cluster_api.disabled);
+    let read = |flag| Settings::read([flag], |name| variables.get(name).map(|value| value.to_string())).unwrap();
+    assert_eq!(read("--cloud-provider=openshift").provider, Provider::MachineApi);
+    let settings = read("--cloud-provider=clusterapi");
+    assert_eq!(settings.provider, Provider::ClusterApi);
     assert_eq!(
-        (&*read("").decoder().capi_group, &*read("").config.templates.default_arch),
+        (&*settings.decoder().capi_group, &*settings.config.templates.default_arch),
         ("cluster.example", "arm64")
     );
 }

@@ -9,6 +9,7 @@ mod mutations;
 mod objects;
 mod pods;
 mod real_dumps;
+mod releases;
 mod resources;
 mod shared;
 mod units;

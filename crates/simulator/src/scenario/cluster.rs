@@ -7,6 +7,7 @@ use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::{Memory, Snapshot, Time};
 use bellows_ingest::Provider;
 use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};
+use bellows_ingest::flags::Invocation;
 use serde_json::{Value, json};
 
 use super::{USUAL_START, merge};
@@ -16,8 +17,8 @@ pub struct Cluster {
     pub(crate) snapshot: Snapshot,
     pub(crate) now: Time,
     pub(crate) memory: Memory,
-    /// The arguments of its autoscaler, unless a ClusterAutoscaler explains them.
-    pub(crate) flags: Vec<String>,
+    /// How its autoscaler is started, without the arguments that a ClusterAutoscaler explains.
+    pub(crate) invocation: Invocation,
     /// Its ClusterAutoscaler, Scheduler and policy, as far as they are known.
     pub(crate) settings: Vec<Value>,
     pub(crate) warnings: Vec<String>,
@@ -36,18 +37,21 @@ impl Cluster {
 }
 
 impl From<Dump> for Cluster {
-    fn from(Dump { snapshot, context, time, gaps, broken, .. }: Dump) -> Cluster {
+    fn from(Dump { mut snapshot, context, time, gaps, broken, .. }: Dump) -> Cluster {
         let (now, namespace) = (time.unwrap_or(USUAL_START), Provider::MACHINE_API_NAMESPACE);
         let lacks = gaps.iter().map(|gap| format!("the dump is incomplete: {gap}"));
         let mut warnings: Vec<_> = lacks.chain(broken.iter().map(ToString::to_string)).collect();
-        let (mut flags, origin) = context.arguments();
+        let (mut invocation, origin) = context.invocation();
+        warnings.extend(invocation.drop_unusable().into_iter().map(|what| format!("passing over {what}")));
+        invocation.decoder(&invocation.settings().unwrap_or_default()).restrict(&mut snapshot);
         let mut settings = Vec::new();
         match (origin, &context.cluster_autoscaler) {
             (ArgumentsOrigin::ClusterAutoscaler, Some(resource)) => {
                 let mut manifest = json!({ "apiVersion": "autoscaling.openshift.io/v1", "kind": "ClusterAutoscaler" });
                 merge(&mut manifest, &json!({ "metadata": { "name": resource.name }, "spec": resource.spec }));
                 settings.push(manifest);
-                flags.clear();
+                invocation.arguments = context.running().release_arguments();
+                invocation.drop_unusable();
             }
             (ArgumentsOrigin::Deployment, _) => {}
             _ => warnings.push("the autoscaler's settings were not found, so the defaults apply".into()),
@@ -64,6 +68,6 @@ impl From<Dump> for Cluster {
             context.status(namespace).and_then(|map| serde_json::from_str::<Saved>(map.data.get(MEMORY_KEY)?).ok());
         let memory =
             saved.filter(|saved| saved.version <= VERSION).map(|saved| Memory::resume(saved, now)).unwrap_or_default();
-        Cluster { snapshot, now, memory, flags, settings, warnings }
+        Cluster { snapshot, now, memory, invocation, settings, warnings }
     }
 }

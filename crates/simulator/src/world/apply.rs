@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
 use bellows_ingest::Provider;
+use bellows_ingest::flags::Invocation;
 use bellows_ingest::manifests::Manifest;
 use bellows_ingest::resources::bound_keys;
 use bellows_platform::manifest::{items, name, namespace, text};
@@ -42,6 +43,7 @@ pub(crate) fn is_global(object: &Value) -> bool {
 /// What others depend on goes first, so that the order of files does not matter.
 fn rank(object: &Value) -> u8 {
     match text(&object["kind"]) {
+        "Deployment" if Invocation::of_deployment(object).is_some() => 1,
         "DaemonSet" => 1,
         "Node" | "Machine" | "MachineSet" | "MachineDeployment" | "MachinePool" => 2,
         "MachineAutoscaler" => 3,
@@ -101,7 +103,11 @@ impl World {
             return Ok(());
         }
         match &*name.kind {
-            "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" => {
+            "Deployment" => {
+                self.apply_autoscaler_deployment(&object)?;
+                self.apply_workload(name, &object, &before)
+            }
+            "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" => {
                 self.apply_workload(name, &object, &before)
             }
             "Pod" => self.apply_pod(&object, &before),
@@ -241,6 +247,7 @@ impl World {
         }
         let Some((_, Object::Group(group))) = self.decode(&object)? else { return Ok(()) };
         let scaling = match self.bounds.get(&id.key).copied() {
+            _ if !self.settings.selection.discovers(&group) => Scaling::Manual,
             Some(_) if self.is_paused(&object)? => Scaling::Paused,
             bounds => bounds.map_or(group.scaling.clone(), Scaling::Auto),
         };

@@ -110,6 +110,7 @@ impl World {
         );
         let scaling = bounds.map_or(Scaling::Manual, Scaling::Auto);
         let groups = self.snapshot.groups().filter(|group| group.id.key == key && group.scaling != Scaling::Paused);
+        let groups = groups.filter(|group| self.settings.selection.discovers(group));
         for group in groups.cloned().collect::<Vec<_>>() {
             self.put_group(Group { scaling: scaling.clone(), ..group });
         }

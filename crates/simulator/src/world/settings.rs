@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use bellows_core::Config;
 use bellows_core::model::*;
 use bellows_core::policy;
+use bellows_ingest::flags::Invocation;
 use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
-use bellows_ingest::{Provider, flags};
+use bellows_ingest::{Decoder, Provider};
 use bellows_platform::manifest::{name, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,8 +21,10 @@ use crate::scenario::{Cluster, Name, closest, merge};
 pub(super) struct Settings {
     pub config: Config,
     pub scan_interval: Duration,
-    /// The arguments that an observed autoscaler ran with, when no ClusterAutoscaler explains them.
-    observed: Vec<String>,
+    /// Discovers the groups that the autoscaler scales.
+    pub selection: Decoder,
+    /// From the autoscaler's Deployment, observed or declared. A ClusterAutoscaler goes over it.
+    deployed: Invocation,
     added: Vec<String>,
     /// The manifests that `set` has changed.
     edited: BTreeSet<Name>,
@@ -57,7 +60,7 @@ fn nested(path: &str, value: &Value) -> Value {
 
 impl World {
     pub(super) fn adopt_settings(&mut self, cluster: &Cluster) -> Result<()> {
-        self.settings.observed.clone_from(&cluster.flags);
+        self.settings.deployed.clone_from(&cluster.invocation);
         cluster.settings.iter().try_for_each(|manifest| self.apply(manifest.clone()))?;
         self.derive_settings()
     }
@@ -69,6 +72,14 @@ impl World {
             self.derive_settings()?;
         }
         Ok(holds_settings)
+    }
+
+    /// Takes the settings from a Deployment, if it is the autoscaler's.
+    pub(super) fn apply_autoscaler_deployment(&mut self, deployment: &Value) -> Result<()> {
+        let Some((mut invocation, _)) = Invocation::of_deployment(deployment) else { return Ok(()) };
+        self.warnings.extend(invocation.drop_unusable().into_iter().map(|what| format!("passing over {what}")));
+        self.settings.deployed = invocation;
+        self.derive_settings()
     }
 
     pub(super) fn apply_machine_autoscaler(&mut self, object: &Value, before: &Value) -> Result<()> {
@@ -100,7 +111,7 @@ impl World {
     }
 
     pub(super) fn derive_settings(&mut self) -> Result<()> {
-        let (mut arguments, mut warnings) = (self.settings.observed.clone(), Vec::new());
+        let (mut arguments, mut warnings) = (self.settings.deployed.arguments.clone(), Vec::new());
         let mut overlay = |more: Vec<String>| {
             arguments.retain(|old| !more.iter().any(|new| flag_name(new) == flag_name(old)));
             arguments.extend(more);
@@ -111,8 +122,12 @@ impl World {
             warnings.extend(resource.warnings());
             overlay(resource.arguments(&self.platform()));
         }
+        overlay(self.settings.deployed.release_arguments());
         overlay(self.settings.added.clone());
-        let mut parsed = flags::Settings::parse(&arguments)?;
+        let invocation = Invocation { arguments, ..self.settings.deployed.clone() };
+        let mut parsed = invocation.settings()?;
+        self.settings.selection = invocation.decoder(&parsed);
+        self.decoder.capi_group.clone_from(&parsed.cluster_api.group);
         if let Some(map) = self.policy_map() {
             parsed.config.policy = bellows_ingest::policy::parse(text(&map["data"][policy::KEY]))?;
         }

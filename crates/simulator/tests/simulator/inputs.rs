@@ -143,3 +143,25 @@ fn a_field_of_the_wrong_type_gives_a_run_or_an_error_that_names_the_file() {
     }
     assert!(refused > 100, "{refused}");
 }
+
+#[test]
+fn the_autoscalers_deployment_gives_the_settings_and_says_which_api_is_scaled() {
+    let autoscaler = |env: Value| {
+        let args = ["--cloud-provider=clusterapi", "--max-nodes-total=2"];
+        let containers = json!([{ "name": "cluster-autoscaler", "args": args, "env": env }]);
+        deployment("autoscaler", 0, "0").spec(json!({ "containers": containers }))
+    };
+    let resource = json!({
+        "apiVersion": "autoscaling.openshift.io/v1", "kind": "ClusterAutoscaler", "metadata": { "name": "default" },
+        "spec": { "resourceLimits": { "maxNodesTotal": 3 } },
+    });
+    let machine_api = json!([{ "name": "CAPI_GROUP", "value": "machine.openshift.io" }]);
+    for (settings, machines) in [
+        (vec![autoscaler(machine_api.clone())], 2),
+        (vec![autoscaler(machine_api), resource], 3),
+        (vec![autoscaler(json!([]))], 0),
+    ] {
+        let played = case([group("g", 0, 9, 0), deployment("web", 5, "3")].into_iter().chain(settings)).play("10m");
+        assert_eq!(played.pending(), 5 - machines);
+    }
+}
