@@ -68,6 +68,9 @@ async fn a_dry_run_only_reads_and_compares_its_plans_with_real_resizes() {
         shows(&format!("resizes_total{{result=\"{result}\"}} 1")).await;
     }
     shows(r#"actions_total{action="taint"} 2"#).await;
-    assert_eq!(shadow.seen(""), shadow.seen("GET"));
+    // An access review is a POST, but nothing is stored.
+    let mut requests = shadow.seen("");
+    requests.retain(|request| !request.contains("/selfsubjectaccessreviews"));
+    assert_eq!(requests, shadow.seen("GET"));
     assert_eq!(shadow.seen("leases"), [""; 0]);
 }

@@ -62,7 +62,7 @@ impl PolicyText {
 
 pub(crate) fn review(mirror: &Mirror, policy: &mut PolicyText, config: &mut Arc<Config>, observer: &mut Observer) {
     // To take a hidden policy for none would lift a saved pause.
-    if !mirror.is_policy_hidden() {
+    if !mirror.is_hidden(CONFIG_MAP) {
         policy.review(mirror.config_maps.get(CONFIG_MAP), config, observer);
     }
     review_group_names(mirror, config, observer);
@@ -92,7 +92,8 @@ fn review_priorities(mirror: &Mirror, observer: &mut Observer) {
         return complain(observer, map, "PriorityConfigMapInvalid", message);
     }
     let Some(priorities) = snapshot.priorities() else {
-        let message = format!("The priority expander has no ConfigMap {PRIORITY_CONFIG_MAP}, and filters nothing");
+        let lack = if mirror.is_hidden(PRIORITY_CONFIG_MAP) { "may not list and watch the" } else { "has no" };
+        let message = format!("The priority expander {lack} ConfigMap {PRIORITY_CONFIG_MAP}, and filters nothing");
         return complain(observer, map, "PriorityConfigMapInvalid", message);
     };
     let autoscaled = snapshot.groups().filter(|group| matches!(group.scaling, Scaling::Auto(_)));

@@ -26,7 +26,12 @@ pub struct Gap {
 impl Api {
     /// Hands over each object as it arrives. A kind that the server lacks fails with the code 404.
     pub async fn each(&self, collection: &Collection, mut visit: impl FnMut(Listed)) -> Result<(), ApiError> {
-        let mut list = self.list(collection).await?;
+        let mut list = match self.list(collection).await {
+            Err(error) if error.code() == Some(403) && self.lacks(&self.endpoint(collection).await?).await => {
+                return Err(ApiError::no_such_kind());
+            }
+            list => list?,
+        };
         let api_version = list.endpoint.api_version.clone();
         while let Some(json) = list.next().await? {
             visit(Listed { api_version: &api_version, kind: &collection.kind, json });

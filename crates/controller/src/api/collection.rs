@@ -40,6 +40,11 @@ impl Collection {
     pub fn named(self, name: &str) -> Self {
         Collection { fields: Some(format!("metadata.name={name}")), ..self }
     }
+
+    /// The name given to [`Collection::named`].
+    pub fn name(&self) -> Option<&str> {
+        self.fields.as_deref()?.strip_prefix("metadata.name=")
+    }
 }
 
 impl fmt::Display for Collection {
@@ -117,6 +122,19 @@ impl Api {
                 return Ok(Endpoint { api_version, plural: plural.into() });
             }
         }
-        Err(ApiError::Status { code: 404, message: "the server has no such kind".into(), by_budget: false })
+        Err(ApiError::no_such_kind())
+    }
+
+    /// Whether discovery says that the server lacks the kind. A server checks rights first, so a request for a kind
+    /// that it lacks may end in 403 rather than 404.
+    pub(crate) async fn lacks(&self, endpoint: &Endpoint) -> bool {
+        if !endpoint.api_version.contains('/') {
+            return false;
+        }
+        match self.get(&format!("/apis/{}", endpoint.api_version)).await {
+            Ok(served) => (served["resources"].as_array())
+                .is_some_and(|resources| resources.iter().all(|resource| resource["name"] != *endpoint.plural)),
+            Err(error) => error.code() == Some(404),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Plain JSON requests to an API server. Each has a deadline, none is repeated, and lists are never held whole.
 
+mod access;
 mod collection;
 mod reader;
 mod stream;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub(crate) use access::Right;
 pub use collection::{Collection, Endpoint};
 use hyper::{Method, Request, header};
 use kube::Client;
@@ -36,6 +38,10 @@ impl ApiError {
             ApiError::Status { code, .. } => Some(*code),
             ApiError::NoAnswer(_) => None,
         }
+    }
+
+    pub(crate) fn no_such_kind() -> Self {
+        ApiError::Status { code: 404, message: "the server has no such kind".into(), by_budget: false }
     }
 
     fn broken(cause: impl Into<anyhow::Error>) -> Self {

@@ -25,15 +25,20 @@ pub(super) struct Attempt<'a> {
 
 impl Attempt<'_> {
     pub async fn run(&self) -> Result<(), Stop> {
+        // This may take a request, which must not come between the reads and the write.
+        let may_scale = match self.action {
+            Action::Grow { resize, .. } | Action::Shrink { resize, .. } => self.shared.may_scale(&resize.group).await,
+            _ => false,
+        };
         let mut live = self.read().await?;
         match self.action {
-            Action::Grow { resize, .. } => self.resize(live, resize).await,
+            Action::Grow { resize, .. } => self.resize(live, resize, may_scale).await,
             Action::Shrink { resize, machines } => {
                 // Marking takes time, in which a pod may land or another machine fail.
                 while self.mark(&mut live, machines).await? {
                     live = self.read().await?;
                 }
-                self.resize(live, resize).await
+                self.resize(live, resize, may_scale).await
             }
             Action::Unmark { machine, .. } => {
                 self.edit(&mut live, machine, |machine, _| edit::unmark(machine)).await.map(drop)
@@ -106,19 +111,24 @@ impl Attempt<'_> {
     }
 
     /// The scale subresource comes first, because webhooks on the group itself can refuse it for unrelated faults.
-    async fn resize(&self, mut live: Live<'_>, resize: &Resize) -> Result<(), Stop> {
+    async fn resize(&self, mut live: Live<'_>, resize: &Resize, may_scale: bool) -> Result<(), Stop> {
         let (kind, (path, mut group)) = (resize.group.kind, live.take(&resize.group)?);
         let identity = ["name", "namespace", "uid", "resourceVersion"].map(|key| (key, group["metadata"][key].clone()));
         let scale = json!({
             "apiVersion": "autoscaling/v1", "kind": "Scale",
             "metadata": Value::from_iter(identity), "spec": { "replicas": resize.to },
         });
-        let mut written = self.write(kind, Method::PUT, &format!("{path}/scale"), &scale).await?;
-        if matches!(&written, Err(ApiError::Status { code: 403, message, .. }) if message.contains("cannot update resource"))
-        {
-            edit::replicas(&mut group, resize.to);
-            written = self.write(kind, Method::PUT, &path, &group).await?;
-        }
+        let scaled = match may_scale {
+            true => Some(self.write(kind, Method::PUT, &format!("{path}/scale"), &scale).await?),
+            false => None,
+        };
+        let written = match scaled.filter(|scaled| !scaled.as_ref().is_err_and(lacks_right)) {
+            Some(written) => written,
+            None => {
+                edit::replicas(&mut group, resize.to);
+                self.write(kind, Method::PUT, &path, &group).await?
+            }
+        };
         written.map_err(|error| match Stop::writing(error.clone()) {
             Stop::Unanswered(_) => Stop::InDoubt(Box::new(Doubt { resize: resize.clone(), error })),
             stop => stop,
@@ -188,6 +198,11 @@ impl Attempt<'_> {
         }
         Ok(self.shared.servers.of(kind).write(method, path, body).await.map(drop))
     }
+}
+
+/// An admission webhook may answer 403 too.
+fn lacks_right(error: &ApiError) -> bool {
+    matches!(error, ApiError::Status { code: 403, message, .. } if message.contains("cannot update resource"))
 }
 
 fn request_id(request: &Ref) -> ObjectId {

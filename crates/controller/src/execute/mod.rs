@@ -3,6 +3,7 @@
 mod attempt;
 mod doubt;
 mod live;
+mod scale_rights;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use attempt::Attempt;
 use bellows_core::{Action, Config, Outcome};
 use futures::FutureExt;
+use scale_rights::ScaleRights;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -33,6 +35,7 @@ struct Shared {
     permit: Permit,
     clock: Clock,
     paused: AtomicBool,
+    scale_rights: ScaleRights,
     /// Growth has its own lane, so that no number of evictions delays it.
     lanes: [Semaphore; 2],
 }
@@ -47,9 +50,9 @@ pub(crate) struct Executor {
 impl Executor {
     pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
         let lanes = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
-        let paused = AtomicBool::new(false);
+        let (paused, scale_rights) = (AtomicBool::new(false), ScaleRights::default());
         Executor {
-            shared: Arc::new(Shared { servers, scope, permit, clock, paused, lanes }),
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused, scale_rights, lanes }),
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
         }

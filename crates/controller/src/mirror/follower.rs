@@ -78,6 +78,7 @@ impl Follower {
     /// Objects are replaced one by one and the rest swept afterwards, so a relist needs no second copy.
     async fn list(&mut self) -> Result<(Endpoint, String), ApiError> {
         let (api, collection) = (self.api.clone(), self.source.collection.clone());
+        api.check_watchable(&collection).await?;
         let mut list = api.list(&collection).await?;
         self.known.values_mut().for_each(|seen| *seen = false);
         while let Some(json) = list.next().await? {
@@ -147,7 +148,7 @@ impl Follower {
         }
     }
 
-    /// Says what is wrong, once, and waits before the next try.
+    /// Logs a new state once, and waits before the next try.
     async fn fail(&mut self, error: &ApiError) {
         if self.state == State::Current {
             self.behind_since = Some(Instant::now());
@@ -162,8 +163,8 @@ impl Follower {
         let collection = &self.source.collection;
         match state {
             _ if state == self.state => {}
-            State::Absent => log::info(0, format_args!("The server has no {collection}; going on without it")),
-            State::Forbidden => log::warn(format_args!("Not allowed to watch {collection}: {error}")),
+            // The mirror warns of those that matter.
+            State::Absent | State::Forbidden => log::info(2, format_args!("Going on without {collection}: {error}")),
             _ if error.code() == Some(410) => log::info(2, format_args!("Listing {collection} again: {error}")),
             _ => log::warn(format_args!("Cannot watch {collection}, and will keep trying: {error}")),
         }

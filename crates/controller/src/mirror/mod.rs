@@ -1,15 +1,15 @@
 //! A [`Snapshot`] that follows a live cluster, and knows which of its kinds may be out of date.
 
 mod follower;
+mod missing;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bellows_core::Snapshot;
 use bellows_core::model::{Kind, Object, ObjectKey, PodState, Str};
-use bellows_core::policy::CONFIG_MAP;
 use bellows_ingest::Decoder;
 use follower::{Follower, State, Update};
 use serde_json::Value;
@@ -27,6 +27,10 @@ pub(crate) struct Mirror {
     /// Our two ConfigMaps, by name.
     pub config_maps: BTreeMap<Str, Value>,
     states: BTreeMap<Source, State>,
+    /// The missing sources of which the log has warned.
+    warned: BTreeSet<Source>,
+    /// Whether any pod has had a device claim.
+    has_device_claims: bool,
     servers: Servers,
     decoder: Arc<Decoder>,
     sender: mpsc::Sender<Update>,
@@ -41,6 +45,8 @@ impl Mirror {
             snapshot: Snapshot::default(),
             config_maps: BTreeMap::new(),
             states: BTreeMap::new(),
+            warned: BTreeSet::new(),
+            has_device_claims: false,
             servers,
             decoder: Arc::new(scope.decoder.clone()),
             sender,
@@ -84,6 +90,7 @@ impl Mirror {
         for (kind, synced) in synced {
             self.snapshot.set_synced(kind, synced);
         }
+        self.warn_of_missing();
     }
 
     /// Whether some source has yet to give its first answer, good or bad. The policy may hold a pause, so a passing
@@ -94,10 +101,9 @@ impl Mirror {
         })
     }
 
-    /// Whether there may be a policy that we are not allowed to see.
-    pub fn is_policy_hidden(&self) -> bool {
-        let is_policy = |Source { collection, .. }: &Source| *collection == collection.clone().named(CONFIG_MAP);
-        self.states.iter().any(|(source, state)| *state == State::Forbidden && is_policy(source))
+    /// Whether we are not allowed to see the ConfigMap of this name.
+    pub fn is_hidden(&self, name: &str) -> bool {
+        self.states.iter().any(|(source, state)| *state == State::Forbidden && source.collection.name() == Some(name))
     }
 
     /// Whether taking a kind for empty is safe.
@@ -117,6 +123,7 @@ impl Mirror {
     fn apply(&mut self, update: Update) -> Option<News> {
         match update {
             Update::Put(id, object) => {
+                self.has_device_claims |= matches!(&object, Object::Pod(pod) if !pod.device_claims.is_empty());
                 let news = match &object {
                     Object::Pod(pod) if pod.state == PodState::Unschedulable => News::PodRefused,
                     Object::Pod(pod) if pod.state == PodState::Queued => News::PodQueued,

@@ -97,6 +97,24 @@ async fn a_forbidden_kind_counts_as_empty_only_if_that_is_safe() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_a_missing_kind_that_matters_gets_a_warning_and_only_one() {
+    for (resource, code, expected) in [
+        ("resourceslices", 404, ""),
+        ("resourceslices", FORBIDDEN, ""),
+        ("csinodes", 404, "The server has no CSINode.storage.k8s.io, so no node is removed"),
+        ("pods", FORBIDDEN, "Not allowed to watch Pod, so no node is added or removed; add list and watch to the role"),
+    ] {
+        let (mut mirror, _) = mirror(resource, vec![refusal(code); 99]);
+        let follow = async { while mirror.advance().await.is_ok() {} };
+        tokio::time::timeout(Duration::from_secs(1), follow).await.unwrap_err();
+        let warnings = mirror.new_warnings().into_iter().filter(|(source, _)| source.collection.plural.is_some());
+        assert_eq!(warnings.map(|(_, text)| text).collect::<String>(), expected);
+        after(&mut mirror, 600_000).await;
+        assert_eq!(mirror.new_warnings(), []);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_kind_that_has_worked_is_not_given_up_at_the_first_refusal() {
     let (mut mirror, _) =
         mirror("resourceslices", [vec![page(&[], ""), quiet()], vec![refusal(FORBIDDEN); 99]].concat());

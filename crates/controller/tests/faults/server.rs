@@ -12,6 +12,8 @@ use crate::setup::{Sickness, WEB};
 use crate::store::{DELETION_TAINT, Kind, Object};
 use crate::world::World;
 
+const REVIEWS: &str = "selfsubjectaccessreviews";
+
 pub struct Call {
     pub process: usize,
     pub method: Method,
@@ -61,7 +63,7 @@ impl Call {
     }
 
     pub fn is_write(&self) -> bool {
-        self.method != Method::GET
+        self.method != Method::GET && self.plural != REVIEWS
     }
 
     /// Whether it is part of carrying out a decision.
@@ -98,6 +100,10 @@ impl World {
     pub fn answer(&mut self, call: &Call) -> Reply {
         if call.plural.is_empty() {
             return (200, self.setup.api.discovery().to_string());
+        } else if call.plural == REVIEWS {
+            let is_scale = call.body["spec"]["resourceAttributes"]["subresource"] == "scale";
+            let allowed = !is_scale || self.setup.api != Api::ClusterSets;
+            return (201, json!({ "status": { "allowed": allowed } }).to_string());
         } else if call.is_scale && self.setup.api == Api::ClusterSets {
             return (403, json!({ "kind": "Status", "code": 403, "message": "cannot update resource" }).to_string());
         } else if !call.is_write() && call.name.is_empty() {
