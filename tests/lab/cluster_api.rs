@@ -145,7 +145,8 @@ async fn machines_may_live_in_a_management_cluster() {
 /// The stock role may write neither this set's scale nor read its template, so it is sized by its annotations.
 #[tokio::test]
 async fn on_openshift_the_authoritative_twin_is_scaled() {
-    let fleet = Fleet::start(V1Beta2, "openshift-cluster-api", stock()).await;
+    let fleet =
+        Fleet::start(V1Beta2, "openshift-cluster-api", Options { release: Some(Release::MAIN), ..stock() }).await;
     let (stage, sets) = (&fleet.stage, fleet.url("machinesets"));
     // OpenShift's CRD has the field only under a feature gate.
     let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -168,4 +169,5 @@ async fn on_openshift_the_authoritative_twin_is_scaled() {
     stage.await_nodes(0).await;
     let complaints = autoscaler.child.log().matches("Not allowed to watch DevMachineTemplate").count();
     assert_eq!(complaints, usize::from(third_party().is_some()));
+    assert_eq!(stage.answered_with(403, "cluster-autoscaler"), [""; 0]);
 }

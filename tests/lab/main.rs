@@ -10,5 +10,6 @@ mod faults;
 mod monitoring;
 mod playground;
 mod races;
+mod releases;
 mod settings;
 mod sizing;

@@ -19,6 +19,7 @@ pub const AUTOSCALER_KUBECONFIG: &str = "autoscaler.kubeconfig";
 pub const OPERATOR_KUBECONFIG: &str = "operator.kubeconfig";
 pub const OPERATOR_TLS: &str = "operator-tls";
 pub const EXAMPLES: &str = "lab-examples";
+pub const AUDIT: &str = "lab-audit";
 pub const CA_CERT: &str = "ca.crt";
 pub const SERVER_CERT: &str = "server.crt";
 pub const SERVER_KEY: &str = "server.key";
@@ -33,7 +34,7 @@ pub const ETCD_DATA: &str = "etcd-data";
 pub const ETCD_SOCKET: &str = "etcd-clients:0";
 pub const ETCD_PEER_SOCKET: &str = "etcd-peers:0";
 
-const FOLDERS: [&str; 3] = [ETCD_DATA, OPERATOR_TLS, EXAMPLES];
+const FOLDERS: [&str; 4] = [ETCD_DATA, AUDIT, OPERATOR_TLS, EXAMPLES];
 const FILES: [&str; 14] = [
     ADMIN_KUBECONFIG,
     AUTOSCALER_KUBECONFIG,

@@ -8,7 +8,7 @@ use kube::{Api, Client};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::control_plane::{self, ApiServer, Process, Programs, Scheduler};
+use crate::control_plane::{self, ApiServer, Process, Programs, Scheduler, audit};
 use crate::controllers::{Host, Settings, Simulation};
 use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Claim, Folder, OPERATOR_KUBECONFIG, SIMULATION_LOG};
 use crate::setup::{self, Setup};
@@ -48,10 +48,11 @@ impl Lab {
 
     pub(crate) async fn start_in(folder: Folder, claim: Claim, options: Options) -> Result<Self> {
         let setup = Setup::read(&options)?;
-        let bin_dir = options.bin_dir.clone();
-        let programs = tokio::task::spawn_blocking(move || Programs::locate(bin_dir.as_deref())).await??;
+        let wanted = options.clone();
+        let programs = tokio::task::spawn_blocking(move || Programs::locate(&wanted)).await??;
 
-        let api_server = ApiServer::start(&programs, &folder).await?;
+        let audit_flags = if options.release.is_some() { audit::enable(&folder)? } else { Vec::new() };
+        let api_server = ApiServer::start(&programs, &folder, &audit_flags).await?;
         let client = api_server.client();
         let mut scheduler = Scheduler::start(&programs, &folder)?;
         setup.install(&client).await?;
@@ -70,7 +71,7 @@ impl Lab {
             Settings { boot_time: options.boot_time, served: setup.served(), log: folder.file(SIMULATION_LOG) };
         let (operator, host) = match &options.operator {
             Some(operator) => (
-                Some(RunningOperator::start(operator, &folder, api_server.client()).await?),
+                Some(RunningOperator::start(operator, options.release, &folder, api_server.client()).await?),
                 Some(Host { program: operator.program.clone(), folder: folder.clone() }),
             ),
             None => (None, None),
@@ -116,6 +117,11 @@ impl Lab {
     /// A kubeconfig for the service account `cluster-autoscaler`.
     pub fn autoscaler_kubeconfig(&self) -> &Path {
         &self.autoscaler_kubeconfig
+    }
+
+    /// The API server's audit events for a service account, such as `cluster-autoscaler`. Needs [`Options::release`].
+    pub fn audit_events(&self, account: &str) -> Result<Vec<Value>> {
+        audit::events(&self.folder, account)
     }
 
     /// The operator, if [`Options::operator`] asked for one.

@@ -9,6 +9,7 @@ mod folder;
 mod lab;
 mod operator;
 mod options;
+mod release;
 mod setup;
 
 pub mod programs;
@@ -18,7 +19,8 @@ pub use control_plane::free_port;
 pub use lab::Lab;
 pub use operator::{Operator, RunningOperator};
 pub use options::{ClusterApiVersion, Options};
-pub use setup::read_manifests;
+pub use release::Release;
+pub use setup::{autoscaler_roles, read_manifests};
 
 /// The namespace of Machines, MachineSets and the autoscaler's service account.
 pub const NAMESPACE: &str = "openshift-machine-api";

@@ -10,6 +10,7 @@ use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
 
+use crate::Release;
 use crate::control_plane::{Process, free_port};
 use crate::folder::{Folder, OPERATOR_KUBECONFIG, OPERATOR_TLS};
 use crate::programs::OPERATOR;
@@ -36,7 +37,12 @@ pub struct RunningOperator {
 
 impl RunningOperator {
     /// Returns once it has registered its webhooks, if it has any.
-    pub(crate) async fn start(operator: &Operator, folder: &Folder, client: Client) -> Result<Self> {
+    pub(crate) async fn start(
+        operator: &Operator,
+        release: Option<Release>,
+        folder: &Folder,
+        client: Client,
+    ) -> Result<Self> {
         let tls = folder.file(OPERATOR_TLS);
         write_certificate(&tls)?;
         let [webhooks, metrics, health] = [free_port()?, free_port()?, free_port()?];
@@ -50,6 +56,7 @@ impl RunningOperator {
             ("KUBECONFIG", folder.file(OPERATOR_KUBECONFIG).display().to_string()),
         ];
         let mut environment: BTreeMap<_, _> = own.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        environment.extend(release.and_then(Release::version).map(|version| ("RELEASE_VERSION".to_owned(), version)));
         environment.extend(operator.environment.clone());
         let mut process = Process::spawn_with(OPERATOR, &operator.program, &["operator"], &environment, folder)?;
         if environment.get("WEBHOOKS_ENABLED").is_none_or(|is_on| is_on == "true") {

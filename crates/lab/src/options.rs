@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::Operator;
+use crate::{Operator, Release};
 
 /// Settings for [`Lab::start`](crate::Lab::start).
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Options {
     pub cluster_api: Option<ClusterApiVersion>,
     /// Runs the operator, and the autoscaler that it deploys. Without `crds`, the operator's own are installed.
     pub operator: Option<Operator>,
+    /// Takes the autoscaler's role, arguments and variables and the Kubernetes version from this OpenShift release,
+    /// and keeps an audit log.
+    pub release: Option<Release>,
 }
 
 /// A version of `cluster.x-k8s.io`. A lab has no conversion webhook, so it serves exactly one.
@@ -59,6 +62,7 @@ impl Default for Options {
             daemon_sets: true,
             cluster_api: None,
             operator: None,
+            release: None,
         }
     }
 }

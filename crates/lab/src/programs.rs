@@ -45,16 +45,26 @@ pub(crate) const CONTROL_PLANE: [Program; 4] = [ETCD, API_SERVER, SCHEDULER, CON
 
 /// The path of a program: in `bin_dir` (or else `BELLOWS_LAB_BIN`), else on `PATH`, else [`install`]ed.
 pub fn locate(program: Program, bin_dir: Option<&Path>) -> Result<PathBuf> {
-    let named = bin_dir.map(Path::to_owned).or_else(|| env_path("BELLOWS_LAB_BIN"));
-    if let Some(folder) = &named {
-        ensure!(folder.is_dir(), "{} is not a folder; check --bin-dir and BELLOWS_LAB_BIN", folder.display());
+    match in_bin_dir(program.name, bin_dir)?.or_else(|| on_path(program.name)) {
+        Some(found) => Ok(found),
+        None => installed(program.name, program.package, "on PATH or in"),
     }
-    if let Some(found) = named.and_then(|folder| executable(&folder, program.name)).or_else(|| on_path(program.name)) {
-        return Ok(found);
-    }
-    let Program { name, package } = program;
+}
+
+/// The same for one version of a program. `PATH` is passed over, since it could have any.
+pub(crate) fn locate_in_package(program: Program, bin_dir: Option<&Path>, package: &str) -> Result<PathBuf> {
+    in_bin_dir(program.name, bin_dir)?.map_or_else(|| installed(program.name, package, "in"), Ok)
+}
+
+fn in_bin_dir(name: &str, bin_dir: Option<&Path>) -> Result<Option<PathBuf>> {
+    let Some(folder) = bin_dir.map(Path::to_owned).or_else(|| env_path("BELLOWS_LAB_BIN")) else { return Ok(None) };
+    ensure!(folder.is_dir(), "{} is not a folder; check --bin-dir and BELLOWS_LAB_BIN", folder.display());
+    Ok(executable(&folder, name))
+}
+
+fn installed(name: &str, package: &str, places: &str) -> Result<PathBuf> {
     let folder = install(package).with_context(|| {
-        format!("{name} is missing; put it on PATH or in the folder named by --bin-dir or BELLOWS_LAB_BIN")
+        format!("{name} is missing; put it {places} the folder named by --bin-dir or BELLOWS_LAB_BIN")
     })?;
     executable(&folder, name).with_context(|| format!("the conda-forge package {package} has no program {name}"))
 }

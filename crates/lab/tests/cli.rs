@@ -27,6 +27,7 @@ fn main() -> anyhow::Result<()> {
         (false, false) => {
             a_missing_program_is_named();
             down_ends_everything_and_keeps_other_files();
+            a_release_says_which_kubernetes_stands_in();
             println!("test cli ... ok");
         }
     }
@@ -55,6 +56,21 @@ fn a_missing_program_is_named() {
     let places = ["PATH", "BELLOWS_LAB_BIN", "XDG_CACHE_HOME"].map(|variable| (variable, empty.path()));
     let error = run(lab(empty.path(), "up").envs(places)).unwrap_err();
     assert!(error.contains("etcd is missing") && error.contains("micromamba"), "{error}");
+}
+
+fn a_release_says_which_kubernetes_stands_in() {
+    let folder = tempfile::tempdir().unwrap();
+    let dir = &folder.path().join("lab");
+    assert!(run(lab(dir, "up").args(["--release", "4.9"])).unwrap_err().contains("from 4.14 to"));
+    let up = run(lab(dir, "up").args(["--release", "4.14"]).env_remove("BELLOWS_LAB_BIN")).unwrap();
+    assert!(up["release"] == "4.14" && text(&up["kubernetes"]).starts_with("v1.29."), "{up}");
+    let status = Command::new(env::current_exe().unwrap()).args(["lab", "status", "--dir"]).arg(dir).output().unwrap();
+    let status = String::from_utf8(status.stdout).unwrap();
+    for words in ["has Kubernetes 1.27", "CAPI_GROUP=machine.openshift.io", "--cloud-provider=clusterapi"] {
+        assert!(status.contains(words), "{status}");
+    }
+    run(&mut lab(dir, "down")).unwrap();
+    assert!(!dir.exists());
 }
 
 /// If an assertion fails, the folder is deleted, which ends the lab too.

@@ -1,22 +1,21 @@
-//! The lab's role for the autoscaler against the one that OpenShift ships.
+//! The lab's role for the autoscaler against those that OpenShift ships.
 
 mod common;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use bellows_lab::{Lab, NAMESPACE, read_manifests};
+use bellows_lab::{Lab, NAMESPACE, Options, Release, autoscaler_roles, read_manifests};
 use bellows_platform::manifest::{items, name, namespace, text};
 use common::*;
-use k8s_openapi::api::core::v1::{Node, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::api::{Patch, PatchParams};
 use kube::config::Kubeconfig;
 use kube::{Api, Client};
-use serde_json::json;
+use serde_json::{Value, json};
 
-/// Every `[namespace, group, resource, verb, name]` that a file binds to the autoscaler. An empty name means any.
-fn grants(file: &Path) -> BTreeSet<[String; 5]> {
-    let objects = read_manifests(file).unwrap();
+/// Every `[namespace, group, resource, verb, name]` that the objects bind to the autoscaler. An empty name means any.
+fn grants(objects: &[Value]) -> BTreeSet<[String; 5]> {
     let mut grants = BTreeSet::new();
     for binding in objects.iter().filter(|o| items(&o["subjects"]).iter().any(|s| s["name"] == "cluster-autoscaler")) {
         let role = &binding["roleRef"];
@@ -38,33 +37,47 @@ fn grants(file: &Path) -> BTreeSet<[String; 5]> {
 }
 
 #[test]
-fn our_role_grants_nothing_beyond_the_stock_role() {
+fn each_releases_role_equals_the_one_that_it_ships() {
+    for release in ["4.14", "4.16", "4.18", "4.20", "4.22"] {
+        let Some(shipped) = shared_data(&format!("releases/{release}/rbac.yaml")) else { return };
+        let ours = grants(&autoscaler_roles(release.parse().unwrap()).unwrap());
+        assert!(ours.len() > 90);
+        assert_eq!(ours, grants(&read_manifests(&shipped).unwrap()), "{release}");
+    }
+}
+
+#[test]
+fn the_main_branchs_role_lacks_only_two_kinds_that_openshift_does_not_use() {
     let Some(stock) = shared_data("stock-rbac.yaml") else { return };
-    let stock = grants(&stock);
-    let beyond_stock = |file: &str| {
-        let ours = grants(&Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests").join(file));
-        assert!(!ours.is_empty());
-        ours.difference(&stock)
-            .map(|[_, _, resource, verb, _]| format!("{verb} {resource}"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    assert_eq!(beyond_stock("autoscaler-rbac.yaml"), "");
-    // OpenShift uses neither of these kinds.
-    assert_eq!(
-        beyond_stock("autoscaler-cluster-api-rbac.yaml"),
-        "get machinepools, list machinepools, update machinepools, watch machinepools, \
-         get devmachinetemplates, list devmachinetemplates, watch devmachinetemplates"
-    );
+    let cluster_api = Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests/autoscaler-cluster-api-rbac.yaml");
+    let mut ours = grants(&[autoscaler_roles(Release::MAIN).unwrap(), read_manifests(&cluster_api).unwrap()].concat());
+    ours.retain(|[_, _, resource, ..]| !["machinepools", "devmachinetemplates"].contains(&&**resource));
+    assert_eq!(ours, grants(&read_manifests(&stock).unwrap()));
+}
+
+#[test]
+fn a_release_gets_the_nearest_kubernetes_that_is_packaged() {
+    let versions = |name: &str| name.parse::<Release>().map(|release| (release.kubernetes(), release.package()));
+    for (release, own, packaged) in [("4.14", 27, 29), ("4.16", 29, 29), ("4.20", 33, 33), ("main", 36, 34)] {
+        assert_eq!(versions(release), Ok((own, format!("kubernetes-server=1.{packaged}"))));
+    }
+    assert_eq!(versions("4.13").unwrap_err(), "use a release from 4.14 to 4.23, or main");
 }
 
 #[tokio::test]
-async fn the_autoscalers_kubeconfig_is_held_to_its_role() {
-    let lab = Lab::start(quick()).await.unwrap();
+async fn the_autoscalers_kubeconfig_is_held_to_its_releases_role_and_audited() {
+    let lab = Lab::start(Options { release: "4.14".parse().ok(), ..quick() }).await.unwrap();
     let client = Client::try_from(Kubeconfig::read_from(lab.autoscaler_kubeconfig()).unwrap()).unwrap();
     let is_forbidden = |error| matches!(error, kube::Error::Api(status) if status.is_forbidden());
-    let nodes = Api::<Node>::all(client.clone());
-    assert!(nodes.list(&Default::default()).await.unwrap().items.is_empty());
+    let (nodes, all) = (Api::<Node>::all(client.clone()), Default::default());
+    assert!(nodes.list(&all).await.unwrap().items.is_empty());
     assert!(is_forbidden(nodes.patch("any", &PatchParams::default(), &Patch::Merge(json!({}))).await.unwrap_err()));
-    assert!(is_forbidden(Api::<Secret>::namespaced(client, NAMESPACE).list(&Default::default()).await.unwrap_err()));
+    assert!(is_forbidden(Api::<Secret>::namespaced(client.clone(), NAMESPACE).list(&all).await.unwrap_err()));
+    assert!(is_forbidden(Api::<ConfigMap>::namespaced(client, NAMESPACE).list(&all).await.unwrap_err()));
+
+    let codes = async || {
+        let events = lab.audit_events("cluster-autoscaler").unwrap();
+        events.iter().filter_map(|event| event["responseStatus"]["code"].as_u64()).collect::<Vec<_>>()
+    };
+    eventually("the audited answers", vec![200, 403, 403, 403], codes).await;
 }

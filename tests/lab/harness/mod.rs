@@ -11,7 +11,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-pub use bellows_lab::{Lab, NAMESPACE, Options};
+pub use bellows_lab::{Lab, NAMESPACE, Options, Release};
 pub use bellows_platform::keys::{BOOT_TIME, FAILURE};
 pub use bellows_platform::manifest::{annotation, items, name, text};
 pub use common::*;
@@ -187,6 +187,13 @@ impl Stage {
         let mut hosts: Vec<String> = pods.iter().map(|pod| text(&pod["spec"]["nodeName"]).into()).collect();
         hosts.sort();
         hosts
+    }
+
+    /// The requests of a service account that the API server has answered with this code. The lab needs a release.
+    pub fn answered_with(&self, code: u16, account: &str) -> Vec<String> {
+        let mut events = self.audit_events(account).unwrap();
+        events.retain(|event| event["responseStatus"]["code"] == code);
+        events.iter().map(|event| format!("{} {}", text(&event["verb"]), text(&event["requestURI"]))).collect()
     }
 
     /// The stock status document.

@@ -22,9 +22,21 @@ pub struct Child {
 impl Child {
     /// The environment is emptied, so that no kubeconfig or proxy of the user's is picked up.
     pub fn spawn(lab: &Lab, command: &mut Command) -> Self {
+        Child::spawn_with(lab, command, &[])
+    }
+
+    pub fn spawn_with(lab: &Lab, command: &mut Command, variables: &[(&str, &str)]) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let log = lab.dir().join(format!("child-{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
-        Child { process: command.env_clear().stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
+        Child {
+            process: command
+                .env_clear()
+                .envs(variables.iter().copied())
+                .stderr(File::create(&log).unwrap())
+                .spawn()
+                .unwrap(),
+            log,
+        }
     }
 
     pub fn log(&self) -> String {
@@ -78,12 +90,21 @@ impl Autoscaler {
         Autoscaler::start_with(lab, lab.autoscaler_kubeconfig(), flags.split_whitespace()).await
     }
 
-    /// Calls the binary by the name that the stock Deployment uses.
     pub async fn start_with(lab: &Lab, kubeconfig: &Path, flags: impl IntoIterator<Item = &str>) -> Self {
+        Autoscaler::start_in(lab, kubeconfig, flags, &[]).await
+    }
+
+    /// Calls the binary by the name that the stock Deployment uses.
+    pub async fn start_in(
+        lab: &Lab,
+        kubeconfig: &Path,
+        flags: impl IntoIterator<Item = &str>,
+        variables: &[(&str, &str)],
+    ) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
         std::os::unix::process::CommandExt::arg0(&mut command, "cluster-autoscaler");
         command.args(["--address=127.0.0.1:0", "--namespace", NAMESPACE, "--kubeconfig"]).arg(kubeconfig).args(flags);
-        let child = Child::spawn(lab, &mut command);
+        let child = Child::spawn_with(lab, &mut command, variables);
         let port = child.await_log("/health-check on 127.0.0.1:").await;
         let port: String = port.chars().take_while(char::is_ascii_digit).collect();
         Autoscaler { child, address: format!("127.0.0.1:{port}") }

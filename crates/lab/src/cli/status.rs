@@ -3,12 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use bellows_ingest::resources::ClusterAutoscaler;
+use serde::{Serialize, Serializer};
 
 use super::supervisor::State;
-use crate::NAMESPACE;
 use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Folder};
 use crate::programs::{ALL, CONTROL_PLANE, OPERATOR};
+use crate::{NAMESPACE, Release};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +41,9 @@ enum Phase {
 #[serde(rename_all = "camelCase")]
 struct Access {
     server: String,
+    kubernetes: Option<String>,
+    #[serde(serialize_with = "by_name", skip_serializing_if = "Option::is_none")]
+    release: Option<Release>,
     supervisor_pid: u32,
     admin_kubeconfig: PathBuf,
     autoscaler_kubeconfig: PathBuf,
@@ -55,6 +59,8 @@ impl Status {
         let access = State::read(folder).filter(|_| claimed).and_then(|state| {
             Some(Access {
                 server: state.server?,
+                kubernetes: state.kubernetes,
+                release: state.release,
                 supervisor_pid: state.pid,
                 admin_kubeconfig: folder.file(ADMIN_KUBECONFIG),
                 autoscaler_kubeconfig: folder.file(AUTOSCALER_KUBECONFIG),
@@ -88,13 +94,17 @@ impl fmt::Display for Status {
             }
         }
         let Some(access) = &self.access else { return Ok(()) };
+        if let (Some(release), Some(running)) = (access.release, &access.kubernetes) {
+            write!(f, "\nIt stands in for OpenShift {release}, on Kubernetes {running}.")?;
+            let own = format!("1.{}", release.kubernetes());
+            if !running.starts_with(&format!("v{own}.")) {
+                write!(f, " That release has Kubernetes {own}; to run it, give its programs with --bin-dir.")?;
+            }
+        }
         let (admin, autoscaler) = (shell_word(&access.admin_kubeconfig), shell_word(&access.autoscaler_kubeconfig));
         writeln!(f, "\n\nReach it at {} with oc or kubectl:\n  export KUBECONFIG={admin}", access.server)?;
         if !self.expected.contains(&OPERATOR.name) {
-            return write!(
-                f,
-                "\nStart the autoscaler with:\n  bellows run --kubeconfig {autoscaler} --namespace={NAMESPACE}"
-            );
+            return write!(f, "\nStart the autoscaler with:\n  {}", run_command(access.release, &autoscaler));
         }
         write!(
             f,
@@ -108,6 +118,20 @@ impl fmt::Display for Status {
             None => write!(f, "\n`bellows lab up --example playground` starts a lab with machines and an autoscaler."),
         }
     }
+}
+
+fn by_name<S: Serializer>(release: &Option<Release>, serializer: S) -> Result<S::Ok, S::Error> {
+    release.map(|release| release.to_string()).serialize(serializer)
+}
+
+/// The command that runs the autoscaler, as the release's operator would for an empty ClusterAutoscaler.
+fn run_command(release: Option<Release>, kubeconfig: &str) -> String {
+    let Some(installation) = release.map(Release::installation) else {
+        return format!("bellows run --kubeconfig {kubeconfig} --namespace={NAMESPACE}");
+    };
+    let variables: String = installation.variables().iter().map(|(name, value)| format!("{name}={value} ")).collect();
+    let arguments = ClusterAutoscaler::default().arguments(&installation).join(" ");
+    format!("{variables}bellows run --kubeconfig {kubeconfig} --address=127.0.0.1:8085 {arguments}")
 }
 
 /// A path as it can be pasted into a shell.

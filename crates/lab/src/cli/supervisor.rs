@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{Folder, STOP_REQUEST, SUPERVISOR_STATE};
-use crate::{Lab, Options};
+use crate::{Lab, Options, Release};
 
 /// The one line that the supervisor sends to `up`.
 pub type Outcome = Result<(), String>;
@@ -19,6 +19,9 @@ pub struct State {
     pub pid: u32,
     /// Set once the lab is ready.
     pub server: Option<String>,
+    /// The server's version, such as `v1.34.3`. Set with `server`.
+    pub kubernetes: Option<String>,
+    pub release: Option<Release>,
 }
 
 impl State {
@@ -26,9 +29,8 @@ impl State {
         serde_json::from_slice(&fs::read(folder.file(SUPERVISOR_STATE)).ok()?).ok()
     }
 
-    fn write(folder: &Folder, server: Option<&str>) -> Result<()> {
-        let state = Self { pid: process::id(), server: server.map(str::to_owned) };
-        folder.write(SUPERVISOR_STATE, serde_json::to_vec(&state)?).map(drop)
+    fn write(&self, folder: &Folder) -> Result<()> {
+        folder.write(SUPERVISOR_STATE, serde_json::to_vec(self)?).map(drop)
     }
 }
 
@@ -46,12 +48,15 @@ pub fn supervise(folder: &Folder, options: Options) -> Result<()> {
 
 async fn start(folder: &Folder, options: Options) -> Result<Lab> {
     let claim = folder.claim()?;
-    State::write(folder, None)?;
+    let mut state = State { pid: process::id(), server: None, kubernetes: None, release: options.release };
+    state.write(folder)?;
     let lab = tokio::select! {
         lab = Lab::start_in(folder.clone(), claim, options) => lab?,
         () = stop_requested(folder) => return Err(anyhow!("the lab was stopped while it started")),
     };
-    State::write(folder, Some(lab.server()))?;
+    state.server = Some(lab.server().to_owned());
+    state.kubernetes = Some(lab.client().apiserver_version().await?.git_version);
+    state.write(folder)?;
     Ok(lab)
 }
 

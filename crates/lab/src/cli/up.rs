@@ -16,13 +16,16 @@ use super::status::Status;
 use super::supervisor::Outcome;
 use crate::control_plane::Programs;
 use crate::folder::Folder;
-use crate::{ClusterApiVersion, Operator, Options};
+use crate::{ClusterApiVersion, Operator, Options, Release};
 
 #[derive(Debug, Args)]
 pub struct Flags {
     /// Folder to search for etcd and the Kubernetes programs before PATH
     #[arg(long, value_name = "DIR", env = "BELLOWS_LAB_BIN")]
     bin_dir: Option<PathBuf>,
+    /// Run as this OpenShift release (4.14 to 4.23, or main): its arguments, variables, role and Kubernetes version
+    #[arg(long, value_name = "4.N")]
+    release: Option<Release>,
     /// Install the CRDs in this folder instead of the lab's own (repeatable)
     #[arg(long, value_name = "DIR")]
     crds: Vec<PathBuf>,
@@ -47,11 +50,11 @@ pub struct Flags {
 }
 
 pub fn up(folder: &Folder, flags: Flags, examples: &Dir) -> Result<Status> {
-    let Flags { bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator, example } = flags;
+    let Flags { bin_dir, release, crds, rbac, boot_time, daemon_sets, cluster_api, operator, example } = flags;
     let operator = operator.then_some(Operator::new(env::current_exe()?));
-    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator };
+    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator, release };
     // Any installation happens here, where the user can see it.
-    Programs::locate(options.bin_dir.as_deref())?;
+    Programs::locate(&options)?;
     let example = example.map(|name| Example::find(examples, name, options.bin_dir.as_deref())).transpose()?;
 
     let mut supervisor = Command::new(env::current_exe()?)

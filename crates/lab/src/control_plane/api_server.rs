@@ -21,6 +21,7 @@ pub struct ApiServer {
     _etcd: Process,
     programs: Programs,
     port: u16,
+    more_flags: Vec<String>,
     url: String,
     credentials: Credentials,
     config: Config,
@@ -29,19 +30,24 @@ pub struct ApiServer {
 
 impl ApiServer {
     /// Starts both programs, writes the admin kubeconfig, and waits until the API server is ready.
-    pub async fn start(programs: &Programs, folder: &Folder) -> Result<Self> {
+    pub async fn start(programs: &Programs, folder: &Folder, more_flags: &[String]) -> Result<Self> {
         let credentials = Credentials::generate(folder)?;
         // Another process can take a port between our finding it free and the program binding it.
         let mut retries = 0..3;
         loop {
-            match Self::start_on_free_port(programs, folder, &credentials).await {
+            match Self::start_on_free_port(programs, folder, &credentials, more_flags).await {
                 Err(error) if error.to_string().contains("address already in use") && retries.next().is_some() => {}
                 outcome => return outcome,
             }
         }
     }
 
-    async fn start_on_free_port(programs: &Programs, folder: &Folder, credentials: &Credentials) -> Result<Self> {
+    async fn start_on_free_port(
+        programs: &Programs,
+        folder: &Folder,
+        credentials: &Credentials,
+        more_flags: &[String],
+    ) -> Result<Self> {
         let port = free_port().context("cannot find a free loopback port")?;
         let url = format!("https://127.0.0.1:{port}");
         let kubeconfig = folder.write(ADMIN_KUBECONFIG, credentials.kubeconfig(&url, &credentials.admin)?)?;
@@ -55,7 +61,7 @@ impl ApiServer {
         let mut etcd = spawn_etcd(programs, folder)?;
         // The API server backs off for a second if its first connection is refused.
         etcd.wait_until(|| async { folder.file(ETCD_SOCKET).exists() }).await?;
-        let mut server = spawn_api_server(programs, folder, port)?;
+        let mut server = spawn_api_server(programs, folder, port, more_flags)?;
         let ready = server.wait_until(|| is_ready(&client)).await;
         etcd.ensure_running().and(ready)?;
         Ok(Self {
@@ -63,6 +69,7 @@ impl ApiServer {
             _etcd: etcd,
             programs: programs.clone(),
             port,
+            more_flags: more_flags.to_vec(),
             url,
             credentials: credentials.clone(),
             config,
@@ -73,7 +80,7 @@ impl ApiServer {
     /// Kills the API server and starts it again, on the same port and data.
     pub async fn restart(&mut self, folder: &Folder) -> Result<()> {
         self.server.stop();
-        self.server = spawn_api_server(&self.programs, folder, self.port)?;
+        self.server = spawn_api_server(&self.programs, folder, self.port, &self.more_flags)?;
         self.server.wait_until(|| is_ready(&self.client)).await
     }
 
@@ -121,7 +128,7 @@ fn spawn_etcd(programs: &Programs, folder: &Folder) -> Result<Process> {
     Process::spawn(ETCD, &programs.etcd, &flags, folder)
 }
 
-fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16) -> Result<Process> {
+fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16, more_flags: &[String]) -> Result<Process> {
     let flags = [
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
@@ -142,5 +149,6 @@ fn spawn_api_server(programs: &Programs, folder: &Folder, port: u16) -> Result<P
         "--allow-privileged",
         "--profiling=false",
     ];
+    let flags: Vec<&str> = flags.into_iter().chain(more_flags.iter().map(String::as_str)).collect();
     Process::spawn(API_SERVER, &programs.api_server, &flags, folder)
 }

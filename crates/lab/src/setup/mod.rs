@@ -3,6 +3,7 @@
 mod apply;
 mod crds;
 mod files;
+mod roles;
 
 use std::collections::BTreeSet;
 
@@ -16,8 +17,9 @@ use serde_json::{Value, json};
 
 pub use apply::{FIELD_MANAGER, apply};
 pub use files::read_manifests;
+pub use roles::autoscaler_roles;
 
-use crate::{NAMESPACE, Options};
+use crate::{NAMESPACE, Options, Release};
 
 pub const ACCOUNTS: [&str; 2] = ["cluster-autoscaler", "cluster-autoscaler-operator"];
 const TOKEN_SECONDS: u32 = 365 * 24 * 3600;
@@ -31,11 +33,12 @@ impl Setup {
     /// Reads every file up front, so that a bad one is reported before anything starts.
     pub fn read(options: &Options) -> Result<Self> {
         let crds = crds::choose(options)?;
+        let release = options.release.unwrap_or(Release::MAIN);
         let mut objects = match &options.rbac {
             Some(file) => read_manifests(file)?,
-            None => files::parse(include_str!("../../manifests/autoscaler-rbac.yaml"))?,
+            None => autoscaler_roles(release)?,
         };
-        if options.rbac.is_none() && crds.iter().any(crds::is_cluster_api) {
+        if options.rbac.is_none() && release.includes(23) && crds.iter().any(crds::is_cluster_api) {
             objects.extend(files::parse(include_str!("../../manifests/autoscaler-cluster-api-rbac.yaml"))?);
         }
         if options.operator.is_some() && options.rbac.is_none() {
