@@ -30,7 +30,9 @@ const ESSENTIAL: [Kind; 13] = [
     CsiNode,
 ];
 /// The dump tells whether this cluster needs them.
-const OTHERS: [Kind; 9] = [
+const OTHERS: [Kind; 11] = [
+    CsiDriver,
+    CsiStorageCapacity,
     MachineSet,
     Machine,
     CapiMachineDeployment,

@@ -10,8 +10,8 @@ use crate::harness::*;
 const BELLOWS: &str = env!("CARGO_BIN_EXE_bellows");
 /// The kinds that docs/dumps.md tells people to save.
 const KINDS: &str = "nodes,pods,daemonsets,replicasets,replicationcontrollers,statefulsets,jobs,pdb,pvc,pv,\
-    storageclasses,csinodes,namespaces,machinesets.machine.openshift.io,machines.machine.openshift.io,\
-    machineautoscalers,clusterautoscalers";
+    storageclasses,csinodes,csidrivers,csistoragecapacities,namespaces,machinesets.machine.openshift.io,\
+    machines.machine.openshift.io,machineautoscalers,clusterautoscalers";
 
 /// A shell in the lab's folder, with `oc`, and with `bellows` also as its plugin.
 struct Terminal {

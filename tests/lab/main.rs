@@ -2,8 +2,10 @@
 
 mod harness;
 
+mod clouds;
 mod cluster_api;
 mod differences;
+mod disputes;
 mod examples;
 mod explain;
 mod faults;

@@ -1,7 +1,9 @@
 //! A real kube-scheduler and bellows judge the same random pods on the same random nodes, and have to agree.
 //!
-//! `BELLOWS_CASES` sets the number of cases, and `BELLOWS_SEED` the seed of the first world.
+//! `BELLOWS_CASES` sets the number of cases, and `BELLOWS_SEED` the seed of the first world. A long run uses
+//! several labs, since each mostly waits.
 
+mod devices;
 #[path = "../../crates/core/tests/core/dice.rs"]
 mod dice;
 mod ours;
@@ -10,21 +12,25 @@ mod storage;
 mod theirs;
 mod world;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
 use bellows_core::fit::Misfit;
 use bellows_lab::{Lab, Options};
+use futures::future::try_join_all;
 
 use crate::ours::Mirror;
 use crate::theirs::Cluster;
 use crate::world::{CASES_PER_WORLD, World};
 
 const DEFAULT_CASES: usize = 600;
+const MOST_LABS: usize = 3;
 const FITS: &str = "fits";
 /// The codes of the refusals that even the default run has to meet.
-const REFUSALS: [&str; 18] = [
+const REFUSALS: [&str; 20] = [
     "cordoned",
     "taint",
     "selector",
@@ -43,6 +49,8 @@ const REFUSALS: [&str; 18] = [
     "antiAffinity",
     "repelled",
     "devices",
+    "noDevices",
+    "storageCapacity",
 ];
 
 fn setting(name: &str, default: usize) -> usize {
@@ -63,8 +71,9 @@ async fn play(cluster: &Cluster, seed: usize, prefix: &str, settle: Duration) ->
         let ours = mirror.judge(&pod, &case.node);
         let refusal = events.refusal_of(&pod).await?;
         if ours.misfit.is_some() != refusal.is_some() || ours.checker_refuses != refusal.is_some() {
-            let (node, spec) = (&case.node, &case.pod);
-            return Ok(Err(format!("seed {seed}, on {node}\nscheduler: {refusal:?}\nbellows: {ours:?}\n{spec}")));
+            let (node, spec, claims) = (&case.node, &case.pod, world.claims_of(case));
+            let verdicts = format!("seed {seed}, on {node}\nscheduler: {refusal:?}\nbellows: {ours:?}");
+            return Ok(Err(format!("{verdicts}\n{spec}\n{claims}")));
         }
         if refusal.is_some() {
             cluster.delete(&pod).await?;
@@ -83,31 +92,48 @@ async fn play(cluster: &Cluster, seed: usize, prefix: &str, settle: Duration) ->
     Ok(Ok(verdicts))
 }
 
+/// Plays worlds in one lab until none is left. Each outcome comes with whether it took a second try.
+async fn play_all(seeds: &RefCell<Range<usize>>) -> Result<Vec<(Result<Vec<String>, String>, bool)>> {
+    let lab = Lab::start(Options { daemon_sets: false, ..Options::default() }).await?;
+    let (cluster, mut outcomes) = (Cluster::new(lab.client()).await?, Vec::new());
+    let next = || seeds.borrow_mut().next();
+    while let Some(seed) = next() {
+        let mut outcome = play(&cluster, seed, &format!("w{seed}"), Duration::from_millis(200)).await?;
+        // Nothing tells when the scheduler's caches have caught up. A world has one right course, so a true
+        // disagreement shows again after a longer wait.
+        let is_replayed = outcome.is_err();
+        if is_replayed {
+            outcome = play(&cluster, seed, &format!("again{seed}"), Duration::from_secs(5)).await?;
+        }
+        match &outcome {
+            Err(disagreement) => eprintln!("{disagreement}\n"),
+            Ok(_) if (seed + 1) % 100 == 0 => eprintln!("seed {seed} is done"),
+            Ok(_) => {}
+        }
+        outcomes.push((outcome, is_replayed));
+    }
+    Ok(outcomes)
+}
+
 #[tokio::test]
 async fn bellows_agrees_with_the_scheduler() -> Result<()> {
     let (first, worlds) =
         (setting("BELLOWS_SEED", 0), setting("BELLOWS_CASES", DEFAULT_CASES).div_ceil(CASES_PER_WORLD));
-    let lab = Lab::start(Options { daemon_sets: false, ..Options::default() }).await?;
-    let cluster = Cluster::new(lab.client()).await?;
+    let seeds = RefCell::new(first..first + worlds);
+    let labs = (0..worlds.div_ceil(20).min(MOST_LABS)).map(|_| play_all(&seeds));
 
-    let (mut tally, mut disagreements, mut replays) = (BTreeMap::<String, usize>::new(), Vec::new(), 0);
-    for seed in first..first + worlds {
-        let mut outcome = play(&cluster, seed, &format!("w{seed}"), Duration::from_millis(200)).await?;
-        // Nothing tells when the scheduler's caches have caught up. A world has one right course, so a true
-        // disagreement shows again after a longer wait.
-        if outcome.is_err() {
-            replays += 1;
-            outcome = play(&cluster, seed, &format!("again{seed}"), Duration::from_secs(5)).await?;
-        }
+    let (mut tally, mut disagreements, mut replays) = (BTreeMap::<String, usize>::new(), 0, 0);
+    for (outcome, is_replayed) in try_join_all(labs).await?.into_iter().flatten() {
+        replays += usize::from(is_replayed);
         match outcome {
             Ok(verdicts) => verdicts.into_iter().for_each(|verdict| *tally.entry(verdict).or_default() += 1),
-            Err(disagreement) => disagreements.push(disagreement),
+            Err(_) => disagreements += 1,
         }
     }
 
     let (cases, fits) = (tally.values().sum::<usize>(), tally.get(FITS).copied().unwrap_or(0));
     println!("{cases} cases agree, {replays} of {worlds} worlds were replayed: {tally:#?}");
-    assert!(disagreements.is_empty(), "{}", disagreements.join("\n\n"));
+    assert_eq!(disagreements, 0, "worlds with a disagreement");
     if worlds * CASES_PER_WORLD >= DEFAULT_CASES {
         assert!((30..=70).contains(&(100 * fits / cases)), "{fits} of {cases} cases fit, which is no mix");
         let unmet: Vec<_> = REFUSALS.iter().filter(|code| !tally.contains_key(**code)).collect();

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::devices;
 use crate::dice::Dice;
-use crate::world::{HOSTNAME, ZONE, ZONES};
+use crate::world::{HOSTNAME, NAMESPACES, ZONE, ZONES};
 
 const CSI_DRIVERS: [&str; 2] = ["disk.example.com", "file.example.com"];
-const DEVICE_DRIVERS: [&str; 2] = ["gpu.example.com", "nic.example.com"];
+const LOCAL_DRIVER: &str = "lvm.example.com";
 
 pub struct Storage {
     prefix: String,
@@ -16,15 +17,13 @@ pub struct Storage {
     pub claims: Vec<Value>,
 }
 
-/// One class for each driver, under the driver's name.
-pub fn device_classes() -> [Value; 2] {
-    DEVICE_DRIVERS.map(|driver| {
-        let selectors = json!([{ "cel": { "expression": format!("device.driver == \"{driver}\"") } }]);
-        object("resource.k8s.io/v1", "DeviceClass", driver, json!({ "selectors": selectors }))
-    })
+/// Only the last reports its capacity.
+pub fn csi_drivers() -> [Value; 2] {
+    [(CSI_DRIVERS[1], false), (LOCAL_DRIVER, true)]
+        .map(|(name, reports)| object("storage.k8s.io/v1", "CSIDriver", name, json!({ "storageCapacity": reports })))
 }
 
-fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec })
 }
 
@@ -45,6 +44,11 @@ impl Storage {
         storage.add_class("immediate", CSI_DRIVERS[0], "Immediate");
         storage.add_class("zonal", CSI_DRIVERS[1], "WaitForFirstConsumer")["allowedTopologies"] =
             json!([{ "matchLabelExpressions": [{ "key": ZONE, "values": zones(dice) }] }]);
+        storage.add_class("lvm", LOCAL_DRIVER, "WaitForFirstConsumer");
+        storage.add_class("zonal-lvm", LOCAL_DRIVER, "WaitForFirstConsumer")["allowedTopologies"] =
+            json!([{ "matchLabelExpressions": [{ "key": ZONE, "values": zones(dice) }] }]);
+        (0..dice.roll(0, 8)).for_each(|_| storage.add_capacity(dice));
+        storage.supply.extend(devices::networked_slice(dice, prefix));
         for node in nodes {
             let limit = |name| json!({ "name": name, "nodeID": node, "allocatable": { "count": dice.roll(1, 3) } });
             let drivers = CSI_DRIVERS.map(limit);
@@ -54,7 +58,7 @@ impl Storage {
                 node,
                 json!({ "drivers": drivers[..dice.roll(0, 2) as usize] }),
             ));
-            DEVICE_DRIVERS.iter().for_each(|driver| storage.add_devices(dice, node, driver));
+            storage.supply.extend(devices::slices(dice, node));
         }
         storage
     }
@@ -67,19 +71,22 @@ impl Storage {
         self.supply.last_mut().unwrap()
     }
 
-    /// At times the pool has a slice of an older generation as well, which does not count.
-    fn add_devices(&mut self, dice: &mut Dice, node: &str, driver: &str) {
-        for generation in 1..=dice.pick(&[0, 1, 1, 2]) {
-            let devices: Vec<_> = (0..dice.roll(1, 4)).map(|index| json!({ "name": format!("d{index}") })).collect();
-            let pool = json!({ "name": node, "generation": generation, "resourceSliceCount": 1 });
-            let spec = json!({ "driver": driver, "nodeName": node, "pool": pool, "devices": devices });
-            self.supply.push(object(
-                "resource.k8s.io/v1",
-                "ResourceSlice",
-                &format!("{node}-{generation}-{driver}"),
-                spec,
-            ));
-        }
+    /// Capacity on one node, in a zone, everywhere or nowhere. Some is of a class whose driver does not report any.
+    fn add_capacity(&mut self, dice: &mut Dice) {
+        let mut capacity = json!({
+            "apiVersion": "storage.k8s.io/v1", "kind": "CSIStorageCapacity",
+            "metadata": { "name": self.next_name(), "namespace": dice.pick(&NAMESPACES) },
+            "storageClassName": format!("{}-{}", self.prefix, dice.pick(&["lvm", "lvm", "lvm", "zonal-lvm", "zonal"])),
+            "capacity": dice.pick(&[None, Some("0"), Some("1Gi"), Some("4Gi"), Some("5Gi"), Some("1Ti")]),
+            "maximumVolumeSize": dice.pick(&[None, None, None, Some("0"), Some("2Gi"), Some("6G")]),
+        });
+        capacity["nodeTopology"] = match dice.roll(1, 12) {
+            1 => Value::Null,
+            2 => json!({}),
+            3..=5 => json!({ "matchExpressions": [{ "key": ZONE, "operator": "In", "values": zones(dice) }] }),
+            _ => json!({ "matchLabels": { HOSTNAME: dice.pick(&self.nodes) } }),
+        };
+        self.supply.push(capacity);
     }
 
     fn next_name(&self) -> String {
@@ -106,11 +113,15 @@ impl Storage {
 
     pub fn add_claims(&mut self, dice: &mut Dice, pod: &mut Value) {
         let mut volumes = Vec::new();
-        match dice.roll(1, 10) {
+        match dice.roll(1, 15) {
             1..=4 => volumes = dice.several(1, 2, |dice| self.bound_claim(dice, pod)),
             5 | 6 => {
                 let class = dice.pick(&["anywhere", "anywhere", "zonal", "zonal", "zonal", "immediate", "missing"]);
                 volumes.push(self.unbound_claim(dice, pod, class));
+            }
+            8 | 9 => {
+                let class = dice.pick(&["lvm", "lvm", "zonal-lvm"]);
+                volumes = dice.several(1, 2, |dice| self.unbound_claim(dice, pod, class));
             }
             7 => volumes = dice.several(1, 2, |dice| self.local_claim(dice, pod)),
             _ => {
@@ -171,12 +182,7 @@ impl Storage {
 
     fn device_claim(&mut self, dice: &mut Dice, pod: &Value) -> String {
         self.shared_claim(dice, pod, "devices").unwrap_or_else(|| {
-            let request = |index| {
-                let class = if dice.chance(3) { "missing" } else { dice.pick(&DEVICE_DRIVERS) };
-                json!({ "name": format!("r{index}"), "exactly": { "deviceClassName": class, "count": dice.pick(&[1, 1, 2]) } })
-            };
-            let requests = [0, 1].map(request);
-            let spec = json!({ "devices": { "requests": requests[..dice.pick(&[1, 1, 1, 2])] } });
+            let spec = devices::claim(dice);
             self.add_claim(pod, "resource.k8s.io/v1", "ResourceClaim", spec)
         })
     }

@@ -18,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use crate::pods::STOP_TIME;
 use crate::world::{self, NAMESPACES, World};
 
+const STORAGE: &str = "storage.k8s.io/v1";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Cluster {
@@ -53,7 +54,7 @@ impl Cluster {
                     .wait_for(&json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": account }), |_| true)
                     .await?;
             }
-            if stored["kind"] != "RuntimeClass" {
+            if stored["kind"] != "RuntimeClass" && stored["kind"] != "PriorityClass" {
                 cluster.fixtures.push(stored);
             }
         }
@@ -84,10 +85,21 @@ impl Cluster {
     /// Replaces the last world by this one. Returns every object as the server has it.
     pub async fn build(&self, world: &World) -> Result<Vec<Value>> {
         let namespaced = NAMESPACES.iter().flat_map(|namespace| {
-            [("v1", "Pod"), ("v1", "PersistentVolumeClaim"), ("resource.k8s.io/v1", "ResourceClaim")]
-                .map(|(version, kind)| requests(version, kind, namespace))
+            [
+                ("v1", "Pod"),
+                ("v1", "PersistentVolumeClaim"),
+                ("resource.k8s.io/v1", "ResourceClaim"),
+                (STORAGE, "CSIStorageCapacity"),
+            ]
+            .map(|(version, kind)| requests(version, kind, namespace))
         });
-        let global = [("v1", "Node"), ("v1", "PersistentVolume"), ("resource.k8s.io/v1", "ResourceSlice")];
+        let global = [
+            ("v1", "Node"),
+            ("v1", "PersistentVolume"),
+            ("resource.k8s.io/v1", "ResourceSlice"),
+            (STORAGE, "StorageClass"),
+            (STORAGE, "CSINode"),
+        ];
         for old in namespaced.chain(global.map(|(version, kind)| requests(version, kind, ""))) {
             self.client.request_text(old.delete_collection(&at_once(), &Default::default())?).await?;
         }

@@ -13,6 +13,9 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const ZONES: [&str; 3] = ["a", "b", "c"];
 pub const RACK: &str = "example.com/rack";
 pub const WIDGET: &str = "example.com/widget";
+/// PriorityClasses: one under the cutoff, and one that never preempts.
+pub const EXPENDABLE: &str = "expendable";
+pub const PATIENT: &str = "patient";
 pub const RUNTIME_CLASS: &str = "sandbox";
 
 pub struct World {
@@ -44,7 +47,15 @@ pub fn fixtures() -> Vec<Value> {
         "handler": "sandbox", "overhead": { "podFixed": { "cpu": "750m", "memory": "1Gi" } },
     });
     let namespaces = NAMESPACES.into_iter().zip(["warm", "cool", "cool"]).map(namespace);
-    namespaces.chain([runtime_class]).chain(crate::storage::device_classes()).collect()
+    let priority_classes =
+        [(EXPENDABLE, -100, "PreemptLowerPriority"), (PATIENT, 0, "Never")].map(|(name, value, policy)| {
+            json!({
+                "apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": { "name": name },
+                "value": value, "preemptionPolicy": policy,
+            })
+        });
+    let drivers = crate::devices::classes().into_iter().chain(crate::storage::csi_drivers());
+    namespaces.chain([runtime_class]).chain(priority_classes).chain(drivers).collect()
 }
 
 impl World {
@@ -56,12 +67,20 @@ impl World {
         let mut storage = Storage::generate(dice, prefix, &names);
         let residents =
             (0..dice.roll(0, 10)).map(|index| pods::resident(dice, &format!("{prefix}-old-{index}"), &names));
-        let residents = residents.collect();
+        let mut residents: Vec<_> = residents.collect();
+        // A preemption would change the world between two cases, so where there are victims no pod preempts.
+        let has_expendable = dice.chance(30);
+        for resident in residents.iter_mut().filter(|_| has_expendable && dice.chance(70)) {
+            resident["spec"]["priorityClassName"] = json!(EXPENDABLE);
+        }
         let taste = pods::Taste::roll(dice, seed);
         let case = |index| {
             let node = dice.pick(&names);
             let mut pod = pods::pending(dice, &format!("{prefix}-pod-{index}"), &names, &taste);
             pod["spec"]["containers"][0]["resources"]["limits"][pin(&node)] = json!(1);
+            if has_expendable {
+                pod["spec"]["priorityClassName"] = json!(PATIENT);
+            }
             if dice.chance(taste.claims) {
                 storage.add_claims(dice, &mut pod);
             }
@@ -69,6 +88,15 @@ impl World {
         };
         let cases = (0..CASES_PER_WORLD).map(case).collect();
         World { nodes, storage, residents, cases }
+    }
+
+    /// A case's claims, and the devices that its node may reach, for the report of a disagreement.
+    pub fn claims_of(&self, case: &Case) -> Value {
+        let spec = case.pod["spec"].to_string();
+        let claims = self.storage.claims.iter().filter(|claim| spec.contains(&claim["metadata"]["name"].to_string()));
+        let is_near = |slice: &&Value| slice["spec"]["nodeName"].as_str().is_none_or(|node| node == case.node);
+        let slices = self.storage.supply.iter().filter(|object| object["kind"] == "ResourceSlice").filter(is_near);
+        claims.chain(slices.filter(|_| spec.contains("resourceClaims"))).cloned().collect()
     }
 }
 

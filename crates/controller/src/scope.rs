@@ -54,7 +54,7 @@ impl Source {
     }
 }
 
-const ALWAYS: [(Kind, &str, &str); 16] = [
+const ALWAYS: [(Kind, &str, &str); 18] = [
     (Kind::Node, "v1", "nodes"),
     (Kind::Pod, "v1", "pods"),
     (Kind::Namespace, "v1", "namespaces"),
@@ -68,6 +68,8 @@ const ALWAYS: [(Kind, &str, &str); 16] = [
     (Kind::PodDisruptionBudget, "policy/v1", "poddisruptionbudgets"),
     (Kind::StorageClass, "storage.k8s.io/v1", "storageclasses"),
     (Kind::CsiNode, "storage.k8s.io/v1", "csinodes"),
+    (Kind::CsiDriver, "storage.k8s.io/v1", "csidrivers"),
+    (Kind::CsiStorageCapacity, "storage.k8s.io/v1", "csistoragecapacities"),
     (Kind::ResourceClaim, "resource.k8s.io/v1", "resourceclaims"),
     (Kind::ResourceSlice, "resource.k8s.io/v1", "resourceslices"),
     (Kind::DeviceClass, "resource.k8s.io/v1", "deviceclasses"),

@@ -25,7 +25,7 @@ pub enum Action {
         template: Arc<Template>,
     },
     /// Marks the machines for deletion, then lowers the replicas. Without machines it takes back replicas for which
-    /// none was ever created.
+    /// none was ever created. If all the machines are Failed, the replicas may fall by fewer, and the set picks.
     Shrink {
         resize: Resize,
         machines: Vec<Departure>,

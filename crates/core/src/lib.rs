@@ -14,6 +14,7 @@ pub mod policy;
 pub mod report;
 mod snapshot;
 pub mod time;
+pub mod units;
 
 pub use action::{Action, Outcome};
 pub use check::{Violation, check};

@@ -27,6 +27,8 @@ pub struct Case {
     pub(crate) overrides: Vec<String>,
     /// `None` where bellows has saved none, as under the stock autoscaler.
     pub(crate) memory: Option<Memory>,
+    /// What a pass starts from that tries a remedy.
+    pub(crate) trial_memory: Memory,
     /// Settings and state that were found and could not be used.
     pub(crate) passed_over: Vec<String>,
     pub(crate) now: Time,
@@ -65,8 +67,13 @@ impl Case {
             Some(Err(why)) => passed_over.push(format!("the policy: {why}")),
             None => {}
         }
-        let (plan, _) = plan_in_detail(&dump.snapshot, &config, memory.clone().unwrap_or_default(), now);
-        Ok(Case { dump, source, config, origin, overrides, memory, passed_over, now, plan })
+        // Where pods are missing, room is no sign that the scheduler disagrees.
+        let saved = memory.clone().unwrap_or_default();
+        let before =
+            if dump.snapshot.unsynced().next().is_none() { saved.clone().for_one_pass() } else { saved.clone() };
+        let (plan, after) = plan_in_detail(&dump.snapshot, &config, before, now);
+        let trial_memory = saved.with_disputes_of(after);
+        Ok(Case { dump, source, config, origin, overrides, memory, trial_memory, passed_over, now, plan })
     }
 
     pub(crate) fn snapshot(&self) -> &Snapshot {
@@ -83,7 +90,7 @@ impl Case {
 
     pub(crate) fn machine_of(&self, node: &str) -> Option<&Machine> {
         let named = self.snapshot().node(node).and_then(|node| node.machine.as_ref());
-        let mut machines = self.snapshot().machines();
+        let mut machines = self.snapshot().machines().filter(|machine| !self.snapshot().is_paused_twin(&machine.id));
         machines.find(|machine| machine.node.as_deref() == Some(node) || Some(&machine.id.key) == named)
     }
 

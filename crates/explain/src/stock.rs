@@ -61,7 +61,7 @@ pub fn departures<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods
         }
     };
     let mut is_ordering = false;
-    for PendingPods { pods, verdict } in batches {
+    for PendingPods { pods, verdict, .. } in batches {
         let empty = |id| group_in(case.report(), id).filter(|group| group.counts.registered() == 0);
         match verdict {
             PodVerdict::Ordered { group } => {

@@ -11,5 +11,7 @@ pub mod resources;
 mod stdout;
 pub mod units;
 
-pub use decode::{DecodeError, Decoded, Decoder, Discovery, PRIORITY_CONFIG_MAP, Provider, TemplateKind};
+pub use decode::{
+    DecodeError, Decoded, Decoder, Discovery, PRIORITY_CONFIG_MAP, Provider, TemplateKind, node_selector,
+};
 pub use stdout::Stdout;

@@ -1,10 +1,8 @@
-# What the operator reads of an OpenShift cluster on AWS.
+# What the operator reads of an OpenShift cluster. The lab fills in the platform.
 apiVersion: config.openshift.io/v1
 kind: Infrastructure
 metadata: {name: cluster}
 spec: {}
-status:
-  platformStatus: {type: AWS}
 ---
 apiVersion: config.openshift.io/v1
 kind: ClusterOperator

@@ -67,8 +67,13 @@ impl Lab {
         controller_manager.wait_until(|| async { accounts.get("default").await.is_ok() }).await?;
         scheduler.ensure_running()?;
 
-        let settings =
-            Settings { boot_time: options.boot_time, served: setup.served(), log: folder.file(SIMULATION_LOG) };
+        let kubernetes = api_server.client().apiserver_version().await?.git_version;
+        let settings = Settings {
+            boot_time: options.boot_time,
+            kubernetes,
+            served: setup.served(),
+            log: folder.file(SIMULATION_LOG),
+        };
         let (operator, host) = match &options.operator {
             Some(operator) => (
                 Some(RunningOperator::start(operator, options.release, &folder, api_server.client()).await?),

@@ -9,6 +9,7 @@ mod folder;
 mod lab;
 mod operator;
 mod options;
+mod platform;
 mod release;
 mod setup;
 
@@ -19,6 +20,7 @@ pub use control_plane::free_port;
 pub use lab::Lab;
 pub use operator::{Operator, RunningOperator};
 pub use options::{ClusterApiVersion, Options};
+pub use platform::Platform;
 pub use release::Release;
 pub use setup::{autoscaler_roles, read_manifests};
 

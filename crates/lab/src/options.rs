@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{Operator, Release};
+use crate::{Operator, Platform, Release};
 
 /// Settings for [`Lab::start`](crate::Lab::start).
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub struct Options {
     /// Takes the autoscaler's role, arguments and variables and the Kubernetes version from this OpenShift release,
     /// and keeps an audit log.
     pub release: Option<Release>,
+    /// The cloud that the Infrastructure names, and whose disk driver runs. A Machine follows its own providerSpec.
+    pub platform: Platform,
 }
 
 /// A version of `cluster.x-k8s.io`. A lab has no conversion webhook, so it serves exactly one.
@@ -63,6 +65,7 @@ impl Default for Options {
             cluster_api: None,
             operator: None,
             release: None,
+            platform: Platform::default(),
         }
     }
 }

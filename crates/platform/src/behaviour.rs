@@ -18,7 +18,7 @@ pub struct Behaviour {
     pub failure: Option<Failure>,
     /// Time from a created instance to its node.
     pub boot_time: Option<Duration>,
-    /// Time from Ready until the node advertises its GPUs.
+    /// Time from Ready until the node has its GPUs, and its late labels and resources.
     pub gpu_delay: Option<Duration>,
     /// Exact memory capacity, in bytes.
     pub memory_capacity: Option<u64>,

@@ -6,7 +6,7 @@ use crate::kubelet::{Hardware, ready_node, visible_memory};
 use crate::manifest::{annotation, describe, entries, items, name, namespace, parse_annotation, text};
 use crate::node::add_taints;
 use crate::units::{GIB, parse_milli, parse_quantity};
-use crate::{Behaviour, Error, keys, provider_id};
+use crate::{Behaviour, Error, Late, keys, provider_id};
 
 const DEFAULT_DISK: u64 = 120 * GIB;
 const DEFAULT_MAX_PODS: u64 = 110;
@@ -36,6 +36,7 @@ pub fn registered_node(machine: &Value, template: &Value, serial: u64) -> Result
         max_pods: amount(keys::CAPACITY_PODS, "pods", parse_quantity)?.unwrap_or(DEFAULT_MAX_PODS),
         gpus: amount(keys::CAPACITY_GPUS, keys::GPU_RESOURCE, parse_quantity)?.unwrap_or(0),
         arch: template["status"]["nodeInfo"]["architecture"].as_str().unwrap_or("amd64").to_owned(),
+        windows: template["status"]["nodeInfo"]["operatingSystem"] == "windows",
     };
     let mut node =
         ready_node(name(machine), &provider_id(machine, serial), serial, &hardware, &Behaviour::of(machine)?);
@@ -45,6 +46,7 @@ pub fn registered_node(machine: &Value, template: &Value, serial: u64) -> Result
     for (key, value) in zone.into_iter().chain(listed(keys::CAPACITY_LABELS).filter_map(|l| l.split_once('='))) {
         node["metadata"]["labels"][key] = json!(value);
     }
+    Late::of(machine)?.add_to(&mut node);
     add_taints(&mut node, &listed(keys::CAPACITY_TAINTS).filter_map(parse_taint).collect::<Vec<_>>());
     Ok(node)
 }

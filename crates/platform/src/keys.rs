@@ -4,8 +4,12 @@
 pub const FAILURE: &str = "lab.bellows.dev/failure";
 /// Time from a created instance to its node.
 pub const BOOT_TIME: &str = "lab.bellows.dev/boot-time";
-/// Time from Ready until the node advertises its GPUs.
+/// Time from Ready until the node has its GPUs, and its late labels and resources.
 pub const GPU_DELAY: &str = "lab.bellows.dev/gpu-delay";
+/// Labels that an agent puts on the node, as `key=value,key=value`.
+pub const LATE_LABELS: &str = "lab.bellows.dev/late-labels";
+/// Extended resources that a device plugin advertises, as `name=amount,name=amount`.
+pub const LATE_RESOURCES: &str = "lab.bellows.dev/late-resources";
 /// The node's exact memory capacity.
 pub const MEMORY_CAPACITY: &str = "lab.bellows.dev/memory-capacity";
 /// Memory kept from pods, not counting the eviction threshold.
@@ -41,6 +45,8 @@ pub const CAPACITY_GPUS: &str = "capacity.cluster-autoscaler.kubernetes.io/gpu-c
 pub const MACHINE: &str = "machine.openshift.io/machine";
 /// On a Machine: the cloud's word for the state of its instance.
 pub const INSTANCE_STATE: &str = "machine.openshift.io/instance-state";
+/// On a Machine: `Windows` hands it to the Windows Machine Config Operator.
+pub const OS_ID: &str = "machine.openshift.io/os-id";
 /// On a spot Machine and its node.
 pub const INTERRUPTIBLE: &str = "machine.openshift.io/interruptible-instance";
 /// The extended resource that GPUs are advertised as.

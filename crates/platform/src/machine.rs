@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::cloud::{self, address, provider_id};
 use crate::keys;
-use crate::manifest::extend;
-use crate::placement::{Placement, address, provider_id};
+use crate::manifest::{extend, name};
 
 /// What fixes a machine's size. Faults and delays are not copied: they are read from the set each time.
-const INHERITED: [&str; 14] = [
+const INHERITED: [&str; 16] = [
     keys::VCPU,
     keys::MEMORY_MB,
     keys::GPU_COUNT,
@@ -22,6 +22,8 @@ const INHERITED: [&str; 14] = [
     keys::RESERVED_MEMORY,
     keys::RESERVED_CPU,
     keys::MAX_PODS,
+    keys::LATE_LABELS,
+    keys::LATE_RESOURCES,
 ];
 
 /// The Machine that `set` creates from its template, owned by the set and carrying the set's size annotations.
@@ -47,12 +49,12 @@ pub fn new_machine(set: &Value, name: &str) -> Value {
 ///
 /// This also replaces the condition that an earlier failure to create the instance left.
 pub fn record_instance(machine: &mut Value, serial: u64, now: &str) {
-    let placement = Placement::of(machine);
-    let spot = placement.spot;
+    let (cloud, spec) = cloud::of_machine(machine);
+    let (spot, (state_field, running)) = (spec.spot, cloud.running_state());
     let labels = [
-        ("machine.openshift.io/instance-type", placement.instance_type),
-        ("machine.openshift.io/region", placement.region),
-        ("machine.openshift.io/zone", placement.zone.as_deref()),
+        ("machine.openshift.io/instance-type", spec.instance_type.as_deref()),
+        ("machine.openshift.io/region", spec.region.as_deref()),
+        ("machine.openshift.io/zone", spec.zone.as_deref()),
         (keys::INTERRUPTIBLE, spot.then_some("")),
     ];
     let labels: Value = labels.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
@@ -61,10 +63,10 @@ pub fn record_instance(machine: &mut Value, serial: u64, now: &str) {
         "lastUpdated": now,
         "addresses": [
             { "type": "InternalIP", "address": address(serial) },
-            { "type": "InternalDNS", "address": placement.node_name(machine, serial) },
+            { "type": "InternalDNS", "address": cloud.node_name(&spec, name(machine), serial) },
         ],
-        "providerStatus": { "conditions": [{
-            "type": "MachineCreation", "status": "True", "reason": "MachineCreationSucceeded",
+        "providerStatus": { state_field: running, "conditions": [{
+            "type": cloud.creation_condition(), "status": "True", "reason": "MachineCreationSucceeded",
             "message": "Machine successfully created", "lastTransitionTime": now,
         }] },
     });
@@ -73,7 +75,7 @@ pub fn record_instance(machine: &mut Value, serial: u64, now: &str) {
         machine["spec"]["metadata"]["labels"][keys::INTERRUPTIBLE] = json!("");
     }
     extend(&mut machine["metadata"]["labels"], &labels);
-    machine["metadata"]["annotations"][keys::INSTANCE_STATE] = json!("running");
+    machine["metadata"]["annotations"][keys::INSTANCE_STATE] = json!(running);
     extend(&mut machine["status"], &status);
 }
 

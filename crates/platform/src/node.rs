@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
+use crate::cloud::{self, Cloud, ProviderSpec, provider_id};
 use crate::kubelet::{Hardware, ready_node, visible_memory};
 use crate::manifest::{extend, items, name, namespace};
-use crate::placement::{Cloud, Placement, provider_id};
 use crate::size::Size;
 use crate::units::{GIB, MIB};
-use crate::{Behaviour, Error, aws, keys};
+use crate::{Behaviour, Error, Late, keys};
 
 const MAX_PODS: u64 = 250;
+const DEFAULT_DISK_GIB: u64 = 120;
 
 /// The Node of a Machine once it is Ready and linked. `serial` is the one given to [`provider_id`].
 ///
@@ -23,22 +24,27 @@ pub fn joined_node(machine: &Value, serial: u64) -> Result<Value, Error> {
 /// [`joined_node`] before the link: with what the kubelet and the cloud say, and nothing from the Machine's spec.
 pub fn registered_node(machine: &Value, serial: u64) -> Result<Value, Error> {
     let size = Size::of(machine)?;
-    let placement = Placement::of(machine);
+    let (cloud, spec) = cloud::of_machine(machine);
+    let windows = machine["metadata"]["labels"][keys::OS_ID] == "Windows";
     let hardware = Hardware {
         milli_cpu: size.cores * 1000,
         memory: visible_memory(size.memory_mib * MIB),
-        disk: placement.disk_gib * GIB,
+        disk: spec.disk_gib.unwrap_or(DEFAULT_DISK_GIB) * GIB,
         max_pods: MAX_PODS,
         gpus: size.gpus,
         arch: size.arch,
+        windows,
     };
-    let node_name = placement.node_name(machine, serial);
+    let node_name = cloud.node_name(&spec, name(machine), serial);
     let mut node = ready_node(&node_name, &provider_id(machine, serial), serial, &hardware, &Behaviour::of(machine)?);
+    Late::of(machine)?.add_to(&mut node);
 
     let labels = &mut node["metadata"]["labels"];
-    extend(labels, &cloud_labels(&placement));
-    labels["node.openshift.io/os_id"] = json!("rhcos");
-    if machine["metadata"]["labels"]["machine.openshift.io/cluster-api-machine-role"] == "master" {
+    extend(labels, &cloud_labels(cloud, &spec));
+    labels["node.openshift.io/os_id"] = json!(if windows { "Windows" } else { "rhcos" });
+    if windows {
+        node["spec"]["taints"] = json!([{ "key": "os", "value": "Windows", "effect": "NoSchedule" }]);
+    } else if machine["metadata"]["labels"]["machine.openshift.io/cluster-api-machine-role"] == "master" {
         labels["node-role.kubernetes.io/master"] = json!("");
         labels["node-role.kubernetes.io/control-plane"] = json!("");
         node["spec"]["taints"] = json!([{ "key": "node-role.kubernetes.io/master", "effect": "NoSchedule" }]);
@@ -54,7 +60,7 @@ pub fn link_node(node: &mut Value, machine: &Value) {
     extend(&mut node["metadata"]["labels"], &spec["metadata"]["labels"]);
     extend(&mut node["metadata"]["annotations"], &spec["metadata"]["annotations"]);
     node["metadata"]["annotations"][keys::MACHINE] = json!(format!("{}/{}", namespace(machine), name(machine)));
-    if Placement::of(machine).spot {
+    if cloud::of_machine(machine).1.spot {
         node["metadata"]["labels"][keys::INTERRUPTIBLE] = json!("");
     }
     add_taints(node, items(&spec["taints"]));
@@ -70,18 +76,15 @@ pub(crate) fn add_taints(node: &mut Value, wanted: &[Value]) {
     }
 }
 
-fn cloud_labels(placement: &Placement) -> Value {
-    let zone = placement.zone.as_deref();
-    let zone_id = zone.filter(|_| placement.cloud == Cloud::Aws).and_then(aws::zone_id);
+fn cloud_labels(cloud: &dyn Cloud, spec: &ProviderSpec) -> Value {
     let labels = [
-        ("node.kubernetes.io/instance-type", placement.instance_type),
-        ("beta.kubernetes.io/instance-type", placement.instance_type),
-        ("topology.kubernetes.io/region", placement.region),
-        ("failure-domain.beta.kubernetes.io/region", placement.region),
-        ("topology.kubernetes.io/zone", zone),
-        ("failure-domain.beta.kubernetes.io/zone", zone),
-        ("topology.k8s.aws/zone-id", zone_id.as_deref()),
+        ("node.kubernetes.io/instance-type", &spec.instance_type),
+        ("beta.kubernetes.io/instance-type", &spec.instance_type),
+        ("topology.kubernetes.io/region", &spec.region),
+        ("failure-domain.beta.kubernetes.io/region", &spec.region),
+        ("topology.kubernetes.io/zone", &spec.zone),
+        ("failure-domain.beta.kubernetes.io/zone", &spec.zone),
     ];
-    let known = labels.into_iter().filter_map(|(key, value)| Some((key, value?)));
-    known.chain(placement.cloud.csi_zone_key().zip(zone)).collect()
+    let known = labels.into_iter().filter_map(|(key, value)| Some((key, value.clone()?)));
+    known.chain(cloud.csi_zone_key().zip(spec.zone.clone())).chain(cloud.node_labels(spec)).collect()
 }

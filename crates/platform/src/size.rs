@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::manifest::{annotation, describe, parse_annotation, provider_spec, text};
-use crate::placement::Cloud;
-use crate::{Error, aws, keys};
+use crate::manifest::{annotation, describe, parse_annotation, provider_spec};
+use crate::{Error, cloud, keys};
 
 const ARCH_PREFIX: &str = "kubernetes.io/arch=";
 
 /// The size that the cloud sells. A real node reports a little less memory.
-pub(crate) struct Size {
+pub struct Size {
     pub cores: u64,
     pub memory_mib: u64,
     pub gpus: u64,
@@ -18,7 +17,7 @@ pub(crate) struct Size {
 
 impl Size {
     /// The size of a Machine, or of a set's Machines: from the providerSpec, else from hand-written annotations.
-    pub fn of(object: &Value) -> Result<Self, Error> {
+    pub(crate) fn of(object: &Value) -> Result<Self, Error> {
         if let Some(size) = Self::from_provider(object) {
             return Ok(size);
         }
@@ -32,18 +31,8 @@ impl Size {
     }
 
     fn from_provider(object: &Value) -> Option<Self> {
-        let spec = provider_spec(object);
-        let number = |field: &str| spec[field].as_u64().filter(|n| u32::try_from(*n).is_ok());
-        match Cloud::of(spec) {
-            Cloud::Aws => aws::instance_size(text(&spec["instanceType"])),
-            Cloud::VSphere => Some(Self {
-                cores: number("numCPUs")?,
-                memory_mib: number("memoryMiB")?,
-                gpus: 0,
-                arch: "amd64".to_owned(),
-            }),
-            _ => None,
-        }
+        let (cloud, spec) = cloud::of_machine(object);
+        cloud.size(&spec)
     }
 }
 
@@ -53,7 +42,8 @@ impl Size {
 pub fn annotate_machine_set(set: &mut Value) -> Result<bool, Error> {
     let Some(size) = Size::from_provider(set) else { return Size::of(set).map(|_| false) };
     let mut wanted = vec![(keys::VCPU, size.cores.to_string()), (keys::MEMORY_MB, size.memory_mib.to_string())];
-    if Cloud::of(provider_spec(set)) == Cloud::Aws {
+    // A provider without instance types writes only the size.
+    if cloud::of_machine(set).1.instance_type.is_some() {
         let mut labels: Vec<String> = capacity_labels(set).map(str::to_owned).collect();
         if !labels.iter().any(|label| label.starts_with(ARCH_PREFIX)) {
             labels.push(format!("{ARCH_PREFIX}{}", size.arch));

@@ -154,7 +154,10 @@ fn daemon_sets_take_354m_and_2413mi() {
     let total = |resource: &str, unit: &str| -> u32 {
         let path = format!("/spec/template/spec/containers/0/resources/requests/{resource}");
         let request = |set: &Value| manifest::text(set.pointer(&path).unwrap()).replace(unit, "").parse::<u32>();
-        daemon_sets().iter().map(|set| request(set).unwrap()).sum()
+        daemon_sets(bellows_platform::cloud::DEFAULT).iter().map(|set| request(set).unwrap()).sum()
     };
-    assert_eq!((daemon_sets().len(), total("cpu", "m"), total("memory", "Mi")), (14, 354, 2413));
+    assert_eq!(
+        (daemon_sets(bellows_platform::cloud::DEFAULT).len(), total("cpu", "m"), total("memory", "Mi")),
+        (14, 354, 2413)
+    );
 }

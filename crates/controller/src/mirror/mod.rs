@@ -114,6 +114,8 @@ impl Mirror {
             Kind::CapiMachine | Kind::CapiMachineSet => !has_groups_of(Kind::is_cluster_api),
             Kind::CapiMachineDeployment | Kind::CapiMachinePool => self.snapshot.groups().all(|g| g.id.kind != kind),
             Kind::InfrastructureTemplate | Kind::ConfigMap | Kind::PodTemplate | Kind::ProvisioningRequest => true,
+            // They bear only on claims that are not bound yet, and a pod that they hold back gets a node to try.
+            Kind::CsiDriver | Kind::CsiStorageCapacity => true,
             // A pod whose claim is unknown fits nowhere, so it keeps its node.
             Kind::ResourceClaim | Kind::ResourceSlice | Kind::DeviceClass => true,
             _ => false,

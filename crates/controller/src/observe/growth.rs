@@ -45,7 +45,7 @@ impl Growth {
         }
         let groups = refused.iter().map(|(group, (reason, refusal))| (group.to_string(), obstacle(reason, refusal)));
         let mut growth = Growth { version: VERSION, pending, cluster: None, groups: groups.collect() };
-        if let Some(hold) = &report.cluster.hold {
+        if let Some(hold) = report.cluster.hold.as_ref().filter(|hold| hold.stops_growth()) {
             let held = obstacle(if *hold == Hold::Paused { "Paused" } else { "OnHold" }, hold);
             growth.groups = super::bounded(report).map(|(group, _)| (group.id.to_string(), held.clone())).collect();
             growth.cluster = Some(held);

@@ -103,6 +103,8 @@ fn pods(registry: &Registry, report: &Report, config: &Config) {
     }
     registry.set(UNSCHEDULABLE, &[("type", "unschedulable")], refused);
     registry.set(UNSCHEDULABLE, &[("type", "scheduler_unprocessed")], unprocessed);
+    let disputed = report.pending.iter().filter(|batch| batch.disagreement.is_some());
+    registry.set(DISPUTED, &[], disputed.map(|batch| batch.pods.len()).sum::<usize>() as f64);
 
     for (limit, reason) in SKIPPING_LIMITS {
         let refusals = report.pending.iter().flat_map(|batch| match &batch.verdict {

@@ -51,6 +51,7 @@ metrics! { "bellows_";
     COST gauge cluster_cost_per_hour "The price of all nodes, in the currency of the policy's prices."
     UNSYNCED gauge unsynced_kinds "1 for each kind that is not seen fully. No node is removed meanwhile."
     UNREADABLE gauge unreadable_objects "Objects that cannot be decoded."
+    DISPUTED gauge disputed_pods "Pods that the scheduler keeps refusing where bellows sees room."
     ACTIONS counter actions_total "Actions, by what came of them."
     EVENTS_DROPPED counter events_dropped_total "Events that were not written."
     DRY_ACTIONS counter dry_run_actions_total "What a dry run would have done."

@@ -17,7 +17,7 @@ const PODS_LOGGED: usize = 20;
 pub(super) fn events(voice: &mut Voice, pass: &Pass) {
     let report = &pass.plan.report;
     let unhealthy = match report.cluster.hold {
-        Some(Hold::Unhealthy { .. }) => Some("Cluster is unhealthy"),
+        Some(Hold::Unhealthy { .. } | Hold::ZonesDown { .. }) => Some("Cluster is unhealthy"),
         Some(Hold::NoNodes) => Some("Cluster has no nodes."),
         Some(Hold::NoReadyNodes) => Some("Cluster has no ready nodes."),
         Some(Hold::Unsynced { .. } | Hold::Paused) | None => None,
@@ -36,13 +36,16 @@ pub(super) fn events(voice: &mut Voice, pass: &Pass) {
     for (id, why) in pass.snapshot.unreadable().filter(|(id, _)| id.kind != Kind::ConfigMap) {
         voice.complain(None, "UnreadableObject", format!("Cannot read {id}: {why}"));
     }
-    for PendingPods { pods, verdict } in &report.pending {
-        let Some(message) = no_scale_up(verdict) else { continue };
-        for pod in pods {
+    for PendingPods { pods, verdict, disagreement } in &report.pending {
+        let refused = no_scale_up(verdict).map(|message| (Normal("NotTriggerScaleUp"), message));
+        let disputed = disagreement.as_ref().map(|found| (Warning("SchedulerDisagrees"), found.to_string()));
+        for ((reason, message), pod) in
+            refused.iter().chain(&disputed).flat_map(|event| pods.iter().map(move |pod| (event, pod)))
+        {
             if !voice.has_room_for_pods() {
                 return;
             }
-            voice.remind(Kind::Pod, &Ref::from(&**pod), Normal("NotTriggerScaleUp"), &message);
+            voice.remind(Kind::Pod, &Ref::from(&**pod), *reason, message);
         }
     }
 }
@@ -74,9 +77,10 @@ fn no_scale_up(verdict: &PodVerdict) -> Option<String> {
             }
             counts.iter().map(|(reason, count)| format!("{count} {reason}")).collect::<Vec<_>>().join(", ")
         }
-        PodVerdict::Stuck { .. } | PodVerdict::ConsumesRequest { .. } | PodVerdict::Unreadable { .. } => {
-            verdict.to_string()
-        }
+        PodVerdict::Stuck { .. }
+        | PodVerdict::Disputed { tried: Some(_) }
+        | PodVerdict::ConsumesRequest { .. }
+        | PodVerdict::Unreadable { .. } => verdict.to_string(),
         _ => return None,
     };
     Some(format!("pod didn't trigger scale-up: {reasons}"))

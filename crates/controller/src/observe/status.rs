@@ -16,7 +16,7 @@ const CUT: &str = "<truncated>";
 
 /// The document without its times, so that two can be compared. The note on growth rides along until it is stored.
 pub(super) fn document(report: &Report) -> Value {
-    let unhealthy = matches!(report.cluster.hold, Some(Hold::Unhealthy { .. }));
+    let unhealthy = matches!(report.cluster.hold, Some(Hold::Unhealthy { .. } | Hold::ZonesDown { .. }));
     let growing = bounded(report).any(|(group, _)| group.upcoming > 0);
     let mut document = json!({
         "autoscalerStatus": if unhealthy || matches!(report.cluster.hold, None | Some(Hold::Paused)) { "Running" } else { "Initializing" },

@@ -1,5 +1,6 @@
 //! What differs between the machine APIs: flags, paths, and the fields that show a machine's life.
 
+use bellows_platform::cloud::{self, Cloud};
 use bellows_platform::manifest::{extend, name};
 use bellows_platform::{Failure, annotate_machine_set, cluster_api, keys, provider_id};
 use serde_json::{Value, json};
@@ -57,8 +58,8 @@ impl Api {
         json!({ "preferredVersion": { "version": self.version() }, "resources": resources })
     }
 
-    /// A group of machines with 4 cores and 16 GiB, in a zone of its own.
-    pub fn new_group(self, name: char, [min, max, replicas]: [u32; 3]) -> Value {
+    /// A group of machines with 4 cores and 16 GiB, in a zone of its own. Only the Machine API shows the cloud.
+    pub fn new_group(self, cloud: &dyn Cloud, name: char, [min, max, replicas]: [u32; 3]) -> Value {
         let (kind, namespace) = match self {
             Api::Machine => ("MachineSet", "openshift-machine-api"),
             Api::ClusterSets => ("MachineSet", "openshift-cluster-api"),
@@ -76,6 +77,7 @@ impl Api {
             let placement = json!({ "region": "us-east-1", "availabilityZone": zone });
             group["spec"]["template"]["spec"]["providerSpec"]["value"] =
                 json!({ "kind": "AWSMachineProviderConfig", "instanceType": "m6i.xlarge", "placement": placement });
+            cloud::move_to(cloud, &mut group);
             annotate_machine_set(&mut group).unwrap();
         } else {
             group["spec"]["template"]["spec"]["failureDomain"] = json!(zone);
@@ -105,7 +107,7 @@ impl Api {
             "message": message, "lastTransitionTime": stamp(now),
         }]);
         match (failure, self) {
-            (Failure::OutOfStock, _) => status["phase"] = json!("Provisioning"),
+            (Failure::OutOfStock | Failure::Throttled, _) => status["phase"] = json!("Provisioning"),
             (_, Api::ClusterSets) => extend(status, &json!({ "phase": "Failed", "failureMessage": message })),
             _ => status["deprecated"]["v1beta1"]["failureMessage"] = json!(message),
         }

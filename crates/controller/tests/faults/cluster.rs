@@ -102,10 +102,11 @@ impl World {
         };
         let serial = || machine.json["metadata"]["annotations"][SERIAL].as_str().unwrap().parse().unwrap();
         let pause = match (machine.phase(), fault) {
-            ("", Some(fault @ (Failure::OutOfStock | Failure::Quota))) => {
+            ("", Some(fault)) if fault.prevents_instance() => {
                 return self.store.edit(Kind::Machine, name, |json| api.record_failure(json, fault, now));
             }
-            ("Provisioning", Some(Failure::OutOfStock)) | ("Provisioned", Some(Failure::NeverJoins)) => return,
+            ("Provisioning", Some(fault)) if fault.prevents_instance() => return,
+            ("Provisioned", Some(Failure::NeverJoins)) => return,
             ("" | "Provisioning", _) => {
                 self.store.edit(Kind::Machine, name, |json| api.record_instance(json, serial(), now));
                 self.span(5 * SECOND, 30 * SECOND)
@@ -164,7 +165,7 @@ impl World {
 
     pub fn schedule(&mut self) {
         for pod in self.store.current.pods_on("").filter(|pod| !pod.deleting).cloned().collect::<Vec<_>>() {
-            let view = &self.store.current;
+            let (view, now, app) = (&self.store.current, self.store.now(), &pod.owner);
             let has_room = |node: &&Arc<Object>| {
                 pod.owner != SHY && view.pods_on(&node.name).count() < self.setup.seats && node.is_open()
             };
@@ -174,8 +175,10 @@ impl World {
                 // Nothing is known of a pod that cannot be read, so it has no claim to a node.
                 None if pod.owner == GARBLED || !pod.json["status"]["conditions"].is_null() => {}
                 None => self.store.edit(Kind::Pod, &pod.name, |pod| {
-                    let refused = json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable" });
-                    pod["status"]["conditions"] = json!([refused]);
+                    pod["status"]["conditions"] = json!([{
+                        "lastTransitionTime": stamp(now), "message": app, "reason": "Unschedulable",
+                        "status": "False", "type": "PodScheduled",
+                    }]);
                 }),
             }
         }

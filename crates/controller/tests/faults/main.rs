@@ -6,6 +6,7 @@ mod api;
 mod cluster;
 #[path = "../../../core/tests/core/dice.rs"]
 mod dice;
+mod disputes;
 mod doubts;
 mod rest;
 mod rules;
@@ -73,7 +74,8 @@ fn every_rule_holds_through_a_storm_and_the_cluster_settles() {
     let expected = "grow, shrink, taint, release, evict, mark, unmark, machine deleted, conflict, 409, 410, 429, 5xx, \
         crash before a write, crash after a write, lost request, lost reply, late write, slow request, broken watch, silent watch, \
         lagging watch, clock jumps, lease lost, SIGTERM, administrator resizes, administrator cordons, \
-        administrator marks, machine fails, machine hangs, machine vanishes";
+        administrator marks, machine fails, machine hangs, machine vanishes, all instances vanish, spot notice, \
+        node tried";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }

@@ -7,13 +7,18 @@ use crate::storm::FOREIGN_MARK;
 use crate::world::World;
 
 impl World {
-    /// What is left to do for the groups that are well.
-    pub fn work_left(&self) -> Option<String> {
+    fn can_grow(&self, set: &Object) -> bool {
         let view = &self.store.current;
         let nodeless = view.all(Kind::Machine).filter(|machine| view.get(Kind::Node, &machine.node).is_none()).count();
         let missing = |set: &Object| set.replicas().saturating_sub(view.owned(Kind::Machine, &set.name).len());
         let total =
             view.all(Kind::Node).count() + nodeless + view.all(Kind::Group).map(|set| missing(set)).sum::<usize>();
+        set.replicas() < set.bound("max") && total < self.setup.most_nodes
+    }
+
+    /// What is left to do for the groups that are well.
+    pub fn work_left(&self) -> Option<String> {
+        let view = &self.store.current;
         let pending = view.pods_on("").find(|pod| pod.owner != SHY);
         let needs_every_node = self.pods_of_surplus_machines() > self.room(view).saturating_sub(self.setup.seats);
         let is_promised = |machine: &Object| {
@@ -22,7 +27,7 @@ impl World {
         for set in view.all(Kind::Group).filter(|set| self.sickness(&set.name).is_none()) {
             let (members, spare) =
                 (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
-            if let Some(pod) = pending.filter(|_| set.replicas() < set.bound("max") && total < self.setup.most_nodes) {
+            if let Some(pod) = pending.filter(|_| self.can_grow(set)) {
                 return Some(format!("{} waits although {} could grow", pod.name, set.name));
             }
             // While machines go first that are not to go, lowering the replicas might hit the wrong one.
@@ -30,7 +35,7 @@ impl World {
             let is_idle = |machine: &Object| {
                 machine.phase() == "Failed" || machine.node.is_empty() || view.pods_on(&machine.node).next().is_none()
             };
-            let may_shrink = spare >= doomed.len().max(1) && doomed.iter().all(|machine| machine.phase() == "Failed");
+            let may_shrink = spare > 0 && doomed.iter().all(|machine| machine.phase() == "Failed");
             let idle = members.iter().find(|machine| is_idle(machine) && !is_promised(machine));
             if let Some(machine) = idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == ALIEN)) {
                 return Some(format!("{} is idle although {} could shrink", machine.name, set.name));
@@ -63,6 +68,8 @@ impl World {
         let trace =
             view.all(Kind::Node).find(|node| is_closed(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
         let trace = trace.map(|object| (Rule::OwnTraces, format!("{} keeps a taint, cordon or mark", object.name)));
-        trace.or_else(|| Some((Rule::Settles, self.work_left()?)))
+        let untried = self.untried_pod().filter(|_| view.all(Kind::Group).any(|set| self.can_grow(set)));
+        let untried = untried.map(|pod| (Rule::SchedulerBelieved, format!("no node is tried for {}", pod.name)));
+        trace.or_else(|| Some((Rule::Settles, self.work_left()?))).or(untried)
     }
 }

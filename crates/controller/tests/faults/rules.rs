@@ -26,6 +26,7 @@ pub enum Rule {
     OwnTraces,
     UnknownKeepsNode,
     SickStopsNothing,
+    SchedulerBelieved,
     Settles,
     NoPanic,
 }
@@ -114,11 +115,14 @@ impl World {
         // A clock that jumps ahead makes a machine look overdue.
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
         let doubtful = self.nodes_in_doubt(call) * seats;
-        let is_needless = |doubtful: usize| {
-            let room = |view: &View| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
-            self.always(call, |view| view.pods_on("").count() <= room(view))
-        };
-        if is_needless(doubtful) {
+        let room =
+            |view: &View, doubtful| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
+        let is_needless = |doubtful| self.always(call, |view| view.pods_on("").count() <= room(view, doubtful));
+        let is_no_trial =
+            |view: &View| !self.needs_trial(call, view, room(view, doubtful).saturating_sub(self.room(view)));
+        if is_needless(doubtful) && !self.always(call, is_no_trial) {
+            self.note("node tried", call);
+        } else if is_needless(doubtful) {
             self.fail(Rule::PaidOnce, format!("{call} to {to} buys a node that no pod needs"));
         } else if doubtful > 0 && is_needless(0) {
             self.note("grow beside a removal in doubt", call);
@@ -167,12 +171,19 @@ impl World {
 
     /// The free seats of the nodes that are open and not about to go.
     pub fn room(&self, view: &View) -> usize {
+        self.room_on(view, |_| true)
+    }
+
+    pub fn room_on(&self, view: &View, counts: impl Fn(&Object) -> bool) -> usize {
         let is_going = |node: &Object| {
             let mut own = view.all(Kind::Machine).filter(|machine| machine.node == node.name);
             own.any(|machine| machine.deleting || mark(&machine.json).is_some())
         };
         let staying = view.all(Kind::Node).filter(|node| node.is_open() && !is_going(node) && is_legible(view, node));
-        staying.map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count())).sum()
+        staying
+            .filter(|node| counts(node))
+            .map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count()))
+            .sum()
     }
 
     fn judge_shrinking(&mut self, call: &Call, set: &Object, to: usize) {
@@ -187,7 +198,10 @@ impl World {
         let latest = looks.next().unwrap_or_else(|| self.look_at(call, set, to, 0));
         let counts = |look: &View| {
             let members = look.owned(Kind::Machine, &set.name);
-            (members.iter().filter(|m| m.is_doomed()).count(), members.len().saturating_sub(to))
+            let (doomed, surplus) = (members.iter().filter(|m| m.is_doomed()), members.len().saturating_sub(to));
+            // Rule 1 does not tell Failed machines apart, since the set's controller cannot be made to.
+            let are_alike = doomed.clone().all(|machine| machine.phase() == "Failed");
+            (if are_alike { doomed.count().min(surplus) } else { doomed.count() }, surplus)
         };
         let is_sound = |(doomed, surplus)| surplus == 0 || (doomed == surplus && surplus == set.replicas() - to);
         let look = match is_sound(counts(&latest)) {

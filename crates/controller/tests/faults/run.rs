@@ -3,6 +3,7 @@
 use bellows_controller::{Clock, Controller, Health, Registry, Servers};
 use bellows_core::Time;
 use bellows_ingest::flags::Settings;
+use bellows_platform::cloud;
 use futures::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -42,7 +43,7 @@ impl World {
     /// Makes a cluster whose machines have joined, and returns the number of autoscalers.
     fn found(&mut self) -> usize {
         for (name, sizes) in ('a'..).zip(&self.setup.groups) {
-            let group = self.setup.api.new_group(name, *sizes);
+            let group = self.setup.api.new_group(cloud::named(self.setup.cloud).unwrap(), name, *sizes);
             if self.setup.api == Api::ClusterDeployments {
                 self.store.put(Kind::OwnedSet, owned_set(&group));
             }

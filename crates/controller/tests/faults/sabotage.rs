@@ -21,7 +21,7 @@ pub enum Sabotage {
     Contagion,
 }
 
-pub const SABOTAGES: [(Sabotage, Rule); 12] = [
+pub const SABOTAGES: [(Sabotage, Rule); 13] = [
     (Sabotage::MisplaceMarks, Rule::ChosenMachine),
     (Sabotage::Lie(r#""annotations":{"#, EXEMPT), Rule::Settles),
     (Sabotage::Lie(r#"max-size":""#, r#"max-size":"1"#), Rule::Limits),
@@ -34,6 +34,7 @@ pub const SABOTAGES: [(Sabotage, Rule); 12] = [
     (Sabotage::Lie(r#""unschedulable":true"#, r#""unschedulable":false"#), Rule::OwnTraces),
     (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
     (Sabotage::Contagion, Rule::SickStopsNothing),
+    (Sabotage::Lie(r#""shy","reason":"Unschedulable""#, r#""shy","reason":"SchedulerError""#), Rule::SchedulerBelieved),
 ];
 
 const EXEMPT: &str = r#""annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true","#;

@@ -74,6 +74,8 @@ impl Call {
             }
             // They are watched in all namespaces.
             Some(Kind::OwnedSet) => self.is_namespaced,
+            // A resize begins by asking whether it may use the scale subresource.
+            None => self.body["spec"]["resourceAttributes"]["subresource"] == "scale",
             _ => false,
         }
     }

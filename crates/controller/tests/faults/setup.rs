@@ -38,6 +38,7 @@ pub enum Sickness {
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub api: Api,
+    pub cloud: &'static str,
     /// The minimum, the maximum and the replicas of the groups `a`, `b` and so on.
     pub groups: Vec<[u32; 3]>,
     /// The pods that fit on a node. All pods are of one size and so are all nodes, so room is a matter of counting.
@@ -92,6 +93,7 @@ impl Setup {
         let sickness = dice.pick(&[
             Sickness::Machines("out-of-stock"),
             Sickness::Machines("quota"),
+            Sickness::Machines("throttled"),
             Sickness::Machines("never-joins"),
             Sickness::Machines("never-ready"),
             Sickness::Writes(403),
@@ -111,6 +113,7 @@ impl Setup {
             blind: dice.chance(5),
             mishaps: dice.pick(&[0, 3, 10, 20]),
             bad_watches: dice.pick(&[0, 30, 70]),
+            cloud: dice.pick(&bellows_platform::cloud::PLATFORMS).name(),
             upheavals: true,
             crash: None,
             sabotage: None,

@@ -12,6 +12,7 @@ pub const SECOND: i64 = 1000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const SOFT_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
+pub const SPOT_NOTICE: &str = "aws-node-termination-handler/spot-itn";
 pub const NOTE: &str = "bellows.dev/removal";
 const EPOCH: i64 = 1_767_225_600_000;
 
@@ -93,7 +94,7 @@ impl Object {
     }
 
     pub fn is_open(&self) -> bool {
-        self.is_ready() && !self.is_cordoned() && !self.has_taint(DELETION_TAINT)
+        self.is_ready() && !self.is_cordoned() && !self.has_taint(DELETION_TAINT) && !self.has_taint(SPOT_NOTICE)
     }
 }
 

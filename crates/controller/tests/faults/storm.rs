@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cluster::{FOREIGN_CORDON, cordon, set_ready};
 use crate::server::Call;
 use crate::setup::{ALIEN, BATCH, GARBLED, PATIENT, SHY, Sickness, WEB};
-use crate::store::{Kind, MINUTE, SECOND, stamp};
+use crate::store::{Kind, MINUTE, Object, SECOND, SPOT_NOTICE, stamp};
 use crate::world::World;
 
 pub const FOREIGN_MARK: &str = "admin";
@@ -27,7 +27,7 @@ impl World {
     }
 
     pub fn upheaval(&mut self) -> Option<()> {
-        let (api, now, roll) = (self.setup.api, self.store.now(), self.dice.roll(0, 15));
+        let (api, now, roll) = (self.setup.api, self.store.now(), self.dice.roll(0, 17));
         let set = self.any(Kind::Group, |_| true)?;
         match roll {
             0 => self.resize_by_hand(&set.name),
@@ -53,6 +53,17 @@ impl World {
             9 | 10 => {
                 let (app, replicas) = (self.dice.pick(&[SHY, ALIEN, GARBLED]), self.dice.roll(1, 2));
                 self.scale_app(app, replicas as usize);
+            }
+            11 => {
+                self.note("all instances vanish", &set.name);
+                for machine in self.store.current.owned(Kind::Machine, &set.name) {
+                    self.lose_instance(&machine);
+                }
+            }
+            12 => {
+                let node = self.any(Kind::Node, |node| node.is_open())?;
+                self.note("spot notice", &node.name);
+                self.add_taint(&node.name, SPOT_NOTICE, "NoSchedule");
             }
             _ => self.harm_process()?,
         }
@@ -89,7 +100,12 @@ impl World {
             return self.store.edit(Kind::Node, node, cordon);
         }
         self.note("administrator taints", node);
-        let taint = json!({ "key": format!("example.com/{}", self.next_serial()), "effect": "PreferNoSchedule" });
+        let key = format!("example.com/{}", self.next_serial());
+        self.add_taint(node, &key, "PreferNoSchedule");
+    }
+
+    fn add_taint(&mut self, node: &str, key: &str, effect: &str) {
+        let taint = json!({ "key": key, "effect": effect });
         self.store.edit(Kind::Node, node, |node| {
             node["spec"]["taints"] = items(&node["spec"]["taints"]).iter().cloned().chain([taint]).collect();
         });
@@ -107,14 +123,19 @@ impl World {
         }
     }
 
+    fn lose_instance(&mut self, machine: &Object) {
+        let (api, now) = (self.setup.api, self.store.now());
+        self.store.edit(Kind::Machine, &machine.name, |json| api.record_failure(json, Failure::InstanceLost, now));
+        self.store.edit(Kind::Node, &machine.node, |node| set_ready(node, false, now));
+    }
+
     fn harm_machine(&mut self, set: &str) -> Option<()> {
         let machine = self.any(Kind::Machine, |machine| machine.owner == set && !machine.deleting)?;
         let (api, name, node, now) = (self.setup.api, &machine.name, &machine.node, self.store.now());
         match self.dice.roll(0, 6) {
             0 | 1 => {
                 self.note("machine fails", name);
-                self.store.edit(Kind::Machine, name, |json| api.record_failure(json, Failure::InstanceLost, now));
-                self.store.edit(Kind::Node, node, |node| set_ready(node, false, now));
+                self.lose_instance(&machine);
             }
             2 | 3 => {
                 let until = now + self.span(10 * SECOND, 4 * MINUTE);
@@ -192,6 +213,11 @@ impl World {
             self.store.edit(Kind::Node, &node.name, |node| {
                 node["spec"]["unschedulable"] = json!(false);
                 node["metadata"]["annotations"].as_object_mut().unwrap().remove(FOREIGN_CORDON);
+            });
+        }
+        for node in self.store.list(Kind::Node).iter().filter(|node| node.has_taint(SPOT_NOTICE)) {
+            self.store.edit(Kind::Node, &node.name, |node| {
+                node["spec"]["taints"].as_array_mut().unwrap().retain(|taint| taint["key"] != SPOT_NOTICE);
             });
         }
         self.scale_app(GARBLED, 0);

@@ -48,7 +48,8 @@ impl Action {
                     return Err(Stale::Unreadable(id.clone()));
                 }
                 // With fewer machines than replicas, lowering the replicas would delete none of them.
-                let (count, expected) = (members.len() as u32, resize.to + machines.len() as u32);
+                let going = (machines.len() as u32).min(resize.from.saturating_sub(resize.to));
+                let (count, expected) = (members.len() as u32, resize.to + going);
                 if count > expected || (count < expected && !machines.is_empty()) {
                     return Err(Stale::Unsettled { machines: count, replicas: resize.from });
                 }
@@ -142,7 +143,7 @@ fn may_depart(
     now: Time,
 ) -> Result<(), Stale> {
     let changed = || Stale::MachineChanged(gone.machine.key.clone());
-    let machine = members.iter().find(|machine| machine.uid == gone.uid).ok_or_else(changed)?;
+    let machine = members.iter().find(|machine| machine.uid == gone.uid && !machine.paused).ok_or_else(changed)?;
     let Some(node) = &gone.node else {
         let joined = machine.node.as_ref().is_some_and(|name| live.node(name).is_some());
         let recovered = gone.cause == Cause::Failed && machine.trouble.is_none();

@@ -1,13 +1,13 @@
-//! The filters for volumes and devices.
+//! The filters for volumes.
 
 use std::collections::BTreeSet;
 
-use super::matching::{label, selects_node};
+use super::matching::{label, selects_labels, selects_node};
 use super::trial::Host;
 use crate::Snapshot;
 use crate::model::*;
 
-fn claim_keys(pod: &Pod, names: &[Str]) -> impl Iterator<Item = ObjectKey> {
+pub fn claim_keys(pod: &Pod, names: &[Str]) -> impl Iterator<Item = ObjectKey> {
     names
         .iter()
         .map(|name| ObjectKey::new(pod.key.namespace.clone(), name.clone()))
@@ -25,7 +25,8 @@ pub fn are_free(snapshot: &Snapshot, hosts: &[Host<'_>], pod: &Pod) -> bool {
 }
 
 /// Every volume exists, or can be found or made, within reach of the node.
-pub fn reach(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
+pub fn reach(snapshot: &Snapshot, host: &Host<'_>, pod: &Pod) -> bool {
+    let node = &*host.node;
     let near = |affinity: &Option<NodeSelector>| affinity.iter().all(|affinity| selects_node(affinity, node));
     let claims = claim_keys(pod, &pod.claims).map(|key| snapshot.claims.get(&key)).collect::<Option<Vec<_>>>();
     let Some(mut claims) = claims else { return false };
@@ -40,7 +41,8 @@ pub fn reach(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
             return false;
         };
         let suits = |volume: &Volume| volume.available && volume.class == claim.class && volume.size >= claim.size;
-        let can_make = class.provisioner.is_some() && near(&class.allowed_topologies);
+        let can_make =
+            class.provisioner.is_some() && near(&class.allowed_topologies) && has_storage(snapshot, host, class, claim);
         class.waits_for_consumer
             && claim.selected_node.iter().all(|selected| *selected == node.name)
             && (can_make
@@ -49,6 +51,18 @@ pub fn reach(snapshot: &Snapshot, node: &Node, pod: &Pod) -> bool {
                     .iter()
                     .any(|(name, volume)| suits(volume) && near(&volume.affinity) && taken.insert(name)))
     })
+}
+
+fn has_storage(snapshot: &Snapshot, host: &Host<'_>, class: &StorageClass, claim: &Claim) -> bool {
+    let driver = class.provisioner.as_ref().and_then(|name| snapshot.csi_drivers.get(name));
+    let is_enough = |class: &Str, bytes: i64| claim.class.as_ref() == Some(class) && bytes >= claim.size;
+    let is_near = |nodes: &Selector| selects_labels(nodes, &host.node.labels);
+    let mut capacities = snapshot.storage_capacities.values();
+    claim.size == 0
+        || !driver.is_some_and(|driver| driver.reports_capacity)
+        || (host.template.is_some() && capacities.clone().all(|found| claim.class.as_ref() != Some(&found.class)))
+        || capacities.any(|found| is_enough(&found.class, found.largest) && found.nodes.iter().any(is_near))
+        || host.template.is_some_and(|template| template.local_storage.iter().any(|(of, all)| is_enough(of, *all)))
 }
 
 fn in_zone(volume: &Volume, node: &Node) -> bool {
@@ -80,48 +94,4 @@ fn driver_of<'a>(snapshot: &'a Snapshot, claim: &ObjectKey) -> Option<&'a Str> {
         (Some(volume), _) => snapshot.volumes.get(volume)?.driver.as_ref(),
         (None, class) => snapshot.storage_classes.get(class.as_ref()?)?.provisioner.as_ref(),
     }
-}
-
-/// The allocation that the pod takes along. One that only a moving pod holds is given up.
-fn lasting<'a>(claim: &'a DeviceClaim, pod: &Pod) -> Option<&'a DeviceAllocation> {
-    claim.allocation.as_ref().filter(|held| held.consumers > 1 || !matches!(pod.state, PodState::Bound(_)))
-}
-
-/// The driver and count of each request that has yet to be allocated, or `None` if one can never be.
-fn wanted_devices<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<Vec<(&'a Str, i64)>> {
-    let mut wanted = Vec::new();
-    for key in claim_keys(pod, &pod.device_claims) {
-        let claim = snapshot.device_claims.get(&key)?;
-        for (class, count) in claim.requests.iter().filter(|_| lasting(claim, pod).is_none()) {
-            wanted.push((snapshot.device_classes.get(class)?.driver.as_ref()?, *count));
-        }
-    }
-    Some(wanted)
-}
-
-pub fn have_devices(snapshot: &Snapshot, host: &Host<'_>, pod: &Pod) -> bool {
-    let Some(mut wanted) = wanted_devices(snapshot, pod) else { return false };
-    let drivers: Vec<&Str> = wanted.iter().map(|(driver, _)| *driver).collect();
-    wanted.extend(host.placed.iter().filter_map(|other| wanted_devices(snapshot, other)).flatten());
-    let enough = |driver: &&Str| {
-        let asked: i64 = wanted.iter().filter(|(of, _)| of == driver).map(|(_, count)| count).sum();
-        asked <= free_devices(snapshot, host, driver)
-    };
-    let allocations = claim_keys(pod, &pod.device_claims).filter_map(|key| lasting(&snapshot.device_claims[&key], pod));
-    allocations.filter_map(|held| held.nodes.as_ref()).all(|nodes| selects_node(nodes, &host.node))
-        && drivers.iter().all(enough)
-}
-
-fn free_devices(snapshot: &Snapshot, host: &Host<'_>, driver: &Str) -> i64 {
-    if let Some(template) = host.template {
-        return template.free.get(&format!("{}{driver}", keys::DEVICE_PREFIX));
-    }
-    let slices = || snapshot.device_slices.values().filter(|slice| slice.driver == *driver);
-    let current =
-        |slice: &&DeviceSlice| slices().all(|other| other.pool != slice.pool || other.generation <= slice.generation);
-    let own = slices().filter(|slice| slice.node.as_ref() == Some(&host.node.name)).filter(current);
-    let claims: BTreeSet<_> = host.bound.iter().flat_map(|pod| claim_keys(pod, &pod.device_claims)).collect();
-    let allocations = claims.iter().filter_map(|key| snapshot.device_claims.get(key)?.allocation.as_ref());
-    let held = allocations.flat_map(|held| &held.drivers).filter(|held| *held == driver).count();
-    own.map(|slice| slice.devices).sum::<i64>() - held as i64
 }

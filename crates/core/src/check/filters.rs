@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::claims;
 use super::matching::{label, own_term_selects, selects_pod, tolerates, tolerates_node, wants_node};
 use super::trial::Host;
+use super::{claims, devices};
 use crate::Snapshot;
 use crate::model::*;
 
@@ -19,10 +19,10 @@ pub fn first_refusal(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, p
         ("NodeResourcesFit", has_room(host, pod)),
         ("VolumeRestrictions", claims::are_free(snapshot, hosts, pod)),
         ("NodeVolumeLimits", claims::can_attach(snapshot, host, pod)),
-        ("VolumeBinding", claims::reach(snapshot, &host.node, pod)),
+        ("VolumeBinding", claims::reach(snapshot, host, pod)),
         ("PodTopologySpread", pod.shape.spread.iter().all(|rule| spreads(snapshot, hosts, host, pod, rule))),
         ("InterPodAffinity", is_attracted(snapshot, hosts, host, pod) && !is_repelled(snapshot, hosts, host, pod)),
-        ("DynamicResources", claims::have_devices(snapshot, host, pod)),
+        ("DynamicResources", devices::can_be_allocated(snapshot, host, pod)),
     ];
     verdicts.into_iter().find(|(_, passes)| !passes).map(|(filter, _)| filter)
 }

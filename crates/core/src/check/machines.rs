@@ -31,12 +31,19 @@ impl Checker<'_> {
             |machine: &&Machine| chosen.iter().any(|gone| (&gone.machine, &gone.uid) == (&machine.id, &machine.uid));
         let (going, staying): (Vec<_>, Vec<_>) = self.members(group).into_iter().partition(is_chosen);
         let ranks_first = |machine: &&Machine| {
-            machine.mark.is_some() || machine.trouble.iter().any(|trouble| trouble.kind != TroubleKind::NoInstance)
+            machine.mark.is_some()
+                || machine
+                    .trouble
+                    .iter()
+                    .any(|trouble| matches!(trouble.kind, TroubleKind::Failed | TroubleKind::Erring))
         };
+        // Among machines that have all failed for good, it does not matter which stays.
+        let all_failed = going.iter().all(|machine| machine.trouble.iter().any(|t| t.kind == TroubleKind::Failed));
         let doubts = [
             (going.len() != chosen.len(), "a chosen machine is no member, is going already, or is named twice"),
             (staying.len() > to as usize, "more machines go than were chosen"),
-            (staying.len() < to as usize && !going.is_empty(), "a chosen machine would stay, marked"),
+            (staying.len() < to as usize && !going.is_empty() && !all_failed, "a chosen machine would stay, marked"),
+            (going.iter().any(|machine| machine.paused), "a chosen machine is paused"),
             (!going.is_empty() && staying.iter().any(ranks_first), "a marked or failed machine ties with the chosen"),
             (self.is_rolling(group), "the group is in a rollout"),
         ];

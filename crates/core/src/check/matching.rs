@@ -36,7 +36,7 @@ pub fn selects_node(selector: &NodeSelector, node: &Node) -> bool {
 pub fn selects_pod(snapshot: &Snapshot, selector: &PodSelector, pod: &Pod) -> bool {
     let Identity { namespace, labels } = &*pod.identity;
     let by_namespace_labels = |wanted| match snapshot.namespaces.get(namespace) {
-        Some(labels) => selects_labels(wanted, labels),
+        Some(found) => selects_labels(wanted, &found.labels),
         None => selects_labels(wanted, &Labels::default()),
     };
     selector.labels.iter().any(|wanted| selects_labels(wanted, labels))

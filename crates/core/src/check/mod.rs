@@ -4,6 +4,7 @@
 //! one mistake cannot hide in both.
 
 mod claims;
+mod devices;
 mod filters;
 mod machines;
 mod matching;

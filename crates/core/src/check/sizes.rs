@@ -95,8 +95,11 @@ impl<'a> Checker<'a> {
         if tainted.is_empty() && !self.plan.actions.iter().any(|action| matches!(action, Action::Grow { .. })) {
             return;
         }
-        let sized =
-            self.snapshot.groups.values().filter(|group| group.parent.is_none() && group.scaling != Scaling::Paused);
+        let sized = self
+            .snapshot
+            .groups
+            .values()
+            .filter(|group| group.parent.is_none() && !group.paused && group.scaling != Scaling::Paused);
         let coming: Vec<_> = sized.map(|group| (self.next_node(group), self.booting_and_ordered(group))).collect();
         let limits = &self.config.limits;
         let nodes = Range { min: 0, max: limits.max_nodes.map_or(i64::MAX, i64::from) };

@@ -10,12 +10,15 @@ use crate::report::{PodVerdict, Template};
 use crate::{Action, Place, Step};
 
 /// A node with everything on it.
+#[derive(Clone)]
 pub struct Host<'a> {
     pub node: Cow<'a, Node>,
     pub template: Option<&'a Template>,
     /// The pods that it has, or will have from its DaemonSets.
     pub bound: Vec<&'a Pod>,
     pub placed: Vec<&'a Pod>,
+    /// Those under the priority cutoff.
+    pub expendable: Vec<&'a Pod>,
 }
 
 impl<'a> Host<'a> {
@@ -25,7 +28,12 @@ impl<'a> Host<'a> {
         let node = self.node.to_mut();
         node.taints.push(taint);
         node.allocatable = Resources::default();
-        (self.bound, self.placed) = (Vec::new(), Vec::new());
+        (self.bound, self.placed, self.expendable) = Default::default();
+    }
+
+    /// As a pod that never preempts finds it.
+    fn unpreempted(&self) -> Self {
+        Host { bound: [&self.bound[..], &self.expendable].concat(), ..self.clone() }
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &'a Pod> {
@@ -40,16 +48,15 @@ fn added_name(index: usize) -> Str {
 impl<'a> Checker<'a> {
     fn real_hosts(&self) -> Vec<Host<'a>> {
         let mut pods = BTreeMap::<&Str, Vec<&Pod>>::new();
-        for pod in self.snapshot.pods().filter(|pod| pod.shape.priority >= self.config.pods.priority_cutoff) {
+        for pod in self.snapshot.pods() {
             if let PodState::Bound(node) = &pod.state {
                 pods.entry(node).or_default().push(pod);
             }
         }
-        let host = |node: &'a Node| Host {
-            node: Cow::Borrowed(node),
-            template: None,
-            bound: pods.remove(&node.name).unwrap_or_default(),
-            placed: Vec::new(),
+        let host = |node: &'a Node| {
+            let pods = pods.remove(&node.name).unwrap_or_default().into_iter();
+            let (bound, expendable) = pods.partition(|pod| pod.shape.priority >= self.config.pods.priority_cutoff);
+            Host { node: Cow::Borrowed(node), template: None, bound, placed: Vec::new(), expendable }
         };
         self.snapshot.nodes().map(host).collect()
     }
@@ -65,7 +72,14 @@ impl<'a> Checker<'a> {
                     let mut node = Node { name: added_name(added), ..template.node.clone() };
                     node.labels.set(keys::HOSTNAME, node.name.clone());
                     let bound = template.daemons.iter().map(|pod| &**pod).collect();
-                    hosts.push(Host { node: Cow::Owned(node), template: Some(template), bound, placed: Vec::new() });
+                    let expendable = template.expendable_daemons.iter().map(|pod| &**pod).collect();
+                    hosts.push(Host {
+                        node: Cow::Owned(node),
+                        template: Some(template),
+                        bound,
+                        placed: Vec::new(),
+                        expendable,
+                    });
                     added += 1;
                 }
                 Step::Remove { node } | Step::Vacate { node } => {
@@ -102,7 +116,11 @@ impl<'a> Checker<'a> {
         let at = hosts.iter().position(|host| host.node.name == node && (forced || !self.is_leaving(&host.node)));
         let Some(at) = at else { return Err(Violation::RoomWithdrawn { node }) };
         for _ in 0..count {
-            if !forced && let Some(filter) = filters::first_refusal(self.snapshot, hosts, &hosts[at], pod) {
+            let seen: Cow<[Host]> = match pod.shape.never_preempts {
+                true => hosts.iter().map(Host::unpreempted).collect(),
+                false => Cow::Borrowed(hosts),
+            };
+            if !forced && let Some(filter) = filters::first_refusal(self.snapshot, &seen, &seen[at], pod) {
                 return Err(Violation::Misfit { pod: pod.key.clone(), node, filter });
             }
             hosts[at].placed.push(pod);

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::demand::{DemandId, Demands};
+use super::devices::Allocations;
 use super::looks::{Look, Looks};
-use super::needs::{Needs, allocated_devices};
+use super::needs::Needs;
 use super::topology::Topology;
 use crate::model::*;
 use crate::report::Template;
@@ -134,13 +135,14 @@ pub struct Board<'a> {
     looks: Looks,
     pub(super) topology: Topology<'a>,
     pub(super) demands: Demands<'a>,
+    pub(super) allocations: Allocations,
     moves: Vec<Move<'a>>,
 }
 
 impl<'a> Board<'a> {
-    /// Pods with a priority under `cutoff` are left off the board, since anything may preempt them.
+    /// Pods with a priority under `cutoff` are left off the board, since they get preempted. Only pods that never
+    /// preempt are held against them.
     pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
-        let devices = snapshot.devices();
         let mut looks = Looks::default();
         let slot = |Site { node, load, appearance, hostname, .. }: &'a Site| {
             let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
@@ -148,10 +150,6 @@ impl<'a> Board<'a> {
             if load.has_expendable(cutoff) {
                 let expendable = load.pods.iter().filter(|pod| pod.is_expendable(cutoff));
                 expendable.for_each(|pod| free.add(&pod.shape.requests, 1));
-            }
-            devices.get(&*node.name).into_iter().for_each(|devices| free.add(devices, 1));
-            if load.device_users > 0 {
-                free.add(&allocated_devices(snapshot, counted()), -1);
             }
             let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
             let mut slot = Slot::new(node, looks.of(appearance), load, free, limits);
@@ -170,6 +168,7 @@ impl<'a> Board<'a> {
             looks,
             topology: Topology::default(),
             demands: Demands::default(),
+            allocations: Allocations::default(),
             moves: Vec::new(),
         }
     }
@@ -247,7 +246,7 @@ impl<'a> Board<'a> {
         slot.open = open;
         self.gauges[id] = slot.gauge();
         if self.snapshot.has_topology() {
-            let pods = slot.load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(self.cutoff));
+            let pods = slot.load.pods.iter().map(|pod| (&**pod, pod.is_expendable(self.cutoff)));
             self.topology.count_node(id, pods, before, presence);
         }
     }
@@ -266,6 +265,9 @@ impl<'a> Board<'a> {
     }
 
     fn occupy(&mut self, pod: &'a Pod, demand: DemandId, id: SlotId, count: i64) {
+        if self.claims_devices(demand) {
+            self.hold_devices(demand, id, count);
+        }
         let (slot, demand) = (&mut self.slots[id], &self.demands[demand]);
         slot.free.add(&demand.requests, -count);
         slot.promised += count;

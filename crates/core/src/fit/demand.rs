@@ -18,7 +18,7 @@ pub type DemandId = usize;
 
 pub(super) struct Demand<'a> {
     pub shape: &'a Shape,
-    /// The shape's requests and the claimed devices.
+    /// The shape's, at hand for searches.
     pub requests: Resources,
     pub needs: Needs<'a>,
     pub rules: Rules,
@@ -49,8 +49,8 @@ impl Rules {
     }
 }
 
-/// Pods that match all the selectors, per value of the key, on the nodes of a scope.
-type CounterKey<'a> = (Vec<&'a PodSelector>, &'a Str, Option<ScopeId>);
+/// Pods that match all the selectors, per value of the key, on the nodes of a scope, and whether expendable ones count.
+type CounterKey<'a> = (Vec<&'a PodSelector>, &'a Str, Option<ScopeId>, bool);
 
 #[derive(Default)]
 pub(super) struct Demands<'a> {
@@ -59,7 +59,7 @@ pub(super) struct Demands<'a> {
     /// The short cut for pods without claims, by shape and identity.
     known: FxHashMap<(usize, usize), DemandId>,
     counters: FxHashMap<CounterKey<'a>, CounterId>,
-    holders: FxHashMap<usize, CounterId>,
+    holders: FxHashMap<(usize, bool), CounterId>,
     placements: FxHashMap<usize, usize>,
     /// Per placement, whether its taints and selectors admit a node.
     pub verdicts: Vec<Verdicts>,
@@ -100,9 +100,9 @@ impl<'a> Board<'a> {
                 demands.verdicts.push(Verdicts::new(Some(&pod.shape.placement)));
                 demands.verdicts.len() - 1
             });
-            let mut requests = pod.shape.requests.clone();
-            requests.add(&needs.devices, 1);
+            let requests = pod.shape.requests.clone();
             let plain = requests.storage == 0
+                && !pod.shape.never_preempts
                 && requests.extended().next().is_none()
                 && pod.shape.ports.is_empty()
                 && *needs == Needs::default();
@@ -131,21 +131,34 @@ impl<'a> Board<'a> {
         !self.demands[demand].rules.is_empty()
     }
 
+    pub fn claims_devices(&self, demand: DemandId) -> bool {
+        !self.demands[demand].needs.devices.is_empty()
+    }
+
     fn rules(&mut self, pod: &'a Pod) -> Rules {
         let (snapshot, shape) = (self.snapshot, &*pod.shape);
         if !snapshot.has_topology() {
             return Rules::default();
         }
+        let all = shape.never_preempts;
         let attractors: Vec<_> = shape.affinity.iter().map(|term| &term.pods).collect();
         let mut repellers = snapshot.pods.repellers.candidates(&pod.identity);
         repellers.retain(|cohort| snapshot.selects(&cohort.value.pods, &pod.identity));
         repellers.sort_by_key(|cohort| &cohort.value.key);
         Rules {
             spread: shape.spread.iter().map(|spread| self.spread_rule(pod, spread)).collect(),
-            affinity: shape.affinity.iter().map(|term| self.counter((attractors.clone(), &term.key, None))).collect(),
+            affinity: shape
+                .affinity
+                .iter()
+                .map(|term| self.counter((attractors.clone(), &term.key, None, all)))
+                .collect(),
             attracts_itself: attractors.iter().all(|selector| own_term_selects(snapshot, selector, &pod.identity)),
-            anti_affinity: shape.anti_affinity.iter().map(|t| self.counter((vec![&t.pods], &t.key, None))).collect(),
-            repelled_by: repellers.iter().map(|cohort| self.holders(&cohort.value, &cohort.seats)).collect(),
+            anti_affinity: shape
+                .anti_affinity
+                .iter()
+                .map(|t| self.counter((vec![&t.pods], &t.key, None, all)))
+                .collect(),
+            repelled_by: repellers.iter().map(|cohort| self.holders(&cohort.value, &cohort.seats, all)).collect(),
         }
     }
 
@@ -161,40 +174,44 @@ impl<'a> Board<'a> {
         // The scheduler counts no pod for an empty spread selector, although the pod itself matches it.
         let counts_any = spread.pods.labels.as_ref().is_some_and(|labels| !labels.0.is_empty());
         let selectors = if counts_any { vec![&spread.pods] } else { Vec::new() };
-        (self.counter((selectors, &spread.key, Some(scope))), self.snapshot.selects(&spread.pods, &pod.identity))
+        (
+            self.counter((selectors, &spread.key, Some(scope), pod.shape.never_preempts)),
+            self.snapshot.selects(&spread.pods, &pod.identity),
+        )
     }
 
     fn counter(&mut self, key: CounterKey<'a>) -> CounterId {
         if let Some(&known) = self.demands.counters.get(&key) {
             return known;
         }
-        let (snapshot, (selectors, topology_key, scope)) = (self.snapshot, &key);
-        let counter = self.topology.new_counter(topology_key, *scope, &self.slots);
+        let (snapshot, (selectors, topology_key, scope, all)) = (self.snapshot, &key);
+        let counter = self.topology.new_counter(topology_key, *scope, *all, &self.slots);
         for cohort in selectors.first().map(|first| snapshot.pods.identities.candidates(first)).unwrap_or_default() {
             if selectors.iter().all(|selector| own_term_selects(snapshot, selector, &cohort.value)) {
-                self.watch(counter, address(&cohort.value), &cohort.seats);
+                self.watch(counter, address(&cohort.value), &cohort.seats, *all);
             }
         }
         self.demands.counters.insert(key, counter);
         counter
     }
 
-    fn holders(&mut self, term: &'a Arc<AffinityTerm>, seats: &FxHashMap<Seat, i32>) -> CounterId {
-        if let Some(&known) = self.demands.holders.get(&address(term)) {
+    fn holders(&mut self, term: &'a Arc<AffinityTerm>, seats: &FxHashMap<Seat, i32>, all: bool) -> CounterId {
+        if let Some(&known) = self.demands.holders.get(&(address(term), all)) {
             return known;
         }
-        let counter = self.topology.new_counter(&term.key, None, &self.slots);
-        self.watch(counter, address(term), seats);
-        self.demands.holders.insert(address(term), counter);
+        let counter = self.topology.new_counter(&term.key, None, all, &self.slots);
+        self.watch(counter, address(term), seats, all);
+        self.demands.holders.insert((address(term), all), counter);
         counter
     }
 
-    fn watch(&mut self, counter: CounterId, source: usize, seats: &FxHashMap<Seat, i32>) {
+    fn watch(&mut self, counter: CounterId, source: usize, seats: &FxHashMap<Seat, i32>, all: bool) {
         let roster = self.snapshot.roster();
-        let on_board = seats.iter().filter(|(seat, _)| seat.priority >= self.cutoff).filter_map(|(seat, count)| {
-            let slot = roster.rank(seat.site)?;
-            (self.slots[slot].presence == Presence::Here).then_some((slot, seat, *count))
-        });
+        let on_board =
+            seats.iter().filter(|(seat, _)| all || seat.priority >= self.cutoff).filter_map(|(seat, count)| {
+                let slot = roster.rank(seat.site)?;
+                (self.slots[slot].presence == Presence::Here).then_some((slot, seat, *count))
+            });
         self.topology.watch(counter, source, on_board);
     }
 }

@@ -1,5 +1,7 @@
 //! The filters themselves. Each exists once, and serves both the quick yes-or-no and the explanation.
 
+use std::borrow::Cow;
+
 use super::board::{Board, Slot, SlotId};
 use super::demand::{Demand, DemandId};
 use super::topology::CounterId;
@@ -28,23 +30,51 @@ impl<'a> Board<'a> {
             && requests.memory <= gauge.memory
             && requests.pods <= gauge.pods
             && self.admits(demand, id)
-            && (*plain || self.serves(&self.demands[demand], &self.slots[id]))
+            && (*plain || self.serves(&self.demands[demand], id))
     }
 
     /// [`Board::has_room`], for a node that is about to lose its deletion taint and cordon.
-    pub(crate) fn has_room_once_released(&self, demand: DemandId, slot: SlotId) -> bool {
-        let (demand, slot) = (&self.demands[demand], &self.slots[slot]);
+    pub(crate) fn has_room_once_released(&self, demand: DemandId, id: SlotId) -> bool {
+        let (demand, slot) = (&self.demands[demand], &self.slots[id]);
         let placement = &demand.shape.placement;
         let is_lifted = |taint: &Taint| keys::CLOSING_TAINTS.contains(&&*taint.key);
         placement.selects(slot.node)
             && slot.node.taints.iter().all(|taint| is_lifted(taint) || !placement.is_barred_by(taint))
-            && self.serves(demand, slot)
+            && self.serves(demand, id)
     }
 
-    fn serves(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> bool {
-        slot.free.covers(&demand.requests)
-            && taken_port(demand, slot).is_none()
+    fn serves(&self, demand: &Demand<'a>, id: SlotId) -> bool {
+        let slot = &self.slots[id];
+        self.free_for(demand, slot).covers(&demand.requests)
+            && self.taken_port(demand, slot).is_none()
             && self.volume_misfit(demand, slot).is_none()
+            && self.allocate(&demand.needs, id).is_ok()
+    }
+
+    /// The expendable pods that stay in the way of a pod that never preempts.
+    fn unpreempted(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let (load, cutoff) = (slot.load, self.cutoff);
+        let pods = match slot.template {
+            _ if !demand.shape.never_preempts => &[][..],
+            Some(template) => &template.expendable_daemons,
+            None if load.has_expendable(cutoff) => &load.pods,
+            None => &[],
+        };
+        pods.iter().map(|pod| &**pod).filter(move |pod| pod.is_expendable(cutoff))
+    }
+
+    fn free_for<'s>(&self, demand: &Demand<'a>, slot: &'s Slot<'a>) -> Cow<'s, Resources> {
+        let mut free = Cow::Borrowed(&slot.free);
+        for pod in self.unpreempted(demand, slot) {
+            free.to_mut().add(&pod.shape.requests, -1);
+        }
+        free
+    }
+
+    fn taken_port(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> Option<&'a HostPort> {
+        let taken =
+            || slot.ports.iter().copied().chain(self.unpreempted(demand, slot).flat_map(|pod| &pod.shape.ports));
+        demand.shape.ports.iter().find(|wanted| taken().any(|taken| taken.clashes(wanted)))
     }
 
     pub fn topology_allows(&self, demand: DemandId, slot: SlotId) -> bool {
@@ -60,9 +90,10 @@ impl<'a> Board<'a> {
 
     /// How many pods of the demand can be placed in one move, given that one fits.
     pub(crate) fn batch(&self, demand: DemandId, slot: SlotId) -> i64 {
-        let Demand { shape, requests, needs, rules, .. } = &self.demands[demand];
-        let only_resources = rules.is_empty() && shape.ports.is_empty() && needs.attachments.is_empty();
-        if only_resources { self.slots[slot].free.times(requests) } else { 1 }
+        let demand @ Demand { shape, requests, needs, rules, .. } = &self.demands[demand];
+        let only_resources =
+            rules.is_empty() && shape.ports.is_empty() && needs.attachments.is_empty() && needs.devices.is_empty();
+        if only_resources { self.free_for(demand, &self.slots[slot]).times(requests) } else { 1 }
     }
 
     /// The first filter that fails, in the scheduler's order.
@@ -92,10 +123,12 @@ impl<'a> Board<'a> {
         if !placement.selects(node) {
             return Some(Misfit::Selector { unmet: placement.first_unmet(node).cloned() });
         }
-        if let Some(port) = taken_port(demand, slot) {
+        if let Some(port) = self.taken_port(demand, slot) {
             return Some(Misfit::Port { port: port.clone() });
         }
-        shortage(demand, slot).or_else(|| self.volume_misfit(demand, slot))
+        shortage(demand, slot, &self.free_for(demand, slot))
+            .or_else(|| self.volume_misfit(demand, slot))
+            .or_else(|| self.allocate(&demand.needs, id).err())
     }
 
     /// Whether taints and selectors allow it.
@@ -116,7 +149,7 @@ impl<'a> Board<'a> {
         };
         (needs.obstacle.clone())
             .or_else(|| slot.attach_limits.iter().find_map(over_limit))
-            .or_else(|| needs.ties.iter().find_map(|tie| tie.misfit(slot.node)))
+            .or_else(|| needs.ties.iter().find_map(|tie| tie.misfit(slot, self.snapshot)))
     }
 
     fn breach(&self, demand: &Demand<'a>, slot: SlotId) -> Option<Breach> {
@@ -138,13 +171,9 @@ impl<'a> Board<'a> {
     }
 }
 
-fn taken_port<'a>(demand: &Demand<'a>, slot: &Slot<'_>) -> Option<&'a HostPort> {
-    demand.shape.ports.iter().find(|wanted| slot.ports.iter().any(|taken| taken.clashes(wanted)))
-}
-
-fn shortage(demand: &Demand<'_>, slot: &Slot<'_>) -> Option<Misfit> {
+fn shortage(demand: &Demand<'_>, slot: &Slot<'_>, free: &Resources) -> Option<Misfit> {
     let shortages: Vec<_> = (demand.requests.iter())
-        .map(|(resource, asked)| (resource, asked, slot.free.get(resource).max(0)))
+        .map(|(resource, asked)| (resource, asked, free.get(resource).max(0)))
         .filter(|(_, asked, free)| asked > free)
         .map(|(resource, asked, free)| Shortage { resource: resource.into(), asked, free })
         .collect();

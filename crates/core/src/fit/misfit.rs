@@ -38,6 +38,11 @@ pub enum Misfit {
     },
     VolumeZone,
     NoVolumeToBind,
+    /// No CSIStorageCapacity within reach has room for a new volume.
+    StorageCapacity {
+        class: Str,
+        bytes: i64,
+    },
     VolumeLimit {
         driver: Str,
         limit: i64,
@@ -61,6 +66,14 @@ pub enum Misfit {
     },
     Devices {
         claim: Str,
+    },
+    /// Too few free devices match. `class` is that of the pod's first request.
+    NoDevices {
+        class: Str,
+    },
+    DeviceSelector {
+        expression: Str,
+        why: Str,
     },
 }
 
@@ -90,6 +103,7 @@ impl Misfit {
             Misfit::VolumeAffinity { .. } => "node(s) didn't match PersistentVolume's node affinity",
             Misfit::VolumeZone => "node(s) had no available volume zone",
             Misfit::NoVolumeToBind => "node(s) didn't find available persistent volumes to bind",
+            Misfit::StorageCapacity { .. } => "node(s) did not have enough free storage",
             Misfit::VolumeLimit { .. } => "node(s) exceed max volume count",
             Misfit::SpreadLabel { .. } => {
                 "node(s) didn't match pod topology spread constraints (missing required label)"
@@ -98,7 +112,9 @@ impl Misfit {
             Misfit::Affinity { .. } => "node(s) didn't match pod affinity rules",
             Misfit::AntiAffinity { .. } => "node(s) didn't match pod anti-affinity rules",
             Misfit::Repelled { .. } => "node(s) didn't satisfy existing pods anti-affinity rules",
-            Misfit::Devices { .. } => "cannot allocate all claims",
+            Misfit::Devices { .. } | Misfit::NoDevices { .. } | Misfit::DeviceSelector { .. } => {
+                "cannot allocate all claims"
+            }
         };
         vec![text.to_owned()]
     }
@@ -108,7 +124,6 @@ impl Shortage {
     fn scheduler_reason(&self) -> String {
         match &*self.resource {
             PODS => "Too many pods".to_owned(),
-            name if name.starts_with(keys::DEVICE_PREFIX) => "cannot allocate all claims".to_owned(),
             name => format!("Insufficient {name}"),
         }
     }
@@ -144,6 +159,9 @@ impl fmt::Display for Misfit {
             Misfit::VolumeAffinity { unmet: None } => write!(f, "a volume of the pod can be attached nowhere"),
             Misfit::VolumeZone => write!(f, "a volume of the pod is in another zone"),
             Misfit::NoVolumeToBind => write!(f, "no volume for the pod's claim can be found or made there"),
+            Misfit::StorageCapacity { class, bytes } => {
+                write!(f, "the storage class {class} has no room there for a claim of {}", Amount(STORAGE, *bytes))
+            }
             Misfit::VolumeLimit { driver, limit } => write!(f, "{driver} attaches at most {limit} volumes there"),
             Misfit::SpreadLabel { key } => write!(f, "the pod spreads over the label {key}, which is missing"),
             Misfit::Spread { key, skew, max_skew } => {
@@ -153,6 +171,12 @@ impl fmt::Display for Misfit {
             Misfit::AntiAffinity { key } => write!(f, "a pod that it must avoid shares the {key}"),
             Misfit::Repelled { key } => write!(f, "a pod that must avoid it shares the {key}"),
             Misfit::Devices { claim } => write!(f, "the devices of the claim {claim} cannot be allocated there"),
+            Misfit::NoDevices { class } => {
+                write!(f, "too few free devices there match its claims on the class {class}")
+            }
+            Misfit::DeviceSelector { expression, why } => {
+                write!(f, "the device selector {expression:?} cannot be evaluated: {why}")
+            }
         }
     }
 }

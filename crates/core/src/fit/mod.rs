@@ -5,6 +5,8 @@
 
 mod board;
 mod demand;
+mod device_selector;
+mod devices;
 mod filters;
 mod looks;
 mod misfit;
@@ -16,7 +18,7 @@ mod topology;
 
 pub use board::{Board, Move, Slot, SlotId};
 pub use demand::DemandId;
+pub(crate) use devices::{allocated_devices, unmodelled_claim};
 pub use misfit::{Misfit, Shortage};
-pub(crate) use needs::{Needs, allocated_devices};
 pub(crate) use rooms::Rooms;
 pub(crate) use search::Search;

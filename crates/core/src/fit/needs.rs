@@ -1,6 +1,6 @@
 //! What a pod's volume and device claims ask of a node.
 
-use super::Misfit;
+use super::{Misfit, Slot};
 use crate::Snapshot;
 use crate::model::*;
 
@@ -10,9 +10,10 @@ pub(crate) struct Needs<'a> {
     pub obstacle: Option<Misfit>,
     pub ties: Vec<Tie<'a>>,
     pub attachments: Vec<Attachment<'a>>,
-    pub devices: Resources,
-    /// A device claim that counting only approximates.
-    pub inexact_claim: Option<Str>,
+    /// The claims that have yet to be allocated.
+    pub devices: Vec<&'a DeviceDemand>,
+    /// The pod would be evicted, so devices whose sharing is not modelled are no place for it.
+    pub exact_devices: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,7 +31,8 @@ pub(crate) enum Tie<'a> {
     Node(&'a Str),
     /// An unbound claim needs a node where a volume can be made, or one that reaches enough spare volumes.
     Unbound {
-        provisioned_on: Option<&'a NodeSelector>,
+        /// `None` if the class makes no volumes.
+        provisioning: Option<Provisioning<'a>>,
         /// Where each spare volume that is large enough can be used; `None` is anywhere.
         spare: Vec<Option<&'a NodeSelector>>,
         /// The pod's claims of the class that are no smaller, which all draw on the same volumes.
@@ -39,8 +41,28 @@ pub(crate) enum Tie<'a> {
     Devices(Str, &'a NodeSelector),
 }
 
+/// Where a volume can be made.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Provisioning<'a> {
+    /// `None` is anywhere.
+    topologies: Option<&'a NodeSelector>,
+    /// The class and the claim's size, if the driver reports its capacity.
+    room: Option<(&'a Str, i64)>,
+}
+
+/// As in the scheduler, each claim is held against the capacity alone, and none is used up.
+fn lacks_storage(class: &Str, bytes: i64, slot: &Slot<'_>, snapshot: &Snapshot) -> Option<Misfit> {
+    let reported = snapshot.storage_near(&slot.node.labels).map(|capacity| (&capacity.class, capacity.largest));
+    let expected = slot.template.iter().flat_map(|template| &template.local_storage).map(|(class, all)| (class, *all));
+    let has_room = reported.chain(expected).any(|(of, largest)| of == class && largest >= bytes);
+    // A driver of local disks reports nothing until it has a node.
+    let may_bring_room = slot.template.is_some() && !snapshot.has_storage_capacity(class);
+    (!has_room && !may_bring_room).then(|| Misfit::StorageCapacity { class: class.clone(), bytes })
+}
+
 impl Tie<'_> {
-    pub fn misfit(&self, node: &Node) -> Option<Misfit> {
+    pub fn misfit(&self, slot: &Slot<'_>, snapshot: &Snapshot) -> Option<Misfit> {
+        let node = slot.node;
         let reaches = |selector: &NodeSelector| selector.matches(&node.name, &node.labels);
         match self {
             Tie::Volume(affinity) => (!reaches(affinity))
@@ -51,9 +73,12 @@ impl Tie<'_> {
                     .then_some(Misfit::VolumeZone)
             }
             Tie::Node(name) => (**name != node.name).then_some(Misfit::NoVolumeToBind),
-            Tie::Unbound { provisioned_on, spare, wanted } => {
-                let found = || spare.iter().filter(|affinity| affinity.is_none_or(reaches)).count();
-                (!provisioned_on.is_some_and(reaches) && found() < *wanted).then_some(Misfit::NoVolumeToBind)
+            Tie::Unbound { provisioning, spare, wanted } => {
+                let misfit = match provisioning.as_ref().filter(|made| made.topologies.is_none_or(reaches)) {
+                    Some(made) => made.room.and_then(|(class, bytes)| lacks_storage(class, bytes, slot, snapshot)),
+                    None => Some(Misfit::NoVolumeToBind),
+                };
+                misfit.filter(|_| spare.iter().filter(|affinity| affinity.is_none_or(reaches)).count() < *wanted)
             }
             Tie::Devices(claim, nodes) => (!reaches(nodes)).then(|| Misfit::Devices { claim: claim.clone() }),
         }
@@ -91,12 +116,16 @@ impl<'a> Needs<'a> {
             class.filter(|class| class.waits_for_consumer).ok_or(Misfit::ClaimUnbound { claim: name.clone() })?;
         self.ties.extend(claim.selected_node.iter().map(Tie::Node));
         self.attachments.extend(class.provisioner.iter().map(attachment));
-        if class.provisioner.is_none() || class.allowed_topologies.is_some() {
+        let driver = class.provisioner.as_ref().and_then(|driver| snapshot.csi_drivers.get(driver));
+        let is_limited = claim.size > 0 && driver.is_some_and(|driver| driver.reports_capacity);
+        let room = claim.class.as_ref().filter(|_| is_limited).map(|class| (class, claim.size));
+        let topologies = class.allowed_topologies.as_ref();
+        if class.provisioner.is_none() || topologies.is_some() || is_limited {
             let spare =
                 snapshot.volumes.values().filter(|v| v.available && v.class == claim.class && v.size >= claim.size);
             let rivals = distinct(&pod.claims).filter_map(|name| snapshot.claims.get(&pod.key.sibling(name)));
             self.ties.push(Tie::Unbound {
-                provisioned_on: class.provisioner.as_ref().and(class.allowed_topologies.as_ref()),
+                provisioning: class.provisioner.is_some().then_some(Provisioning { topologies, room }),
                 spare: spare.map(|volume| volume.affinity.as_ref()).collect(),
                 wanted: rivals.filter(|c| c.volume.is_none() && c.class == claim.class && c.size >= claim.size).count(),
             });
@@ -112,14 +141,11 @@ impl<'a> Needs<'a> {
             self.ties.extend(allocation.nodes.iter().map(|nodes| Tie::Devices(name.clone(), nodes)));
             return Ok(());
         }
-        for (class, count) in &claim.requests {
-            let class = snapshot.device_classes.get(class).ok_or_else(unallocatable)?;
-            if claim.selective || class.selective || class.driver.is_none() {
-                self.inexact_claim = Some(name.clone());
-            }
-            let resource = format!("{}{}", keys::DEVICE_PREFIX, class.driver.as_ref().ok_or_else(unallocatable)?);
-            self.devices.set(&resource, self.devices.get(&resource).saturating_add(*count));
+        if claim.demand.options().any(|option| !snapshot.device_classes.contains_key(&option.class)) {
+            return Err(unallocatable());
         }
+        self.devices.push(&claim.demand);
+        self.exact_devices = pod.node().is_some();
         Ok(())
     }
 }
@@ -127,17 +153,4 @@ impl<'a> Needs<'a> {
 /// A pod may mount one claim as several volumes.
 fn distinct(names: &[Str]) -> impl Iterator<Item = &Str> {
     names.iter().enumerate().filter(|(at, name)| !names[..*at].contains(name)).map(|(_, name)| name)
-}
-
-/// The devices that the pods' claims hold, each claim counted once.
-pub(crate) fn allocated_devices<'a>(snapshot: &Snapshot, pods: impl Iterator<Item = &'a Pod>) -> Resources {
-    let claims: std::collections::BTreeSet<_> =
-        pods.flat_map(|pod| pod.device_claims.iter().map(|claim| pod.key.sibling(claim))).collect();
-    let mut held = Resources::default();
-    let allocations = claims.iter().filter_map(|claim| snapshot.device_claims.get(claim)?.allocation.as_ref());
-    for driver in allocations.flat_map(|allocation| &allocation.drivers) {
-        let resource = format!("{}{driver}", keys::DEVICE_PREFIX);
-        held.set(&resource, held.get(&resource) + 1);
-    }
-    held
 }

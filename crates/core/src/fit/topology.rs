@@ -57,6 +57,8 @@ struct Counter {
     key: usize,
     /// Set for spread, which also passes over terminating pods.
     scope: Option<ScopeId>,
+    /// Set for pods that never preempt.
+    counts_expendable: bool,
     counts: FxHashMap<Domain, i32>,
     histogram: Histogram,
 }
@@ -125,9 +127,21 @@ impl<'a> Topology<'a> {
         self.scopes.id(inclusion, key, &self.keys, slots)
     }
 
-    pub fn new_counter(&mut self, key: &'a Str, scope: Option<ScopeId>, slots: &[Slot<'a>]) -> CounterId {
+    pub fn new_counter(
+        &mut self,
+        key: &'a Str,
+        scope: Option<ScopeId>,
+        counts_expendable: bool,
+        slots: &[Slot<'a>],
+    ) -> CounterId {
         let key = self.key(key, slots);
-        self.counters.push(Counter { key, scope, counts: FxHashMap::default(), histogram: Default::default() });
+        self.counters.push(Counter {
+            key,
+            scope,
+            counts_expendable,
+            counts: FxHashMap::default(),
+            histogram: Default::default(),
+        });
         self.counters.len() - 1
     }
 
@@ -146,10 +160,12 @@ impl<'a> Topology<'a> {
         self.watchers.entry(source).or_default().push(counter);
     }
 
-    fn notify(&mut self, source: usize, slot: SlotId, terminating: bool, delta: i32) {
+    fn notify(&mut self, source: usize, slot: SlotId, terminating: bool, expendable: bool, delta: i32) {
         let Some(counters) = self.watchers.get(&source) else { return };
         for &counter in counters {
-            self.counters[counter].bump(&self.keys, &self.scopes, slot, terminating, delta);
+            if !expendable || self.counters[counter].counts_expendable {
+                self.counters[counter].bump(&self.keys, &self.scopes, slot, terminating, delta);
+            }
         }
     }
 
@@ -162,15 +178,21 @@ impl<'a> Topology<'a> {
             } else {
                 placed.pop();
             }
-            self.notify(source, slot, false, count);
+            self.notify(source, slot, false, false, count);
         }
     }
 
-    /// Follows a node and its bound pods off the board, or back onto it.
-    pub fn count_node<'p>(&mut self, slot: SlotId, pods: impl Iterator<Item = &'p Pod>, from: Presence, to: Presence) {
+    /// Follows a node and its bound pods off the board, or back onto it. Each pod comes with whether it is expendable.
+    pub fn count_node<'p>(
+        &mut self,
+        slot: SlotId,
+        pods: impl Iterator<Item = (&'p Pod, bool)>,
+        from: Presence,
+        to: Presence,
+    ) {
         let delta = if to == Presence::Here { 1 } else { -1 };
-        for pod in pods {
-            sources(pod).for_each(|source| self.notify(source, slot, pod.deletion.is_some(), delta));
+        for (pod, expendable) in pods {
+            sources(pod).for_each(|source| self.notify(source, slot, pod.deletion.is_some(), expendable, delta));
         }
         self.scopes.count_node(&self.keys, slot, from, to);
     }

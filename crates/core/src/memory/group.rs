@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ANSWER_TIME;
+use super::{ANSWER_TIME, Learned};
 use crate::model::*;
 use crate::report::{BackedOff, Failure};
 use crate::{Config, Outcome, Time};
@@ -60,24 +60,6 @@ pub(crate) struct Order {
     pub machines: Vec<Str>,
     /// `None` once the write is known to be made.
     pub expires: Option<Time>,
-}
-
-/// A real node of the group, kept for when the group is empty.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Learned {
-    pub node: Str,
-    pub seen: Time,
-    /// What the group declared when the node's machine was made.
-    pub blueprint: Blueprint,
-    pub labels: Labels,
-    pub taints: Vec<Taint>,
-    pub capacity: Resources,
-    pub allocatable: Resources,
-    pub devices: Resources,
-    /// The requests of static pods.
-    pub mirrors: Resources,
-    pub attach_limits: Vec<(Str, i64)>,
 }
 
 impl GroupMemory {

@@ -77,10 +77,12 @@ impl Journal {
                 (resize, vec![decision])
             }
             Action::Shrink { resize, machines } => {
-                let removed = machines.iter().map(|gone| Decision::Removed {
-                    machine: gone.machine.key.name.clone(),
-                    node: gone.node.as_ref().map(|node| node.key.name.clone()),
-                    cause: gone.cause,
+                let removed = machines.iter().take(resize.from.saturating_sub(resize.to) as usize).map(|gone| {
+                    Decision::Removed {
+                        machine: gone.machine.key.name.clone(),
+                        node: gone.node.as_ref().map(|node| node.key.name.clone()),
+                        cause: gone.cause,
+                    }
                 });
                 (resize, removed.collect())
             }

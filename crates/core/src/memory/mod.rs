@@ -2,16 +2,20 @@
 //! or being removed is read from Machines and taints.
 
 mod consolidation;
+mod dispute;
 mod group;
 mod journal;
+mod learned;
 mod saved;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub(crate) use consolidation::{Pace, Proposal};
-pub(crate) use group::{Delays, GroupMemory, Learned, Order};
+pub(crate) use dispute::Dispute;
+pub(crate) use group::{Delays, GroupMemory, Order};
 pub use journal::{Decision, Entry};
+pub(crate) use learned::{History, Learned};
 pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
 use crate::action::{Action, Cause, Outcome};
@@ -37,6 +41,12 @@ pub struct Memory {
     pub(crate) abandoned: BTreeMap<Str, (Time, Abandonment)>,
     /// By pod uid: the groups whose fresh node it did not fit.
     pub(crate) misses: BTreeMap<Str, Vec<Miss>>,
+    /// By pod uid.
+    pub(crate) disputes: BTreeMap<Str, Dispute>,
+    /// By uid: pods that the scheduler placed only once a node was added for them.
+    pub(crate) unmovable: BTreeMap<Str, ObjectKey>,
+    /// No pass has watched the cluster, so its timestamps are all that tells how long there has been room for a pod.
+    pub(crate) unwatched: bool,
     /// By request uid: when to try again, and the last pause.
     pub(crate) request_retries: BTreeMap<Str, (Time, Duration)>,
     /// When each drain of the last hour began, and with how many pods.
@@ -139,6 +149,19 @@ impl Subject {
 }
 
 impl Memory {
+    /// For a single pass that stands for an autoscaler which has been running.
+    #[must_use]
+    pub fn for_one_pass(self) -> Self {
+        Memory { unwatched: true, ..self }
+    }
+
+    /// For trying a change after the pass that left `later`. Room that only the change makes was never refused.
+    #[must_use]
+    pub fn with_disputes_of(self, mut later: Memory) -> Self {
+        later.disputes.retain(|_, dispute| dispute.believed.is_some());
+        Memory { disputes: later.disputes, ..self }
+    }
+
     /// Says that an action is still under way, so that neither a slow server nor a jump of the clock gets it taken for lost.
     pub fn keep_waiting(&mut self, action: &Action, now: Time) {
         self.quiet_until.insert(Subject::of(action), now + ANSWER_TIME);

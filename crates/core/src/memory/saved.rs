@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::journal::Journal;
-use super::{Delays, GroupMemory, Memory};
+use super::{Delays, Dispute, GroupMemory, Memory};
 use crate::Time;
-use crate::model::{ObjectId, Str};
+use crate::model::{ObjectId, ObjectKey, Str};
 
 pub const VERSION: u32 = 1;
 /// Where it is kept, unless a flag names another ConfigMap.
@@ -17,6 +17,9 @@ pub const MEMORY_KEY: &str = "memory.json";
 
 /// After a longer gap a node may have been needed unseen, so its timer starts again.
 const LONGEST_GAP: Duration = Duration::from_secs(10 * 60);
+/// These keep the state far under the size of a ConfigMap. What is left out may cost a node after a restart.
+const MOST_PODS: usize = 200;
+const MOST_DEVICES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
@@ -28,26 +31,50 @@ pub struct Saved {
     #[serde(default)]
     drains: Vec<(Time, u32)>,
     journal: Journal,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    disputes: BTreeMap<Str, Dispute>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    unmovable: BTreeMap<Str, ObjectKey>,
 }
 
 impl Memory {
     pub fn save(&self, now: Time) -> Saved {
+        let mut groups: Vec<_> = self.groups.iter().map(|(id, group)| (id.clone(), group.clone())).collect();
+        let mut room = MOST_DEVICES;
+        for learned in groups.iter_mut().filter_map(|(_, group)| group.learned.as_mut()) {
+            match room.checked_sub(learned.device_list.len()) {
+                Some(left) => room = left,
+                None => learned.device_list.clear(),
+            }
+        }
+        let disputes = self.disputes.iter().filter(|(_, dispute)| dispute.believed.is_some()).take(MOST_PODS);
         Saved {
             version: VERSION,
             at: now,
             delays: self.delays,
             unneeded: self.unneeded.clone(),
-            groups: self.groups.iter().map(|(id, group)| (id.clone(), group.clone())).collect(),
+            groups,
             drains: self.drains.clone(),
             journal: self.journal.clone(),
+            disputes: disputes.map(|(uid, dispute)| (uid.clone(), dispute.clone())).collect(),
+            unmovable: self.unmovable.iter().take(MOST_PODS).map(|(uid, key)| (uid.clone(), key.clone())).collect(),
         }
     }
 
     pub fn resume(saved: Saved, now: Time) -> Memory {
-        let Saved { version: _, at, delays, mut unneeded, groups, drains, journal } = saved;
+        let Saved { version: _, at, delays, mut unneeded, groups, drains, journal, disputes, unmovable } = saved;
         if now.since(at) > LONGEST_GAP {
             unneeded.clear();
         }
-        Memory { groups: groups.into_iter().collect(), delays, unneeded, drains, journal, ..Memory::default() }
+        Memory {
+            groups: groups.into_iter().collect(),
+            delays,
+            unneeded,
+            drains,
+            journal,
+            disputes,
+            unmovable,
+            ..Memory::default()
+        }
     }
 }

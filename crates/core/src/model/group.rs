@@ -18,6 +18,9 @@ pub struct Group {
     pub replicas: u32,
     pub observed_replicas: u32,
     pub scaling: Scaling,
+    /// Its controller leaves it alone, whether or not it has bounds.
+    #[serde(default)]
+    pub paused: bool,
     pub blueprint: Blueprint,
     pub options: GroupOptions,
     /// The MachineDeployment that owns this set, and the set's revision in it.
@@ -56,6 +59,12 @@ pub struct Blueprint {
     pub instance_type: Option<Str>,
     pub region: Option<Str>,
     pub zone: Option<Str>,
+    /// Where no zone is named: a value that machines in the same zone share, such as a subnet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Str>,
+    /// What sets two machines of one instance type apart, such as attached GPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hardware: Option<Str>,
     /// The label under which the cloud's CSI driver repeats the zone.
     pub csi_zone_key: Option<Str>,
     pub root_disk: Option<i64>,
@@ -65,6 +74,12 @@ pub struct Blueprint {
     pub nominal: Resources,
     pub attach_limits: Vec<(Str, i64)>,
     pub infrastructure: Option<ObjectKey>,
+}
+
+impl Blueprint {
+    pub fn is_windows(&self) -> bool {
+        self.labels.is_windows()
+    }
 }
 
 /// Per-group overrides of the flags.
@@ -90,6 +105,9 @@ pub struct Machine {
     /// `status.nodeRef`.
     pub node: Option<Str>,
     pub deleting: bool,
+    /// Paused, or the other machine API has authority over it.
+    #[serde(default)]
+    pub paused: bool,
     pub mark: Option<Mark>,
     pub trouble: Option<Trouble>,
     pub blueprint: Blueprint,
@@ -102,7 +120,7 @@ impl Machine {
 
     /// Whether its set's controller ranks it with the marked machines when it has one too many.
     pub fn goes_first(&self) -> bool {
-        self.mark.is_some() || self.trouble.as_ref().is_some_and(|trouble| trouble.kind != TroubleKind::NoInstance)
+        self.mark.is_some() || self.trouble.as_ref().is_some_and(|trouble| trouble.kind.is_error())
     }
 }
 
@@ -131,6 +149,17 @@ pub enum TroubleKind {
     NoInstance,
     /// It shows an error but is still being reconciled, and may yet join.
     Erring,
+    /// The provider's requests are throttled or cannot be made. Another group of the account would fare no better.
+    Throttled,
+    /// The cloud answers with an error of its own, which usually passes.
+    Transient,
+}
+
+impl TroubleKind {
+    /// Whether it shows in the Machine's own error fields, which its set's controller reads.
+    pub fn is_error(self) -> bool {
+        matches!(self, TroubleKind::Failed | TroubleKind::Erring)
+    }
 }
 
 /// A Cluster API infrastructure template: the size and platform of the machines made from it.

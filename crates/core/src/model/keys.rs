@@ -2,10 +2,12 @@
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const OS: [&str; 2] = ["kubernetes.io/os", "beta.kubernetes.io/os"];
+pub const WINDOWS: &str = "windows";
 pub const ARCH: [&str; 2] = ["kubernetes.io/arch", "beta.kubernetes.io/arch"];
 pub const INSTANCE_TYPE: [&str; 2] = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
 pub const ZONE: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
 pub const REGION: [&str; 2] = ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"];
+pub const ROLE_PREFIX: &str = "node-role.kubernetes.io/";
 pub const WORKER_ROLE: &str = "node-role.kubernetes.io/worker";
 pub const CONTROL_PLANE_ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 pub const OS_ID: &str = "node.openshift.io/os_id";
@@ -49,5 +51,11 @@ pub const GPU_RESOURCES: [&str; 5] =
 
 /// Devices of a DRA driver are counted as the extended resource `dra:<driver>`.
 pub const DEVICE_PREFIX: &str = "dra:";
+
+pub const HUGE_PAGES_PREFIX: &str = "hugepages-";
+
+/// Where OpenShift keeps the objects of each machine API.
+pub const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
+pub const CLUSTER_API_NAMESPACE: &str = "openshift-cluster-api";
 
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Str;
+use super::{Str, keys};
 
 /// Sorted by key, each key once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,6 +31,15 @@ impl Labels {
             Ok(at) => self.0[at].1 = value,
             Err(at) => self.0.insert(at, (key, value)),
         }
+    }
+
+    /// Lets `edit` change each value, and drops the labels for which it returns false.
+    pub fn edit(&mut self, mut edit: impl FnMut(&Str, &mut Str) -> bool) {
+        self.0.retain_mut(|(key, value)| edit(key, value));
+    }
+
+    pub fn is_windows(&self) -> bool {
+        self.get(keys::OS[0]).is_some_and(|os| &**os == keys::WINDOWS)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Str, &Str)> {

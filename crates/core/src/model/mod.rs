@@ -1,5 +1,6 @@
 //! The few facts that bellows keeps of each Kubernetes object.
 
+mod device;
 mod group;
 pub mod keys;
 mod labels;
@@ -10,6 +11,7 @@ mod resources;
 mod storage;
 mod workload;
 
+pub use device::*;
 pub use group::*;
 pub use labels::*;
 pub use node::*;

@@ -14,6 +14,9 @@ pub struct Node {
     pub uid: Str,
     pub created: Time,
     pub labels: Labels,
+    /// The keys of the labels that `kubectl` or the console set, by the node's managed fields.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub manual_labels: Box<[Str]>,
     pub taints: Vec<Taint>,
     pub capacity: Resources,
     pub allocatable: Resources,

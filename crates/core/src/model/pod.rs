@@ -42,6 +42,14 @@ pub enum PodState {
     Bound(Str),
 }
 
+/// The pod's `PodScheduled` condition.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SchedulerRefusal {
+    /// The first refusal. Later ones change only the message.
+    pub since: Time,
+    pub message: Str,
+}
+
 /// Past its grace period by this much, a terminating pod is stuck and no longer waited for.
 const TERMINATION_SLACK: Duration = Duration::from_secs(30);
 
@@ -94,6 +102,8 @@ pub struct Shape {
     /// Includes one of `pods`.
     pub requests: Resources,
     pub priority: i32,
+    /// `preemptionPolicy: Never`, so even expendable pods are in its way.
+    pub never_preempts: bool,
     pub placement: Arc<Placement>,
     pub ports: Vec<HostPort>,
     pub spread: Vec<Spread>,
@@ -198,6 +208,9 @@ pub struct Conduct {
     /// `None` for the default scheduler.
     pub scheduler: Option<Str>,
     pub provisioning_request: Option<Str>,
+    /// Set while the pod is unschedulable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<SchedulerRefusal>,
     /// Why the pod could not be read. Nothing else about it can be trusted then.
     pub unreadable: Option<Str>,
 }

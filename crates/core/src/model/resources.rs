@@ -132,6 +132,12 @@ impl Resources {
         self.gpu().is_some() || self.extended().any(|(name, _)| name.starts_with("nvidia.com/"))
     }
 
+    /// Bytes of huge pages of all sizes, which the kubelet takes off the allocatable memory.
+    pub fn huge_pages(&self) -> i64 {
+        let pages = self.extended().filter(|(name, _)| name.starts_with(keys::HUGE_PAGES_PREFIX));
+        pages.fold(0, |sum, (_, bytes)| sum.saturating_add(bytes))
+    }
+
     /// Whole cores, rounded up as the cluster limits count them.
     pub fn cores(&self) -> i64 {
         (self.milli_cpu + 999) / 1000
@@ -144,7 +150,7 @@ pub struct Amount<'a>(pub &'a str, pub i64);
 impl fmt::Display for Amount<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Amount(name, amount) = *self;
-        let in_bytes = name == MEMORY || name == STORAGE || name.starts_with("hugepages-");
+        let in_bytes = name == MEMORY || name == STORAGE || name.starts_with(keys::HUGE_PAGES_PREFIX);
         match amount {
             _ if name == CPU && amount % 1000 == 0 => write!(f, "{}", amount / 1000),
             _ if name == CPU => write!(f, "{amount}m"),

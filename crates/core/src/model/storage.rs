@@ -1,8 +1,8 @@
-//! Volumes and devices: what ties a pod to a place without showing in its own spec.
+//! Volumes: what ties a pod to a place without showing in its own spec.
 
 use serde::{Deserialize, Serialize};
 
-use super::{NodeSelector, Str};
+use super::{NodeSelector, Selector, Str};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,41 +42,21 @@ pub struct StorageClass {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AttachLimits(pub Vec<(Str, i64)>);
 
-/// A DRA ResourceClaim.
+/// A CSIDriver.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct DeviceClaim {
-    /// Device classes and counts.
-    pub requests: Vec<(Str, i64)>,
-    /// It has selectors, constraints or alternatives that counting does not capture.
-    pub selective: bool,
-    pub allocation: Option<DeviceAllocation>,
+pub struct CsiDriver {
+    /// The scheduler places a new volume only where a [`StorageCapacity`] has room for it.
+    pub reports_capacity: bool,
 }
 
+/// A CSIStorageCapacity.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct DeviceAllocation {
-    /// The driver of each allocated device.
-    pub drivers: Vec<Str>,
-    pub nodes: Option<NodeSelector>,
-    pub consumers: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DeviceClass {
-    pub driver: Option<Str>,
-    /// It selects on more than the driver.
-    pub selective: bool,
-}
-
-/// A DRA ResourceSlice.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DeviceSlice {
-    pub node: Option<Str>,
-    pub driver: Str,
-    pub pool: Str,
-    pub generation: i64,
-    pub devices: i64,
+pub struct StorageCapacity {
+    pub class: Str,
+    /// `None` matches no node.
+    pub nodes: Option<Selector>,
+    /// The largest volume that can be made, in bytes.
+    pub largest: i64,
 }

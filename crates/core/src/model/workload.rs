@@ -1,10 +1,18 @@
-//! What stands behind pods: controllers, disruption budgets and requests for capacity.
+//! What stands behind pods: namespaces, controllers, disruption budgets and requests for capacity.
 
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Selector, Str};
+use super::{Labels, Selector, Str};
 use crate::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Namespace {
+    pub labels: Labels,
+    /// The project's node selector, which admission adds to each pod and which confines DaemonSets too.
+    pub node_selector: Option<Selector>,
+}
 
 /// A ReplicaSet, ReplicationController, StatefulSet or Job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -25,22 +25,34 @@ pub(super) fn withdraw_failed(survey: &Survey<'_>, desk: &mut Desk) {
                 .sort_by_key(|gone| !fleet.members.iter().any(|m| m.machine.uid == gone.uid && m.machine.goes_first()));
             // An unhealthy cluster may have lost its nodes to a partition, so only machines without one go.
             machines.retain(|gone| gone.node.is_none() || survey.hold.is_none());
-            machines.truncate(spare as usize);
-            delete(fleet, machines, desk);
+            // The set's controller picks among Failed machines as it likes, so where it may not take all, all are marked.
+            let is_failed =
+                |gone: &Departure| fleet.members.iter().any(|m| m.machine.uid == gone.uid && m.machine.has_failed());
+            let tied = machines.iter().filter(|gone| is_failed(gone)).count();
+            if tied > spare as usize {
+                machines.retain(is_failed);
+            } else {
+                machines.truncate(spare as usize);
+            }
+            delete_some(fleet, machines.len().min(spare as usize), machines, desk);
         }
     }
 }
 
 /// Deletes exactly these machines, or none. Returns whether the order was given.
 pub(super) fn delete(fleet: &Fleet<'_>, machines: Vec<Departure>, desk: &mut Desk) -> bool {
+    delete_some(fleet, machines.len(), machines, desk)
+}
+
+fn delete_some(fleet: &Fleet<'_>, count: usize, machines: Vec<Departure>, desk: &mut Desk) -> bool {
     let is_chosen = |machine: &Machine| machines.iter().any(|gone| gone.uid == machine.uid);
     let has_rival = fleet.members.iter().any(|member| member.machine.goes_first() && !is_chosen(member.machine));
     // A mark that is being lifted could vanish between our marking and the lowered count.
     let unmarking = machines.iter().any(|gone| desk.is_busy(&Subject::Machine(gone.uid.clone())));
-    if machines.is_empty() || has_rival || unmarking || !fleet.is_settled() {
+    if count == 0 || has_rival || unmarking || !fleet.is_settled() {
         return false;
     }
-    let resize = fleet.resize(fleet.replicas - machines.len() as u32);
+    let resize = fleet.resize(fleet.replicas - count as u32);
     resize.is_some_and(|resize| desk.issue(Action::Shrink { resize, machines }))
 }
 
@@ -50,7 +62,8 @@ pub(super) fn lift_stray_marks(survey: &Survey<'_>, desk: &mut Desk) {
     if !snapshot.roster().has_exceptions || snapshot.unsynced().any(|kind| kind.counts_capacity()) {
         return;
     }
-    for machine in snapshot.machines().filter(|machine| machine.mark == Some(Mark::Ours) && !machine.deleting) {
+    let is_writable = |machine: &Machine| !machine.deleting && !machine.paused && !snapshot.is_paused_twin(&machine.id);
+    for machine in snapshot.machines().filter(|machine| machine.mark == Some(Mark::Ours) && is_writable(machine)) {
         let group = snapshot.group_of(machine).map(|group| group.id.clone());
         let fleet = survey.fleets.iter().find(|fleet| Some(&fleet.group.id) == group.as_ref());
         let in_use = fleet.is_some_and(|fleet| {

@@ -9,7 +9,7 @@ use crate::model::{GIB, Kind, ObjectId, Str};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ClusterReport {
-    /// Why nothing is scaled in this pass.
+    /// Why nothing is scaled in this pass, or with zones down, why nothing is removed.
     pub hold: Option<Hold>,
     pub counts: NodeCounts,
     /// Nodes, cores, memory, then each GPU limit. The use includes machines on their way, but not this pass's orders.
@@ -23,8 +23,19 @@ pub struct ClusterReport {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "camelCase")]
 pub enum Hold {
-    Unsynced { kind: Kind },
-    Unhealthy { unready: u32, total: u32 },
+    Unsynced {
+        kind: Kind,
+    },
+    Unhealthy {
+        unready: u32,
+        total: u32,
+    },
+    /// The cluster is unhealthy only by these zones, so the others still grow.
+    ZonesDown {
+        zones: Vec<Str>,
+        unready: u32,
+        total: u32,
+    },
     NoNodes,
     NoReadyNodes,
     Paused,
@@ -106,6 +117,12 @@ pub struct Savings {
     pub evictions: u32,
 }
 
+impl Hold {
+    pub fn stops_growth(&self) -> bool {
+        !matches!(self, Hold::ZonesDown { .. })
+    }
+}
+
 impl Limit {
     /// Words an amount of what the limit counts.
     pub fn amount(&self, amount: i64) -> String {
@@ -146,6 +163,9 @@ impl fmt::Display for Hold {
             Hold::Unsynced { kind } => write!(f, "the list of {} objects is incomplete", kind.name()),
             Hold::Unhealthy { unready, total } => {
                 write!(f, "the cluster is unhealthy: {unready} of {total} nodes are not ready")
+            }
+            Hold::ZonesDown { zones, unready, total } => {
+                write!(f, "{} is down, and {unready} of {total} nodes are not ready", zones.join(" with "))
             }
             Hold::Paused => write!(f, "the policy pauses all scaling"),
             Hold::NoNodes => write!(f, "the cluster has no nodes"),

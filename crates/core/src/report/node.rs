@@ -85,6 +85,8 @@ pub enum Blocker {
     UnreadyRemovalOff,
     /// It is in a MachinePool that keeps no Machine for it, so it cannot be singled out.
     NoMachine,
+    /// Its Machine is paused, or the other machine API has authority over it.
+    MachinePaused,
     Rollout,
     /// The group is at its minimum, once the nodes that go before this one are counted.
     AtMinimum {
@@ -146,7 +148,9 @@ pub enum Pin {
     UnknownScheduler {
         scheduler: Str,
     },
-    /// Its DRA claim has a selector that cannot be evaluated.
+    /// The scheduler refused this pod, or one like it, where the planner saw room.
+    Disputed,
+    /// Its DRA claim asks for something that is not modelled.
     DeviceSelector {
         claim: Str,
     },
@@ -259,6 +263,7 @@ impl fmt::Display for Blocker {
             Blocker::Starting => write!(f, "it is still starting"),
             Blocker::Suspended => write!(f, "it is suspended"),
             Blocker::UnreadyRemovalOff => write!(f, "it is not ready, and the removal of such nodes is off"),
+            Blocker::MachinePaused => write!(f, "its Machine is paused, or belongs to the other machine API"),
             Blocker::NoMachine => write!(f, "its pool has no Machine by which to single it out"),
             Blocker::Rollout => write!(f, "its group is in a rollout"),
             Blocker::AtMinimum { min } => write!(f, "its group would go under its minimum of {min}"),
@@ -290,8 +295,11 @@ impl fmt::Display for Pin {
         match self {
             Pin::Unreadable { why } => write!(f, "cannot be read: {why}"),
             Pin::UnknownScheduler { scheduler } => write!(f, "uses the scheduler {scheduler}, whose rules are unknown"),
+            Pin::Disputed => {
+                write!(f, "could not be scheduled where bellows saw room, so no other node is sure to take it")
+            }
             Pin::DeviceSelector { claim } => {
-                write!(f, "has the claim {claim}, whose device selector cannot be evaluated")
+                write!(f, "has the claim {claim}, which asks for devices in a way that bellows does not model")
             }
             Pin::ControllerGone { kind, name } => write!(f, "belongs to the {kind} {name}, which is gone"),
             Pin::FewReplicas { replicas, min } => write!(f, "is one of {replicas} replicas, and {min} are required"),

@@ -15,6 +15,26 @@ pub struct PendingPods {
     #[serde(serialize_with = "pod_keys")]
     pub pods: Vec<Arc<Pod>>,
     pub verdict: PodVerdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disagreement: Option<Disagreement>,
+}
+
+/// The scheduler keeps refusing a pod for which the planner sees room, and is believed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Disagreement {
+    pub node: Str,
+    /// The scheduler's own.
+    pub message: Str,
+}
+
+impl fmt::Display for Disagreement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Disagreement { node, message } = self;
+        write!(
+            f,
+            "bellows and the scheduler disagree: bellows found room on node {node}, and the scheduler says {message:?}"
+        )
+    }
 }
 
 pub(super) fn pod_keys<S: Serializer>(pods: &[Arc<Pod>], serializer: S) -> Result<S::Ok, S::Error> {
@@ -37,6 +57,10 @@ pub enum PodVerdict {
     /// It fits a node that exists, so the scheduler should place it.
     Fits {
         node: Str,
+    },
+    /// The scheduler refuses it where it seems to fit. A node is being tried for a pod like it, or was `tried` in vain.
+    Disputed {
+        tried: Option<Str>,
     },
     /// No group can help. There is one entry for each group that is meant to be autoscaled.
     Stuck {
@@ -119,6 +143,10 @@ impl fmt::Display for PodVerdict {
             PodVerdict::Ordered { group } => write!(f, "a node is being ordered from {}", group.key.name),
             PodVerdict::Awaiting { group } => write!(f, "a node of {} is on its way", group.key.name),
             PodVerdict::Fits { node } => write!(f, "there is room on node {node}"),
+            PodVerdict::Disputed { tried: None } => write!(f, "one new node is tried first, for a pod like it"),
+            PodVerdict::Disputed { tried: Some(node) } => {
+                write!(f, "the scheduler refused the new node {node} too, so no other is bought")
+            }
             PodVerdict::Stuck { refusals } if refusals.is_empty() => write!(f, "no group is autoscaled"),
             PodVerdict::Stuck { .. } => write!(f, "no group can help"),
             PodVerdict::Held { hold } => write!(f, "{hold}"),

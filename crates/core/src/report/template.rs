@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::model::{Node, ObjectId, Pod, Resources, Str};
+use crate::model::{Device, Node, ObjectId, Pod, Resources, Str};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +19,15 @@ pub struct Template {
     /// The DaemonSet and static pods that it will run.
     #[serde(serialize_with = "super::pod::pod_keys")]
     pub daemons: Vec<Arc<Pod>>,
+    /// The DaemonSet pods under the priority cutoff, which `free` leaves out.
+    #[serde(skip)]
+    pub expendable_daemons: Vec<Arc<Pod>>,
+    /// Its DRA devices.
+    #[serde(skip)]
+    pub devices: Vec<Arc<Device>>,
+    /// The storage classes that make volumes on its own disks, each with the largest: `i64::MAX` until that is seen.
+    #[serde(skip)]
+    pub local_storage: Vec<(Str, i64)>,
     pub attach_limits: Vec<(Str, i64)>,
     /// Per hour.
     pub price: f64,

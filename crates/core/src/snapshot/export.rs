@@ -38,6 +38,8 @@ impl Snapshot {
             .chain(table(Kind::PersistentVolume, &self.volumes, global, Object::Volume))
             .chain(table(Kind::StorageClass, &self.storage_classes, global, Object::StorageClass))
             .chain(table(Kind::CsiNode, &self.attach_limits, global, Object::AttachLimits))
+            .chain(table(Kind::CsiDriver, &self.csi_drivers, global, Object::CsiDriver))
+            .chain(table(Kind::CsiStorageCapacity, &self.storage_capacities, namespaced, Object::StorageCapacity))
             .chain(table(Kind::ResourceClaim, &self.device_claims, namespaced, Object::DeviceClaim))
             .chain(table(Kind::DeviceClass, &self.device_classes, global, Object::DeviceClass))
             .chain(table(Kind::ResourceSlice, &self.device_slices, global, Object::DeviceSlice))

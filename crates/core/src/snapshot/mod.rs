@@ -4,16 +4,20 @@
 
 mod budgets;
 mod cohorts;
+mod devices;
 mod export;
 mod pods;
 mod pool;
 mod roster;
 mod sites;
+mod storage;
+mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 pub(crate) use cohorts::Seat;
+pub(crate) use devices::DeviceIndex;
 pub use pods::Load;
 pub(crate) use pool::address;
 use roster::Roster;
@@ -30,13 +34,15 @@ pub struct Snapshot {
     pub(crate) machines: BTreeMap<ObjectId, Machine>,
     pub(crate) daemon_sets: BTreeMap<ObjectKey, Arc<Pod>>,
     pub(crate) pod_templates: BTreeMap<ObjectKey, Arc<Pod>>,
-    pub(crate) namespaces: BTreeMap<Str, Labels>,
+    pub(crate) namespaces: BTreeMap<Str, Namespace>,
     pub(crate) workloads: FxHashMap<ObjectId, Workload>,
     pub(crate) budgets: BTreeMap<ObjectKey, Budget>,
     pub(crate) claims: BTreeMap<ObjectKey, Claim>,
     pub(crate) volumes: BTreeMap<Str, Volume>,
     pub(crate) storage_classes: BTreeMap<Str, StorageClass>,
     pub(crate) attach_limits: BTreeMap<Str, AttachLimits>,
+    pub(crate) csi_drivers: BTreeMap<Str, CsiDriver>,
+    pub(crate) storage_capacities: BTreeMap<ObjectKey, StorageCapacity>,
     pub(crate) device_claims: BTreeMap<ObjectKey, DeviceClaim>,
     pub(crate) device_classes: BTreeMap<Str, DeviceClass>,
     pub(crate) device_slices: BTreeMap<Str, DeviceSlice>,
@@ -47,6 +53,8 @@ pub struct Snapshot {
     unsynced: BTreeSet<Kind>,
     roster: OnceLock<Roster>,
     budget_index: OnceLock<budgets::BudgetIndex>,
+    device_index: OnceLock<DeviceIndex>,
+    capacity_index: OnceLock<storage::CapacityIndex>,
 }
 
 static NO_LOAD: LazyLock<Load> = LazyLock::new(Load::default);
@@ -61,14 +69,14 @@ impl Snapshot {
     /// Adds or replaces an object. Returns whether anything that the planner reads has changed.
     pub fn put(&mut self, id: ObjectId, object: Object) -> bool {
         let healed = !matches!(object, Object::Unreadable(_)) && self.unreadable.remove(&id).is_some();
-        let is_linked = matches!(object, Object::Group(_) | Object::Machine(_));
+        let (kind, is_linked) = (id.kind, matches!(object, Object::Group(_) | Object::Machine(_)));
         let changed = match object {
             Object::Pod(pod) => self.pods.put(pod, &mut self.sites),
             Object::Template(pod) => self.put_template(&id, Some(pod)),
             Object::Node(node) => self.put_node(id.key.name, *node),
             Object::Group(group) => put(&mut self.groups, id, *group),
             Object::Machine(machine) => put(&mut self.machines, id, *machine),
-            Object::Namespace(labels) => put(&mut self.namespaces, id.key.name, labels),
+            Object::Namespace(namespace) => put(&mut self.namespaces, id.key.name, namespace),
             Object::Workload(workload) => self.workloads.insert(id, workload.clone()) != Some(workload),
             Object::Budget(budget) => {
                 if self.budgets.get(&id.key).is_none_or(|old| old.selector != budget.selector) {
@@ -80,6 +88,8 @@ impl Snapshot {
             Object::Volume(volume) => put(&mut self.volumes, id.key.name, volume),
             Object::StorageClass(class) => put(&mut self.storage_classes, id.key.name, class),
             Object::AttachLimits(limits) => put(&mut self.attach_limits, id.key.name, limits),
+            Object::CsiDriver(driver) => put(&mut self.csi_drivers, id.key.name, driver),
+            Object::StorageCapacity(capacity) => put(&mut self.storage_capacities, id.key, capacity),
             Object::DeviceClaim(claim) => put(&mut self.device_claims, id.key, claim),
             Object::DeviceClass(class) => put(&mut self.device_classes, id.key.name, class),
             Object::DeviceSlice(slice) => put(&mut self.device_slices, id.key.name, slice),
@@ -95,7 +105,18 @@ impl Snapshot {
         if changed && is_linked {
             self.roster.take();
         }
+        if changed {
+            self.drop_index_of(kind);
+        }
         changed || healed
+    }
+
+    fn drop_index_of(&mut self, kind: Kind) {
+        match kind {
+            Kind::ResourceClaim | Kind::ResourceSlice => drop(self.device_index.take()),
+            Kind::CsiStorageCapacity => drop(self.capacity_index.take()),
+            _ => {}
+        }
     }
 
     fn put_node(&mut self, name: Str, mut node: Node) -> bool {
@@ -131,6 +152,8 @@ impl Snapshot {
             Kind::PersistentVolume => self.volumes.remove(name).is_some(),
             Kind::StorageClass => self.storage_classes.remove(name).is_some(),
             Kind::CsiNode => self.attach_limits.remove(name).is_some(),
+            Kind::CsiDriver => self.csi_drivers.remove(name).is_some(),
+            Kind::CsiStorageCapacity => self.storage_capacities.remove(key).is_some(),
             Kind::ResourceClaim => self.device_claims.remove(key).is_some(),
             Kind::ResourceSlice => self.device_slices.remove(name).is_some(),
             Kind::DeviceClass => self.device_classes.remove(name).is_some(),
@@ -145,6 +168,7 @@ impl Snapshot {
         if id.kind.counts_capacity() && id.kind != Kind::Pod {
             self.roster.take();
         }
+        self.drop_index_of(id.kind);
         was_there || was_unreadable
     }
 
@@ -193,6 +217,11 @@ impl Snapshot {
         self.groups.values()
     }
 
+    /// The groups that have replicas of their own: no set of a MachineDeployment, and no paused twin.
+    pub(crate) fn top_groups(&self) -> impl Iterator<Item = &Group> {
+        self.groups().filter(|group| group.parent.is_none() && !self.is_paused_twin(&group.id))
+    }
+
     pub fn group(&self, id: &ObjectId) -> Option<&Group> {
         self.groups.get(id)
     }
@@ -234,6 +263,10 @@ impl Snapshot {
         self.daemon_sets.values()
     }
 
+    pub fn namespace(&self, name: &str) -> Option<&Namespace> {
+        self.namespaces.get(name)
+    }
+
     pub fn priorities(&self) -> Option<&Priorities> {
         self.priorities.values().next()
     }
@@ -246,8 +279,9 @@ impl Snapshot {
     }
 
     pub fn selects(&self, selector: &PodSelector, identity: &Identity) -> bool {
-        let by_namespace_labels =
-            |wanted: &Selector| wanted.matches(self.namespaces.get(&identity.namespace).unwrap_or(&Labels::default()));
+        let by_namespace_labels = |wanted: &Selector| {
+            wanted.matches(self.namespace(&identity.namespace).map_or(&Labels::default(), |found| &found.labels))
+        };
         selector.labels.as_ref().is_some_and(|labels| labels.matches(&identity.labels))
             && (selector.namespaces.contains(&identity.namespace)
                 || selector.namespace_selector.as_ref().is_some_and(by_namespace_labels))
@@ -263,21 +297,20 @@ impl Snapshot {
         self.pods.topological > 0 || !self.pods.repellers.is_empty()
     }
 
-    /// The DRA devices of each node, from the newest generation of each pool.
-    pub(crate) fn devices(&self) -> FxHashMap<&str, Resources> {
-        let mut newest = FxHashMap::<_, i64>::default();
-        for slice in self.device_slices.values() {
-            let generation = newest.entry((&slice.driver, &slice.pool)).or_default();
-            *generation = slice.generation.max(*generation);
-        }
-        let mut devices = FxHashMap::<&str, Resources>::default();
-        for slice in self.device_slices.values().filter(|s| newest[&(&s.driver, &s.pool)] == s.generation) {
-            if let Some(node) = &slice.node {
-                let (name, held) =
-                    (format!("{}{}", keys::DEVICE_PREFIX, slice.driver), devices.entry(node).or_default());
-                held.set(&name, held.get(&name) + slice.devices);
-            }
-        }
-        devices
+    pub(crate) fn devices(&self) -> &DeviceIndex {
+        self.device_index.get_or_init(|| DeviceIndex::of(self))
+    }
+
+    /// The CSIStorageCapacity objects that a node with these labels can use.
+    pub(crate) fn storage_near<'a>(&'a self, labels: &Labels) -> impl Iterator<Item = &'a StorageCapacity> {
+        self.capacities().near(labels)
+    }
+
+    pub(crate) fn has_storage_capacity(&self, class: &str) -> bool {
+        self.capacities().classes.contains(class)
+    }
+
+    fn capacities(&self) -> &storage::CapacityIndex {
+        self.capacity_index.get_or_init(|| storage::CapacityIndex::of(&self.storage_capacities))
     }
 }

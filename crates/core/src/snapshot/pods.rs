@@ -21,7 +21,6 @@ pub struct Load {
     pub(crate) workloads: usize,
     pub(crate) lowest_priority: Option<i32>,
     pub(crate) port_users: usize,
-    pub(crate) device_users: usize,
     pub(crate) terminating: usize,
     pub(crate) unreadable: usize,
 }
@@ -56,7 +55,6 @@ impl Load {
         }
         for (count, applies) in [
             (&mut self.port_users, !pod.shape.ports.is_empty()),
-            (&mut self.device_users, !pod.device_claims.is_empty()),
             (&mut self.terminating, pod.deletion.is_some()),
             (&mut self.unreadable, pod.conduct.unreadable.is_some()),
         ] {

@@ -8,13 +8,13 @@ use super::Snapshot;
 use super::sites::SiteId;
 use crate::model::*;
 
-/// A node is known by its rank in name order, and a group by its rank among those without a parent.
+/// A node is known by its rank in name order, and a group by its rank among the top ones.
 #[derive(Clone, Debug)]
 pub(crate) struct Roster {
     /// The node of each site.
     ranks: Vec<Option<usize>>,
-    /// One for each machine, in their order.
-    pub links: Vec<Link>,
+    /// One for each machine, in their order. `None` for a paused twin.
+    pub links: Vec<Option<Link>>,
     /// The nodes that a MachinePool lists, each with the pool.
     pub pooled: Vec<(usize, usize)>,
     /// Whether any machine is marked or in trouble. Nearly always none is, which spares several walks.
@@ -27,7 +27,7 @@ pub(crate) struct Link {
     pub node: Option<usize>,
     /// The machine itself names the node.
     pub named: bool,
-    /// It has the instance type and zone that its group, if it has one, gives a new machine.
+    /// It has the hardware and the zone that its group, if it has one, gives a new machine.
     pub current: bool,
 }
 
@@ -44,7 +44,7 @@ impl Roster {
     pub(super) fn of(snapshot: &Snapshot) -> Self {
         let mut ranks = vec![None; snapshot.sites.bound()];
         snapshot.sites.in_order().enumerate().for_each(|(rank, site)| ranks[site] = Some(rank));
-        let groups: Vec<_> = snapshot.groups().filter(|group| group.parent.is_none()).collect();
+        let groups: Vec<_> = snapshot.top_groups().collect();
         let group_ranks: FxHashMap<_, _> = groups.iter().map(|group| &group.id).zip(0..).collect();
         let hints = LazyCell::new(|| Hints::of(snapshot));
         let link = |machine: &Machine| {
@@ -54,7 +54,8 @@ impl Roster {
             let current = group.is_none_or(|group| agrees(&machine.blueprint, &groups[group].blueprint));
             Link { group, node: named.or_else(|| hints.node_of(machine)), named: named.is_some(), current }
         };
-        let links = snapshot.machines().map(link).collect();
+        let links =
+            snapshot.machines().map(|machine| (!snapshot.is_paused_twin(&machine.id)).then(|| link(machine))).collect();
         let listed = groups.iter().zip(0..).flat_map(|(pool, rank)| pool.provider_ids.iter().map(move |id| (id, rank)));
         let pooled = listed.filter_map(|(provider_id, pool)| Some((hints.provided(provider_id)?, pool))).collect();
         let has_exceptions = snapshot.machines().any(|machine| machine.mark.is_some() || machine.trouble.is_some());
@@ -63,9 +64,11 @@ impl Roster {
 }
 
 fn agrees(made: &Blueprint, wanted: &Blueprint) -> bool {
-    [(&made.instance_type, &wanted.instance_type), (&made.zone, &wanted.zone)]
-        .iter()
-        .all(|(made, wanted)| made.is_none() || wanted.is_none() || made == wanted)
+    let facts =
+        [(&made.instance_type, &wanted.instance_type), (&made.zone, &wanted.zone), (&made.location, &wanted.location)];
+    let is_described = |blueprint: &Blueprint| blueprint.instance_type.is_some() || blueprint.hardware.is_some();
+    facts.iter().all(|(made, wanted)| made.is_none() || wanted.is_none() || made == wanted)
+        && (made.hardware == wanted.hardware || !is_described(made) || !is_described(wanted))
 }
 
 /// How a node is found before its machine names it.

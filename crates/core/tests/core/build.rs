@@ -34,6 +34,7 @@ pub fn group(name: &str, min: u32, max: u32) -> Group {
         replicas: 0,
         observed_replicas: 0,
         scaling: Scaling::Auto(Bounds { min, max }),
+        paused: false,
         blueprint: Blueprint {
             zone: Some("a".into()),
             labels: [("pool", name)].into_iter().collect(),
@@ -60,6 +61,7 @@ pub fn machine(group: &Group, name: &str, created: Time) -> Machine {
         provider_id: Some(name.into()),
         node: None,
         deleting: false,
+        paused: false,
         mark: None,
         trouble: None,
         blueprint: group.blueprint.clone(),

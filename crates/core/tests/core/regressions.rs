@@ -37,7 +37,8 @@ fn a_namespace_selector_that_only_excludes_selects_all_for_the_pod_being_placed(
     let buys = |bound: Pod, pending| {
         let mut cluster = Snapshot::default();
         cluster.add_running(group("g", 1, 5), 1);
-        cluster.add_named(Kind::Namespace, "default", Object::Namespace([("team", "own")].into_iter().collect()));
+        let namespace = Namespace { labels: [("team", "own")].into_iter().collect(), node_selector: None };
+        cluster.add_named(Kind::Namespace, "default", Object::Namespace(namespace));
         cluster.add_pod(bound.on("g-0"));
         cluster.add_pod(pending);
         !checked_plan(&cluster, &Config::default()).actions.is_empty()

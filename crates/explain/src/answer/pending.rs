@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bellows_core::Time;
 use bellows_core::model::{ObjectId, ObjectKey, Pod};
-use bellows_core::report::{GroupRefusal, Hold, PodVerdict, Refusal};
+use bellows_core::report::{Disagreement, GroupRefusal, Hold, PodVerdict, Refusal};
 use serde::Serialize;
 
 use super::write_rest;
@@ -23,6 +23,8 @@ pub struct PendingCause {
     pub pods: Vec<ObjectKey>,
     owners: BTreeSet<Owner>,
     refusals: Vec<Refusing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disagreement: Option<Disagreement>,
     remedies: Vec<Remedy>,
     /// The largest batch of pods that schedule alike, for which remedies are tried.
     #[serde(skip)]
@@ -71,6 +73,10 @@ pub fn word_verdict(verdict: &PodVerdict, case: &Case) -> String {
     }
 }
 
+pub fn with_disagreement(text: String, disagreement: Option<&Disagreement>) -> String {
+    disagreement.into_iter().fold(text, |text, disagreement| format!("{text}; {disagreement}"))
+}
+
 /// Those that need a person first, then the most pods.
 pub fn causes(case: &Case) -> Vec<PendingCause> {
     let batches = &case.report().pending;
@@ -80,7 +86,7 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
         PodVerdict::Young { .. } | PodVerdict::Nominated { .. } => code(verdict),
         _ => verdict.to_string(),
     };
-    let cause = |(_, alike): (String, Vec<usize>)| {
+    let cause = |(_, alike): (_, Vec<usize>)| {
         let verdicts = || alike.iter().map(|&at| &batches[at].verdict);
         let groups = verdicts().filter_map(|verdict| match verdict {
             PodVerdict::Ordered { group } | PodVerdict::Awaiting { group } => Some(group),
@@ -96,6 +102,8 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
             PodVerdict::Nominated { .. } if alike.len() > 1 => "nominated to nodes by the scheduler".into(),
             _ => word_verdict(verdict, case),
         };
+        let disagreement = batches[alike[0]].disagreement.clone();
+        let text = with_disagreement(text, disagreement.as_ref());
         let pods: Vec<&Arc<Pod>> = alike.iter().flat_map(|&at| &batches[at].pods).collect();
         PendingCause {
             code: code(verdict),
@@ -107,19 +115,24 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
             } else {
                 Vec::new()
             },
+            disagreement,
             remedies: Vec::new(),
             batch: alike.iter().copied().rev().max_by_key(|&at| batches[at].pods.len()).unwrap_or(alike[0]),
         }
     };
-    let mut causes: Vec<_> =
-        gather(batches.iter().map(|batch| key(&batch.verdict)).zip(0..)).into_iter().map(cause).collect();
+    let mut causes: Vec<_> = gather(
+        batches.iter().map(|batch| with_disagreement(key(&batch.verdict), batch.disagreement.as_ref())).zip(0..),
+    )
+    .into_iter()
+    .map(cause)
+    .collect();
     causes.sort_by_key(|cause| (!cause.is_stuck(), std::cmp::Reverse(cause.pods.len())));
     causes
 }
 
 impl PendingCause {
     pub fn is_stuck(&self) -> bool {
-        self.code == "stuck"
+        self.code == "stuck" || self.code == "disputed"
     }
 
     pub fn try_remedy(&mut self, case: &Case) {

@@ -7,7 +7,7 @@ use bellows_core::model::*;
 use bellows_core::report::*;
 use serde::Serialize;
 
-use super::pending::{word_refusal, word_verdict};
+use super::pending::{with_disagreement, word_refusal, word_verdict};
 use super::staying::word_blocker;
 use super::{Extent, write_rest, write_stock};
 use crate::Case;
@@ -33,6 +33,8 @@ pub struct PodAnswer {
     blockers: Vec<Worded<Blocker>>,
     /// `None` once it has a node.
     verdict: Option<Worded<PodVerdict>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disagreement: Option<Disagreement>,
     /// Other pods that schedule alike and share the verdict.
     alike: usize,
     groups: Vec<Offer>,
@@ -68,6 +70,7 @@ impl PodAnswer {
             node: pod.node().cloned(),
             blockers: Vec::new(),
             verdict: None,
+            disagreement: None,
             alike: 0,
             groups: Vec::new(),
             nodes: Vec::new(),
@@ -103,7 +106,7 @@ impl PodAnswer {
 
     fn explain_wait(&mut self, case: &Case, pod: &Arc<Pod>, batch: &PendingPods) {
         let verdict = &batch.verdict;
-        let text = word_verdict(verdict, case);
+        let text = with_disagreement(word_verdict(verdict, case), batch.disagreement.as_ref());
         let age = if pod.created.0 > 0 {
             format!("has been pending for {}", span(case.now.since(pod.created)))
         } else {
@@ -111,6 +114,7 @@ impl PodAnswer {
         };
         self.summary = format!("Pod {} {age}: {text}.", pod.key);
         self.verdict = Some(Worded { reason: verdict.clone(), text });
+        self.disagreement = batch.disagreement.clone();
         let alike: Vec<_> =
             batch.pods.iter().filter(|other| other.shape == pod.shape && self.owner.owns(other)).cloned().collect();
         self.alike = alike.len() - 1;
@@ -135,7 +139,13 @@ impl PodAnswer {
         };
         if let PodVerdict::Stuck { refusals } = verdict {
             self.groups = refusals.iter().map(|found| refused(&found.group, found.refusal.clone())).collect();
-        } else if !matches!(verdict, PodVerdict::Unreadable { .. } | PodVerdict::Daemon | PodVerdict::Terminating) {
+        } else if !matches!(
+            verdict,
+            PodVerdict::Unreadable { .. }
+                | PodVerdict::Daemon
+                | PodVerdict::Terminating
+                | PodVerdict::Disputed { tried: Some(_) }
+        ) {
             // The plan says nothing of groups that it had no need of, so the pod is tried on the node of each.
             for group in case.autoscaled() {
                 let checkpoint = board.checkpoint();

@@ -10,6 +10,7 @@ use crate::words::{agree, count, list, moment, names, sentence, some};
 impl Fault {
     pub(super) fn word(&self, now: Time) -> String {
         match self {
+            Fault::Held { hold } if !hold.stops_growth() => format!("No node is removed: {hold}. Other zones still grow."),
             Fault::Held { hold } => format!("Nothing is scaled: {hold}."),
             Fault::NothingAutoscaled => "No group is autoscaled. A MachineAutoscaler, or the min-size and max-size annotations, give a group its bounds.".into(),
             Fault::NoClusterAutoscaler => "There are MachineAutoscalers but no ClusterAutoscaler named default, so no autoscaler runs.".into(),

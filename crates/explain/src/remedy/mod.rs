@@ -86,7 +86,7 @@ impl Trial {
         let (mut snapshot, mut config) = (Cow::Borrowed(case.snapshot()), case.config.clone());
         changes.iter().for_each(|change| change.apply(&mut snapshot, &mut config));
         let pass = if depth == Depth::Detail { plan_in_detail } else { plan };
-        let (plan, _) = pass(&snapshot, &config, case.memory.clone().unwrap_or_default(), case.now);
+        let (plan, _) = pass(&snapshot, &config, case.trial_memory.clone(), case.now);
         Trial { config, plan }
     }
 }

@@ -5,6 +5,7 @@ use bellows_core::{Memory, Outcome, Time, plan};
 use bellows_explain::{Case, Extent, Question, Source, Style};
 use bellows_ingest::dump::{Collector, Dump};
 use bellows_ingest::units::format_time;
+use bellows_platform::manifest::{items, text};
 use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "openshift-machine-api";
@@ -123,6 +124,11 @@ impl Cluster {
         pod
     }
 
+    /// Applies a JSON merge patch.
+    pub fn patch(&mut self, kind: &str, name: &str, patch: Value) {
+        json_patch::merge(self.get(kind, name), &patch);
+    }
+
     pub fn config_map(&mut self, name: &str, data: Value) {
         self.add("v1", "ConfigMap", NAMESPACE, name)["data"] = data;
     }
@@ -160,6 +166,15 @@ impl Cluster {
 
     pub fn json(&self, question: Question) -> Value {
         serde_json::to_value(self.case().unwrap().answer(&question, Extent::Everything).unwrap()).unwrap()
+    }
+
+    /// The nodes that would be ordered, such as `a+1 b+2`.
+    pub fn orders(&self) -> String {
+        let answer = self.json(Question::Cluster);
+        let size = |order: &Value, end: &str| order[end].as_u64().unwrap();
+        let word =
+            |order: &Value| format!("{}+{}", text(&order["group"]["name"]), size(order, "to") - size(order, "from"));
+        items(&answer["cluster"]["orders"]).iter().map(word).collect::<Vec<_>>().join(" ")
     }
 
     /// Asserts that the answer has these phrases, however it wraps and aligns them. Returns it on one line.

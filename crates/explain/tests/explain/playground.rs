@@ -22,7 +22,7 @@ fn join(cluster: &mut Cluster, mut machine: Value, made: i64) -> String {
     }
     machine["status"]["nodeRef"] = json!({ "name": name });
     cluster.objects.extend([machine, node]);
-    for set in platform::daemon_sets() {
+    for set in platform::daemon_sets(platform::cloud::DEFAULT) {
         let (owner, namespace) =
             (set["metadata"]["name"].as_str().unwrap(), set["metadata"]["namespace"].as_str().unwrap());
         let pod = cluster.add("v1", "Pod", namespace, &format!("{owner}-{serial}"));
@@ -53,7 +53,7 @@ fn after_the_burst() -> Cluster {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/playground");
     let read = |file: &str| manifests::read(&folder.join(file)).unwrap().into_iter().map(|manifest| manifest.object);
     let mut cluster = Cluster::default();
-    cluster.objects.extend(platform::daemon_sets());
+    cluster.objects.extend(platform::daemon_sets(platform::cloud::DEFAULT));
     for file in ["cluster/default-workers.yaml", "cluster/autoscaled-workers.yaml"] {
         read(file).for_each(|set| _ = platform::annotate_machine_set(cluster.push(set)).unwrap());
     }

@@ -1,6 +1,7 @@
 //! What a group or machine declares about its node: in its spec, and in the scale-from-zero annotations.
 
-use bellows_core::model::{self, Blueprint, Infrastructure, Labels, MIB, Object, ObjectKey, Str, keys};
+use bellows_core::model::{self, Blueprint, Effect, Infrastructure, Labels, MIB, Object, ObjectKey, Str, keys};
+use bellows_platform::cloud::{self, Cloud};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,6 +18,8 @@ pub(crate) const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
 pub struct MachineSpec {
     #[serde(rename = "providerID")]
     pub provider_id: Option<Str>,
+    #[serde(rename = "authoritativeAPI")]
+    pub authority: Str,
     metadata: Option<Meta>,
     taints: Option<Vec<Taint>>,
     provider_spec: Option<ProviderSpec>,
@@ -30,6 +33,16 @@ struct ProviderSpec {
     value: Value,
 }
 
+impl MachineSpec {
+    fn provider_spec(&self) -> &Value {
+        self.provider_spec.as_ref().map_or(&Value::Null, |spec| &spec.value)
+    }
+
+    pub fn cloud(&self) -> &'static dyn Cloud {
+        cloud::of(self.provider_spec())
+    }
+}
+
 /// `machine_labels` are the Machine's own, of which Cluster API passes some on to the node.
 pub fn from_spec(spec: &MachineSpec, machine_labels: &Pairs, namespace: &Str, is_cluster_api: bool) -> Blueprint {
     let mut blueprint = Blueprint { taints: taints(spec.taints.as_deref().unwrap_or(&[])), ..Blueprint::default() };
@@ -40,9 +53,22 @@ pub fn from_spec(spec: &MachineSpec, machine_labels: &Pairs, namespace: &Str, is
         blueprint.infrastructure = template.map(|name| ObjectKey::new(namespace.clone(), name));
     } else {
         blueprint.labels = spec.metadata.as_ref().map(|meta| meta.labels.labels()).unwrap_or_default();
-        spec.provider_spec.iter().for_each(|spec| provider::read(&spec.value, &mut blueprint));
+        blueprint.csi_zone_key = spec.cloud().csi_zone_key().map(Into::into);
+        provider::read(spec.cloud().read(spec.provider_spec()), &mut blueprint);
+        if machine_labels.under(MACHINE_API, "os-id").is_some_and(|os| &**os == "Windows") {
+            add_windows(&mut blueprint);
+        }
     }
     blueprint
+}
+
+/// What the Windows Machine Config Operator has every kubelet register with.
+fn add_windows(blueprint: &mut Blueprint) {
+    blueprint.labels.set(keys::OS[0], keys::WINDOWS);
+    let taint = model::Taint { key: "os".into(), value: "Windows".into(), effect: Effect::NoSchedule };
+    if !blueprint.taints.contains(&taint) {
+        blueprint.taints.push(taint);
+    }
 }
 
 fn reaches_node(label: &str) -> bool {
@@ -94,7 +120,8 @@ impl<'a> Annotations<'a> {
         nominal.memory = self.amount("memory", "memoryMb", parse_quantity, mebibytes).unwrap_or(nominal.memory);
         nominal.storage = self.parse(CAPACITY, "ephemeral-disk", parse_quantity).unwrap_or(0);
         nominal.pods = self.amount("maxPods", "maxPods", count, count).unwrap_or(0);
-        let gpus = self.amount("gpu-count", "GPU", count, count).unwrap_or(0);
+        let gpus = self.amount("gpu-count", "GPU", count, count).unwrap_or(0).max(nominal.gpus());
+        nominal.set(keys::GPU_RESOURCES[0], 0);
         let gpu_name = self.text(CAPACITY, "gpu-type").or((!is_cluster_api).then_some(keys::GPU_RESOURCES[0]));
         let devices = self.text(CAPACITY, "dra-driver").map(|driver| format!("{}{driver}", keys::DEVICE_PREFIX));
         gpu_name.into_iter().chain(devices.as_deref()).for_each(|name| nominal.set(name, gpus));

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use bellows_core::Snapshot;
-use bellows_core::model::{Group, Kind, Object, Scaling, Str};
+use bellows_core::model::{Group, Kind, Object, Scaling, Str, keys};
 
 use super::Decoder;
 use crate::units::BadValue;
@@ -20,9 +20,9 @@ pub enum Provider {
 
 impl Provider {
     /// Where OpenShift keeps its Machine API objects.
-    pub const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
+    pub const MACHINE_API_NAMESPACE: &str = keys::MACHINE_API_NAMESPACE;
     /// Where OpenShift keeps its Cluster API objects.
-    pub const CLUSTER_API_NAMESPACE: &str = "openshift-cluster-api";
+    pub const CLUSTER_API_NAMESPACE: &str = keys::CLUSTER_API_NAMESPACE;
 }
 
 /// One `--node-group-auto-discovery` value. All of its terms must hold.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Decoder;
 use super::blueprint::{self, Annotations, MachineSpec};
-use super::wire::{Manifest, Pairs, items, present, text};
+use super::wire::{Manifest, Meta, Pairs, items, present, text};
 use crate::units::{BadValue, parse_duration};
 
 pub(crate) const MIN_SIZE: &str = "cluster-api-autoscaler-node-group-min-size";
@@ -46,6 +46,9 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
     annotations.add_to(&mut blueprint, is_cluster_api);
     let revision = metadata.annotations.get("machinedeployment.clusters.x-k8s.io/revision");
     let parent = metadata.owner(Kind::CapiMachineDeployment).filter(|_| kind == Kind::CapiMachineSet);
+    let is_paused = spec.paused
+        || metadata.deletion_timestamp.is_some()
+        || is_paused(kind, &metadata, [&spec.authority, &status.authority]);
     let mut group = Group {
         id: metadata.id(kind),
         uid: metadata.uid.clone(),
@@ -53,6 +56,7 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
         replicas: spec.replicas.unwrap_or(1),
         observed_replicas: status.replicas,
         scaling: Scaling::Manual,
+        paused: is_paused,
         blueprint,
         options: options(&mut annotations, api_group),
         parent: parent.map(|parent| (parent, revision.and_then(|number| number.parse().ok()).unwrap_or(0))),
@@ -62,10 +66,6 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
         labels: metadata.labels.labels(),
         warnings: annotations.warnings,
     };
-    let is_paused = spec.paused
-        || metadata.deletion_timestamp.is_some()
-        || (is_cluster_api && metadata.annotations.get("cluster.x-k8s.io/paused").is_some())
-        || [spec.authority, status.authority].iter().any(|api| !matches!(&**api, "" | "MachineAPI"));
     if decoder.discovers(&group) {
         group.scaling = match bounds(&metadata.annotations, api_group) {
             Ok(Bounds { max: 0, .. }) => Scaling::Manual,
@@ -75,6 +75,12 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
         };
     }
     Some(Object::Group(Box::new(group)))
+}
+
+/// Whether a group or Machine is paused by an annotation, or by the `authoritativeAPI` of its spec or status.
+pub(super) fn is_paused(kind: Kind, meta: &Meta, authorities: [&str; 2]) -> bool {
+    (kind.is_cluster_api() && meta.annotations.get("cluster.x-k8s.io/paused").is_some())
+        || authorities.iter().any(|api| !matches!(*api, "" | "MachineAPI"))
 }
 
 fn bounds(annotations: &Pairs, api_group: &str) -> Result<Bounds, String> {

@@ -2,9 +2,11 @@
 
 use bellows_core::Time;
 use bellows_core::model::{Kind, Machine, Mark, Object, Str, Trouble, TroubleKind};
+use bellows_platform::cloud::{Cloud, Refusal};
 use serde::Deserialize;
 
 use super::blueprint::{self, MachineSpec};
+use super::group::is_paused;
 use super::wire::{Condition, Manifest, Meta, Named, Stamp, present, revealed};
 use super::{Decoder, MACHINE_API};
 use crate::edit::{MARK_PREFIX, is_mark, mark_keys};
@@ -13,6 +15,8 @@ use crate::edit::{MARK_PREFIX, is_mark, mark_keys};
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     phase: Str,
+    #[serde(rename = "authoritativeAPI")]
+    authority: Str,
     node_ref: Named,
     last_updated: Option<Stamp>,
     #[serde(alias = "failureReason")]
@@ -25,8 +29,11 @@ pub struct Status {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ProviderStatus {
+    instance_state: Str,
+    /// Azure's name for it.
+    vm_state: Str,
     conditions: Vec<Condition>,
 }
 
@@ -45,7 +52,7 @@ pub fn machine(decoder: &Decoder, kind: Kind, manifest: Manifest<MachineSpec, St
         *fact = fact.take().or_else(|| revealed(metadata.labels.under(MACHINE_API, name)?));
     }
     let node = present(&status.node_ref.name);
-    let has_instance = node.is_some() || spec.provider_id.as_ref().is_some_and(|id| !id.is_empty());
+    let trouble = trouble(&spec, &status, metadata.created(), is_cluster_api);
     Some(Object::Machine(Box::new(Machine {
         id: metadata.id(kind),
         uid: metadata.uid.clone(),
@@ -57,8 +64,9 @@ pub fn machine(decoder: &Decoder, kind: Kind, manifest: Manifest<MachineSpec, St
         provider_id: spec.provider_id.as_deref().and_then(revealed),
         node,
         deleting: metadata.deletion_timestamp.is_some(),
+        paused: is_paused(kind, &metadata, [&spec.authority, &status.authority]),
         mark: mark(&metadata, decoder.api_group(kind)),
-        trouble: trouble(&status, metadata.created(), is_cluster_api, has_instance),
+        trouble,
         blueprint,
     })))
 }
@@ -69,26 +77,51 @@ fn mark(meta: &Meta, api_group: &str) -> Option<Mark> {
     are_ours.min().map(|all_ours| if all_ours { Mark::Ours } else { Mark::Foreign })
 }
 
-fn trouble(status: &Status, created: Time, is_cluster_api: bool, has_instance: bool) -> Option<Trouble> {
+fn trouble(spec: &MachineSpec, status: &Status, created: Time, is_cluster_api: bool) -> Option<Trouble> {
+    let (cloud, had_node) = (spec.cloud(), !status.node_ref.name.is_empty());
+    let updated = status.last_updated.map_or(created, |stamp| stamp.0);
     let errors = status.deprecated.v1beta1.as_deref().unwrap_or(status);
     let error = errors.error_message.as_ref().or(errors.error_reason.as_ref());
     let has_failed = &*status.phase == "Failed" || (is_cluster_api && error.is_some());
     if has_failed || error.is_some() {
+        let message = error.cloned().unwrap_or_else(|| "the machine has failed".into());
+        let remark = cloud.remark(&message).filter(|_| !had_node);
         return Some(Trouble {
             kind: if has_failed { TroubleKind::Failed } else { TroubleKind::Erring },
-            message: error.cloned().unwrap_or_else(|| "the machine has failed".into()),
-            since: status.last_updated.map_or(created, |stamp| stamp.0),
+            message: remark.map_or(message.clone(), |remark| format!("{message} ({remark})").into()),
+            since: updated,
         });
     }
-    let is_refusal = |condition: &&Condition| match &*condition.name {
-        "MachineCreation" | "MachineCreated" => condition.reason.ends_with("Failed"),
-        "InfrastructureReady" => condition.is_false() && condition.reason.ends_with("Failed"),
-        _ => false,
+    if had_node {
+        return None;
+    }
+    let states = [&status.provider_status.instance_state, &status.provider_status.vm_state];
+    if let Some(state) = states.into_iter().find(|state| cloud.has_stopped(state)) {
+        let message = format!("the instance is in the state {state}, and never joined").into();
+        return Some(Trouble { kind: TroubleKind::NoInstance, message, since: updated });
+    }
+    let has_instance = spec.provider_id.as_ref().is_some_and(|id| !id.is_empty());
+    let mut conditions = status.provider_status.conditions.iter().chain(&status.conditions).filter(|_| !has_instance);
+    conditions.find_map(|condition| {
+        let message = present(&condition.message).unwrap_or_else(|| condition.reason.clone());
+        Some(Trouble { kind: refusal(cloud, condition)?, message, since: condition.since(created) })
+    })
+}
+
+fn refusal(cloud: &dyn Cloud, condition: &Condition) -> Option<TroubleKind> {
+    let has_failed = condition.reason.ends_with("Failed");
+    let refusal = match &*condition.name {
+        // vSphere gives a failure the reason of a success, and old providers a failure the status of one.
+        "MachineCreation" | "MachineCreated" if condition.is_false() || has_failed => {
+            cloud.refusal(&condition.message)?
+        }
+        "InfrastructureReady" if condition.is_false() && has_failed => cloud.refusal(&condition.message)?,
+        "InstanceExists" if &*condition.reason == "ErrorCheckingProvider" => Refusal::Throttled,
+        _ => return None,
     };
-    let mut conditions = status.provider_status.conditions.iter().chain(&status.conditions);
-    conditions.find(is_refusal).filter(|_| !has_instance).map(|refusal| Trouble {
-        kind: TroubleKind::NoInstance,
-        message: present(&refusal.message).unwrap_or_else(|| refusal.reason.clone()),
-        since: refusal.since(created),
+    Some(match refusal {
+        Refusal::NoInstance => TroubleKind::NoInstance,
+        Refusal::Throttled => TroubleKind::Throttled,
+        Refusal::Transient => TroubleKind::Transient,
     })
 }

@@ -25,6 +25,7 @@ pub(crate) use blueprint::CAPACITY;
 pub use discovery::{Discovery, Provider};
 pub use group::TemplateKind;
 pub(crate) use group::{MAX_SIZE, MIN_SIZE};
+pub use selectors::node_selector;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use wire::{Manifest, Meta, text};
@@ -121,6 +122,8 @@ impl Decoder {
             "PodDisruptionBudget" => (Kind::PodDisruptionBudget, "policy"),
             "StorageClass" => (Kind::StorageClass, "storage.k8s.io"),
             "CSINode" => (Kind::CsiNode, "storage.k8s.io"),
+            "CSIDriver" => (Kind::CsiDriver, "storage.k8s.io"),
+            "CSIStorageCapacity" => (Kind::CsiStorageCapacity, "storage.k8s.io"),
             "ResourceClaim" => (Kind::ResourceClaim, "resource.k8s.io"),
             "ResourceSlice" => (Kind::ResourceSlice, "resource.k8s.io"),
             "DeviceClass" => (Kind::DeviceClass, "resource.k8s.io"),
@@ -143,7 +146,7 @@ impl Decoder {
         Ok(match kind {
             Kind::Pod => convert(kind, Manifest::deserialize(input)?, pod::pod),
             Kind::Node => {
-                let manifest = Manifest::<node::Spec, node::Status>::deserialize(input)?;
+                let manifest = node::NodeManifest::deserialize(input)?;
                 let seen = manifest.status.heartbeat().max(manifest.metadata.created());
                 Typed { seen, ..convert(kind, manifest, |node| node::node(node, &self.capi_group)) }
             }
@@ -155,6 +158,7 @@ impl Decoder {
             Kind::PersistentVolumeClaim => convert(kind, Manifest::deserialize(input)?, storage::claim),
             Kind::PersistentVolume => convert(kind, Manifest::deserialize(input)?, storage::volume),
             Kind::CsiNode => convert(kind, Manifest::deserialize(input)?, storage::attach_limits),
+            Kind::CsiDriver => convert(kind, Manifest::deserialize(input)?, storage::driver),
             Kind::ResourceClaim => convert(kind, Manifest::deserialize(input)?, devices::claim),
             Kind::ResourceSlice => convert(kind, Manifest::deserialize(input)?, devices::slice),
             Kind::DeviceClass => convert(kind, Manifest::deserialize(input)?, devices::class),
@@ -163,16 +167,17 @@ impl Decoder {
             Kind::Machine | Kind::CapiMachine => {
                 convert(kind, Manifest::deserialize(input)?, |machine| machine::machine(self, kind, machine))
             }
-            // These keep what we need outside `spec` and `status`, and are few.
+            // These keep what we need outside `spec` and `status`.
             _ => {
                 let tree = Value::deserialize(input)?;
                 let blame = |error: serde_path_to_error::Error<_>| serde::de::Error::custom(error);
                 let head: Manifest = serde_path_to_error::deserialize(&tree).map_err(blame)?;
                 let object = match kind {
-                    Kind::Namespace => Some(Object::Namespace(workload::namespace_labels(&head.metadata))),
+                    Kind::Namespace => workload::namespace(&head.metadata),
                     Kind::ConfigMap => workload::priorities(self, &head.metadata, &tree),
                     Kind::PodTemplate => pod::pod_template(&head.metadata, read(&tree).map_err(blame)?),
                     Kind::StorageClass => storage::class(read(&tree).map_err(blame)?),
+                    Kind::CsiStorageCapacity => storage::capacity(read(&tree).map_err(blame)?),
                     _ => group::group(self, kind, read(&tree).map_err(blame)?, &tree),
                 };
                 convert(kind, head, |_| object)
@@ -190,7 +195,8 @@ impl Decoder {
         let path = track.path();
         let why: Str = if path.iter().len() == 0 { error.to_string() } else { format!("{path}: {error}") }.into();
         let field = |name: &str| Str::from(text(&value["metadata"][name]));
-        let meta = Meta { name: field("name"), namespace: field("namespace"), uid: field("uid"), ..Meta::default() };
+        let meta: Meta =
+            Meta { name: field("name"), namespace: field("namespace"), uid: field("uid"), ..Meta::default() };
         let object = match kind {
             Kind::Pod => pod::unreadable(&meta, &value, why),
             _ => Some(Object::Unreadable(why)),
@@ -203,7 +209,11 @@ fn read<'de, T: Deserialize<'de>>(tree: &'de Value) -> Result<T, serde_path_to_e
     serde_path_to_error::deserialize(tree)
 }
 
-fn convert<S, T>(kind: Kind, manifest: Manifest<S, T>, build: impl FnOnce(Manifest<S, T>) -> Option<Object>) -> Typed {
+fn convert<S, T, F>(
+    kind: Kind,
+    manifest: Manifest<S, T, F>,
+    build: impl FnOnce(Manifest<S, T, F>) -> Option<Object>,
+) -> Typed {
     let (id, resource_version) = (manifest.metadata.id(kind), manifest.metadata.resource_version.clone());
     Typed {
         api_version: manifest.api_version.clone(),

@@ -1,8 +1,11 @@
 //! Nodes.
 
+use std::collections::BTreeMap;
+
 use bellows_core::Time;
 use bellows_core::model::{Node, Object, ObjectKey, RemovalNote, Str};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::MACHINE_API;
 use super::selectors::{Taint, taints};
@@ -26,13 +29,46 @@ pub struct Status {
     conditions: Vec<Condition>,
 }
 
+/// The field managers under which people label nodes: `kubectl` and `oc`, and a browser in the console.
+const PEOPLE: [&str; 4] = ["kubectl-label", "kubectl-edit", "kubectl-patch", "Mozilla"];
+
+pub type NodeManifest = Manifest<Spec, Status, Option<Vec<ManagedFields>>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ManagedFields {
+    manager: Str,
+    #[serde(rename = "fieldsV1")]
+    fields: Fields,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    #[serde(rename = "f:metadata")]
+    metadata: MetadataFields,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MetadataFields {
+    #[serde(rename = "f:labels")]
+    labels: BTreeMap<String, IgnoredAny>,
+}
+
+fn manual_labels(managed: &[ManagedFields]) -> Box<[Str]> {
+    let by_people = managed.iter().filter(|entry| PEOPLE.contains(&&*entry.manager));
+    let fields = by_people.flat_map(|entry| entry.fields.metadata.labels.keys());
+    fields.filter_map(|field| field.strip_prefix("f:")).map(Str::from).collect()
+}
+
 impl Status {
     pub fn heartbeat(&self) -> Time {
         self.conditions.iter().filter_map(|condition| Some(condition.last_heartbeat_time?.0)).max().unwrap_or_default()
     }
 }
 
-pub fn node(Manifest { metadata, spec, status, .. }: Manifest<Spec, Status>, capi_group: &str) -> Option<Object> {
+pub fn node(Manifest { metadata, spec, status, .. }: NodeManifest, capi_group: &str) -> Option<Object> {
     let (annotations, created) = (&metadata.annotations, metadata.created());
     let holds = |name| Condition::holding(&status.conditions, name).is_some();
     Some(Object::Node(Box::new(Node {
@@ -40,6 +76,7 @@ pub fn node(Manifest { metadata, spec, status, .. }: Manifest<Spec, Status>, cap
         uid: metadata.uid.clone(),
         created,
         labels: metadata.labels.labels(),
+        manual_labels: manual_labels(metadata.managed_fields.as_deref().unwrap_or_default()),
         taints: taints(&spec.taints),
         capacity: status.capacity.resources(),
         // The API server's own default.

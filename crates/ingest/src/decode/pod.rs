@@ -32,11 +32,19 @@ pub struct Spec {
     topology_spread_constraints: Vec<Constraint>,
     priority: Option<i32>,
     priority_class_name: Str,
+    preemption_policy: Option<Preemption>,
     scheduler_name: Str,
     scheduling_gates: Vec<Named>,
     termination_grace_period_seconds: Option<i64>,
     volumes: Vec<PodVolume>,
     resource_claims: Vec<ClaimName>,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum Preemption {
+    Never,
+    #[serde(other)]
+    PreemptLowerPriority,
 }
 
 #[derive(Default, Deserialize)]
@@ -138,6 +146,9 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
     let (claims, device_claims) = (distinct(claims), distinct(device_claims));
     let is_pinned = matches!(state, PodState::Bound(_))
         && conduct.controller.as_ref().is_some_and(|controller| &*controller.kind == "DaemonSet");
+    let scheduled = Condition::find(&status.conditions, "PodScheduled").filter(|_| state == PodState::Unschedulable);
+    let refusal =
+        scheduled.map(|found| SchedulerRefusal { since: found.since(meta.created()), message: found.message.clone() });
     Pod {
         key: meta.key(),
         uid: meta.uid.clone(),
@@ -146,7 +157,7 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
         deletion: meta.deletion_timestamp.map(|stamp| stamp.0),
         shape: Arc::new(shape(spec, status, &identity, is_pinned)),
         identity: Arc::new(identity),
-        conduct: Arc::new(conduct),
+        conduct: Arc::new(Conduct { refusal, ..conduct }),
         claims,
         device_claims,
     }
@@ -183,6 +194,7 @@ fn shape(spec: Spec, status: &Status, identity: &Identity, is_pinned: bool) -> S
             "system-cluster-critical" => 2_000_000_000,
             _ => 0,
         }),
+        never_preempts: spec.preemption_policy == Some(Preemption::Never),
         placement: Arc::new(Placement {
             tolerations: spec.tolerations.into_iter().filter_map(scheduling::Toleration::known).collect(),
             node_selector: equalities(spec.node_selector),
@@ -207,6 +219,7 @@ fn conduct(meta: &Meta, spec: &Spec) -> Conduct {
     let request = "consume-provisioning-request";
     let grace_seconds = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
     Conduct {
+        refusal: None,
         role: if meta.annotations.get("kubernetes.io/config.mirror").is_some() {
             Role::Mirror
         } else if controller.is_some_and(|c| &*c.kind == "DaemonSet") || annotation("daemonset-pod") == Some("true") {

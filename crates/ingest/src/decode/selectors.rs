@@ -35,6 +35,16 @@ pub fn equalities(mut labels: Pairs) -> Selector {
     Selector(labels.0.into_iter().map(|(key, value)| Requirement::equals(key, value)).collect())
 }
 
+/// A project's or the cluster's default node selector: `key=value,key=value`. Admission takes no other operator.
+pub fn node_selector(text: &str) -> Option<Selector> {
+    let pair = |entry: &str| {
+        let (key, value) = entry.split_once('=').filter(|(key, value)| !key.ends_with('!') && !value.contains('='))?;
+        Some((key.trim().into(), value.trim().into()))
+    };
+    let entries = text.split(',').filter(|entry| !entry.trim().is_empty());
+    Some(equalities(Pairs(entries.map(pair).collect::<Option<_>>()?)))
+}
+
 impl From<LabelSelector> for Selector {
     fn from(wire: LabelSelector) -> Self {
         let mut selector = equalities(wire.match_labels);

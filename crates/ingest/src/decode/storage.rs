@@ -1,12 +1,13 @@
-//! Claims, volumes, storage classes and attach limits.
+//! Claims, volumes, storage classes, their capacity, and attach limits.
 
 use bellows_core::model::{self, AttachLimits, Claim, NodeTerm, Object, Operator, Requirement, Selector, Str, keys};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::requests::Requirements;
-use super::selectors::NodeSelector;
+use super::selectors::{LabelSelector, NodeSelector};
 use super::wire::{Amounts, Manifest, Meta, Text, present};
+use crate::units::parse_quantity;
 
 const EBS: &str = "ebs.csi.aws.com";
 const GCE_DISK: &str = "pd.csi.storage.gke.io";
@@ -165,4 +166,33 @@ pub fn attach_limits(manifest: Manifest<CsiNodeSpec>) -> Option<Object> {
     let mut limits: Vec<_> = drivers.filter_map(|driver| Some((driver.name, driver.allocatable?.count?))).collect();
     limits.sort();
     Some(Object::AttachLimits(AttachLimits(limits)))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DriverSpec {
+    storage_capacity: bool,
+}
+
+pub fn driver(manifest: Manifest<DriverSpec>) -> Option<Object> {
+    Some(Object::CsiDriver(model::CsiDriver { reports_capacity: manifest.spec.storage_capacity }))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Capacity {
+    storage_class_name: Str,
+    node_topology: Option<LabelSelector>,
+    capacity: Option<Text>,
+    maximum_volume_size: Option<Text>,
+}
+
+pub fn capacity(wire: Capacity) -> Option<Object> {
+    Some(match wire.maximum_volume_size.or(wire.capacity).map_or(Ok(0), |amount| parse_quantity(&amount.0)) {
+        Ok(largest) => {
+            let nodes = wire.node_topology.map(Into::into);
+            Object::StorageCapacity(model::StorageCapacity { class: wire.storage_class_name, nodes, largest })
+        }
+        Err(why) => Object::Unreadable(format!("capacity: {why}").into()),
+    })
 }

@@ -12,14 +12,17 @@ use serde_json::Value;
 use crate::units::{parse_amount, parse_time};
 
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", bound = "Spec: Deserialize<'de> + Default, Status: Deserialize<'de> + Default")]
-pub struct Manifest<Spec = IgnoredAny, Status = IgnoredAny> {
+#[serde(
+    rename_all = "camelCase",
+    bound = "Spec: Deserialize<'de> + Default, Status: Deserialize<'de> + Default, Fields: Deserialize<'de> + Default"
+)]
+pub struct Manifest<Spec = IgnoredAny, Status = IgnoredAny, Fields = IgnoredAny> {
     #[serde(default)]
     pub api_version: Str,
     #[serde(default)]
     pub kind: Str,
     #[serde(default)]
-    pub metadata: Meta,
+    pub metadata: Meta<Fields>,
     #[serde(default)]
     pub spec: Spec,
     #[serde(default)]
@@ -27,8 +30,8 @@ pub struct Manifest<Spec = IgnoredAny, Status = IgnoredAny> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Meta {
+#[serde(default, rename_all = "camelCase", bound = "Fields: Deserialize<'de> + Default")]
+pub struct Meta<Fields = IgnoredAny> {
     #[serde(deserialize_with = "scalar")]
     pub name: Str,
     #[serde(deserialize_with = "scalar")]
@@ -43,6 +46,7 @@ pub struct Meta {
     pub labels: Pairs,
     pub annotations: Pairs,
     pub owner_references: Vec<Owner>,
+    pub managed_fields: Fields,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,7 +57,7 @@ pub struct Owner {
     pub controller: bool,
 }
 
-impl Meta {
+impl<Fields> Meta<Fields> {
     pub fn key(&self) -> ObjectKey {
         ObjectKey { namespace: self.namespace.clone(), name: self.name.clone() }
     }

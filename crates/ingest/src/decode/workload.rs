@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use bellows_core::model::{Budget, Labels, Object, Priorities, Selector, Workload};
+use bellows_core::model::{Budget, Namespace, Object, Priorities, Selector, Workload};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::selectors::LabelSelector;
+use super::selectors::{LabelSelector, node_selector};
 use super::wire::{Manifest, Meta};
 use super::{Decoder, PRIORITY_CONFIG_MAP};
 
@@ -40,10 +40,15 @@ pub fn budget(manifest: Manifest<BudgetSpec, BudgetStatus>) -> Option<Object> {
     Some(Object::Budget(Budget { selector, allowed: if is_stale { 0 } else { status.disruptions_allowed } }))
 }
 
-pub fn namespace_labels(meta: &Meta) -> Labels {
+pub fn namespace(meta: &Meta) -> Option<Object> {
     let mut labels = meta.labels.labels();
     labels.set("kubernetes.io/metadata.name", meta.name.clone());
-    labels
+    // The DaemonSet controller heeds both, and passes over one that it cannot parse.
+    let annotated = ["openshift.io/node-selector", "scheduler.alpha.kubernetes.io/node-selector"];
+    let selectors =
+        annotated.into_iter().filter_map(|key| Some(node_selector(meta.annotations.get(key)?).unwrap_or_default()));
+    let node_selector = selectors.reduce(|first, second| Selector([first.0, second.0].concat()));
+    Some(Object::Namespace(Namespace { labels, node_selector }))
 }
 
 pub fn priorities(decoder: &Decoder, meta: &Meta, config_map: &Value) -> Option<Object> {

@@ -69,6 +69,12 @@ impl Collector {
         for kind in self.dump.gaps.iter().filter_map(|gap| gap.unsynced()) {
             self.dump.snapshot.set_synced(kind, false);
         }
+        // Without the list, every node would seem to be out of storage.
+        if !self.coverage.kinds.contains(&Kind::CsiStorageCapacity) {
+            for driver in self.versions.keys().filter(|id| id.kind == Kind::CsiDriver) {
+                self.dump.snapshot.remove(driver);
+            }
+        }
         Dump { kinds: self.coverage.kinds, ..self.dump }
     }
 

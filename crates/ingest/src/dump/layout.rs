@@ -7,7 +7,7 @@ use crate::manifests::has_extension;
 const DOCUMENTS: [&str; 4] = ["json", "yaml", "yml", "jsonl"];
 
 /// Folder and file names, in lower case and without dashes.
-const KINDS: [(&str, &[&str]); 21] = [
+const KINDS: [(&str, &[&str]); 23] = [
     ("Node", &["node", "nodes"]),
     ("Pod", &["pod", "pods"]),
     ("DaemonSet", &["daemonsets"]),
@@ -21,6 +21,8 @@ const KINDS: [(&str, &[&str]); 21] = [
     ("PersistentVolume", &["pvs", "persistentvolumes"]),
     ("StorageClass", &["storageclasses"]),
     ("CSINode", &["csinodes"]),
+    ("CSIDriver", &["csidrivers"]),
+    ("CSIStorageCapacity", &["csistoragecapacities"]),
     ("ConfigMap", &["configmaps"]),
     ("Machine", &["machines"]),
     ("MachineSet", &["machinesets"]),

@@ -12,6 +12,7 @@ mod gaps;
 mod json;
 mod layout;
 mod saved;
+mod saved_v1;
 mod source;
 mod yaml;
 

@@ -11,11 +11,11 @@ use bellows_core::model::{Kind, Object, ObjectId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Collector, Context, Dump, Gap};
+use super::{Collector, Context, Dump, Gap, saved_v1};
 use crate::Decoded;
 
 const GROUP: &str = "snapshot.bellows.dev/";
-const API_VERSION: &str = "snapshot.bellows.dev/v1";
+const API_VERSION: &str = "snapshot.bellows.dev/v2";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,11 +78,13 @@ pub(super) fn is_record(api_version: &str) -> bool {
     api_version.starts_with(GROUP)
 }
 
-pub(super) fn absorb(collector: &mut Collector, api_version: &str, kind: &str, item: Value) -> Result<(), String> {
+pub(super) fn absorb(collector: &mut Collector, api_version: &str, kind: &str, mut item: Value) -> Result<(), String> {
     fn read<T: serde::de::DeserializeOwned>(item: Value) -> Result<T, String> {
         serde_path_to_error::deserialize(item).map_err(|error| format!("the snapshot is damaged: {error}"))
     }
-    if api_version != API_VERSION {
+    if api_version == saved_v1::API_VERSION {
+        saved_v1::migrate(&mut item);
+    } else if api_version != API_VERSION {
         return Err(format!("this bellows reads {API_VERSION}, not {api_version:?}; use the release that wrote it"));
     }
     match kind {

@@ -118,8 +118,8 @@ fn a_snapshot_has_nothing_secret_and_names_its_version() {
     assert!(CLUSTER.contains("HIDDEN") && !saved.contains("HIDDEN"));
     assert_eq!(dump.snapshot.objects().count(), 21);
     assert!(stream("-", saved.as_bytes()).unwrap().snapshot.objects().eq(dump.snapshot.objects()));
-    let newer = stream("new.json", saved.replace("bellows.dev/v1", "bellows.dev/v2").as_bytes());
-    assert!(newer.unwrap_err().to_string().starts_with("new.json: this bellows reads snapshot.bellows.dev/v1, not"));
+    let newer = stream("new.json", saved.replace("bellows.dev/v2", "bellows.dev/v3").as_bytes());
+    assert!(newer.unwrap_err().to_string().starts_with("new.json: this bellows reads snapshot.bellows.dev/v2, not"));
     let cut = stream("-", &saved.as_bytes()[..saved.len() - 200]).unwrap();
     assert!(stream("-", &bytes(&cut)).unwrap().gaps.contains(&Gap::BrokenFiles { count: 1 }));
 }

@@ -64,22 +64,87 @@ fn storage_is_read() {
 }
 
 #[test]
-fn devices_are_counted_and_anything_finer_is_flagged() {
+fn device_requests_are_read_in_each_version_and_what_is_not_modelled_is_flagged() {
     let mut manifest = sample("ResourceClaim", "gpu");
-    let plain = DeviceClaim { requests: vec![("gpu".into(), 2)], ..DeviceClaim::default() };
-    assert_eq!(decoded!(DeviceClaim, manifest), plain);
-    manifest["spec"]["devices"]["requests"][0] = json!({ "deviceClassName": "gpu", "count": 2, "selectors": [{}] });
-    assert_eq!(decoded!(DeviceClaim, manifest), DeviceClaim { selective: true, ..plain });
-    assert_eq!(decoded!(DeviceSlice, sample("ResourceSlice", "node-a-gpus")).devices, 2);
+    let two = DeviceOption { name: "gpu".into(), class: "gpu".into(), count: Some(2), ..DeviceOption::default() };
+    let exact = DeviceDemand { requests: vec![vec![two.clone()]], ..DeviceDemand::default() };
+    assert_eq!(decoded!(DeviceClaim, manifest).demand, exact);
+    manifest["spec"]["devices"]["requests"][0] = json!({ "name": "gpu", "deviceClassName": "gpu", "count": 2 });
+    assert_eq!(decoded!(DeviceClaim, manifest).demand, exact);
 
-    let mut manifest = sample("DeviceClass", "gpu");
-    for (expression, driver, selective) in [
-        (r#"device.driver == "a""#, Some("a"), false),
-        ("device.driver=='a' && device.attributes['a'].type == 'gpu'", Some("a"), true),
-        ("device.driver == 'a' || device.driver == 'b'", None, true),
+    let all = json!({ "name": "any", "deviceClassName": "gpu", "allocationMode": "All" });
+    manifest["spec"]["devices"]["requests"][0] = json!({ "name": "gpu", "firstAvailable": [all] });
+    assert_eq!(
+        decoded!(DeviceClaim, manifest).demand.requests,
+        [[DeviceOption { name: "gpu/any".into(), count: None, ..two }]]
+    );
+    for unmodelled in [
+        json!({ "requests": [{ "exactly": { "capacity": { "requests": { "memory": "1Gi" } } } }] }),
+        json!({ "constraints": [{ "distinctAttribute": "example.com/numa" }] }),
     ] {
-        manifest["spec"]["selectors"][0]["cel"]["expression"] = json!(expression);
-        assert_eq!(decoded!(DeviceClass, manifest), DeviceClass { driver: driver.map(Str::from), selective });
+        manifest["spec"]["devices"] = unmodelled;
+        assert!(decoded!(DeviceClaim, manifest).demand.unmodelled);
+    }
+}
+
+/// A device of the driver `gpu.example.com`, written as `v1beta1` has it.
+fn gpu() -> std::sync::Arc<Device> {
+    let mut manifest = sample("ResourceSlice", "node-a-gpus");
+    let attributes = json!({
+        "model": { "string": "A100" }, "index": { "int": 3 }, "ecc": { "bool": true },
+        "driverVersion": { "version": "550.54.15+build" }, "resource.kubernetes.io/pcieRoot": { "string": "pci0" },
+    });
+    let basic = json!({ "attributes": attributes, "capacity": { "memory": { "value": "40Gi" } } });
+    manifest["spec"]["devices"] = json!([{ "name": "a", "basic": basic }]);
+    decoded!(DeviceSlice, manifest).devices[0].1.clone()
+}
+
+#[test]
+fn device_selectors_have_the_functions_of_kubernetes() {
+    let gpu = gpu();
+    for (expression, matches) in [
+        ("device.driver == 'gpu.example.com' && ATTRIBUTES.ecc && ATTRIBUTES.index < 4", true),
+        ("cel.bind(gpu, ATTRIBUTES, gpu.model.lowerAscii().startsWith('a1') && gpu.model.matches('^A[0-9]+$'))", true),
+        ("device.attributes['resource.kubernetes.io'].pcieRoot in ['pci1', 'pci2']", false),
+        ("has(device.attributes['other.example.com'].model)", false),
+        ("ATTRIBUTES.?slots.orValue(1) == 1", true),
+        ("MEMORY.compareTo(quantity('40960Mi')) == 0 && MEMORY == quantity('40Gi')", true),
+        ("MEMORY.isGreaterThan(quantity('43G'))", false),
+        ("MEMORY.sub(quantity('39Gi')).add(1).asInteger() == 1073741825 && !quantity('1500m').isInteger()", true),
+        ("ATTRIBUTES.driverVersion.isLessThan(semver('550.100.0')) && ATTRIBUTES.driverVersion.major() == 550", true),
+        ("ATTRIBUTES.driverVersion == semver('550.54.15')", true),
+    ] {
+        let expression = expression.replace("ATTRIBUTES", "device.attributes['gpu.example.com']");
+        let expression = expression.replace("MEMORY", "device.capacity[\"gpu.example.com\"].memory");
+        assert_eq!(gpu.matches(&expression.as_str().into()), Ok(matches), "{expression}");
+    }
+}
+
+#[test]
+fn a_device_selector_that_is_broken_or_too_costly_is_an_error() {
+    let ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]";
+    let endless = (0..9).fold("true".to_owned(), |inner, depth| format!("{ten}.all(x{depth}, {inner})"));
+    let nested = format!("{}true{}", "(".repeat(4000), ")".repeat(4000));
+    let (chained, long) = (format!("true{}", " == true".repeat(1200)), format!("'{}' == ''", "x".repeat(11_000)));
+    let selected = format!("device{}", ".a".repeat(5000));
+    for expression in [
+        "",
+        "device.driver ==",
+        "device.driver",
+        "device.attributes['gpu.example.com'].slots > 1",
+        &endless,
+        &nested,
+        &long,
+        &selected,
+    ] {
+        assert!(gpu().matches(&expression.into()).is_err(), "{expression:.80}");
+    }
+    assert_ne!(gpu().matches(&chained.into()), Ok(false));
+    // Both kinds of nesting at once, around the limit.
+    for depth in [8, 48, 95] {
+        let chain = " == true".repeat(96 / depth);
+        let both = (0..depth).fold("true".to_owned(), |inner, _| format!("[{inner}{chain}][0]"));
+        assert_ne!(gpu().matches(&both.into()), Ok(false));
     }
 }
 

@@ -1,14 +1,16 @@
 //! `bellows lab up --example`: the cluster that a built-in scenario starts from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use bellows_platform::cloud;
 use include_dir::Dir;
 use serde::Deserialize;
 
 use crate::folder::{ADMIN_KUBECONFIG, EXAMPLES, Folder};
 use crate::programs::{OC, locate};
+use crate::{Platform, read_manifests};
 
 /// Among the unpacked examples, the file that names the one that was applied.
 const APPLIED: &str = ".applied";
@@ -33,7 +35,7 @@ pub struct Example<'a> {
 
 impl<'a> Example<'a> {
     /// Finds all that is needed, before a lab is started for it.
-    pub fn find(all: &'a Dir<'a>, name: String, bin_dir: Option<&std::path::Path>) -> Result<Self> {
+    pub fn find(all: &'a Dir<'a>, name: String, bin_dir: Option<&Path>) -> Result<Self> {
         let read =
             |name: &str| serde_saphyr::from_str(all.get_file(format!("{name}/scenario.yaml"))?.contents_utf8()?).ok();
         let Scenario { start } = read(&name).with_context(|| {
@@ -45,9 +47,10 @@ impl<'a> Example<'a> {
     }
 
     /// Unpacks the examples into the lab's folder, and applies this one's start.
-    pub fn apply(self, folder: &Folder) -> Result<()> {
+    pub fn apply(self, folder: &Folder, platform: Platform) -> Result<()> {
         let root = folder.file(EXAMPLES);
         std::fs::create_dir(&root).and_then(|()| self.all.extract(&root)).context("cannot unpack the examples")?;
+        move_machines(self.all, &root, platform)?;
         let home = root.join(&self.name);
         for path in self.start.iter().map(|part| home.join(part)) {
             let mut oc = Command::new(&self.oc);
@@ -59,4 +62,19 @@ impl<'a> Example<'a> {
         }
         Ok(std::fs::write(root.join(APPLIED), self.name)?)
     }
+}
+
+/// Rewrites the unpacked files that have Machines or MachineSets, which are written for AWS.
+fn move_machines(examples: &Dir<'_>, root: &Path, platform: Platform) -> Result<()> {
+    let has_machines = |text: &str| text.contains("providerSpec:") && text.contains("kind: Machine");
+    for file in examples.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "yaml")) {
+        if file.contents_utf8().is_some_and(has_machines) {
+            let path = root.join(file.path());
+            let mut objects = read_manifests(&path)?;
+            if objects.iter_mut().map(|object| cloud::move_to(platform.0, object)).filter(|moved| *moved).count() > 0 {
+                std::fs::write(&path, serde_saphyr::to_string_multiple(&objects)?)?;
+            }
+        }
+    }
+    examples.dirs().try_for_each(|folder| move_machines(folder, root, platform))
 }

@@ -16,7 +16,7 @@ use super::status::Status;
 use super::supervisor::Outcome;
 use crate::control_plane::Programs;
 use crate::folder::Folder;
-use crate::{ClusterApiVersion, Operator, Options, Release};
+use crate::{ClusterApiVersion, Operator, Options, Platform, Release};
 
 #[derive(Debug, Args)]
 pub struct Flags {
@@ -26,6 +26,9 @@ pub struct Flags {
     /// Run as this OpenShift release (4.14 to 4.23, or main): its arguments, variables, role and Kubernetes version
     #[arg(long, value_name = "4.N")]
     release: Option<Release>,
+    /// Stand in for a cluster on aws, azure, gcp or vsphere, and move the example's machines there
+    #[arg(long, value_name = "CLOUD", default_value = "aws")]
+    platform: Platform,
     /// Install the CRDs in this folder instead of the lab's own (repeatable)
     #[arg(long, value_name = "DIR")]
     crds: Vec<PathBuf>,
@@ -50,9 +53,11 @@ pub struct Flags {
 }
 
 pub fn up(folder: &Folder, flags: Flags, examples: &Dir) -> Result<Status> {
-    let Flags { bin_dir, release, crds, rbac, boot_time, daemon_sets, cluster_api, operator, example } = flags;
+    let Flags { bin_dir, release, platform, crds, rbac, boot_time, daemon_sets, cluster_api, operator, example } =
+        flags;
     let operator = operator.then_some(Operator::new(env::current_exe()?));
-    let options = Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator, release };
+    let options =
+        Options { dir: None, bin_dir, crds, rbac, boot_time, daemon_sets, cluster_api, operator, release, platform };
     // Any installation happens here, where the user can see it.
     Programs::locate(&options)?;
     let example = example.map(|name| Example::find(examples, name, options.bin_dir.as_deref())).transpose()?;
@@ -72,7 +77,7 @@ pub fn up(folder: &Folder, flags: Flags, examples: &Dir) -> Result<Status> {
     BufReader::new(supervisor.stdout.take().context("the supervisor has no output")?).read_line(&mut line)?;
     match serde_json::from_str::<Outcome>(&line) {
         Ok(Ok(())) => {
-            example.map(|example| example.apply(folder)).transpose()?;
+            example.map(|example| example.apply(folder, platform)).transpose()?;
             Ok(Status::of(folder))
         }
         Ok(Err(reason)) => {

@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bellows_platform::manifest::items;
-use bellows_platform::{Behaviour, Failure, keys};
+use bellows_platform::{Behaviour, Failure, Late};
 use serde_json::{Value, json};
 
 use super::conditions::{now, readiness};
 use super::dialect::{Dialect, Stage};
 use super::engine::{Kind, Step, is_deleting};
 use super::{node_health, removal};
-
-const RESOURCE_LISTS: [&str; 2] = ["capacity", "allocatable"];
 
 pub fn step(step: &mut Step, api: &dyn Dialect, machine: &Value) -> Result<()> {
     if api.is_paused(machine) {
@@ -48,7 +46,7 @@ fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> Result<()
     match (api.stage(machine), behaviour.failure) {
         (Stage::Failed, _) => {}
         (Stage::New, _) => machine["status"]["phase"] = json!("Provisioning"),
-        (Stage::AwaitingInstance, Some(failure @ (Failure::OutOfStock | Failure::Quota))) => {
+        (Stage::AwaitingInstance, Some(failure)) if failure.prevents_instance() => {
             step.warn("FailedCreate", &failure.cloud_message(machine).unwrap_or_default());
             api.record_failure(machine, failure);
         }
@@ -61,7 +59,7 @@ fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> Result<()
         (stage, failure) => match (step.world.node_of(machine), stage) {
             (Some(node), _) => link(step, api, machine, node, behaviour),
             (None, Stage::AwaitingNode) => {
-                let has_booted = step.has_waited("boot", behaviour.boot_time.unwrap_or(step.boot_time));
+                let has_booted = step.has_waited("boot", behaviour.boot_time.unwrap_or(step.settings.boot_time));
                 if has_booted && failure != Some(Failure::NeverJoins) {
                     register(step, api, machine, behaviour)?;
                 }
@@ -75,11 +73,12 @@ fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> Result<()
 
 fn register(step: &mut Step, api: &dyn Dialect, machine: &Value, behaviour: Behaviour) -> Result<()> {
     let mut node = api.registered_node(step.world, machine, step.serial())?;
+    for field in ["kubeletVersion", "kubeProxyVersion"] {
+        node["status"]["nodeInfo"][field] = json!(step.settings.kubernetes);
+    }
     node_health::mark_not_ready(&mut node);
     if behaviour.gpu_delay.is_some() {
-        for list in RESOURCE_LISTS {
-            step.memory.withheld_gpus = node["status"][list].as_object_mut().and_then(|r| r.remove(keys::GPU_RESOURCE));
-        }
+        step.memory.withheld = Some(Late::of(machine)?.withhold(&mut node));
     }
     step.create(Kind::Node, node);
     Ok(())
@@ -88,13 +87,11 @@ fn register(step: &mut Step, api: &dyn Dialect, machine: &Value, behaviour: Beha
 fn link(step: &mut Step, api: &dyn Dialect, machine: &mut Value, node: &Value, behaviour: Behaviour) {
     let mut next = node.clone();
     api.link_node(&mut next, machine);
-    if let Some(gpus) = step.memory.withheld_gpus.clone()
+    if let Some(late) = step.memory.withheld.clone()
         && readiness(node) == "True"
         && step.has_waited("gpus", behaviour.gpu_delay.unwrap_or(Duration::ZERO))
     {
-        for list in RESOURCE_LISTS {
-            next["status"][list][keys::GPU_RESOURCE] = gpus.clone();
-        }
+        late.add_to(&mut next);
     }
     // The node is written first: it may turn Ready once the Machine names it, and must have its taints by then.
     step.update(Kind::Node, node, &next);

@@ -37,6 +37,8 @@ use crate::folder::append_private;
 
 pub struct Settings {
     pub boot_time: Duration,
+    /// The API server's version, which the kubelets report as theirs.
+    pub kubernetes: String,
     /// The custom resources that exist. Only their controllers run.
     pub served: Vec<ApiResource>,
     pub log: PathBuf,

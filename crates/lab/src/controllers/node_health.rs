@@ -47,6 +47,7 @@ fn has_booted(step: &mut Step, node: &Value, machine: &Value) -> bool {
 
 fn has_platform_pods(world: &World, node: &Value) -> bool {
     let is_platform = |object: &&Value| object["metadata"]["labels"][keys::PLATFORM_DAEMON].is_string();
-    world.related(Kind::Pod, name(node)).filter(is_platform).count()
-        >= world.all(Kind::DaemonSet).filter(is_platform).count()
+    node["metadata"]["labels"]["kubernetes.io/os"] == "windows"
+        || world.related(Kind::Pod, name(node)).filter(is_platform).count()
+            >= world.all(Kind::DaemonSet).filter(is_platform).count()
 }

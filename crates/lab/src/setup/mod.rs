@@ -45,12 +45,15 @@ impl Setup {
             objects.extend(files::parse(include_str!("../../manifests/operator-rbac.yaml"))?);
         }
         if options.operator.is_some() {
-            let cluster = files::parse(include_str!("../../manifests/operator-cluster.yaml"))?;
+            let mut cluster = files::parse(include_str!("../../manifests/operator-cluster.yaml"))?;
+            for infrastructure in cluster.iter_mut().filter(|object| object["kind"] == "Infrastructure") {
+                infrastructure["status"]["platformStatus"]["type"] = json!(options.platform.0.name());
+            }
             let is_served = |object: &Value| crds.iter().any(|crd| crd["spec"]["names"]["kind"] == object["kind"]);
             objects.extend(cluster.into_iter().filter(is_served));
         }
         if options.daemon_sets {
-            objects.extend(bellows_platform::daemon_sets());
+            objects.extend(bellows_platform::daemon_sets(options.platform.0));
         }
         Ok(Self { crds, objects })
     }

@@ -113,6 +113,8 @@ pub enum Fault {
     None,
     /// New machines get no instance, and the cloud says why.
     OutOfStock,
+    /// The cloud limits the requests for new machines.
+    Throttled,
     /// New machines get no instance, and nothing says why.
     NoInstance,
     /// New machines show an error, and carry on once the fault is lifted.
@@ -127,6 +129,8 @@ pub enum Fault {
     NotReady,
     /// Instances vanish.
     InstanceLost,
+    /// The scheduler refuses every pod on the nodes, for a cause that the autoscaler cannot see.
+    RefusesPods,
     /// The API server refuses the autoscaler's resizes.
     RejectsWrites,
 }

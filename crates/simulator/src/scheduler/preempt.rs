@@ -22,8 +22,10 @@ fn is_protected(snapshot: &Snapshot, pod: &Pod) -> bool {
 impl Scheduler {
     /// Finds victims for the first pod of a class that `round` refused.
     pub fn preemption(&self, snapshot: &Snapshot, round: &Round, key: ClassKey) -> Option<Preemption> {
-        let class = self.queue.find(key).filter(|class| !class.preferences.never_preempts)?;
-        let (_, pod) = class.head(snapshot).filter(|(_, pod)| pod.shape.priority > self.lowest_priority)?;
+        let class = self.queue.find(key)?;
+        let (_, pod) = class
+            .head(snapshot)
+            .filter(|(_, pod)| !pod.shape.never_preempts && pod.shape.priority > self.lowest_priority)?;
         // A board with this cutoff shows the cluster without the pods that could be preempted.
         let exact = (!self.is_plain(snapshot, pod)).then(|| {
             let mut board = Board::new(snapshot, pod.shape.priority);
@@ -31,7 +33,8 @@ impl Scheduler {
         });
         let allows = |seat: &SeatId| {
             let name = &self.seats[*seat].name;
-            snapshot.node(name).is_some_and(|node| !node.cordoned && pod.shape.placement.admits(node))
+            !self.seats[*seat].refuses
+                && snapshot.node(name).is_some_and(|node| !node.cordoned && pod.shape.placement.admits(node))
                 && exact.iter().all(|(demand, board)| board.slot_of(name).is_some_and(|id| board.fits(*demand, id)))
         };
         let seats = if class.stuck { round.loosened.clone() } else { (0..self.seats.len()).collect() };

@@ -12,7 +12,6 @@ use super::{Scheduler, SeatId, WorkloadId};
 pub(crate) struct Preferences {
     pub nodes: Vec<(f64, NodeSelector)>,
     pub leanings: Vec<Leaning>,
-    pub never_preempts: bool,
 }
 
 /// A wish about where other pods are.

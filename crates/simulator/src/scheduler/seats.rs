@@ -19,6 +19,8 @@ const FEWEST_CANDIDATES: usize = 100;
 pub(crate) struct Seat {
     pub name: Str,
     pub free: Resources,
+    /// An injected fault: no pod is placed here, whatever the filters say.
+    pub refuses: bool,
     allocatable: Resources,
     pub(super) soft_taints: Vec<Taint>,
 }
@@ -103,6 +105,13 @@ impl Seats {
         self.by_name.get(node).copied()
     }
 
+    pub fn set_refusing(&mut self, node: &Node, refuses: bool) {
+        if let Some(id) = self.id_of(&node.name).filter(|&id| self.all[id].refuses != refuses) {
+            self.all[id].refuses = refuses;
+            self.put(node);
+        }
+    }
+
     pub fn put(&mut self, node: &Node) {
         let id = *self.by_name.entry(node.name.clone()).or_insert_with(|| self.vacant.pop().unwrap_or(self.all.len()));
         self.all.resize_with(self.all.len().max(id + 1), Seat::default);
@@ -111,7 +120,7 @@ impl Seats {
         seat.free.add(&node.allocatable.minus(&seat.allocatable), 1);
         (seat.name, seat.allocatable) = (node.name.clone(), node.allocatable.clone());
         seat.soft_taints = node.taints.iter().filter(|t| t.effect == Effect::PreferNoSchedule).cloned().collect();
-        (gauge.open, gauge.has_soft_taints) = (!node.cordoned, !seat.soft_taints.is_empty());
+        (gauge.open, gauge.has_soft_taints) = (!node.cordoned && !seat.refuses, !seat.soft_taints.is_empty());
         gauge.follow(seat);
         self.verdicts.retain(|_, (placement, _)| Arc::strong_count(placement) > 1);
         self.verdicts.values_mut().filter_map(|(_, known)| known.get_mut(id)).for_each(|verdict| *verdict = None);

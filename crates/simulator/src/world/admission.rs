@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
+use bellows_ingest::node_selector;
 use bellows_platform::keys::{RUN_TIME, STOP_TIME};
 use bellows_platform::manifest::{entries, items, name, namespace, parse_annotation, text};
 use bellows_platform::parse_duration;
@@ -79,10 +80,10 @@ impl World {
         if owner["kind"] == "Deployment" {
             merge(&mut pod, &json!({ "metadata": { "labels": { TEMPLATE_HASH: revision.to_string() } } }));
         }
-        let never_preempts = self.admit(&mut pod["spec"], namespace(owner))?;
+        self.admit(&mut pod["spec"], namespace(owner))?;
         let span = |key| parse_annotation(&pod, key, "a duration such as 90s", parse_duration);
-        let decoded = self.decode_pod(&pod)?;
-        let preferences = Preferences { never_preempts, ..self.preferences(&pod, &decoded)? };
+        let decoded = self.confine(self.decode_pod(&pod)?);
+        let preferences = self.preferences(&pod, &decoded)?;
         Ok(Pattern {
             pod: decoded,
             preferences: Arc::new(preferences),
@@ -91,8 +92,8 @@ impl World {
         })
     }
 
-    /// Fills in requests and the priority. Returns whether the pod never preempts.
-    pub(super) fn admit(&self, spec: &mut Value, namespace: &str) -> Result<bool> {
+    /// Fills in requests and the priority.
+    pub(super) fn admit(&self, spec: &mut Value, namespace: &str) -> Result<()> {
         ensure!(!items(&spec["containers"]).is_empty(), "the pod has no containers; add one, with its requests");
         let ranges = self.declared("LimitRange").filter(|range| range["metadata"]["namespace"] == namespace);
         let ranges: Vec<_> = ranges
@@ -120,7 +121,23 @@ impl World {
         if let Some(class) = class.filter(|_| spec["priority"].is_null()) {
             merge(spec, &json!({ "priority": class["value"], "preemptionPolicy": class["preemptionPolicy"] }));
         }
-        Ok(spec["preemptionPolicy"] == "Never")
+        Ok(())
+    }
+
+    /// Adds the project's node selector, or else the cluster's default one.
+    pub(super) fn confine(&self, mut pod: Pod) -> Pod {
+        let of_project = self.snapshot.namespace(&pod.key.namespace).and_then(|found| found.node_selector.clone());
+        // OpenShift's own namespaces opt out with an empty selector.
+        let is_system = pod.key.namespace.starts_with("openshift-");
+        let schedulers = self.declared("Scheduler").filter(|_| !is_system);
+        let by_default =
+            || schedulers.filter_map(|found| node_selector(text(&found["spec"]["defaultNodeSelector"]))).next();
+        for wanted in of_project.or_else(by_default).unwrap_or_default().0 {
+            if !pod.shape.placement.node_selector.0.contains(&wanted) {
+                Arc::make_mut(&mut Arc::make_mut(&mut pod.shape).placement).node_selector.0.push(wanted);
+            }
+        }
+        pod
     }
 
     /// Each wish is read as a pod that demands it, so that there is one reader of selectors.
@@ -163,6 +180,6 @@ impl World {
                 }));
             }
         }
-        Ok(Preferences { nodes, leanings, never_preempts: false })
+        Ok(Preferences { nodes, leanings })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bellows_core::model::*;
+use bellows_core::plan_in_detail;
 use bellows_core::report::Report;
 
 use super::World;
@@ -31,10 +32,16 @@ impl World {
         for kind in self.snapshot.unsynced().collect::<Vec<_>>() {
             self.snapshot.set_synced(kind, true);
         }
+        let objects =
+            self.snapshot.groups().map(|group| &group.id).chain(self.snapshot.machines().map(|machine| &machine.id));
+        for twin in objects.filter(|id| self.snapshot.is_paused_twin(id)).cloned().collect::<Vec<_>>() {
+            self.snapshot.remove(&twin);
+        }
         self.snapshot.nodes().for_each(|node| self.scheduler.seats.put(node));
         let mut pods: Vec<_> = self.snapshot.pods().map(|pod| Pod::clone(pod)).collect();
         pods.sort_by(|a, b| (a.created, &a.key).cmp(&(b.created, &b.key)));
-        self.daemons = self.snapshot.daemon_sets().map(|pod| (pod.key.clone(), Pod::clone(pod))).collect();
+        self.daemons =
+            self.snapshot.daemon_sets().map(|pod| (pod.key.clone(), self.confine(Pod::clone(pod)))).collect();
         for pod in pods {
             self.snapshot.remove(&ObjectId::new(Kind::Pod, pod.key.clone()));
             self.learn_daemon(&pod);
@@ -53,7 +60,11 @@ impl World {
     fn learn_daemon(&mut self, pod: &Pod) {
         let owner = pod.conduct.controller.as_ref().filter(|_| pod.conduct.role == Role::Daemon);
         if let Some(daemon) = owner.and_then(|owner| self.daemons.get_mut(&pod.key.sibling(&owner.name))) {
-            Arc::make_mut(&mut daemon.shape).requests = pod.shape.requests.clone();
+            let shape = Arc::make_mut(&mut daemon.shape);
+            shape.requests = pod.shape.requests.clone();
+            if pod.shape.placement.node_selector.0.len() > shape.placement.node_selector.0.len() {
+                Arc::make_mut(&mut shape.placement).node_selector = pod.shape.placement.node_selector.clone();
+            }
         }
     }
 
@@ -128,12 +139,10 @@ impl World {
             let named = machine.node.as_ref().and_then(|name| self.snapshot.node(name));
             let node = named.or_else(|| by_provider.get(machine.provider_id.as_ref()?).copied());
             let group = self.snapshot.group_of(machine).map(|group| group.id.clone());
-            let mould = node.filter(|node| node.is_ready()).map(|node| self.mould_like(node));
             if let Some(fleet) = group.as_ref().and_then(|group| self.fleets.get_mut(group)) {
                 fleet.members.extend((!machine.deleting).then(|| machine.id.clone()));
-                fleet.mould = mould.or(fleet.mould.take());
             }
-            let stage = if node.is_some() { Stage::Joined { gpus: None, was_ready: true } } else { Stage::Requested };
+            let stage = if node.is_some() { Stage::Joined { late: None, was_ready: true } } else { Stage::Requested };
             let adopted = Machine { node: node.map(|node| node.name.clone()), ..machine.clone() };
             let mut instance = Instance::new(adopted, group, None, stage);
             // What was wrong when the cluster was read stays wrong.
@@ -148,6 +157,11 @@ impl World {
 
     /// Lets the adopted machines and groups go on from where they were.
     pub(super) fn resume_machines(&mut self) {
+        if self.fleets.values().any(|fleet| fleet.mould.is_none()) {
+            let (plan, _) =
+                plan_in_detail(&self.snapshot, &self.settings.config, self.autoscaler.memory.clone(), self.now);
+            self.borrow_moulds(&plan.report);
+        }
         let is_at_rest =
             |instance: &Instance| matches!(instance.stage, Stage::Joined { .. }) && !instance.machine.deleting;
         let moving = self.instances.iter().filter(|(_, instance)| !is_at_rest(instance));
@@ -155,23 +169,15 @@ impl World {
         self.fleets.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.converge(id));
     }
 
-    /// A group that had no node to copy gives the one that the planner pictures.
+    /// A group without a manifest gives the node that the planner pictures.
     pub(super) fn borrow_moulds(&mut self, report: &Report) {
         for template in report.groups.iter().filter_map(|group| group.template.as_ref()) {
             if self.fleets.get(&template.group).is_some_and(|fleet| fleet.mould.is_none()) {
-                let like = Arc::new((template.node.clone(), self.unmanaged_residents(&template.daemons)));
+                let like = Arc::new((template.clone(), self.unmanaged_residents(&template.daemons)));
                 self.fleets.entry(template.group.clone()).and_modify(|fleet| fleet.mould = Some(Mould::Like(like)));
                 self.advance_members(&template.group);
             }
         }
-    }
-
-    fn mould_like(&self, node: &Node) -> Mould {
-        let residents = self.unmanaged_residents(&self.snapshot.load(&node.name).pods);
-        let Node { labels, capacity, allocatable, mut taints, .. } = node.clone();
-        taints.retain(|taint| !self.settings.config.templates.is_passing_taint(&taint.key));
-        let fresh = Node { labels, capacity, allocatable, taints, ..Node::default() };
-        Mould::Like(Arc::new((fresh, residents)))
     }
 
     /// Of a node's pods, the static ones and those of DaemonSets that are not known.

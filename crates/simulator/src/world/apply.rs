@@ -19,12 +19,13 @@ use super::workloads::{Keeper, Share};
 use super::{Stir, World};
 use crate::scenario::{Fault, MAX_NODES, MAX_PODS, Name, merge};
 
-const GLOBAL_KINDS: [&str; 11] = [
+const GLOBAL_KINDS: [&str; 12] = [
     "Namespace",
     "Node",
     "PersistentVolume",
     "StorageClass",
     "CSINode",
+    "CSIDriver",
     "PriorityClass",
     "DeviceClass",
     "ResourceSlice",
@@ -44,7 +45,7 @@ pub(crate) fn is_global(object: &Value) -> bool {
 fn rank(object: &Value) -> u8 {
     match text(&object["kind"]) {
         "Deployment" if Invocation::of_deployment(object).is_some() => 1,
-        "DaemonSet" => 1,
+        "DaemonSet" | "CSIDriver" => 1,
         "Node" | "Machine" | "MachineSet" | "MachineDeployment" | "MachinePool" => 2,
         "MachineAutoscaler" => 3,
         "Pod" => 4,
@@ -142,7 +143,7 @@ impl World {
                 self.admit(spec, &id.key.namespace)?;
                 self.snapshot.put(id.clone(), decoded);
                 if let Some((_, Object::Template(admitted))) = self.decode(&object)? {
-                    self.set_daemon(&id.key, Some(admitted));
+                    self.set_daemon(&id.key, Some(self.confine(admitted)));
                 }
             }
             Object::Budget(budget) => {
@@ -156,6 +157,8 @@ impl World {
                 self.snapshot.put(id, Object::Budget(budget));
                 self.budgets_stale = true;
             }
+            // Manifests seldom hold what a running driver would publish, and without it no volume could be made.
+            Object::CsiDriver(_) if self.declared("CSIStorageCapacity").next().is_none() => {}
             other => drop(self.snapshot.put(id, other)),
         }
         Ok(())
@@ -288,6 +291,7 @@ impl From<Failure> for Fault {
     fn from(failure: Failure) -> Fault {
         match failure {
             Failure::OutOfStock => Fault::OutOfStock,
+            Failure::Throttled => Fault::Throttled,
             Failure::Quota => Fault::Quota,
             Failure::NeverJoins => Fault::NeverJoins,
             Failure::NeverReady => Fault::NeverReady,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use bellows_core::Time;
 use bellows_core::model::*;
+use bellows_core::report::Template;
 use bellows_platform::{self as platform, Behaviour, cluster_api};
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use super::{Stir, World};
 use crate::scenario::Fault;
 
 pub(super) struct Fleet {
-    /// `None` for an empty group of a dump, until the planner has pictured its node.
+    /// `None` for a group of a dump, until the planner has pictured its node.
     pub mould: Option<Mould>,
     pub behaviour: Behaviour,
     pub fault: Option<Fault>,
@@ -28,8 +29,8 @@ pub(super) struct Fleet {
 pub(super) enum Mould {
     /// A group's or a Machine's manifest, and its Cluster API infrastructure template or null.
     Manifest(Arc<(Value, Value)>),
-    /// A node to copy, with the pods that no known DaemonSet would put on it.
-    Like(Arc<(Node, Vec<Pod>)>),
+    /// The planner's picture of the node, with the pods that no known DaemonSet would put on it.
+    Like(Arc<(Arc<Template>, Vec<Pod>)>),
 }
 
 impl Fleet {
@@ -59,8 +60,13 @@ impl World {
         let (source, template) = match mould {
             Mould::Manifest(manifests) => &**manifests,
             Mould::Like(like) => {
-                let mut node = like.0.clone();
-                node.labels.set(keys::HOSTNAME, name.clone());
+                let mut node = like.0.node.clone();
+                node.labels.edit(|_, value| {
+                    if *value == like.0.node.name {
+                        *value = name.clone();
+                    }
+                    true
+                });
                 let (provider_id, machine) = (Some(format!("simulated:///{name}").into()), Some(machine.key.clone()));
                 return Ok(Node { name: name.clone(), provider_id, machine, ..node });
             }
@@ -141,6 +147,7 @@ impl World {
             provider_id: None,
             node: None,
             deleting: false,
+            paused: false,
             mark: None,
             trouble: None,
             blueprint: self.snapshot.group(group).map(|group| group.blueprint.clone()).unwrap_or_default(),
@@ -170,7 +177,7 @@ impl World {
 fn sketch(machine: &Machine) -> Value {
     let mark = if machine.id.kind.is_cluster_api() { "cluster.x-k8s.io" } else { "machine.openshift.io" };
     let annotations = machine.mark.map(|_| json!({ format!("{mark}/delete-machine"): "true" }));
-    let error = machine.trouble.as_ref().filter(|trouble| trouble.kind != TroubleKind::NoInstance);
+    let error = machine.trouble.as_ref().filter(|trouble| trouble.kind.is_error());
     let Time(created) = machine.created;
     json!({
         "metadata": { "name": machine.id.key.name, "creationTimestamp": format!("{created:020}"), "annotations": annotations },

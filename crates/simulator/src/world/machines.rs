@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use bellows_core::Time;
 use bellows_core::model::*;
-use bellows_platform::{Behaviour, Failure};
+use bellows_ingest::units::format_time;
+use bellows_platform::{Behaviour, Failure, Late, record_failure};
+use serde_json::{Value, json};
 
 use super::agenda::Event;
 use super::groups::Mould;
@@ -32,9 +34,9 @@ pub(super) enum Stage {
         until: Time,
         node: Box<Node>,
     },
-    /// `gpus` are still to be advertised.
+    /// `late` are the labels and resources that agents have yet to add, and when.
     Joined {
-        gpus: Option<(Time, Str, i64)>,
+        late: Option<(Time, Labels, Resources)>,
         was_ready: bool,
     },
 }
@@ -42,6 +44,12 @@ pub(super) enum Stage {
 impl Instance {
     pub fn new(machine: Machine, group: Option<ObjectId>, mould: Option<Mould>, stage: Stage) -> Self {
         Instance { machine, group, fault: None, stage, mould }
+    }
+
+    fn show(&mut self, trouble: Trouble) {
+        if self.machine.trouble.as_ref().is_none_or(|shown| shown.kind != trouble.kind) {
+            self.machine.trouble = Some(trouble);
+        }
     }
 }
 
@@ -69,15 +77,20 @@ impl World {
         if let Stage::Requested = instance.stage {
             instance.mould = instance.mould.take().or_else(|| fleet?.mould.clone());
             match fault {
-                Some(Fault::OutOfStock) => return self.trouble(instance, TroubleKind::NoInstance, Failure::OutOfStock),
-                Some(Fault::Quota) => return self.trouble(instance, TroubleKind::Failed, Failure::Quota),
+                Some(Fault::OutOfStock) => return self.trouble(instance, Failure::OutOfStock),
+                Some(Fault::Quota) => return self.trouble(instance, Failure::Quota),
+                Some(Fault::Throttled) => return self.trouble(instance, Failure::Throttled),
                 Some(Fault::NoInstance) => return,
-                Some(Fault::Erring) => return self.trouble(instance, TroubleKind::Erring, Failure::OutOfStock),
+                Some(Fault::Erring) => {
+                    let message = "the provider reports an error".into();
+                    let erring = Trouble { kind: TroubleKind::Erring, message, since: self.now };
+                    return instance.show(erring);
+                }
                 _ => self.launch(instance, behaviour),
             }
         }
         if fault == Some(Fault::InstanceLost) {
-            self.trouble(instance, TroubleKind::Failed, Failure::InstanceLost);
+            self.trouble(instance, Failure::InstanceLost);
             return instance.machine.node.iter().for_each(|node| self.set_health(node, Health::Unreachable));
         }
         if matches!(instance.stage, Stage::Booting { until, .. } if self.now >= until)
@@ -85,28 +98,40 @@ impl World {
         {
             self.register(instance, behaviour);
         }
-        let (Stage::Joined { gpus, was_ready }, Some(name)) = (&mut instance.stage, &instance.machine.node) else {
+        let (Stage::Joined { late, was_ready }, Some(name)) = (&mut instance.stage, &instance.machine.node) else {
             return;
         };
         let ready = fault != Some(Fault::NotReady) && (*was_ready || fault != Some(Fault::NeverReady));
         self.set_health(name, if ready { Health::Ready } else { Health::NotReady });
+        if let Some(node) = self.snapshot.node(name) {
+            self.scheduler.seats.set_refusing(node, fault == Some(Fault::RefusesPods));
+        }
         if ready && !std::mem::replace(was_ready, true) {
             let group = instance.group.as_ref().unwrap_or(&instance.machine.id).key.name.to_string();
             self.note(Happening::Joined { group, nodes: 1 });
         }
-        if let Some((_, resource, count)) = gpus.take_if(|(at, ..)| self.now >= *at) {
+        if let Some((_, labels, resources)) = late.take_if(|(at, ..)| self.now >= *at) {
             self.edit_node(name, |node| {
-                [&mut node.capacity, &mut node.allocatable].into_iter().for_each(|list| list.set(&resource, count))
+                labels.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
+                [&mut node.capacity, &mut node.allocatable].into_iter().for_each(|list| list.add(&resources, 1));
             });
         }
         self.start_daemons(name);
     }
 
-    fn trouble(&self, instance: &mut Instance, kind: TroubleKind, failure: Failure) {
-        if instance.machine.trouble.as_ref().is_none_or(|trouble| trouble.kind != kind) {
-            let manifest = instance.mould.as_ref().map_or(&serde_json::Value::Null, Mould::manifest);
-            let message = failure.cloud_message(manifest).unwrap_or_default().into();
-            instance.machine.trouble = Some(Trouble { kind, message, since: self.now });
+    /// The fault is written as the machine's cloud writes it, and read as any Machine is.
+    fn trouble(&self, instance: &mut Instance, failure: Failure) {
+        let source = instance.mould.as_ref().map_or(&Value::Null, Mould::manifest);
+        let provider = &source.pointer("/spec/template/spec").unwrap_or(&source["spec"])["providerSpec"];
+        let node = instance.machine.node.as_ref().map(|name| json!({ "name": name }));
+        let mut manifest =
+            json!({ "metadata": { "name": "m" }, "spec": { "providerSpec": provider }, "status": { "nodeRef": node } });
+        record_failure(&mut manifest, failure, &format_time(self.now));
+        if let Ok(Some(Object::Machine(read))) =
+            self.decoder.decode_as(Kind::Machine, &manifest).map(|read| read.object)
+            && let Some(trouble) = read.trouble
+        {
+            instance.show(Trouble { since: self.now, ..trouble });
         }
     }
 
@@ -129,17 +154,18 @@ impl World {
         let Stage::Booting { node, .. } = std::mem::replace(&mut instance.stage, Stage::Requested) else { return };
         let (name, uid, created) = (node.name.clone(), self.new_uid(), self.birthday());
         let mut node = Node { uid, created, readiness_since: created, conditions_ready: true, ..*node };
-        let late = behaviour.gpu_delay.filter(|_| !self.settling).zip(node.capacity.gpu());
-        let gpus = late.map(|(delay, (resource, count))| (self.now + delay, Str::from(resource), count));
-        if let Some((at, resource, _)) = &gpus {
-            [&mut node.capacity, &mut node.allocatable].into_iter().for_each(|list| list.set(resource, 0));
-            self.agenda.add(*at, Event::Machine(instance.machine.id.clone()));
-        }
+        let manifest = instance.mould.as_ref().map_or(&Value::Null, Mould::manifest);
+        let late = behaviour.gpu_delay.filter(|_| !self.settling).map(|delay| {
+            self.agenda.add(self.now + delay, Event::Machine(instance.machine.id.clone()));
+            let (labels, resources) = withhold(&mut node, &Late::of(manifest).unwrap_or_default());
+            (self.now + delay, labels, resources)
+        });
         self.put_node(node);
         if let Some(Mould::Like(like)) = &instance.mould {
             like.1.iter().for_each(|pod| self.start_resident(pod.clone(), &name));
+            self.publish(&like.0, &name);
         }
-        (instance.machine.node, instance.stage) = (Some(name), Stage::Joined { gpus, was_ready: false });
+        (instance.machine.node, instance.stage) = (Some(name), Stage::Joined { late, was_ready: false });
     }
 
     pub(super) fn delete_machine(&mut self, id: &ObjectId) {
@@ -173,4 +199,16 @@ impl World {
         self.snapshot.remove(&machine.id);
         self.stir(Stir::Urgent);
     }
+}
+
+/// Takes the GPUs and what is `late` off a node, and returns them.
+fn withhold(node: &mut Node, late: &Late) -> (Labels, Resources) {
+    let (mut labels, mut resources) = (Labels::default(), Resources::default());
+    late.labels.iter().for_each(|(key, value)| labels.set(&**key, &**value));
+    node.labels.edit(|key, _| !labels.has(key));
+    for name in late.resources.iter().map(|(name, _)| &**name).chain(node.capacity.gpu().map(|(name, _)| name)) {
+        resources.set(name, node.capacity.get(name));
+    }
+    [&mut node.capacity, &mut node.allocatable].into_iter().for_each(|list| list.add(&resources, -1));
+    (labels, resources)
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bellows_core::model::*;
+use bellows_core::report::Template;
 
 use super::agenda::Event;
 use super::{Stir, World};
@@ -57,6 +58,21 @@ impl World {
         self.scheduler.seats.remove(name);
         self.snapshot.remove(&ObjectId::new(Kind::Node, ObjectKey::global(name.clone())));
         self.stir(Stir::Urgent);
+    }
+
+    /// Does for a new node what its drivers would: reports the room on its disks, and its DRA devices.
+    pub(super) fn publish(&mut self, template: &Template, node: &Str) {
+        for (class, largest) in template.local_storage.iter().cloned() {
+            let id = ObjectId::new(Kind::CsiStorageCapacity, ObjectKey::new(class.clone(), node.clone()));
+            let nodes = Some(Selector(vec![Requirement::equals(keys::HOSTNAME.into(), node.clone())]));
+            self.snapshot.put(id, Object::StorageCapacity(StorageCapacity { class, nodes, largest }));
+        }
+        for devices in template.devices.chunk_by(|one, other| one.driver == other.driver) {
+            let (driver, pool) = (devices[0].driver.clone(), node.clone());
+            let id = ObjectId::new(Kind::ResourceSlice, ObjectKey::global(format!("{node}-{driver}")));
+            let devices = devices.iter().map(|device| (Reach::Node(node.clone()), device.clone())).collect();
+            self.snapshot.put(id, Object::DeviceSlice(DeviceSlice { driver, pool, devices, ..DeviceSlice::default() }));
+        }
     }
 
     pub(super) fn set_health(&mut self, name: &Str, health: Health) {

@@ -41,7 +41,10 @@ impl World {
             self.resume_machines();
         }
         self.settling = true;
-        for daemon_set in bellows_platform::daemon_sets().into_iter().filter(|_| scenario.platform_daemon_sets) {
+        for daemon_set in bellows_platform::daemon_sets(bellows_platform::cloud::DEFAULT)
+            .into_iter()
+            .filter(|_| scenario.platform_daemon_sets)
+        {
             self.apply(daemon_set)?;
         }
         self.take(&scenario.start)?;

@@ -32,7 +32,10 @@ pub(super) struct Nomination {
 }
 
 impl World {
-    pub(super) fn put_pod(&mut self, pod: Pod) {
+    pub(super) fn put_pod(&mut self, mut pod: Pod) {
+        if pod.conduct.refusal.is_some() && pod.state != PodState::Unschedulable {
+            Arc::make_mut(&mut pod.conduct).refusal = None;
+        }
         self.snapshot.put(ObjectId::new(Kind::Pod, pod.key.clone()), Object::Pod(pod));
         self.stir(Stir::Routine);
     }
@@ -94,7 +97,11 @@ impl World {
                 moved = true;
             }
             for key in self.scheduler.queue.refuse(*class) {
-                self.edit_pod(&key, |pod| pod.state = PodState::Unschedulable);
+                let refusal = SchedulerRefusal { since: self.now, message: "no node is available".into() };
+                self.edit_pod(&key, |pod| {
+                    pod.state = PodState::Unschedulable;
+                    Arc::make_mut(&mut pod.conduct).refusal.get_or_insert(refusal);
+                });
                 self.stir(Stir::Urgent);
             }
         }

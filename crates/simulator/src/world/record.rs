@@ -31,8 +31,9 @@ pub(super) struct Notebook {
 
 /// Why pods are stuck, with the groups that give the same reason on one line.
 pub(super) fn stuck_reasons(report: &Report) -> Vec<String> {
-    let mut groups = BTreeMap::<String, Vec<&str>>::new();
-    for batch in &report.pending {
+    let (mut groups, mut disputes) = (BTreeMap::<String, Vec<&str>>::new(), Vec::new());
+    for batch in report.pending.iter().filter(is_stuck) {
+        disputes.extend(batch.disagreement.is_some().then(|| describe_pending(batch)));
         let PodVerdict::Stuck { refusals } = &batch.verdict else { continue };
         if refusals.is_empty() {
             return vec![batch.verdict.to_string()];
@@ -42,7 +43,12 @@ pub(super) fn stuck_reasons(report: &Report) -> Vec<String> {
             names.extend(Some(name).filter(|name| !names.contains(name)));
         }
     }
-    groups.iter().take(MOST_REASONS).map(|(reason, names)| format!("{}: {reason}", names.join(", "))).collect()
+    let refusals = groups.iter().map(|(reason, names)| format!("{}: {reason}", names.join(", ")));
+    refusals.chain(disputes).take(MOST_REASONS).collect()
+}
+
+fn is_stuck(batch: &&PendingPods) -> bool {
+    matches!(batch.verdict, PodVerdict::Stuck { .. } | PodVerdict::Disputed { tried: Some(_) })
 }
 
 impl World {
@@ -100,7 +106,7 @@ impl World {
             return self.keep_moment(&plan.report, plan.actions.iter().filter(decides));
         }
         // Told only by a pass that orders nothing, so that the limits in the reasons are settled.
-        let stuck = || plan.report.pending.iter().filter(|batch| matches!(batch.verdict, PodVerdict::Stuck { .. }));
+        let stuck = || plan.report.pending.iter().filter(is_stuck);
         let pods = stuck().map(|batch| batch.pods.len()).sum();
         if !stuck().map(|batch| &batch.verdict).eq(&self.notebook.stuck) || pods > 2 * self.notebook.stuck_pods {
             self.notebook.stuck = stuck().map(|batch| batch.verdict.clone()).collect();
@@ -243,7 +249,8 @@ impl World {
     }
 }
 
-fn describe_pending(PendingPods { pods, verdict }: &PendingPods) -> String {
+fn describe_pending(PendingPods { pods, verdict, disagreement }: &PendingPods) -> String {
     let first = pods.first().map(|pod| pod.key.to_string()).unwrap_or_default();
-    format!("{} like {first}: {verdict}", count(pods.len() as u64, "pod"))
+    let disagreement = disagreement.as_ref().map(|found| format!("; {found}")).unwrap_or_default();
+    format!("{} like {first}: {verdict}{disagreement}", count(pods.len() as u64, "pod"))
 }

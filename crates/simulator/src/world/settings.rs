@@ -10,6 +10,7 @@ use bellows_core::policy;
 use bellows_ingest::flags::Invocation;
 use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
 use bellows_ingest::{Decoder, Provider};
+use bellows_platform::cloud;
 use bellows_platform::manifest::{name, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -103,11 +104,8 @@ impl World {
 
     fn platform(&self) -> Installation {
         let key = self.snapshot.groups().find_map(|group| group.blueprint.csi_zone_key.as_deref());
-        Installation::on(match key {
-            Some("topology.disk.csi.azure.com/zone") => "Azure",
-            Some("topology.gke.io/zone") => "GCP",
-            _ => "AWS",
-        })
+        let found = cloud::PLATFORMS.into_iter().find(|cloud| key.is_some() && cloud.csi_zone_key() == key);
+        Installation::on(found.unwrap_or(cloud::DEFAULT).name())
     }
 
     pub(super) fn derive_settings(&mut self) -> Result<()> {

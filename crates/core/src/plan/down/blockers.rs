@@ -46,6 +46,9 @@ impl Sweep<'_, '_> {
         if view.machine.is_none() {
             blockers.push(Blocker::NoMachine);
         }
+        if view.machine.is_some_and(|machine| machine.paused) {
+            blockers.push(Blocker::MachinePaused);
+        }
         if let Some((object, why)) = unreadable {
             blockers.push(Blocker::Unreadable { object: object.clone(), why: why.clone() });
         }

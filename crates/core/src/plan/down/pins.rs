@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Sweep;
 use super::kin::Kin;
-use crate::fit::{Needs, SlotId};
+use crate::fit::{SlotId, unmodelled_claim};
 use crate::model::*;
 use crate::report::{Blocker, Pin};
 
@@ -85,7 +85,11 @@ impl<'a> Sweep<'_, 'a> {
         if let Some(scheduler) = pod.conduct.scheduler.as_ref().filter(|name| !is_vouched_for(name)) {
             return Some(Pin::UnknownScheduler { scheduler: scheduler.clone() });
         }
-        let claim = if pod.device_claims.is_empty() { None } else { Needs::of(snapshot, pod).inexact_claim };
+        let is_like = |other: &Arc<Pod>| Arc::ptr_eq(&other.shape, &pod.shape) && other.identity == pod.identity;
+        if self.desk.memory.unmovable.values().any(|key| *key == pod.key || snapshot.pod(key).is_some_and(is_like)) {
+            return Some(Pin::Disputed);
+        }
+        let claim = unmodelled_claim(snapshot, pod);
         let is_budget = |id: &ObjectId| id.kind == Kind::PodDisruptionBudget && id.key.namespace == pod.key.namespace;
         let budget = snapshot.unreadable().find(|(id, _)| is_budget(id));
         (claim.map(|claim| Pin::DeviceSelector { claim }))

@@ -12,6 +12,8 @@ use crate::{Config, Time};
 
 /// A single refusal by the cloud may be a hiccup, so the provider gets to ask again.
 const STOCK_GRACE: Duration = Duration::from_secs(30);
+/// An error of the cloud's own gets longer to pass.
+const ERROR_GRACE: Duration = Duration::from_secs(5 * 60);
 /// A node whose readiness last changed this soon after it registered has never been ready.
 const FIRST_REPORT: Duration = Duration::from_secs(60);
 
@@ -80,6 +82,12 @@ impl Fleet<'_> {
         let (uid, after) = (machine.uid.clone(), self.provision_time(config));
         let trouble = machine.trouble.as_ref().map(|trouble| (trouble.kind, trouble.since, trouble.message.clone()));
         self.unborn += u32::from(!matches!(trouble, Some((TroubleKind::Failed, ..))));
+        let refused_at = trouble.as_ref().and_then(|(kind, since, _)| match kind {
+            TroubleKind::NoInstance => Some(*since + STOCK_GRACE),
+            TroubleKind::Transient => Some((*since + ERROR_GRACE).min(machine.created + after)),
+            TroubleKind::Throttled => Some(machine.created + after),
+            TroubleKind::Failed | TroubleKind::Erring => None,
+        });
         match trouble {
             Some((TroubleKind::Failed, since, message)) => {
                 self.give_up(machine, None, Cause::Failed);
@@ -87,9 +95,9 @@ impl Fleet<'_> {
                     tally.failures.push((uid, since, Failure::MachineFailed { message }));
                 }
             }
-            Some((TroubleKind::NoInstance, since, message)) if desk.reached(since + STOCK_GRACE) => {
+            Some((_, _, message)) if let Some(at) = refused_at.filter(|at| desk.reached(*at)) => {
                 self.give_up(machine, None, Cause::Failed);
-                tally.failures.push((uid, since + STOCK_GRACE, Failure::NoInstance { message }));
+                tally.failures.push((uid, at, Failure::NoInstance { message }));
             }
             _ if !desk.reached(machine.created + after) => self.booting += 1,
             // Its node was deleted under it, and the kubelet may register again.
@@ -109,8 +117,10 @@ impl Fleet<'_> {
 
     fn give_up(&mut self, machine: &Machine, node: Option<&Node>, cause: Cause) {
         self.counts.long_unregistered += u32::from(cause == Cause::Unregistered);
-        let node = node.map(Into::into);
-        self.failed.push(Departure { machine: machine.id.clone(), uid: machine.uid.clone(), node, cause });
+        if !machine.paused {
+            let node = node.map(Into::into);
+            self.failed.push(Departure { machine: machine.id.clone(), uid: machine.uid.clone(), node, cause });
+        }
     }
 
     /// Replicas without a machine. A pool may keep no machines at all, and then its nodes tell.

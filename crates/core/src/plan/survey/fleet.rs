@@ -47,6 +47,9 @@ pub(in crate::plan) struct Fleet<'a> {
     /// The extended resources that a new node has once its drivers run.
     pub expected: Resources,
     pub counts: NodeCounts,
+    /// Of the unready nodes, those whose Machine has failed.
+    pub failed_nodes: u32,
+    pub zone_is_down: bool,
     /// Nodes that do not exist yet and are expected.
     pub booting: u32,
     /// Nodes that do not exist and still might, expected or not.
@@ -77,6 +80,8 @@ impl<'a> Fleet<'a> {
             nodes: Vec::new(),
             expected: Resources::default(),
             counts: NodeCounts::default(),
+            failed_nodes: 0,
+            zone_is_down: false,
             booting: 0,
             unborn: 0,
             failed: Vec::new(),
@@ -124,7 +129,7 @@ impl<'a> Fleet<'a> {
 
     fn expect_devices(&mut self, snapshot: &Snapshot, desk: &mut Desk) {
         let blueprint = &self.group.blueprint;
-        let learned = desk.group(&self.group.id).learned.as_ref().filter(|learned| learned.blueprint == *blueprint);
+        let learned = desk.group(&self.group.id).learned.as_ref().filter(|learned| learned.is_for(blueprint));
         let infrastructure = blueprint.infrastructure.as_ref().and_then(|key| snapshot.infrastructure.get(key));
         let declared = infrastructure.map(|template| &template.capacity).into_iter().chain([&blueprint.nominal]);
         let seen = learned.into_iter().flat_map(|learned| [&learned.allocatable, &learned.devices]);
@@ -167,7 +172,7 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn is_healthy(&self, config: &Config) -> bool {
-        super::is_healthy(&self.counts, config)
+        super::health::is_healthy(&self.counts, self.failed_nodes, config)
     }
 
     /// Whether lowering the replicas by one would delete exactly one machine.

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod fleet;
+mod health;
 mod node_state;
 mod reports;
 
@@ -24,8 +25,6 @@ pub(super) struct Survey<'a> {
     /// In name order, so an index is also the node's slot on the board.
     pub nodes: Vec<NodeView<'a>>,
     pub fleets: Vec<Fleet<'a>>,
-    /// The DRA devices of each node.
-    pub devices: FxHashMap<&'a str, Resources>,
     /// Every node, and every machine that may yet become one.
     pub ledger: Ledger,
     /// The nodes that are not being deleted.
@@ -41,13 +40,12 @@ impl<'a> Survey<'a> {
         if blind.is_none() {
             desk.memory.groups.retain(|id, _| snapshot.groups.contains_key(id));
         }
-        let groups = snapshot.groups().filter(|group| group.parent.is_none());
+        let groups = snapshot.top_groups();
         let mut survey = Survey {
             snapshot,
             config,
             nodes: snapshot.node_sites().map(NodeView::new).collect(),
             fleets: groups.map(|group| Fleet::new(group, snapshot, config, desk)).collect(),
-            devices: snapshot.devices(),
             ledger: Ledger::new(&config.limits),
             staying: Ledger::new(&config.limits),
             counts: NodeCounts::default(),
@@ -55,6 +53,9 @@ impl<'a> Survey<'a> {
         };
         let strays = survey.link();
         survey.judge_nodes(desk);
+        for id in template::awaiting_agents(&survey, desk) {
+            survey.keep_starting(id);
+        }
         survey.fleets.iter_mut().for_each(|fleet| fleet.judge_arrivals(&survey.nodes, config, desk, blind.is_some()));
         for fleet in &survey.fleets {
             survey.counts.unregistered += fleet.counts.unregistered;
@@ -67,7 +68,12 @@ impl<'a> Survey<'a> {
             }
         }
         survey.fill_ledger(&strays);
-        survey.hold = blind.map(|kind| Hold::Unsynced { kind }).or_else(|| survey.health_hold());
+        let zones_down = survey.zones_down();
+        for fleet in survey.fleets.iter_mut().filter(|_| !zones_down.is_empty()) {
+            let pictured = fleet.template.as_ref().and_then(|template| template.node.label(keys::ZONE));
+            fleet.zone_is_down = pictured.is_some_and(|zone| zones_down.contains(zone));
+        }
+        survey.hold = blind.map(|kind| Hold::Unsynced { kind }).or_else(|| survey.health_hold(zones_down));
         survey
     }
 
@@ -75,8 +81,9 @@ impl<'a> Survey<'a> {
     fn link(&mut self) -> Vec<&'a Machine> {
         let (roster, mut strays) = (self.snapshot.roster(), Vec::new());
         for (machine, link) in self.snapshot.machines().zip(&roster.links) {
+            let Some(link) = link else { continue };
             let (fleet, node) = (link.group, link.node);
-            // Under OpenShift's migration each machine has a twin in the other API, of which one side is paused.
+            // Of two machines that name one node, that of a paused group yields.
             let dormant = fleet.is_some_and(|id| self.fleets[id].group.scaling == Scaling::Paused);
             if let Some(view) = node.map(|id| &mut self.nodes[id])
                 && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || link.named))
@@ -158,20 +165,4 @@ impl<'a> Survey<'a> {
     pub fn is_blind(&self) -> bool {
         matches!(self.hold, Some(Hold::Unsynced { .. }))
     }
-
-    fn health_hold(&self) -> Option<Hold> {
-        let (counts, config) = (&self.counts, self.config);
-        if !config.scale_up.from_empty_cluster && self.nodes.iter().all(|view| view.state != NodeState::Ready) {
-            return Some(if self.nodes.is_empty() { Hold::NoNodes } else { Hold::NoReadyNodes });
-        }
-        if !is_healthy(counts, config) {
-            return Some(Hold::Unhealthy { unready: counts.unready, total: counts.registered() });
-        }
-        config.policy.pause.then_some(Hold::Paused)
-    }
-}
-
-fn is_healthy(counts: &NodeCounts, config: &Config) -> bool {
-    counts.unready <= config.health.tolerated_unready
-        || f64::from(counts.unready) <= config.health.max_unready_percentage / 100.0 * f64::from(counts.registered())
 }

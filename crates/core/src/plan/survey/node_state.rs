@@ -8,7 +8,7 @@ use crate::plan::desk::Desk;
 use crate::plan::template::price;
 use crate::report::{NodeCounts, NodeState, Utilization};
 use crate::snapshot::{Appearance, Site};
-use crate::{Config, Load};
+use crate::{Config, Load, Time};
 
 /// The time that controllers get to put a group's labels on a new node, and to lift their taints.
 const LINK_TIME: Duration = Duration::from_secs(60);
@@ -24,10 +24,12 @@ pub(in crate::plan) struct NodeView<'a> {
     pub state: NodeState,
     pub utilization: Utilization,
     pub price: f64,
-    /// Noted while the node is in the cache, as are the next two, since most nodes are not looked at again.
+    /// Noted while the node is in the cache, as are the next four, since most nodes are not looked at again.
     pub has_deletion_taint: bool,
     pub has_candidate_taint: bool,
     pub has_removal_note: bool,
+    pub cordoned: bool,
+    pub created: Time,
 }
 
 impl<'a> NodeView<'a> {
@@ -45,6 +47,8 @@ impl<'a> NodeView<'a> {
             has_deletion_taint: false,
             has_candidate_taint: false,
             has_removal_note: false,
+            cordoned: false,
+            created: Time::default(),
         }
     }
 
@@ -52,7 +56,7 @@ impl<'a> NodeView<'a> {
         self.appearance.accelerator.is_some() && !self.node.allocatable.has_accelerator()
     }
 
-    fn lacks_devices(&self, expected: &Resources, devices: Option<&Resources>) -> bool {
+    pub fn lacks_devices(&self, expected: &Resources, devices: Option<&Resources>) -> bool {
         let has = &self.node.allocatable;
         expected.extended().any(|(name, _)| {
             let sliced = keys::GPU_RESOURCES.contains(&name) && (has.has_accelerator() || devices.is_some());
@@ -157,11 +161,20 @@ impl<'a> NodeView<'a> {
 }
 
 impl Survey<'_> {
+    /// Takes a node that was counted as ready for one that is starting.
+    pub(super) fn keep_starting(&mut self, id: usize) {
+        self.nodes[id].state = NodeState::Starting;
+        let of_fleet = self.nodes[id].fleet.map(|fleet| &mut self.fleets[fleet].counts);
+        for counts in of_fleet.into_iter().chain([&mut self.counts]) {
+            (counts.ready, counts.starting) = (counts.ready - 1, counts.starting + 1);
+        }
+    }
+
     pub(super) fn judge_nodes(&mut self, desk: &mut Desk) {
         for id in 0..self.nodes.len() {
             let view = &mut self.nodes[id];
             let fleet = view.fleet.map(|id| &mut self.fleets[id]);
-            let devices = self.devices.get(&*view.node.name);
+            let devices = self.snapshot.devices().counts.get(&view.node.name);
             let held = || crate::fit::allocated_devices(self.snapshot, view.load.pods.iter().map(|pod| &**pod));
             view.utilization = view.measure(devices.map(|all| (all, held())), self.config, desk);
             view.state = view.judge(fleet.as_deref(), devices, self.config, desk);
@@ -170,8 +183,13 @@ impl Survey<'_> {
             view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
             view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();
             view.has_removal_note = view.node.removal_note.is_some();
+            (view.cordoned, view.created) = (view.node.cordoned, view.node.created);
             view.count(&mut self.counts);
-            fleet.into_iter().for_each(|fleet| view.count(&mut fleet.counts));
+            if let Some(fleet) = fleet {
+                view.count(&mut fleet.counts);
+                fleet.failed_nodes +=
+                    u32::from(view.state == NodeState::Unready && view.machine.is_some_and(Machine::has_failed));
+            }
             if view.state != NodeState::Deleting {
                 self.staying.add(self.footprint(id), 1);
             }

@@ -1,13 +1,21 @@
-//! Pictures each group's next node: from one of its own, from one that it had, or by inference.
+//! Pictures each group's next node: from its own nodes, from those that it had, or by inference.
 
+mod consensus;
+mod daemons;
 mod infer;
+mod per_node;
+mod reservation;
 mod sample;
+mod startup;
 mod twins;
 
 use std::cell::LazyCell;
 use std::sync::Arc;
+use std::time::Duration;
 
+pub(super) use per_node::is_event_taint;
 pub(super) use sample::learn;
+pub(super) use startup::awaiting_agents;
 pub use twins::{Difference, difference};
 
 use super::desk::Desk;
@@ -18,10 +26,16 @@ use crate::policy::Prices;
 use crate::report::{Origin, Origins, Template};
 use crate::snapshot::Appearance;
 
+/// Bounds what an annotation can declare.
+const MOST_DEVICES: i64 = 4096;
+
 /// A node before its pods are counted.
 struct Sketch {
     node: Node,
+    /// DRA devices by driver, and those of them that were seen.
     devices: Resources,
+    device_list: Vec<Arc<Device>>,
+    local_storage: Vec<(Str, i64)>,
     /// The requests of pods that no known DaemonSet accounts for.
     residents: Resources,
     attach_limits: Vec<(Str, i64)>,
@@ -30,19 +44,23 @@ struct Sketch {
 
 /// One template per fleet, for those that are autoscaled or have nodes on the way.
 pub(super) fn build(survey: &Survey<'_>, desk: &Desk, detailed: bool) -> Vec<Option<Arc<Template>>> {
-    let donors = LazyCell::new(|| sample::donors(survey, desk));
+    let donors = LazyCell::new(|| sample::donors(survey, desk, Duration::ZERO));
     let template = |fleet: &Fleet<'_>| {
         if !detailed && fleet.bounds().is_none() && fleet.unborn + fleet.counts.starting == 0 {
             return None;
         }
         let group = fleet.group;
-        let remembered = desk.memory.groups.get(&group.id).and_then(|memory| memory.learned.as_ref());
-        let sketch = match remembered.filter(|learned| learned.blueprint == group.blueprint) {
-            Some(learned) => Some(copy(learned, fleet)),
-            None => (sample::of_fleet(fleet, survey, desk.now).map(|sample| copy(&sample, fleet)))
-                .or_else(|| infer::sketch(group, &donors, survey)),
-        };
-        sketch.map(|sketch| Arc::new(finish(sketch, group, survey)))
+        let learned =
+            sample::remembered(group, desk).or_else(|| sample::of_fleet(fleet, survey, desk.now, Duration::ZERO));
+        let mut sketch =
+            learned.map(|learned| copy(&learned, fleet)).or_else(|| infer::sketch(group, &donors, survey))?;
+        for taint in sample::unconfirmed_taints(fleet, survey, desk.now) {
+            if !sketch.node.taints.contains(&taint) {
+                sketch.origins.taints.insert(taint.key.clone(), sketch.origins.capacity.clone());
+                sketch.node.taints.push(taint);
+            }
+        }
+        Some(Arc::new(finish(sketch, group, survey)))
     };
     survey.fleets.iter().map(template).collect()
 }
@@ -57,7 +75,7 @@ fn copy(sample: &Learned, fleet: &Fleet<'_>) -> Sketch {
         capacity.set(name, count);
         allocatable.set(name, count);
     }
-    let (labels, taints) = (sample.labels.clone(), sample.taints.clone());
+    let (labels, taints) = (labels_for(sample, fleet.group), sample.taints.clone());
     Sketch {
         origins: Origins {
             capacity: seen.clone(),
@@ -68,15 +86,49 @@ fn copy(sample: &Learned, fleet: &Fleet<'_>) -> Sketch {
         },
         node: Node { labels, taints, capacity, allocatable, ..Node::default() },
         devices: sample.devices.clone(),
+        device_list: sample.device_list.clone(),
+        local_storage: local_storage(sample),
         residents: sample.mirrors.clone(),
         attach_limits: sample.attach_limits.clone(),
     }
 }
 
+fn node_name(group: &Group) -> Str {
+    format!("template-node-for-{}", group.id.key.name).into()
+}
+
+/// The sample's labels, with the template's name in those that name a node.
+fn labels_for(sample: &Learned, group: &Group) -> Labels {
+    let (mut labels, name) = (sample.labels.clone(), node_name(group));
+    labels.edit(|key, value| {
+        if *value == sample.node && group.blueprint.labels.get(key) != Some(value) {
+            *value = name.clone();
+        }
+        true
+    });
+    labels
+}
+
+fn local_storage(sample: &Learned) -> Vec<(Str, i64)> {
+    sample.local_storage.iter().map(|(class, room)| (class.clone(), room.unwrap_or(i64::MAX))).collect()
+}
+
+/// The devices that were seen, then one without a name for each that is only counted.
+fn all_devices(counts: &Resources, mut seen: Vec<Arc<Device>>) -> Vec<Arc<Device>> {
+    for (driver, count) in
+        counts.extended().filter_map(|(name, count)| Some((name.strip_prefix(keys::DEVICE_PREFIX)?, count)))
+    {
+        let known = seen.iter().filter(|device| &*device.driver == driver).count();
+        let unseen = (count.clamp(0, MOST_DEVICES) as usize).saturating_sub(known);
+        seen.extend(std::iter::repeat_n(Arc::new(Device::of_driver(driver)), unseen));
+    }
+    seen
+}
+
 fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
-    let Sketch { mut node, devices, residents, mut attach_limits, mut origins } = sketch;
+    let Sketch { mut node, devices, device_list, local_storage, residents, mut attach_limits, mut origins } = sketch;
     let config = survey.config;
-    node.name = format!("template-node-for-{}", group.id.key.name).into();
+    node.name = node_name(group);
     node.labels.set(keys::HOSTNAME, node.name.clone());
     origins.labels.insert(keys::HOSTNAME.into(), Origin::Assumed);
     node.taints.retain(|taint| !config.templates.is_passing_taint(&taint.key));
@@ -85,11 +137,8 @@ fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
         attach_limits.clear();
     }
 
-    let daemon_sets = survey.snapshot.daemon_sets.iter().filter(|(_, pod)| pod.shape.placement.admits(&node));
-    let mut daemons: Vec<_> = daemon_sets
-        .map(|(key, pod)| as_admitted(pod, survey.snapshot.newest_daemon_pod(key)))
-        .filter(|pod| !pod.is_expendable(config.pods.priority_cutoff))
-        .collect();
+    let (expendable_daemons, mut daemons): (Vec<_>, Vec<_>) =
+        daemons::of(&node, survey.snapshot).into_iter().partition(|pod| pod.is_expendable(config.pods.priority_cutoff));
     if residents != Resources::default() {
         daemons.push(Arc::new(Pod {
             key: ObjectKey::global("static-pods"),
@@ -102,18 +151,19 @@ fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
     free.add(&devices, 1);
     daemons.iter().for_each(|pod| free.add(&pod.shape.requests, -1));
     let price = price(&node, &Appearance::of(&node), Some(group), &config.policy.prices);
-    Template { group: group.id.clone(), node, free, daemons, attach_limits, price, origins }
-}
-
-/// Admission adds what a DaemonSet does not state: LimitRange defaults, sidecars and the priority.
-fn as_admitted(template: &Arc<Pod>, newest: Option<&Arc<Pod>>) -> Arc<Pod> {
-    let Some(real) = newest.map(|pod| &pod.shape) else { return template.clone() };
-    if template.shape.requests.covers(&real.requests) && real.priority >= template.shape.priority {
-        return template.clone();
+    let devices = all_devices(&devices, device_list);
+    Template {
+        group: group.id.clone(),
+        node,
+        free,
+        daemons,
+        expendable_daemons,
+        devices,
+        local_storage,
+        attach_limits,
+        price,
+        origins,
     }
-    let mut shape = Shape { priority: real.priority, ..Shape::clone(&template.shape) };
-    shape.requests.raise_to(&real.requests);
-    Arc::new(Pod { shape: Arc::new(shape), ..Pod::clone(template) })
 }
 
 /// A machine is billed at its advertised size, so nodes that differ by a few KiB cost the same.

@@ -1,114 +1,281 @@
 //! Real nodes as evidence of what a new one will be.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::consensus;
+use super::per_node::{self, Names};
 use crate::Time;
-use crate::memory::Learned;
+use crate::memory::{History, Learned};
 use crate::model::*;
 use crate::plan::desk::Desk;
 use crate::plan::survey::{Fleet, NodeView, Survey};
 use crate::report::NodeState;
 
-/// By this age a node has the labels and resources that operators add late.
-const MATURE: Duration = Duration::from_secs(5 * 60);
+/// By this age a node has the labels that operators add late, and has lost the taints that they lift.
+pub(super) const MATURE: Duration = Duration::from_secs(5 * 60);
+/// A taint on a node that is first seen ready before this age is one that it came with.
+const NEW: Duration = Duration::from_secs(6 * 60);
 /// How stale the date of an unchanged sample may get. Refreshing it in every pass would rewrite the saved state.
 const REDATE: Duration = Duration::from_secs(60 * 60);
+/// How long an empty group is taken to have a taint that it does not declare. Only another node can show that wrong.
+const TAINT_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
+const MOST_SAMPLES: usize = 5;
 
-/// Remembers a node of each autoscaled group, for when it has none.
+/// Remembers the nodes of each autoscaled group, for when it has none.
 pub(in crate::plan) fn learn(survey: &Survey<'_>, desk: &mut Desk) {
     let now = desk.now;
     for fleet in &survey.fleets {
+        if fleet.nodes.is_empty() {
+            forget_undeclared_taints(&fleet.group.id, desk);
+        }
         let known = &mut desk.group(&fleet.group.id).learned;
         known.take_if(|known| fleet.bounds().is_none() || now.since(known.seen) > survey.config.templates.lifetime);
-        let Some(view) = best_member(fleet, survey, now).filter(|_| fleet.bounds().is_some()) else { continue };
-        let mut sample = as_declared(sample(view, survey, now), view, fleet.group);
-        if let Some(known) = known.as_ref().filter(|known| known.blueprint == fleet.group.blueprint) {
-            if known.node != sample.node
-                && now.since(view.node.created) < MATURE
-                && known.allocatable == sample.allocatable
-            {
-                continue;
-            }
-            if now.since(known.seen) < REDATE {
-                sample.seen = known.seen;
-            }
+        if fleet.bounds().is_none() {
+            continue;
+        }
+        let earlier = known.as_ref().filter(|known| known.is_for(&fleet.group.blueprint));
+        let samples = samples(fleet, survey, now, Duration::ZERO);
+        let Some(first) = samples.first().map(|view| view.node) else { continue };
+        // A young node may lack labels yet, and a cordoned one may have lost some.
+        let is_poor = |known: &&Learned| {
+            let is_young = known.node != first.name && now.since(first.created) < MATURE;
+            first.cordoned || (is_young && known.allocatable == first.allocatable)
+        };
+        let mut sample = match earlier.filter(is_poor) {
+            Some(earlier) => healed(earlier, fleet.group),
+            None => describe(&samples, Some(fleet.group), earlier, survey, now),
+        };
+        note_taints(&mut sample, &samples, fleet, survey, now);
+        if let Some(earlier) = earlier.filter(|earlier| now.since(earlier.seen) < REDATE) {
+            sample.seen = earlier.seen;
         }
         *known = Some(sample);
     }
 }
 
-pub(super) fn of_fleet(fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time) -> Option<Learned> {
-    let any_member = || {
-        let undeclared = fleet.group.blueprint.nominal.milli_cpu == 0 && fleet.group.blueprint.infrastructure.is_none();
-        fleet.nodes.iter().map(|&id| &survey.nodes[id]).find(|view| undeclared && view.node.allocatable.milli_cpu > 0)
-    };
-    let view = best_member(fleet, survey, now).or_else(any_member)?;
-    Some(as_declared(sample(view, survey, now), view, fleet.group))
+fn forget_undeclared_taints(group: &ObjectId, desk: &mut Desk) {
+    let has_any = |known: &&Learned| known.history.as_ref().is_some_and(|history| !history.taints.is_empty());
+    let seen = desk.group(group).learned.as_ref().filter(has_any).map(|known| known.seen);
+    if seen.is_some_and(|seen| desk.reached(seen + TAINT_MEMORY))
+        && let Some(Learned { taints, history: Some(history), .. }) = &mut desk.group(group).learned
+    {
+        taints.retain(|taint| !history.taints.contains(taint));
+        history.taints.clear();
+    }
 }
 
-/// The newest mature node that was made as the group makes them now, else the oldest young one.
-fn best_member<'s, 'a>(fleet: &Fleet<'_>, survey: &'s Survey<'a>, now: Time) -> Option<&'s NodeView<'a>> {
-    let is_current = |view: &&NodeView<'_>| view.state == NodeState::Ready && view.is_current;
-    let rank = |view: &&NodeView<'_>| {
-        let created = view.node.created;
-        if now.since(created) >= MATURE { (true, created.0) } else { (false, -created.0) }
-    };
-    fleet.nodes.iter().rev().map(|&id| &survey.nodes[id]).filter(is_current).max_by_key(rank)
+/// What is remembered of the nodes that the group makes now.
+pub(super) fn remembered(group: &Group, desk: &Desk) -> Option<Learned> {
+    let known = desk.memory.groups.get(&group.id)?.learned.as_ref()?;
+    known.is_for(&group.blueprint).then(|| healed(known, group))
 }
 
-fn sample(view: &NodeView<'_>, survey: &Survey<'_>, now: Time) -> Learned {
-    let (node, snapshot) = (view.node, survey.snapshot);
-    let mut mirrors = view.load.by_mirrors.clone();
-    for pod in view.load.pods.iter().filter(|pod| pod.conduct.role == Role::Daemon && pod.deletion.is_none()) {
+/// An earlier release saved one node as it was, with whatever had happened to it.
+fn healed(known: &Learned, group: &Group) -> Learned {
+    let mut learned = known.clone();
+    if known.history.is_none() {
+        let names = Names::new(&known.node, &known.labels, None, None);
+        learned.labels.edit(|key, value| {
+            let is_declared = group.blueprint.labels.has(key);
+            if let Some(healthy) = per_node::healthy_value(key) {
+                *value = healthy.into();
+            } else if !is_declared && names.is_own(key, value) {
+                *value = known.node.clone();
+            }
+            is_declared || !names.is_state(key)
+        });
+        for (name, amount) in known.capacity.extended() {
+            learned.allocatable.set(name, amount);
+        }
+        learned.taints = group.blueprint.taints.clone();
+        (learned.blueprint, learned.history) = (group.blueprint.clone(), Some(History::default()));
+    }
+    learned
+}
+
+/// What the group's nodes of at least this age show.
+pub(super) fn of_fleet(fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time, age: Duration) -> Option<Learned> {
+    let mut samples = samples(fleet, survey, now, age);
+    let blueprint = &fleet.group.blueprint;
+    if samples.is_empty() && age.is_zero() && blueprint.nominal.milli_cpu == 0 && blueprint.infrastructure.is_none() {
+        samples
+            .extend(fleet.nodes.iter().map(|&id| &survey.nodes[id]).find(|view| view.node.allocatable.milli_cpu > 0));
+    }
+    let mut sample = (!samples.is_empty()).then(|| describe(&samples, Some(fleet.group), None, survey, now))?;
+    note_taints(&mut sample, &samples, fleet, survey, now);
+    Some(sample)
+}
+
+fn members<'s, 'a>(fleet: &Fleet<'_>, survey: &'s Survey<'a>) -> impl DoubleEndedIterator<Item = &'s NodeView<'a>> {
+    fleet.nodes.iter().map(|&id| &survey.nodes[id]).filter(|view| view.state == NodeState::Ready && view.is_current)
+}
+
+/// The newest mature nodes that were made as the group makes them now, else the oldest young one. Cordoned nodes
+/// count only where there is no other.
+fn samples<'s, 'a>(fleet: &Fleet<'_>, survey: &'s Survey<'a>, now: Time, age: Duration) -> Vec<&'s NodeView<'a>> {
+    let rank = |view: &NodeView<'_>| {
+        let is_mature = now.since(view.created) >= MATURE;
+        (!view.cordoned, is_mature, if is_mature { view.created.0 } else { -view.created.0 })
+    };
+    let mut best = Vec::with_capacity(MOST_SAMPLES + 1);
+    for view in members(fleet, survey).filter(|view| now.since(view.created) >= age) {
+        let at = best.partition_point(|other: &&NodeView<'_>| rank(other) >= rank(view));
+        if at < MOST_SAMPLES {
+            best.insert(at, view);
+            best.truncate(MOST_SAMPLES);
+        }
+    }
+    if let Some((open, is_mature, _)) = best.first().map(|view| rank(view)) {
+        best.retain(|view| (rank(view).0, rank(view).1) == (open, is_mature));
+        best.truncate(if is_mature { MOST_SAMPLES } else { 1 });
+    }
+    best
+}
+
+/// All but the taints.
+fn describe(
+    samples: &[&NodeView<'_>],
+    group: Option<&Group>,
+    earlier: Option<&Learned>,
+    survey: &Survey<'_>,
+    now: Time,
+) -> Learned {
+    let (newest, snapshot) = (samples[0], survey.snapshot);
+    let made = newest.machine.map(|machine| &machine.blueprint);
+    let blueprint = group.map(|group| &group.blueprint).or(made).cloned().unwrap_or_default();
+    let mut history = earlier.and_then(|earlier| earlier.history.clone()).unwrap_or_default();
+    consensus::note_absent_labels(samples, &mut history.absent_labels, now);
+    let (capacity, allocatable) = consensus::size(samples);
+    let devices = snapshot.devices();
+    let published = devices.of_node(&newest.node.name).iter().map(|&id| &*devices.all[id].device);
+    let mut sample = Learned {
+        node: newest.node.name.clone(),
+        seen: now,
+        labels: consensus::labels(samples, &blueprint.labels, &history.absent_labels),
+        taints: Vec::new(),
+        capacity,
+        allocatable,
+        devices: devices.counts.get(&newest.node.name).cloned().unwrap_or_default(),
+        device_list: consensus::devices(published, earlier.map_or(&[], |earlier| &earlier.device_list)),
+        mirrors: consensus::static_pods(samples),
+        attach_limits: snapshot.attach_limits.get(&newest.node.name).map(|limits| limits.0.clone()).unwrap_or_default(),
+        local_storage: local_storage(samples, earlier, survey, now),
+        history: Some(history),
+        blueprint,
+    };
+    for pod in newest.load.pods.iter().filter(|pod| pod.conduct.role == Role::Daemon && pod.deletion.is_none()) {
         let owner = pod.conduct.controller.as_ref().map(|owner| pod.key.sibling(&owner.name));
         if !owner.is_some_and(|owner| snapshot.daemon_sets.contains_key(&owner)) {
-            mirrors.add(&pod.shape.requests, 1);
+            sample.mirrors.add(&pod.shape.requests, 1);
         }
     }
-    Learned {
-        node: node.name.clone(),
-        seen: now,
-        blueprint: Blueprint::default(),
-        labels: node.labels.clone(),
-        taints: node.taints.iter().filter(|t| !survey.config.templates.is_passing_taint(&t.key)).cloned().collect(),
-        capacity: node.capacity.clone(),
-        allocatable: node.allocatable.clone(),
-        devices: survey.devices.get(&*node.name).cloned().unwrap_or_default(),
-        mirrors,
-        attach_limits: snapshot.attach_limits.get(&node.name).map(|limits| limits.0.clone()).unwrap_or_default(),
-    }
-}
-
-/// An edit to a MachineSet's labels and taints reaches only new machines. Cluster API carries it to the old ones.
-fn as_declared(mut sample: Learned, view: &NodeView<'_>, group: &Group) -> Learned {
-    let wanted = &group.blueprint;
-    sample.blueprint = wanted.clone();
-    if let Some(made) = view.machine.map(|machine| &machine.blueprint).filter(|_| !group.id.kind.is_cluster_api()) {
-        let is_dropped = |key: &str| made.labels.has(key) && !wanted.labels.has(key) && key != keys::WORKER_ROLE;
-        if made.labels.iter().any(|(key, _)| is_dropped(key)) {
-            let kept = sample.labels.iter().filter(|(key, _)| !is_dropped(key));
-            sample.labels = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
-        }
-        for (key, value) in wanted.labels.iter() {
-            if made.labels.has(key) || !sample.labels.has(key) {
-                sample.labels.set(key.clone(), value.clone());
-            }
-        }
-        sample.taints.retain(|taint| !made.taints.contains(taint) && !wanted.taints.contains(taint));
-        sample.taints.extend(wanted.taints.iter().cloned());
+    // Cluster API carries an edit to the machines that exist.
+    if let Some(made) = made.filter(|_| group.is_some_and(|group| !group.id.kind.is_cluster_api())) {
+        follow_edits(&mut sample, made);
     }
     sample
 }
 
-/// One node of each group and of each instance type outside groups, and the remembered ones.
-pub(super) fn donors(survey: &Survey<'_>, desk: &Desk) -> Vec<Learned> {
-    let mut types = BTreeSet::new();
-    let loose = survey.nodes.iter().filter(|view| view.fleet.is_none() && view.state == NodeState::Ready);
-    let loose = loose.filter(|view| types.insert((view.node.label(keys::INSTANCE_TYPE), view.node.is_control_plane())));
-    let of_fleets = survey.fleets.iter().filter_map(|fleet| {
-        let remembered = || desk.memory.groups.get(&fleet.group.id)?.learned.clone();
-        of_fleet(fleet, survey, desk.now).or_else(remembered)
+/// An edit to a MachineSet's labels or disk reaches only new machines.
+fn follow_edits(sample: &mut Learned, made: &Blueprint) {
+    let wanted = &sample.blueprint;
+    if made.labels != wanted.labels {
+        sample.labels.edit(|key, _| !made.labels.has(key) || wanted.labels.has(key) || &**key == keys::WORKER_ROLE);
+    }
+    for (key, value) in wanted.labels.iter() {
+        if made.labels.has(key) || !sample.labels.has(key) {
+            sample.labels.set(key.clone(), value.clone());
+        }
+    }
+    if let Some(disk) = wanted.root_disk.filter(|disk| made.root_disk.is_some_and(|old| old != *disk)) {
+        (sample.capacity.storage, sample.allocatable.storage) = (disk, super::reservation::usable_disk(disk));
+    }
+}
+
+/// Only a new, empty node shows the whole of its disks.
+fn local_storage(
+    samples: &[&NodeView<'_>],
+    earlier: Option<&Learned>,
+    survey: &Survey<'_>,
+    now: Time,
+) -> BTreeMap<Str, Option<i64>> {
+    let mut classes = BTreeMap::new();
+    for view in samples.iter().filter(|_| !survey.snapshot.storage_capacities.is_empty()) {
+        let is_unused = view.load.workloads == 0 && now.since(view.created) < survey.config.health.startup_time;
+        for capacity in own_storage(view, survey) {
+            let known = earlier.and_then(|earlier| *earlier.local_storage.get(&capacity.class)?);
+            let room = classes.entry(capacity.class.clone()).or_insert(known);
+            if is_unused || room.is_some() {
+                *room = Some(capacity.largest.max(room.unwrap_or(0)));
+            }
+        }
+    }
+    classes
+}
+
+/// The storage that only this node can reach.
+pub(super) fn own_storage<'a>(view: &NodeView<'a>, survey: &Survey<'a>) -> impl Iterator<Item = &'a StorageCapacity> {
+    let names = consensus::names(view);
+    survey.snapshot.storage_near(&view.node.labels).filter(move |capacity| {
+        let mut requirements = capacity.nodes.iter().flat_map(|nodes| &nodes.0);
+        requirements.any(|wanted| matches!(&wanted.values[..], [value] if names.is_own(&wanted.key, value)))
+    })
+}
+
+/// A taint that the group does not declare is learned only from a new node, since keeping one wrongly would leave
+/// pods pending for good, while missing one costs a node. Cluster API's bootstrap configs set taints that no group
+/// shows, so there it is enough that every node has it.
+fn note_taints(sample: &mut Learned, samples: &[&NodeView<'_>], fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time) {
+    let (declared, templates) = (&fleet.group.blueprint.taints, &survey.config.templates);
+    let history = sample.history.get_or_insert_default();
+    let newest = members(fleet, survey).max_by_key(|view| view.created);
+    if let Some(newest) = newest.filter(|view| view.created >= history.newest && !view.cordoned) {
+        if newest.created > history.newest && now.since(newest.created) < NEW {
+            history.taints = consensus::lasting_taints(newest, declared, templates);
+        } else {
+            history.taints.retain(|taint| newest.node.taints.contains(taint));
+        }
+        history.newest = newest.created;
+    }
+    sample.taints = declared.clone();
+    if fleet.group.id.kind.is_cluster_api() {
+        sample.taints.retain(|taint| samples.iter().any(|view| view.node.taints.contains(taint)));
+        if samples.len() > 1 {
+            let shared = shared_taints(samples, declared, survey);
+            history.taints.retain(|taint| !shared.contains(taint));
+            history.taints.extend(shared);
+        }
+    }
+    sample.taints.extend(history.taints.iter().cloned());
+}
+
+fn shared_taints(samples: &[&NodeView<'_>], declared: &[Taint], survey: &Survey<'_>) -> Vec<Taint> {
+    let lasting = |view: &&NodeView<'_>| consensus::lasting_taints(view, declared, &survey.config.templates);
+    let common = |mut all: Vec<Taint>, its: Vec<Taint>| all.extract_if(.., |taint| its.contains(taint)).collect();
+    samples.iter().filter(|view| !view.cordoned).map(lasting).reduce(common).unwrap_or_default()
+}
+
+/// The taints of a Cluster API group's only node. They count while it exists, and are not remembered.
+pub(super) fn unconfirmed_taints(fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time) -> Vec<Taint> {
+    if !fleet.group.id.kind.is_cluster_api() {
+        return Vec::new();
+    }
+    shared_taints(&samples(fleet, survey, now, Duration::ZERO), &fleet.group.blueprint.taints, survey)
+}
+
+/// What is known of each group's nodes, and one node of each instance type outside groups, of at least this age.
+pub(super) fn donors(survey: &Survey<'_>, desk: &Desk, age: Duration) -> Vec<Learned> {
+    let (now, mut types) = (desk.now, BTreeSet::new());
+    let is_loose = |view: &&NodeView<'_>| view.fleet.is_none() && view.state == NodeState::Ready;
+    let loose = survey.nodes.iter().filter(is_loose).filter(|view| {
+        let node = view.node;
+        now.since(view.created) >= age
+            && types.insert((node.label(keys::INSTANCE_TYPE), node.is_control_plane(), node.labels.is_windows()))
     });
-    of_fleets.chain(loose.map(|view| sample(view, survey, desk.now))).collect()
+    let of_fleets = survey.fleets.iter().filter_map(|fleet| {
+        let outdated = || desk.memory.groups.get(&fleet.group.id)?.learned.clone();
+        remembered(fleet.group, desk).or_else(|| of_fleet(fleet, survey, now, age)).or_else(outdated)
+    });
+    of_fleets.chain(loose.map(|view| describe(&[view], None, None, survey, now))).collect()
 }

@@ -67,7 +67,9 @@ pub fn difference(first: &Template, second: &Template, balancing: &Balancing) ->
     };
     let labels = |holder: &Template, other: &Template| {
         let keys = holder.node.labels.iter().map(|(key, _)| key);
-        keys.filter(|key| !is_ignored(key, balancing) && is_comparable(key, holder, other)).find_map(label)
+        let names_node = |key: &Str| holder.node.labels.get(key) == Some(&holder.node.name);
+        keys.filter(|key| !names_node(key) && !is_ignored(key, balancing) && is_comparable(key, holder, other))
+            .find_map(label)
     };
     resource("capacity", &first.node.capacity, &second.node.capacity, &exact_but_memory)
         .or_else(|| {

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHasher;
 
 use super::classes::ClassId;
-use super::offers::{Family, obstacle, turn};
+use super::offers::{Family, Turn, obstacle, turn};
 use super::shop::{Basket, Shop};
 use crate::Time;
 use crate::config::Expander;
@@ -36,9 +36,9 @@ struct Haul {
     used: [(f64, f64); 2],
 }
 
-/// Lower is better.
+/// Lower is better. A zone that is down outranks every expander.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Bid(Vec<i64>, (bool, u32, FleetId));
+struct Bid(bool, Vec<i64>, Turn);
 
 impl Haul {
     fn scores(&self, family: &Family, expanders: &[Expander], now: Time) -> Vec<i64> {
@@ -137,7 +137,7 @@ impl Shop<'_, '_> {
         let haul = self.haul(family, &mut cart.clone(), most, steps);
         self.board.roll_back(checkpoint);
         let turn = family.members.iter().map(|&id| turn(self.survey, id, &cart.basket)).min()?;
-        (haul.nodes > 0).then(|| Bid(haul.scores(family, expanders, now), turn))
+        (haul.nodes > 0).then(|| Bid(turn.0, haul.scores(family, expanders, now), turn))
     }
 
     /// Buys up to `most` nodes of a family, each from the first member in turn whose node takes a pod.

@@ -9,7 +9,7 @@ use crate::model::*;
 use crate::plan::desk::Desk;
 use crate::plan::survey::{FleetId, Survey};
 use crate::policy::weight;
-use crate::report::{NodeState, PendingPods, PodVerdict};
+use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict};
 
 pub(super) type ClassId = usize;
 
@@ -44,6 +44,8 @@ pub(super) struct Class<'a> {
     pub suits: Option<Vec<FleetId>>,
     /// Groups that suit and are not to be bought from, with the node that showed why, if any.
     pub barred: Vec<(FleetId, Option<Str>)>,
+    /// Set if the scheduler refuses it on the nodes that exist, whatever room they seem to have.
+    pub disagreement: Option<Disagreement>,
 }
 
 /// Gives a pod that requests nothing some worth.
@@ -59,7 +61,7 @@ impl<'a> Class<'a> {
             let id = *by_demand.entry(demand).or_insert_with(|| {
                 let worth = weight(board.requests(demand)) + WORTH_OF_A_SEAT;
                 let (pods, barred) = (Vec::new(), Vec::new());
-                classes.push(Class { errand, demand, pods, worth, suits: None, barred });
+                classes.push(Class { errand, demand, pods, worth, suits: None, barred, disagreement: None });
                 classes.len() - 1
             });
             classes[id].pods.push(pod);
@@ -116,7 +118,7 @@ impl<'a> Triage<'a> {
             }
             match triage.settled.last_mut().filter(|last| last.verdict == verdict) {
                 Some(last) => last.pods.push(pod.clone()),
-                None => triage.settled.push(PendingPods { pods: vec![pod.clone()], verdict }),
+                None => triage.settled.push(PendingPods { pods: vec![pod.clone()], verdict, disagreement: None }),
             }
         }
         let deleting = survey.nodes.iter().filter(|view| view.state == NodeState::Deleting);

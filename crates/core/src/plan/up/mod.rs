@@ -5,6 +5,7 @@
 
 mod bids;
 mod classes;
+mod disputes;
 mod headroom;
 mod offers;
 mod outcome;
@@ -45,6 +46,7 @@ pub(super) fn scale_up<'a>(
     let bookings = requests::bookings(survey, desk);
     shop.admit(Errand::Booked, bookings);
     shop.admit(Errand::Pods, pending);
+    settled.extend(shop.review_disputes(desk));
     shop.raise_to_minimums();
     shop.settle_pods(desk);
     shop.serve_requests(desk);

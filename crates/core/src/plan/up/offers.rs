@@ -10,6 +10,7 @@ use crate::plan::desk::Desk;
 use crate::plan::difference;
 use crate::plan::ledger::Footprint;
 use crate::plan::survey::{FleetId, Survey};
+use crate::plan::template::is_event_taint;
 use crate::report::{NodeState, Refusal, Template};
 
 /// Twins that suit the same pods. Nodes go to them in turn.
@@ -41,10 +42,12 @@ pub(super) fn obstacle(survey: &Survey<'_>, id: FleetId, basket: &Basket) -> Opt
     (fleet.withdrawing || basket.total >= survey.config.scale_up.max_nodes_at_once).then_some(Refusal::NextPass)
 }
 
-/// Groups under their minimum come first, then the smallest.
-pub(super) fn turn(survey: &Survey<'_>, id: FleetId, basket: &Basket) -> (bool, u32, FleetId) {
+pub(super) type Turn = (bool, bool, u32, FleetId);
+
+/// Groups under their minimum come first, then the smallest, and last those whose zone is down.
+pub(super) fn turn(survey: &Survey<'_>, id: FleetId, basket: &Basket) -> Turn {
     let size = survey.fleets[id].replicas + basket.counts[id];
-    (size >= survey.fleets[id].min, size, id)
+    (survey.fleets[id].zone_is_down, size >= survey.fleets[id].min, size, id)
 }
 
 /// Whether one more node from each of these groups could be ordered, on top of the basket.
@@ -67,7 +70,7 @@ impl Shop<'_, '_> {
             let is_short =
                 |&id: &FleetId| survey.fleets[id].replicas + basket.counts[id] < survey.fleets[id].enforced_min;
             let short = (0..survey.fleets.len()).filter(is_short).filter(|&id| obstacle(survey, id, basket).is_none());
-            let id = short.min_by_key(|&id| turn(survey, id, basket)).filter(|_| survey.hold.is_none())?;
+            let id = short.min_by_key(|&id| turn(survey, id, basket)).filter(|_| survey.growth_hold().is_none())?;
             Some((id, survey.fleets[id].template.as_ref()?))
         };
         while let Some((id, template)) = next(&self.basket) {
@@ -138,7 +141,8 @@ impl Shop<'_, '_> {
     /// An empty, sound node shows what its group really offers.
     fn is_witness(&self, slot: SlotId) -> bool {
         let view = &self.survey.nodes[slot];
-        let is_passing = |key: &str| key == keys::DELETION_TAINT || keys::CONDITION_TAINTS.contains(&key);
+        let is_passing =
+            |key: &str| key == keys::DELETION_TAINT || keys::CONDITION_TAINTS.contains(&key) || is_event_taint(key);
         view.load.workloads == 0
             && view.fleet.is_some()
             && matches!(view.state, NodeState::Ready | NodeState::Unready)

@@ -83,19 +83,19 @@ impl<'a> Shop<'_, 'a> {
                 None => PodVerdict::Fits { node: self.board.slots()[slot].node.name.clone() },
             };
             last = place;
-            batches.push(PendingPods { pods: owned(run), verdict });
+            batches.push(PendingPods { pods: owned(run), verdict, disagreement: class.disagreement.clone() });
         }
         let stuck: Vec<_> = self.unserved().filter(|&class| self.classes[class].errand == Errand::Pods).collect();
         for (class, refusals) in stuck.iter().zip(self.refusals(&stuck)) {
-            let verdict = match self.survey.hold.clone() {
+            let verdict = match self.survey.growth_hold().cloned() {
                 Some(hold) => PodVerdict::Held { hold },
                 None if self.awaits_wave && refusals.iter().any(|group| group.refusal == Refusal::NextPass) => {
                     PodVerdict::TopUp
                 }
                 None => PodVerdict::Stuck { refusals },
             };
-            batches
-                .push(PendingPods { pods: owned(&self.classes[*class].pods[self.seatings[*class].placed..]), verdict });
+            let pods = owned(&self.classes[*class].pods[self.seatings[*class].placed..]);
+            batches.push(PendingPods { pods, verdict, disagreement: self.classes[*class].disagreement.clone() });
         }
         batches
     }
@@ -104,7 +104,9 @@ impl<'a> Shop<'_, 'a> {
     fn refusals(&mut self, stuck: &[ClassId]) -> Vec<Vec<GroupRefusal>> {
         let mut refusals = vec![Vec::new(); stuck.len()];
         let survey = self.survey;
-        for (id, fleet) in survey.fleets.iter().enumerate().filter(|_| !stuck.is_empty() && survey.hold.is_none()) {
+        for (id, fleet) in
+            survey.fleets.iter().enumerate().filter(|_| !stuck.is_empty() && survey.growth_hold().is_none())
+        {
             let obstacle = match &fleet.scaling {
                 Scaling::Auto(_) => obstacle(survey, id, &self.basket),
                 Scaling::Invalid(why) => Some(Refusal::Invalid { why: why.clone() }),

@@ -73,7 +73,7 @@ impl<'a> Shop<'_, 'a> {
         desk.memory.request_retries.retain(|uid, _| open.iter().any(|(_, request)| request.uid == *uid));
         open.retain(|(_, request)| {
             let retry = desk.memory.request_retries.get(&request.uid).copied();
-            survey.hold.is_none() && retry.is_none_or(|(at, _)| desk.reached(at))
+            survey.growth_hold().is_none() && retry.is_none_or(|(at, _)| desk.reached(at))
         });
         open.sort_by_key(|(_, request)| request.created);
         for entry in open.into_iter().take(PER_PASS) {

@@ -168,7 +168,7 @@ impl<'s, 'a> Shop<'s, 'a> {
 
     /// Fills the basket until every pod has room or no group can give more.
     pub fn settle(&mut self, desk: &mut Desk) {
-        if self.survey.hold.is_some() {
+        if self.survey.growth_hold().is_some() {
             return;
         }
         let before = self.basket.clone();
@@ -246,12 +246,15 @@ impl<'s, 'a> Shop<'s, 'a> {
         let rooms = self.rooms.get_or_insert_with(|| rooms(self.survey, self.board, &self.unneeded));
         let (mut coming, mut search) = (None, Search::default());
         while seating.placed < class.pods.len() {
-            let found = rooms.find(self.board, class.demand).or_else(|| {
+            let real = if class.disagreement.is_some() { None } else { rooms.find(self.board, class.demand) };
+            let found = real.or_else(|| {
                 let order = coming.get_or_insert_with(|| cheapest_first(self.survey, &self.shelves, self.board, class));
                 search.find(self.board, class.demand, order).map(|position| order[position])
             });
             let Some(slot) = found else {
-                seating.passed_over = rooms.passed_over(self.board, class.demand);
+                if class.disagreement.is_none() {
+                    seating.passed_over = rooms.passed_over(self.board, class.demand);
+                }
                 break;
             };
             let count = class.place(seating.placed, slot, self.board);

@@ -107,8 +107,11 @@ impl Shop<'_, '_> {
         let pods: usize = self.classes.iter().map(|class| class.pods.len()).sum();
         let fleet = self.shelves.iter().map(Vec::len).sum::<usize>();
         let fleets = STEPS / (pods * fleet * WAVES.len()).max(1);
-        let is_plain =
-            |id: usize| self.classes[id].errand == Errand::Pods && !self.board.is_topological(self.classes[id].demand);
+        let is_plain = |id: usize| {
+            self.classes[id].errand == Errand::Pods
+                && !self.board.is_topological(self.classes[id].demand)
+                && !self.board.claims_devices(self.classes[id].demand)
+        };
         if !by_cost || pods < 2 || fleets < FEWEST_FLEETS || !(0..self.classes.len()).all(is_plain) {
             return;
         }
@@ -123,7 +126,11 @@ impl Shop<'_, '_> {
         families.retain(|family| Some(family.priority) == tier);
         let (start, bought) = (mix_of(&greedy, &families), greedy.total - before.total);
         let has_missed = self.classes.iter().flat_map(|class| &class.barred).any(|(_, witness)| witness.is_some());
-        if has_missed || families.len() < 2 || start.iter().sum::<u32>() < bought {
+        if has_missed
+            || self.survey.fleets.iter().any(|fleet| fleet.zone_is_down)
+            || families.len() < 2
+            || start.iter().sum::<u32>() < bought
+        {
             self.basket = greedy;
             return;
         }

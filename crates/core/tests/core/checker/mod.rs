@@ -79,7 +79,19 @@ impl Case {
         let (capacity, allocatable) = (Origin::Declared, Origin::Declared);
         let origins = Origins { capacity, allocatable, storage: None, labels: [].into(), taints: [].into() };
         let (group, free) = (group_id("g"), node.allocatable.clone());
-        Arc::new(Template { group, node, free, daemons: vec![], attach_limits: vec![], price: 1.0, origins })
+        let (daemons, expendable_daemons, devices, local_storage, attach_limits) = Default::default();
+        Arc::new(Template {
+            group,
+            node,
+            free,
+            daemons,
+            expendable_daemons,
+            devices,
+            local_storage,
+            attach_limits,
+            price: 1.0,
+            origins,
+        })
     }
 
     fn grow(&mut self, to: u32) {

@@ -42,16 +42,14 @@ fn claims_must_be_served() {
     let volume = |zone: &str| {
         Object::Volume(Volume { zones: vec![zone.into()], driver: Some("ebs".into()), ..Volume::default() })
     };
-    let slice = |devices| {
-        Object::DeviceSlice(DeviceSlice {
-            node: Some("g-0".into()),
-            driver: "gpu".into(),
-            devices,
-            ..DeviceSlice::default()
-        })
+    let slice = |count| {
+        let device = |index: i32| Device { name: index.to_string().into(), ..Device::of_driver("gpu") };
+        let devices = (0..count).map(|index| (Reach::Node("g-0".into()), device(index).into())).collect();
+        Object::DeviceSlice(DeviceSlice { driver: "gpu".into(), devices, ..DeviceSlice::default() })
     };
-    let devices = DeviceClaim { requests: vec![("gpu".into(), 2)], ..DeviceClaim::default() };
-    let class = DeviceClass { driver: Some("gpu".into()), selective: false };
+    let requests = vec![vec![DeviceOption { class: "gpu".into(), count: Some(2), ..DeviceOption::default() }]];
+    let devices = DeviceClaim { demand: DeviceDemand { requests, ..DeviceDemand::default() }, allocation: None };
+    let class = DeviceClass { selectors: vec!["device.driver == 'gpu'".into()] };
     case.cluster.add_named(Kind::PersistentVolumeClaim, "data", Object::Claim(claim));
     case.cluster.add_named(Kind::PersistentVolume, "disk", volume("a"));
     case.cluster.add_named(Kind::ResourceClaim, "gpu", Object::DeviceClaim(devices));
@@ -99,7 +97,11 @@ fn a_pending_pod_and_a_moved_one_cannot_share_a_placement() {
     let mut case = Case::with([pod("web-1", 1000).on("g-0"), pod("web-2", 1000)]);
     case.begin_removal("g-0");
     case.place("web-1", 1, "g-1");
-    let promise = PendingPods { pods: vec![case.pod("web-2")], verdict: PodVerdict::Fits { node: "g-1".into() } };
+    let promise = PendingPods {
+        pods: vec![case.pod("web-2")],
+        verdict: PodVerdict::Fits { node: "g-1".into() },
+        disagreement: None,
+    };
     let found = case.spoilt(|case| case.plan.report.pending.push(promise));
     assert_eq!(found, Violation::NoPlace { pod: key("web-1"), promised: 2, placed: 1 });
 }

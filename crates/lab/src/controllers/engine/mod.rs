@@ -45,7 +45,7 @@ struct Engine {
     world: World,
     writer: Writer,
     inbox: mpsc::UnboundedSender<Message>,
-    boot_time: Duration,
+    settings: Settings,
     /// By uid.
     memories: HashMap<String, Memory>,
     last_serial: u64,
@@ -66,7 +66,7 @@ pub async fn run(client: Client, settings: Settings, ready: oneshot::Sender<()>)
         world: World::of(&watched),
         writer: Writer::new(client, resources),
         inbox,
-        boot_time: settings.boot_time,
+        settings,
         memories: HashMap::new(),
         last_serial: 0,
         dirty: BTreeSet::new(),
@@ -119,7 +119,7 @@ impl Engine {
     fn step(&mut self, subject: Key) {
         let Some(object): Option<&Value> = self.world.by_key(&subject) else { return };
         let memory = self.memories.entry(uid(object).to_owned()).or_default();
-        let mut step = Step::new(&self.world, object, memory, &mut self.last_serial, self.boot_time);
+        let mut step = Step::new(&self.world, object, memory, &mut self.last_serial, &self.settings);
         // The lab's CRDs let any shape through, and editing JSON of the wrong shape panics. That must stop one object only.
         let outcome = catch_unwind(AssertUnwindSafe(|| super::control(&mut step, subject.kind, object)));
         if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("a field has the wrong type; check the manifest"))) {

@@ -9,13 +9,14 @@ use tokio::time::Instant;
 
 use super::write::Write;
 use super::{Kind, World, uid};
+use crate::controllers::Settings;
 use crate::controllers::conditions::now;
 
 /// What a real machine or kubelet would know without asking the API server. It lasts as long as the object.
 #[derive(Default)]
 pub struct Memory {
-    /// The GPU count that the machine's node does not advertise at first.
-    pub withheld_gpus: Option<Value>,
+    /// The labels and resources that the machine's node lacks at first.
+    pub withheld: Option<bellows_platform::Late>,
     /// A finished drain is not taken up again.
     pub drained: bool,
     serial: Option<u64>,
@@ -26,8 +27,7 @@ pub struct Memory {
 pub struct Step<'a> {
     pub world: &'a World,
     pub memory: &'a mut Memory,
-    /// The lab's default.
-    pub boot_time: Duration,
+    pub settings: &'a Settings,
     subject: &'a Value,
     last_serial: &'a mut u64,
     writes: Vec<Write>,
@@ -40,9 +40,9 @@ impl<'a> Step<'a> {
         subject: &'a Value,
         memory: &'a mut Memory,
         last_serial: &'a mut u64,
-        boot_time: Duration,
+        settings: &'a Settings,
     ) -> Self {
-        Self { world, memory, boot_time, subject, last_serial, writes: Vec::new(), wake: None }
+        Self { world, memory, settings, subject, last_serial, writes: Vec::new(), wake: None }
     }
 
     pub(super) fn finish(self) -> (Vec<Write>, Option<Instant>) {

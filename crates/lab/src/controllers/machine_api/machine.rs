@@ -46,12 +46,8 @@ impl Dialect for MachineApi {
     }
 
     fn record_failure(&self, machine: &mut Value, failure: Failure) {
-        // The provider retries a stock-out, but its condition keeps the time of the first refusal.
-        let is_recorded = machine["status"]["providerStatus"]["conditions"][0]["status"] == "False";
-        if !(failure == Failure::OutOfStock && is_recorded) {
-            platform::record_failure(machine, failure, &now());
-        }
-        if failure == Failure::InstanceLost {
+        platform::record_failure(machine, failure, &now());
+        if machine["status"]["phase"] == "Failed" && machine["status"]["errorReason"].is_null() {
             conditions::set(machine, "InstanceExists", "False", "InstanceMissing", "Instance not found on provider");
         }
     }

@@ -1,0 +1,37 @@
+//! Rule 10: a pod that the scheduler keeps refusing beside free room gets one new node to try.
+
+use std::sync::Arc;
+
+use crate::server::Call;
+use crate::setup::SHY;
+use crate::store::{Kind, MINUTE, Object, SECOND, View};
+use crate::world::World;
+
+const PATIENCE: i64 = 2 * MINUTE;
+
+/// A pending pod is written once more after its creation, as it is refused.
+fn longest_refused(view: &View) -> Option<&Arc<Object>> {
+    let refused = view.pods_on("").filter(|pod| pod.owner == SHY && !pod.json["status"]["conditions"].is_null());
+    refused.min_by_key(|pod| pod.written)
+}
+
+impl World {
+    /// Whether such a pod is due a node, given the free seats that are on their way.
+    pub fn needs_trial(&self, call: &Call, view: &View, coming: usize) -> bool {
+        let Some(pod) = longest_refused(view) else { return false };
+        let others = view.pods_on("").filter(|pod| pod.owner != SHY).count();
+        // Times are stored to the second.
+        let is_newer = |node: &Object| node.created > pod.written + SECOND;
+        let is_in_a_group = |node: &Object| view.all(Kind::Machine).any(|machine| machine.node == node.name);
+        let room_on_newer = self.room_on(view, |node| is_newer(node) && is_in_a_group(node));
+        self.store.now() + self.processes[call.process].skipped >= pod.written + PATIENCE
+            && room_on_newer <= others
+            && coming <= others.saturating_sub(self.room(view))
+    }
+
+    /// Such a pod for which no node has ever come.
+    pub fn untried_pod(&self) -> Option<&Arc<Object>> {
+        let nodes = &self.store.history[Kind::Node as usize];
+        longest_refused(&self.store.current).filter(|pod| nodes.iter().all(|node| node.created <= pod.written))
+    }
+}

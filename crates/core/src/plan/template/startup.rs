@@ -1,0 +1,69 @@
+//! Nodes that report Ready before they have what the rest of their group has: labels and devices that agents add, room
+//! that a storage driver reports, and no taint that an agent lifts. Taken for ready, they would seem to suit no pod.
+
+use std::cell::LazyCell;
+
+use super::sample::{self, MATURE};
+use super::{Sketch, copy, infer, per_node};
+use crate::model::*;
+use crate::plan::desk::Desk;
+use crate::plan::survey::{Fleet, NodeView, Survey};
+use crate::report::{NodeState, Origin};
+
+/// The nodes that count as starting all the same.
+pub(in crate::plan) fn awaiting_agents(survey: &Survey<'_>, desk: &mut Desk) -> Vec<usize> {
+    let (now, seen): (_, &Desk) = (desk.now, desk);
+    let donors = LazyCell::new(|| sample::donors(survey, seen, MATURE));
+    let mut waiting = Vec::new();
+    for fleet in &survey.fleets {
+        let startup_time = fleet.startup_time(survey.config);
+        let is_young = |view: &NodeView<'_>| view.state == NodeState::Ready && now.since(view.created) < startup_time;
+        let young: Vec<_> = fleet.nodes.iter().copied().filter(|&id| is_young(&survey.nodes[id])).collect();
+        if young.is_empty() {
+            continue;
+        }
+        let learned =
+            sample::remembered(fleet.group, seen).or_else(|| sample::of_fleet(fleet, survey, now, startup_time));
+        let newest_seen = learned.as_ref().map(|learned| learned.history.as_ref().map_or(learned.seen, |h| h.newest));
+        let expected =
+            learned.map(|learned| copy(&learned, fleet)).or_else(|| infer::sketch(fleet.group, &donors, survey));
+        let Some(expected) = expected else { continue };
+        for id in young.into_iter().filter(|&id| survey.nodes[id].is_current && !survey.nodes[id].cordoned) {
+            let view = &survey.nodes[id];
+            // A taint that comes after the node was seen without it is nobody's startup taint.
+            let is_unseen = newest_seen.is_some_and(|at| view.created > at);
+            if lacks_devices(view, &expected, survey)
+                || view.node.taints.iter().any(|t| per_node::is_lifted_by_an_agent(&t.key))
+            {
+                waiting.push((id, view.created + startup_time));
+            } else if lacks_labels(view, &expected, survey)
+                || (is_unseen && has_odd_taint(view, &expected, fleet, survey))
+            {
+                waiting.push((id, view.created + MATURE.min(startup_time)));
+            }
+        }
+    }
+    drop(donors);
+    waiting.into_iter().filter(|(_, until)| !desk.reached(*until)).map(|(id, _)| id).collect()
+}
+
+fn lacks_devices(view: &NodeView<'_>, expected: &Sketch, survey: &Survey<'_>) -> bool {
+    let has = survey.snapshot.devices().counts.get(&view.node.name);
+    view.lacks_devices(&expected.node.allocatable, has) || view.lacks_devices(&expected.devices, has)
+}
+
+fn lacks_labels(view: &NodeView<'_>, expected: &Sketch, survey: &Survey<'_>) -> bool {
+    let is_late = |key: &Str, value: &Str| {
+        let found = view.node.labels.get(key);
+        let is_seen = || matches!(expected.origins.labels.get(key), Some(Origin::Seen { .. }));
+        (found.is_none() || (found != Some(value) && per_node::healthy_value(key).is_some())) && is_seen()
+    };
+    let has_storage = |class: &Str| sample::own_storage(view, survey).any(|capacity| capacity.class == *class);
+    expected.node.labels.iter().any(|(key, value)| is_late(key, value))
+        || !expected.local_storage.iter().all(|(class, _)| has_storage(class))
+}
+
+fn has_odd_taint(view: &NodeView<'_>, expected: &Sketch, fleet: &Fleet<'_>, survey: &Survey<'_>) -> bool {
+    let lasting = super::consensus::lasting_taints(view, &fleet.group.blueprint.taints, &survey.config.templates);
+    lasting.iter().any(|taint| !expected.node.taints.contains(taint))
+}
