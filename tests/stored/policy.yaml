@@ -1,0 +1,7 @@
+consolidation:
+  enabled: true
+disruption:
+  maxNodes: 2
+prices:
+  spotDiscount: 60%
+timeZone: Europe/Berlin
