@@ -29,7 +29,7 @@ pub struct Disagreement {
 
 impl fmt::Display for Disagreement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Disagreement { node, message } = self;
+        let (node, message) = (&self.node, self.message.trim_end_matches('.'));
         write!(
             f,
             "bellows and the scheduler disagree: bellows found room on node {node}, and the scheduler says {message:?}"

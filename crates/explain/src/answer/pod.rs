@@ -124,11 +124,9 @@ impl PodAnswer {
 
         let mut board = Board::new(case.snapshot(), case.config.pods.priority_cutoff);
         let demand = board.demand(pod);
-        let misfits = board
-            .slots()
-            .iter()
-            .zip(0..)
-            .map(|(slot, id)| (in_general(board.misfit(demand, id)), slot.node.name.clone()));
+        let misfits = board.slots().iter().zip(0..).map(|(slot, id)| {
+            (in_general(board.misfit(demand, id), self.disagreement.is_some()), slot.node.name.clone())
+        });
         self.nodes = gather(misfits).into_iter().map(|(text, nodes)| Tally { text, nodes }).collect();
         self.nodes.sort_by_key(|tally| std::cmp::Reverse(tally.nodes.len()));
 
@@ -233,8 +231,9 @@ fn obstacle(group: &GroupReport) -> Option<Refusal> {
     }
 }
 
-fn in_general(misfit: Option<Misfit>) -> String {
+fn in_general(misfit: Option<Misfit>, is_disputed: bool) -> String {
     match misfit {
+        None if is_disputed => "there seems to be room, but the scheduler refuses the pod".into(),
         None => "there is room, unless other pending pods take it".into(),
         Some(Misfit::Short { shortages }) => {
             format!(

@@ -33,6 +33,7 @@ fn one_node_is_tried_for_pods_that_stay_refused_and_the_answer_quotes_the_schedu
     for question in [Question::Cluster, pod("web-5d9c-0"), pod("web-5d9c-2")] {
         cluster.says(question, &["bellows and the scheduler disagree", "room on node g-0", "Mystery"]);
     }
+    cluster.says(pod("web-5d9c-0"), &["there seems to be room, but the scheduler refuses the pod"]);
     let pending = &cluster.json(Question::Cluster)["cluster"]["pending"];
     assert_eq!(pending[0]["disagreement"]["node"], "g-0", "{pending}");
 }
