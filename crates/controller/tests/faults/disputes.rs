@@ -22,7 +22,10 @@ impl World {
         let others = view.pods_on("").filter(|pod| pod.owner != SHY).count();
         // Times are stored to the second.
         let is_newer = |node: &Object| node.created > pod.written + SECOND;
-        let is_in_a_group = |node: &Object| view.all(Kind::Machine).any(|machine| machine.node == node.name);
+        let is_in_a_group = |node: &Object| {
+            let machine = view.all(Kind::Machine).find(|machine| machine.node == node.name);
+            machine.and_then(|machine| view.get(Kind::Group, &machine.owner)).is_some_and(|set| self.is_readable(set))
+        };
         let room_on_newer = self.room_on(view, |node| is_newer(node) && is_in_a_group(node));
         self.store.now() + self.processes[call.process].skipped >= pod.written + PATIENCE
             && room_on_newer <= others

@@ -138,7 +138,7 @@ impl World {
         view.all(Kind::Group).map(|set| of_set(set)).sum()
     }
 
-    fn is_readable(&self, set: &Object) -> bool {
+    pub fn is_readable(&self, set: &Object) -> bool {
         self.sickness(&set.name) != Some(Sickness::Unreadable)
             && set.json["spec"]["template"]["spec"]["taints"] != "none"
     }

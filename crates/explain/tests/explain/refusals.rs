@@ -52,6 +52,15 @@ fn no_second_node_is_tried_and_another_workload_is_not_held_up() {
 }
 
 #[test]
+fn a_new_node_of_a_group_that_is_not_autoscaled_is_no_trial() {
+    let mut cluster = with_room();
+    cluster.group("manual", (0, 0), 1);
+    cluster.patch("Node", "manual-0", json!({"metadata": {"creationTimestamp": stamp(-400)}}));
+    refuse(cluster.pod("web", "3", None), 900);
+    assert_eq!(cluster.orders(), "g+1");
+}
+
+#[test]
 fn a_pod_that_never_preempts_gets_a_node_where_another_would_take_an_expendable_pods_place() {
     for (policy, orders) in [("Never", "g+1"), ("PreemptLowerPriority", "")] {
         let mut cluster = with_room();

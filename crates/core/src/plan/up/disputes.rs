@@ -23,7 +23,7 @@ const LANDING: Duration = Duration::from_secs(30);
 /// While a node that was tried in vain stands, later pods of the same kind get none until it is this old.
 const NEXT_TRIAL: Duration = Duration::from_secs(30 * 60);
 
-/// What the nodes made since the first refusal say.
+/// What the autoscaled nodes made since the first refusal say.
 enum Evidence {
     None,
     /// Some of the waiting pods landed on them.
@@ -165,7 +165,8 @@ impl Shop<'_, '_> {
         let refused_at = oldest.conduct.refusal.as_ref().map_or(since, |refusal| refusal.since);
         let mut evidence = Evidence::None;
         for (slot, view) in self.survey.nodes.iter().enumerate() {
-            if view.state != NodeState::Ready || view.fleet.is_none() || view.created <= refused_at {
+            let is_autoscaled = || view.fleet.is_some_and(|fleet| self.survey.fleets[fleet].bounds().is_some());
+            if view.state != NodeState::Ready || !is_autoscaled() || view.created <= refused_at {
                 continue;
             }
             if took_one_like(oldest, view.load, since, desk) {
