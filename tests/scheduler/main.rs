@@ -26,7 +26,7 @@ use crate::ours::Mirror;
 use crate::theirs::Cluster;
 use crate::world::{CASES_PER_WORLD, World};
 
-const DEFAULT_CASES: usize = 600;
+const DEFAULT_CASES: usize = 1500;
 const MOST_LABS: usize = 3;
 const FITS: &str = "fits";
 /// The codes of the refusals that even the default run has to meet.

@@ -246,3 +246,16 @@ fn a_new_node_is_waited_for_until_its_agents_have_had_their_time() {
         assert_eq!(cluster.orders(), orders, "at {age} s");
     }
 }
+
+#[test]
+fn a_young_node_without_the_worker_role_is_not_waited_for_as_if_it_were_a_worker() {
+    for most in [0, 1] {
+        let mut cluster = full(1);
+        cluster.patch("Node", "g-0", labels(json!({"node-role.kubernetes.io/worker": ""})));
+        cluster.group("infra", (0, most), 1);
+        cluster.patch("Node", "infra-0", taint("node-role.kubernetes.io/infra", "NoSchedule"));
+        cluster.patch("Node", "infra-0", json!({"metadata": {"creationTimestamp": stamp(-90)}}));
+        cluster.pod("new", "3", None);
+        assert_eq!(cluster.orders(), "g+1", "with a maximum of {most}");
+    }
+}

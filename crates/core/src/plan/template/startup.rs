@@ -15,7 +15,7 @@ pub(in crate::plan) fn awaiting_agents(survey: &Survey<'_>, desk: &mut Desk) -> 
     let (now, seen): (_, &Desk) = (desk.now, desk);
     let donors = LazyCell::new(|| sample::donors(survey, seen, MATURE));
     let mut waiting = Vec::new();
-    for fleet in &survey.fleets {
+    for fleet in survey.fleets.iter().filter(|fleet| fleet.bounds().is_some()) {
         let startup_time = fleet.startup_time(survey.config);
         let is_young = |view: &NodeView<'_>| view.state == NodeState::Ready && now.since(view.created) < startup_time;
         let young: Vec<_> = fleet.nodes.iter().copied().filter(|&id| is_young(&survey.nodes[id])).collect();
@@ -59,7 +59,8 @@ fn lacks_labels(view: &NodeView<'_>, expected: &Sketch, survey: &Survey<'_>) -> 
         (found.is_none() || (found != Some(value) && per_node::healthy_value(key).is_some())) && is_seen()
     };
     let has_storage = |class: &Str| sample::own_storage(view, survey).any(|capacity| capacity.class == *class);
-    expected.node.labels.iter().any(|(key, value)| is_late(key, value))
+    // The kubelet registers with its role, so a node without this one is of another pool.
+    expected.node.labels.iter().any(|(key, value)| &**key != keys::WORKER_ROLE && is_late(key, value))
         || !expected.local_storage.iter().all(|(class, _)| has_storage(class))
 }
 
