@@ -4,10 +4,10 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bellows_controller::Connection;
+use bellows_client::Connection;
 use bellows_explain::{Case, Extent, Question, Source, Style, printable};
-use bellows_ingest::Stdout;
 use bellows_ingest::dump::Dump;
+use bellows_output::Stdout;
 use clap::{Args, ColorChoice, Subcommand, ValueEnum, ValueHint};
 
 use crate::input::{self, as_text};

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bellows_ingest::Stdout;
+use bellows_output::Stdout;
 
 /// The words by which the program is called. Both tools run `kubectl-bellows` for `bellows`, and `oc` also `oc-bellows`.
 pub fn program() -> &'static [&'static str] {

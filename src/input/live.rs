@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bellows_controller::{Api, ApiError, Clock, Collection, Connection, Listed, Scope, Servers, read_cluster};
+use bellows_client::{Api, ApiError, Clock, Collection, Connection, Listed};
+use bellows_controller::{Scope, Servers, read_cluster};
 use bellows_core::model::Kind::{self, *};
 use bellows_explain::Source;
-use bellows_ingest::Provider;
 use bellows_ingest::dump::{Collector, Dump, Gap};
-use bellows_ingest::flags::{Invocation, Settings};
-use bellows_ingest::resources::beside;
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::flags::{Invocation, Settings};
+use bellows_ingest::settings::resources::beside;
 
 use super::progress::Progress;
 

@@ -6,7 +6,7 @@ mod progress;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use bellows_controller::Connection;
+use bellows_client::Connection;
 use bellows_explain::{Source, printable};
 use bellows_ingest::dump::{self, Dump};
 

@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use bellows_ingest::Stdout;
+use bellows_output::Stdout;
 use bellows_simulator::compare::{frontier, play_all, setting, sweep};
 use bellows_simulator::outcome::{Table, VERSION, printable};
 use bellows_simulator::scenario::{Period, Step, schema};

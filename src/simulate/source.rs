@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use bellows_controller::Connection;
+use bellows_client::Connection;
 use bellows_simulator::Scenario;
 use bellows_simulator::scenario::Cluster;
 use clap::builder::PossibleValuesParser;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bellows_ingest::resources::{ClusterAutoscaler, Installation};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation};
 use bellows_platform::keys::GPU_DELAY;
 use bellows_simulator::Scenario;
 use bellows_simulator::scenario::{Change, Fault};

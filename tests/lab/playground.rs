@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
 
 use crate::harness::playground::{FIXED_NODES, oc_apply, outcome};
 use crate::harness::*;

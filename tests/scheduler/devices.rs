@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::dice::Dice;
 use crate::storage::object;
 use crate::world::{ZONE, ZONES};
+use bellows_testkit::Rng;
 
 const VERSION: &str = "resource.k8s.io/v1";
 const DRIVERS: [&str; 2] = ["gpu.example.com", "nic.example.com"];
@@ -43,29 +43,29 @@ pub fn classes() -> [Value; 4] {
     std::array::from_fn(|at| object(VERSION, "DeviceClass", CLASSES[at], json!({ "selectors": selectors[at] })))
 }
 
-fn devices(dice: &mut Dice) -> Vec<Value> {
-    let count = dice.roll(1, 4);
+fn devices(rng: &mut Rng) -> Vec<Value> {
+    let count = rng.roll(1, 4);
     let device = |index| {
         let mut attributes = json!({
-            "model": { "string": dice.pick(&["a100", "t4", "l4"]) }, "ecc": { "bool": dice.chance(70) },
-            "firmware": { "version": dice.pick(&["1.2.3", "1.10.0", "1.10.0-rc.1", "2.0.0"]) },
+            "model": { "string": rng.pick(&["a100", "t4", "l4"]) }, "ecc": { "bool": rng.chance(70) },
+            "firmware": { "version": rng.pick(&["1.2.3", "1.10.0", "1.10.0-rc.1", "2.0.0"]) },
         });
-        if dice.chance(85) {
-            attributes["example.com/numa"] = json!({ "int": dice.roll(0, 1) });
+        if rng.chance(85) {
+            attributes["example.com/numa"] = json!({ "int": rng.roll(0, 1) });
         }
-        let capacity = json!({ "memory": { "value": dice.pick(&["8Gi", "16G", "16Gi", "40Gi"]) } });
+        let capacity = json!({ "memory": { "value": rng.pick(&["8Gi", "16G", "16Gi", "40Gi"]) } });
         json!({ "name": format!("d{index}"), "attributes": attributes, "capacity": capacity })
     };
     (0..count).map(device).collect()
 }
 
 /// At times a pool has a slice of an older generation as well, which does not count.
-pub fn slices(dice: &mut Dice, node: &str) -> Vec<Value> {
+pub fn slices(rng: &mut Rng, node: &str) -> Vec<Value> {
     let mut slices = Vec::new();
     for driver in DRIVERS {
-        for generation in 1..=dice.pick(&[0, 1, 1, 2]) {
+        for generation in 1..=rng.pick(&[0, 1, 1, 2]) {
             let pool = json!({ "name": node, "generation": generation, "resourceSliceCount": 1 });
-            let spec = json!({ "driver": driver, "nodeName": node, "pool": pool, "devices": devices(dice) });
+            let spec = json!({ "driver": driver, "nodeName": node, "pool": pool, "devices": devices(rng) });
             slices.push(object(VERSION, "ResourceSlice", &format!("{node}-{generation}-{driver}"), spec));
         }
     }
@@ -73,11 +73,11 @@ pub fn slices(dice: &mut Dice, node: &str) -> Vec<Value> {
 }
 
 /// At times, devices that all nodes or those of a zone can reach.
-pub fn networked_slice(dice: &mut Dice, prefix: &str) -> Option<Value> {
+pub fn networked_slice(rng: &mut Rng, prefix: &str) -> Option<Value> {
     let pool = json!({ "name": prefix, "generation": 1, "resourceSliceCount": 1 });
-    let mut spec = json!({ "driver": DRIVERS[1], "pool": pool, "devices": devices(dice) });
-    let in_zone = json!({ "matchExpressions": [{ "key": ZONE, "operator": "In", "values": [dice.pick(&ZONES)] }] });
-    match dice.roll(1, 4) {
+    let mut spec = json!({ "driver": DRIVERS[1], "pool": pool, "devices": devices(rng) });
+    let in_zone = json!({ "matchExpressions": [{ "key": ZONE, "operator": "In", "values": [rng.pick(&ZONES)] }] });
+    match rng.roll(1, 4) {
         1 => spec["allNodes"] = json!(true),
         2 => spec["nodeSelector"] = json!({ "nodeSelectorTerms": [in_zone] }),
         _ => return None,
@@ -85,36 +85,36 @@ pub fn networked_slice(dice: &mut Dice, prefix: &str) -> Option<Value> {
     Some(object(VERSION, "ResourceSlice", &format!("{prefix}-networked"), spec))
 }
 
-fn option(dice: &mut Dice, may_take_all: bool) -> Value {
-    let class = if dice.chance(2) { "missing" } else { dice.pick(&CLASSES) };
-    let selectors: Vec<_> = (0..dice.pick(&[0, 1, 1, 2])).map(|_| selector(dice.pick(&SELECTORS))).collect();
+fn option(rng: &mut Rng, may_take_all: bool) -> Value {
+    let class = if rng.chance(2) { "missing" } else { rng.pick(&CLASSES) };
+    let selectors: Vec<_> = (0..rng.pick(&[0, 1, 1, 2])).map(|_| selector(rng.pick(&SELECTORS))).collect();
     let mut option = json!({ "deviceClassName": class, "selectors": selectors });
-    match may_take_all && dice.chance(12) {
+    match may_take_all && rng.chance(12) {
         true => option["allocationMode"] = json!("All"),
-        false => option["count"] = json!(dice.pick(&[1, 1, 1, 2])),
+        false => option["count"] = json!(rng.pick(&[1, 1, 1, 2])),
     }
     option
 }
 
 /// The scheduler gives no verdict where `All` breaks a constraint, so no claim has both. In 1.34 it judges a later
 /// subrequest for `All` by the selectors of the one before it, so only the first may be for `All`.
-pub fn claim(dice: &mut Dice) -> Value {
-    let (is_constrained, count) = (dice.chance(25), dice.pick(&[1, 1, 1, 2]));
+pub fn claim(rng: &mut Rng) -> Value {
+    let (is_constrained, count) = (rng.chance(25), rng.pick(&[1, 1, 1, 2]));
     let mut named = vec![Vec::new(), vec!["r0"]];
     let request = |index| {
-        if !dice.chance(35) {
-            return json!({ "name": format!("r{index}"), "exactly": option(dice, !is_constrained) });
+        if !rng.chance(35) {
+            return json!({ "name": format!("r{index}"), "exactly": option(rng, !is_constrained) });
         }
-        let mut options = vec![option(dice, !is_constrained)];
-        options.extend(dice.several(1, 2, |dice| option(dice, false)));
+        let mut options = vec![option(rng, !is_constrained)];
+        options.extend(rng.several(1, 2, |rng| option(rng, false)));
         options.iter_mut().enumerate().for_each(|(at, option)| option["name"] = json!(format!("s{at}")));
         named.extend((index == 0).then(|| vec!["r0/s0"]));
         json!({ "name": format!("r{index}"), "firstAvailable": options })
     };
     let mut devices = json!({ "requests": (0..count).map(request).collect::<Vec<_>>() });
     if is_constrained {
-        let attribute = dice.pick(&["example.com/numa", "gpu.example.com/model"]);
-        devices["constraints"] = json!([{ "matchAttribute": attribute, "requests": dice.pick(&named) }]);
+        let attribute = rng.pick(&["example.com/numa", "gpu.example.com/model"]);
+        devices["constraints"] = json!([{ "matchAttribute": attribute, "requests": rng.pick(&named) }]);
     }
     json!({ "devices": devices })
 }

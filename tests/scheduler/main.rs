@@ -4,8 +4,7 @@
 //! several labs, since each mostly waits.
 
 mod devices;
-#[path = "../../crates/core/tests/core/dice.rs"]
-mod dice;
+
 mod ours;
 mod pods;
 mod storage;

@@ -3,7 +3,7 @@
 use bellows_core::fit::{Board, Misfit};
 use bellows_core::model::ObjectKey;
 use bellows_core::{Config, Place, Plan, Snapshot, Step, Time, check};
-use bellows_ingest::{Decoded, Decoder};
+use bellows_ingest::objects::{Decoded, Decoder};
 use serde_json::{Value, json};
 
 /// A snapshot of the lab.

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::dice::Dice;
 use crate::pods;
 use crate::storage::Storage;
+use bellows_testkit::Rng;
 
 pub const CASES_PER_WORLD: usize = 50;
 pub const NAMESPACES: [&str; 3] = ["red", "green", "blue"];
@@ -61,28 +61,27 @@ pub fn fixtures() -> Vec<Value> {
 impl World {
     /// Every name starts with `prefix`, so that what is left of an earlier world cannot be taken for this one's.
     pub fn generate(seed: u64, prefix: &str) -> World {
-        let dice = &mut Dice::new(seed);
-        let names: Vec<String> = (0..dice.roll(3, 7)).map(|index| format!("{prefix}-node-{index}")).collect();
-        let nodes = names.iter().map(|name| node(dice, name)).collect();
-        let mut storage = Storage::generate(dice, prefix, &names);
-        let residents =
-            (0..dice.roll(0, 10)).map(|index| pods::resident(dice, &format!("{prefix}-old-{index}"), &names));
+        let rng = &mut Rng::new(seed);
+        let names: Vec<String> = (0..rng.roll(3, 7)).map(|index| format!("{prefix}-node-{index}")).collect();
+        let nodes = names.iter().map(|name| node(rng, name)).collect();
+        let mut storage = Storage::generate(rng, prefix, &names);
+        let residents = (0..rng.roll(0, 10)).map(|index| pods::resident(rng, &format!("{prefix}-old-{index}"), &names));
         let mut residents: Vec<_> = residents.collect();
         // A preemption would change the world between two cases, so where there are victims no pod preempts.
-        let has_expendable = dice.chance(30);
-        for resident in residents.iter_mut().filter(|_| has_expendable && dice.chance(70)) {
+        let has_expendable = rng.chance(30);
+        for resident in residents.iter_mut().filter(|_| has_expendable && rng.chance(70)) {
             resident["spec"]["priorityClassName"] = json!(EXPENDABLE);
         }
-        let taste = pods::Taste::roll(dice, seed);
+        let taste = pods::Taste::roll(rng, seed);
         let case = |index| {
-            let node = dice.pick(&names);
-            let mut pod = pods::pending(dice, &format!("{prefix}-pod-{index}"), &names, &taste);
+            let node = rng.pick(&names);
+            let mut pod = pods::pending(rng, &format!("{prefix}-pod-{index}"), &names, &taste);
             pod["spec"]["containers"][0]["resources"]["limits"][pin(&node)] = json!(1);
             if has_expendable {
                 pod["spec"]["priorityClassName"] = json!(PATIENT);
             }
-            if dice.chance(taste.claims) {
-                storage.add_claims(dice, &mut pod);
+            if rng.chance(taste.claims) {
+                storage.add_claims(rng, &mut pod);
             }
             Case { pod, node }
         };
@@ -104,7 +103,7 @@ fn pin(node: &str) -> String {
     format!("example.com/{node}")
 }
 
-fn node(dice: &mut Dice, name: &str) -> Value {
+fn node(rng: &mut Rng, name: &str) -> Value {
     let mut labels = json!({ HOSTNAME: name });
     let optional = [
         (ZONE, 90, &ZONES[..]),
@@ -113,25 +112,25 @@ fn node(dice: &mut Dice, name: &str) -> Value {
         ("level", 80, &["1", "2", "10", "x"]),
     ];
     for (key, percent, values) in optional {
-        if dice.chance(percent) {
-            labels[key] = json!(dice.pick(values));
+        if rng.chance(percent) {
+            labels[key] = json!(rng.pick(values));
         }
     }
     let mut taints = Vec::new();
     for key in ["batch", "spot"] {
-        if dice.chance(9) {
-            let effect = dice.pick(&["NoSchedule", "NoExecute", "PreferNoSchedule"]);
-            taints.push(json!({ "key": key, "value": dice.pick(&["", "yes"]), "effect": effect }));
+        if rng.chance(9) {
+            let effect = rng.pick(&["NoSchedule", "NoExecute", "PreferNoSchedule"]);
+            taints.push(json!({ "key": key, "value": rng.pick(&["", "yes"]), "effect": effect }));
         }
     }
-    let cordoned = dice.chance(4);
+    let cordoned = rng.chance(4);
     if cordoned {
         taints.push(json!({ "key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule" }));
     }
     let room = json!({
-        "cpu": dice.pick(&["3500m", "4", "8", "16"]), "memory": dice.pick(&["8Gi", "16092956Ki", "32G"]),
-        "ephemeral-storage": dice.pick(&["10Gi", "100Gi"]), "pods": dice.pick(&[5, 110, 110, 110, 250]),
-        "hugepages-2Mi": dice.pick(&["0", "1Gi"]), WIDGET: dice.roll(0, 4), pin(name): CASES_PER_WORLD,
+        "cpu": rng.pick(&["3500m", "4", "8", "16"]), "memory": rng.pick(&["8Gi", "16092956Ki", "32G"]),
+        "ephemeral-storage": rng.pick(&["10Gi", "100Gi"]), "pods": rng.pick(&[5, 110, 110, 110, 250]),
+        "hugepages-2Mi": rng.pick(&["0", "1Gi"]), WIDGET: rng.roll(0, 4), pin(name): CASES_PER_WORLD,
     });
     json!({
         "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": labels },

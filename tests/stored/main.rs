@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bellows_core::memory::Saved;
-use bellows_ingest::resources::{ClusterAutoscaler, Installation};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation};
 use serde_json::{Value, json};
 
 const MEMORY: &str = include_str!("memory.json");

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use bellows_ingest::Stdout;
-use bellows_ingest::flags::{self, Logging, Settings};
+use bellows_ingest::settings::flags::{self, Logging, Settings};
+use bellows_output::Stdout;
 use kube::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::connect::{Connection, client};
-use crate::observe::http;
-use crate::{Api, Clock, Controller, Health, Registry, Servers, log};
+use bellows_client::log::{self, MakeWriterExt, Output};
+use bellows_client::{Api, Clock, Connection, Registry, client, http};
+
+use crate::observe::endpoints;
+use crate::{Controller, Health, Servers};
 
 /// Runs the autoscaler with the stock autoscaler's arguments, until a signal. Call it outside any async runtime.
 pub fn run(arguments: impl IntoIterator<Item = String>) -> Result<()> {
@@ -20,8 +22,8 @@ pub fn run(arguments: impl IntoIterator<Item = String>) -> Result<()> {
         return Ok(write!(Stdout, "{}", flags::help())?);
     }
     start_log(&settings.logging)?;
-    log::info(1, format_args!("Cluster Autoscaler: bellows {}", env!("CARGO_PKG_VERSION")));
-    settings.warnings.iter().for_each(|warning| log::warn(warning));
+    log::info!(1, "Cluster Autoscaler: bellows {}", env!("CARGO_PKG_VERSION"));
+    settings.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     // The planner has this thread to itself. One more keeps up with the watches, the lease and the writes.
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(serve(settings))
 }
@@ -33,15 +35,15 @@ async fn serve(settings: Settings) -> Result<()> {
     let listener = http::listen(&settings.address)
         .await
         .with_context(|| format!("cannot listen on {}; give another --address", settings.address))?;
-    log::info(0, format_args!("Serving /metrics and /health-check on {}", listener.local_addr()?));
-    tokio::spawn(http::serve(listener, metrics.clone(), health.clone()));
+    log::info!(0, "Serving /metrics and /health-check on {}", listener.local_addr()?);
+    tokio::spawn(endpoints::serve(listener, metrics.clone(), health.clone()));
 
     // A container keeps both through a restart, and so resumes its own lease. Two processes of one host differ.
     let host = std::env::var_os("POD_NAME").map_or_else(hostname::get, Ok)?;
     let identity = format!("{}_{}", host.to_string_lossy(), std::process::id());
     let stop = async {
         futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-        log::info(1, "Received a signal; finishing the writes under way");
+        log::info!(1, "Received a signal; finishing the writes under way");
     };
     Controller { settings, servers, clock: Clock::system(), identity, metrics, health }.run(stop).await
 }
@@ -62,14 +64,14 @@ async fn connect(flags: &flags::Connection) -> Result<Servers> {
 }
 
 fn start_log(logging: &Logging) -> Result<()> {
-    let mut outputs: Vec<Box<dyn Write + Send>> = Vec::new();
-    if let Some(path) = logging.file.as_ref().filter(|_| !logging.to_stderr) {
-        let file = File::options().create(true).append(true).open(path);
-        outputs.push(Box::new(file.with_context(|| format!("--log-file: cannot write {}", path.display()))?));
-    }
-    if outputs.is_empty() || logging.also_to_stderr {
-        outputs.push(Box::new(io::stderr()));
-    }
-    log::start(logging.verbosity, logging.json, outputs);
+    let output = match logging.file.as_ref().filter(|_| !logging.to_stderr) {
+        None => Output::new(io::stderr),
+        Some(path) => {
+            let file = File::options().create(true).append(true).open(path);
+            let file = file.with_context(|| format!("--log-file: cannot write {}", path.display()))?;
+            if logging.also_to_stderr { Output::new(file.and(io::stderr)) } else { Output::new(file) }
+        }
+    };
+    log::start(logging.verbosity, logging.json, output);
     Ok(())
 }

@@ -9,14 +9,14 @@ use bellows_core::action::Ref;
 use bellows_core::config::Expander;
 use bellows_core::model::{Kind, ObjectKey, Scaling};
 use bellows_core::policy::{CONFIG_MAP, KEY};
-use bellows_ingest::PRIORITY_CONFIG_MAP;
-use bellows_ingest::policy::parse;
+use bellows_ingest::objects::PRIORITY_CONFIG_MAP;
+use bellows_ingest::settings::policy::parse;
 use serde_json::Value;
 
-use crate::log;
 use crate::mirror::Mirror;
 use crate::observe::series::ERRORS;
 use crate::observe::{Observer, Reason, Subject};
+use bellows_client::log;
 
 /// The text of the policy in force.
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl PolicyText {
             Ok((text, policy)) => {
                 let message =
                     if policy.pause { "The policy is loaded, and pauses all scaling" } else { "The policy is loaded" };
-                log::info(0, message);
+                log::info!(0, "{message}");
                 map.into_iter()
                     .for_each(|map| observer.voice.tell(subject(map), Reason::Normal("PolicyLoaded"), message));
                 (Arc::make_mut(config).policy, self.last_good) = (policy, text.into());

@@ -6,20 +6,20 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use bellows_core::Memory;
 use bellows_core::model::ObjectKey;
-use bellows_ingest::flags::Settings;
+use bellows_ingest::settings::flags::Settings;
 use tokio::task::JoinSet;
 
-use crate::clock::Clock;
 use crate::config_maps::PolicyText;
 use crate::execute::Executor;
-use crate::lease::{Lease, Permit, Terms};
-use crate::log;
 use crate::mirror::Mirror;
 use crate::observe::series::{BUILD, LEADER};
-use crate::observe::{EventWriter, Health, Observer, Reason, Registry, StatusMap, Subject};
+use crate::observe::{EventWriter, Health, Observer, Reason, StatusMap, Subject};
 use crate::pilot::{Hands, Pilot};
 use crate::scope::{Scope, Servers};
 use crate::shadow::Shadow;
+use bellows_client::clock::Clock;
+use bellows_client::log;
+use bellows_client::{Lease, Permit, Registry, Terms};
 
 /// It reaches the world only through `servers`, `clock` and tokio's timers, so a simulation can stand in for all three.
 pub struct Controller {
@@ -74,7 +74,7 @@ impl Controller {
         if let Some(lease) = lease.filter(|_| is_settled)
             && let Err(error) = lease.release().await
         {
-            log::warn(format_args!("Cannot release the lease, so the next leader has to wait it out: {error}"));
+            log::warn!("Cannot release the lease, so the next leader has to wait it out: {error}");
         }
         Ok(())
     }

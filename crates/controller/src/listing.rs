@@ -4,16 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 
 use bellows_core::model::Kind;
 
-use crate::api::{Api, ApiError, Collection};
 use crate::scope::{Scope, Servers, Source, templates_of};
-
-/// One object as the server sent it. The items of built-in lists lack `apiVersion` and `kind`, so both are given here.
-#[derive(Clone, Copy, Debug)]
-pub struct Listed<'a> {
-    pub api_version: &'a str,
-    pub kind: &'a str,
-    pub json: &'a str,
-}
+use bellows_client::{ApiError, Collection, Listed};
 
 /// A kind that the server has, but that could not be read in full.
 #[derive(Clone, Debug)]
@@ -21,23 +13,6 @@ pub struct Gap {
     pub kind: Kind,
     pub collection: Collection,
     pub error: ApiError,
-}
-
-impl Api {
-    /// Hands over each object as it arrives. A kind that the server lacks fails with the code 404.
-    pub async fn each(&self, collection: &Collection, mut visit: impl FnMut(Listed)) -> Result<(), ApiError> {
-        let mut list = match self.list(collection).await {
-            Err(error) if error.code() == Some(403) && self.lacks(&self.endpoint(collection).await?).await => {
-                return Err(ApiError::no_such_kind());
-            }
-            list => list?,
-        };
-        let api_version = list.endpoint.api_version.clone();
-        while let Some(json) = list.next().await? {
-            visit(Listed { api_version: &api_version, kind: &collection.kind, json });
-        }
-        Ok(())
-    }
 }
 
 /// Hands over every object that the planner reads, and returns what was refused. Fails if a server does not answer.

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bellows_core::{Action, Config, Memory, Outcome, plan};
-use bellows_ingest::flags::Settings;
+use bellows_ingest::settings::flags::Settings;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::clock::Clock;
 use crate::config_maps::{self, PolicyText};
 use crate::execute::Executor;
 use crate::mirror::Mirror;
 use crate::observe::{Legacy, Observer, Pass};
 use crate::pace::{News, Pace};
 use crate::shadow::Shadow;
+use bellows_client::clock::Clock;
 
 /// Well within the 30 s that a pod has to stop.
 const WIND_DOWN: Duration = Duration::from_secs(10);

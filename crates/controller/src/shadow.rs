@@ -6,9 +6,9 @@ use std::time::Duration;
 use bellows_core::model::ObjectId;
 use bellows_core::{Action, Memory, Outcome, Time};
 
-use crate::log;
 use crate::observe::series::{DRY_ACTIONS, DRY_RESIZES};
-use crate::observe::{Pass, Registry, action_name, bounded};
+use crate::observe::{Pass, action_name, bounded};
+use bellows_client::{Registry, log};
 
 /// An action that is planned again within this time is the same wish.
 const SAME_WISH: Duration = Duration::from_secs(30);
@@ -53,7 +53,7 @@ impl Shadow {
                 continue;
             }
             if self.told.insert(action.to_string(), now).is_none() {
-                log::info(0, format_args!("Dry run: would {action}"));
+                log::info!(0, "Dry run: would {action}");
                 registry.add(DRY_ACTIONS, &[("action", action_name(action))], 1);
             }
             let group = match action {
@@ -74,7 +74,7 @@ impl Shadow {
         let Pass { plan, snapshot, config, now } = *pass;
         let tell = |result: &str, words: String| {
             registry.add(DRY_RESIZES, &[("result", result)], 1);
-            log::info(0, format_args!("Dry run: {words}"));
+            log::info!(0, "Dry run: {words}");
         };
         let groups = bounded(&plan.report).filter_map(|(group, _)| snapshot.group(&group.id));
         let before = std::mem::replace(&mut self.sizes, groups.map(|g| (g.id.clone(), g.replicas)).collect());

@@ -2,14 +2,9 @@
 //!
 //! Each case runs in a process of its own, so that the peak of resident memory is that case's. Needs Linux.
 
-#[allow(dead_code)]
-#[path = "../tests/core/build.rs"]
-mod build;
-#[path = "../tests/core/large.rs"]
-mod large;
-#[allow(dead_code)]
-#[path = "../../ingest/benches/dump/usage.rs"]
-mod usage;
+use bellows_testkit::large;
+use bellows_testkit::model as build;
+use bellows_testkit::usage;
 
 use std::collections::BTreeMap;
 use std::process::{Command, ExitCode, Stdio};

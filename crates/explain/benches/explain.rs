@@ -3,10 +3,8 @@
 //!
 //! Each answer is given by a process of its own, timed from its start to the answer. Linux only.
 
-#[path = "../../ingest/benches/dump/cluster.rs"]
-mod cluster;
-#[path = "../../ingest/benches/dump/usage.rs"]
-mod usage;
+use bellows_testkit::dump as cluster;
+use bellows_testkit::usage;
 
 use std::error::Error;
 use std::fs;

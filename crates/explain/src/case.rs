@@ -62,7 +62,7 @@ impl Case {
 
         let mut config = settings.config;
         let policy = dump.context.policy(&settings.namespace).and_then(|map| map.data.get(bellows_core::policy::KEY));
-        match policy.map(|text| bellows_ingest::policy::parse(text)) {
+        match policy.map(|text| bellows_ingest::settings::policy::parse(text)) {
             Some(Ok(policy)) => config.policy = policy,
             Some(Err(why)) => passed_over.push(format!("the policy: {why}")),
             None => {}

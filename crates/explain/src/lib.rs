@@ -25,7 +25,7 @@ pub use page::{Style, printable};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("--set: {0}")]
-    Override(bellows_ingest::flags::FlagError),
+    Override(bellows_ingest::settings::flags::FlagError),
     #[error(
         "--set: {0} is a field of the ClusterAutoscaler; give its flag, which `bellows run --help` lists, as in max-nodes-total=20"
     )]

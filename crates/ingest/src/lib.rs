@@ -1,17 +1,10 @@
-//! Everything that enters bellows from outside, turned into the core's types: API objects, flags, the operator's
-//! resources, manifest files and cluster dumps. Nothing here talks to a server.
+//! Turns everything that enters bellows from outside into the core's types. Nothing here talks to a server or prints.
+//!
+//! The three jobs are [`objects`], [`settings`] and [`dump`], each of which may use those before it. They share the
+//! reading of [`manifests`] and [`units`].
 
-mod decode;
 pub mod dump;
-pub mod edit;
-pub mod flags;
 pub mod manifests;
-pub mod policy;
-pub mod resources;
-mod stdout;
+pub mod objects;
+pub mod settings;
 pub mod units;
-
-pub use decode::{
-    DecodeError, Decoded, Decoder, Discovery, PRIORITY_CONFIG_MAP, Provider, TemplateKind, node_selector,
-};
-pub use stdout::Stdout;

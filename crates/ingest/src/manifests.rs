@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
-use crate::decode::wire::text;
+use crate::objects::decode::wire::text;
 
 /// The largest manifest file.
 pub const MAX_BYTES: u64 = 64 << 20;

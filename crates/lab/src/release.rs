@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use bellows_ingest::resources::{self, Installation};
+use bellows_ingest::settings::resources::{self, Installation};
 use serde::{Deserialize, Serialize};
 
 const MINORS: RangeInclusive<u32> = 14..=23;

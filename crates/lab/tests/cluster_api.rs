@@ -1,11 +1,9 @@
 //! Cluster API's groups, in each version and under both kinds of CRD.
 
-mod common;
-
 use bellows_lab::{ClusterApiVersion, Lab, Options};
 use bellows_platform::keys::{CAPACITY_CPU, CAPACITY_MEMORY, FAILURE};
 use bellows_platform::manifest::{annotation, name};
-use common::*;
+use bellows_testkit::lab::*;
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -16,7 +14,7 @@ async fn groups_scale_and_roll_under_our_crds() {
 
 #[tokio::test]
 async fn groups_scale_and_roll_under_the_real_crds() {
-    let Some(crds) = shared_data("crds/cluster-api") else { return };
+    let Some(crds) = bellows_testkit::shared("data/crds/cluster-api") else { return };
     for version in [ClusterApiVersion::V1Beta1, ClusterApiVersion::V1Beta2] {
         check_groups(Options { cluster_api: Some(version), crds: vec![crds.clone()], ..quick() }, version).await;
     }

@@ -1,11 +1,9 @@
 //! Machines from creation to deletion, and every fault on the way.
 
-mod common;
-
 use bellows_lab::{Lab, Options};
 use bellows_platform::keys::{FAILURE, GPU_DELAY, GPU_RESOURCE, VCPU};
 use bellows_platform::manifest::{name, text};
-use common::*;
+use bellows_testkit::lab::*;
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -56,7 +54,11 @@ async fn faults_are_injected_and_lifted() {
 
 #[tokio::test]
 async fn faults_show_alike_under_the_real_crds_and_roles() {
-    let (Some(crds), Some(rbac)) = (shared_data("crds/openshift"), shared_data("stock-rbac.yaml")) else { return };
+    let (Some(crds), Some(rbac)) =
+        (bellows_testkit::shared("data/crds/openshift"), bellows_testkit::shared("data/stock-rbac.yaml"))
+    else {
+        return;
+    };
     check_faults(Lab::start(Options { crds: vec![crds], rbac: Some(rbac), ..quick() }).await.unwrap()).await;
 }
 

@@ -1,13 +1,11 @@
 //! The simulated kubelets and the real scheduler, on nodes that have no Machine.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use bellows_lab::Lab;
 use bellows_platform::manifest::text;
-use common::*;
+use bellows_testkit::lab::*;
 use serde_json::{Value, json};
 
 async fn add_node(lab: &Lab, name: &str) {

@@ -1,12 +1,10 @@
 //! A lab's processes and files: how they start, fail and end.
 
-mod common;
-
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 
 use bellows_lab::{Lab, Options};
-use common::*;
+use bellows_testkit::lab::*;
 
 #[tokio::test]
 async fn a_lab_keeps_its_folder_to_itself_and_ends_when_dropped() {

@@ -1,13 +1,11 @@
 //! The lab's role for the autoscaler against those that OpenShift ships.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use bellows_lab::{Lab, NAMESPACE, Options, Release, autoscaler_roles, read_manifests};
 use bellows_platform::manifest::{items, name, namespace, text};
-use common::*;
+use bellows_testkit::lab::*;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::api::{Patch, PatchParams};
 use kube::config::Kubeconfig;
@@ -39,7 +37,7 @@ fn grants(objects: &[Value]) -> BTreeSet<[String; 5]> {
 #[test]
 fn each_releases_role_equals_the_one_that_it_ships() {
     for release in ["4.14", "4.16", "4.18", "4.20", "4.22"] {
-        let Some(shipped) = shared_data(&format!("releases/{release}/rbac.yaml")) else { return };
+        let Some(shipped) = bellows_testkit::shared(&format!("data/releases/{release}/rbac.yaml")) else { return };
         let ours = grants(&autoscaler_roles(release.parse().unwrap()).unwrap());
         assert!(ours.len() > 90);
         assert_eq!(ours, grants(&read_manifests(&shipped).unwrap()), "{release}");
@@ -48,7 +46,7 @@ fn each_releases_role_equals_the_one_that_it_ships() {
 
 #[test]
 fn the_main_branchs_role_lacks_only_two_kinds_that_openshift_does_not_use() {
-    let Some(stock) = shared_data("stock-rbac.yaml") else { return };
+    let Some(stock) = bellows_testkit::shared("data/stock-rbac.yaml") else { return };
     let cluster_api = Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests/autoscaler-cluster-api-rbac.yaml");
     let mut ours = grants(&[autoscaler_roles(Release::MAIN).unwrap(), read_manifests(&cluster_api).unwrap()].concat());
     ours.retain(|[_, _, resource, ..]| !["machinepools", "devmachinetemplates"].contains(&&**resource));

@@ -1,6 +1,6 @@
 //! What OpenShift's configuration says about the cluster. Plain Kubernetes has none of it.
 
-use bellows_ingest::resources::{Installation, Release};
+use bellows_ingest::settings::resources::{Installation, Release};
 
 use crate::environment::Environment;
 use crate::world::{Source, World, items, text};

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use bellows_controller::{Connection, log};
-use bellows_ingest::Stdout;
+use bellows_client::{Connection, log};
+use bellows_output::Stdout;
 use clap::{Args, Subcommand};
 
 use crate::environment::Environment;
@@ -61,7 +61,7 @@ pub fn run(command: Command) -> Result<()> {
         return Ok(Stdout.write_all(crds::yaml(beside)?.as_bytes())?);
     }
     let environment = Environment::read(|name| std::env::var(name).ok())?;
-    log::start(command.v, false, vec![Box::new(io::stderr())]);
+    log::start(command.v, false, log::Output::new(io::stderr));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(process::operate(environment, command.connection))
 }

@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions, generated from the types that the operator reads and writes.
 
 use anyhow::Result;
-use bellows_ingest::resources::{ClusterAutoscalerSpec, MachineAutoscalerSpec, beside};
+use bellows_ingest::settings::resources::{ClusterAutoscalerSpec, MachineAutoscalerSpec, beside};
 use schemars::generate::SchemaSettings;
 use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-use bellows_ingest::Provider;
-use bellows_ingest::resources::{ClusterAutoscaler, Release, beside};
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Release, beside};
 
 #[derive(Clone, Debug)]
 pub struct Environment {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use bellows_controller::{Api, Clock, Connection, Lease, Permit, Registry, Terms, log};
-use bellows_ingest::flags::LeaderElection;
+use bellows_client::{Api, Clock, Connection, Lease, Permit, Registry, Terms, log};
+use bellows_ingest::settings::flags::LeaderElection;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::environment::Environment;
-use crate::watch::Watcher;
 use crate::world::{Store, World, sources};
 use crate::{metrics, reconcile, serve};
 
@@ -24,7 +23,7 @@ pub struct Shared {
 }
 
 pub async fn operate(environment: Environment, connection: Connection) -> Result<()> {
-    log::info(0, format_args!("bellows operator {}", env!("CARGO_PKG_VERSION")));
+    log::info!(0, "bellows operator {}", env!("CARGO_PKG_VERSION"));
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let api = Api::new(connection.client().await?);
     let sources = sources(&environment);
@@ -34,7 +33,7 @@ pub async fn operate(environment: Environment, connection: Connection) -> Result
     let mut tasks = JoinSet::new();
     serve::start(&shared, &mut tasks).await?;
     for (source, collection) in sources {
-        tasks.spawn(Watcher { api: api.clone(), source, collection, world: sender.clone() }.run());
+        tasks.spawn(crate::watch::run(api.clone(), source, collection, sender.clone()));
     }
     let mut lease = None;
     tokio::select! {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bellows_controller::{Collection, Endpoint, Growth};
+use bellows_client::status::Growth;
+use bellows_client::{Collection, Endpoint};
 use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::model::{Kind, ObjectKey};
-pub use bellows_ingest::edit::{items, text};
-use bellows_ingest::resources::{TargetRef, beside};
+pub use bellows_ingest::objects::edit::{items, text};
+use bellows_ingest::settings::resources::{TargetRef, beside};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

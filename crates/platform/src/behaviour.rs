@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::manifest::parse_annotation;
-use crate::units::{parse_duration, parse_milli, parse_quantity};
+use crate::units::{parse_milli, parse_quantity};
 use crate::{Error, Failure, keys};
+use bellows_core::units::duration as parse_duration;
 
 const DURATION: &str = "a duration such as 90s or 3m30s";
 const BYTES: &str = "a quantity such as 2Gi or 16092948Ki";

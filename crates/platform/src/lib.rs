@@ -30,4 +30,3 @@ pub use late::Late;
 pub use machine::{new_machine, record_instance};
 pub use node::{joined_node, link_node, registered_node};
 pub use size::annotate_machine_set;
-pub use units::parse_duration;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
-use bellows_controller::{ApiError, Endpoint};
+use bellows_client::{ApiError, Endpoint};
 use bellows_core::report::printable;
 use hyper::Method;
 use serde::Serialize;

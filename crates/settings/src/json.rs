@@ -1,6 +1,6 @@
 //! Fields of objects from the cluster.
 
-pub use bellows_ingest::edit::{items, text};
+pub use bellows_ingest::objects::edit::{items, text};
 use serde_json::Value;
 
 /// Sets the field at a path of names, or with `None` removes it together with the maps that this empties.

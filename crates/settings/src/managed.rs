@@ -1,7 +1,7 @@
 //! Managed clusters, where the service owns the autoscaler's resources and only `rosa` may change them.
 
 use anyhow::{Result, bail, ensure};
-use bellows_controller::{Api, ApiError};
+use bellows_client::{Api, ApiError};
 use bellows_core::report::printable;
 use serde_json::{Value, json};
 

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use bellows_controller::{Api, Collection, Connection};
-use bellows_ingest::{Provider, Stdout};
+use bellows_client::{Api, Collection, Connection};
+use bellows_ingest::objects::Provider;
+use bellows_output::Stdout;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::Value;

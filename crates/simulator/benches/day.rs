@@ -3,8 +3,7 @@
 //! `cargo bench -p bellows-simulator -- 1` plays only the numbers of days that are given. `--busy` raises the
 //! scale-down threshold to 0.7, so that hundreds of nodes come and go each day.
 
-#[path = "../../ingest/benches/dump/usage.rs"]
-mod usage;
+use bellows_testkit::usage;
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::time::Span;
-use bellows_ingest::flags;
+use bellows_ingest::settings::flags;
 use serde_json::Value;
 
 use crate::scenario::{Change, Period, Step};

@@ -1,20 +1,18 @@
 //! A lab to act in, and autoscalers to run against it.
 #![allow(dead_code, unused_imports, reason = "the tests and the benchmark each use their own part")]
 
-#[path = "../../../crates/lab/tests/common/mod.rs"]
-mod common;
 pub mod playground;
 mod process;
 mod tap;
 
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::path::PathBuf;
 
 pub use bellows_lab::{Lab, NAMESPACE, Options, Release};
 pub use bellows_platform::keys::{BOOT_TIME, FAILURE};
 pub use bellows_platform::manifest::{annotation, items, name, text};
-pub use common::*;
+pub use bellows_testkit::lab::*;
+pub use bellows_testkit::manifests::{Edit, bounds, budget, config_map, policy};
 pub use process::{Autoscaler, Child, fetch, mebibytes};
 pub use serde_json::{Value, json};
 pub use tap::{Call, Fate, Tapped};
@@ -62,23 +60,12 @@ pub fn stock() -> Options {
 }
 
 pub fn third_party() -> Option<PathBuf> {
-    static NOTICE: Once = Once::new();
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-    if !data.exists() {
-        let notice = b"SKIPPED: OpenShift's own CRDs and roles, since ../shared/data is absent; using the lab's\n";
-        NOTICE.call_once(|| std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap());
-    }
-    data.exists().then_some(data)
+    bellows_testkit::shared("data")
 }
 
 /// An autoscaled MachineSet whose nodes are labelled `set=<name>` and hold one pod of 3 CPU each.
 pub fn group(name: &str, (min, max): (u32, u32), replicas: usize) -> Value {
     machine_set(name, replicas, bounds("machine.openshift.io", min, max))
-}
-
-pub fn bounds(api_group: &str, min: u32, max: u32) -> Value {
-    let key = |end| format!("{api_group}/cluster-api-autoscaler-node-group-{end}-size");
-    json!({ key("min"): min.to_string(), key("max"): max.to_string() })
 }
 
 pub fn annotated(mut object: Value, key: &str, value: &str) -> Value {
@@ -94,11 +81,6 @@ pub fn in_zone(mut group: Value, zone: &str) -> Value {
 pub fn selecting(mut deployment: Value, labels: Value) -> Value {
     deployment["spec"]["template"]["spec"]["nodeSelector"] = labels;
     deployment
-}
-
-pub fn config_map(name: &str, key: &str, text: &str) -> Value {
-    let metadata = json!({ "name": name, "namespace": NAMESPACE });
-    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { key: text } })
 }
 
 impl Stage {

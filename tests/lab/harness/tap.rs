@@ -4,8 +4,9 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bellows_controller::{Clock, Connection, Controller, Health, Registry, Servers};
-use bellows_ingest::flags::Settings;
+use bellows_client::{Clock, Connection, Registry};
+use bellows_controller::{Controller, Health, Servers};
+use bellows_ingest::settings::flags::Settings;
 use futures::{StreamExt, stream};
 use http_body_util::{BodyStream, StreamBody};
 use hyper::Request;

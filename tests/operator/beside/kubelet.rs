@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use bellows_controller::Api;
+use bellows_client::Api;
 use hyper::Method;
 use tokio::task::JoinSet;
 

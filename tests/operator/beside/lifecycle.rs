@@ -1,7 +1,7 @@
 //! A cluster that has no ClusterAutoscaler at first, and is upgraded while bellows is installed.
 
-use bellows_controller::Api;
-use bellows_controller::handover::Leftovers;
+use bellows_client::Api;
+use bellows_client::handover::Leftovers;
 
 use super::kubelet::Kubelet;
 use super::{INSTALL, MARK, OURS, installed, stock_operator_deployment};

@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use bellows_controller::{Api, Clock, Lease, Terms};
-use bellows_ingest::flags::LeaderElection;
+use bellows_client::{Api, Clock, Lease, Terms};
+use bellows_ingest::settings::flags::LeaderElection;
 use kube::api::{Patch, PatchParams};
 use kube::core::Request;
 

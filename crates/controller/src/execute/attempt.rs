@@ -6,7 +6,7 @@ use bellows_core::action::{Action, Answer, Departure, Outcome, Ref, Resize};
 use bellows_core::model::{Kind, ObjectId};
 use bellows_core::report::Hold;
 use bellows_core::{Config, Time};
-use bellows_ingest::edit;
+use bellows_ingest::objects::edit;
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::doubt::Doubt;
 use super::live::{Live, node_id};
 use super::{Shared, Stop};
-use crate::api::{ApiError, Endpoint};
+use bellows_client::{ApiError, Endpoint};
 
 pub(super) struct Attempt<'a> {
     pub shared: &'a Shared,

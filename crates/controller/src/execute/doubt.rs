@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Shared;
 use super::live::Live;
-use crate::api::{ApiError, WRITE_LIFE};
+use bellows_client::{ApiError, WRITE_LIFE};
 
 const PAUSE: Duration = Duration::from_secs(2);
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use bellows_core::Snapshot;
 use bellows_core::model::{Kind, ObjectId, ObjectKey, Str};
-use bellows_ingest::Decoded;
+use bellows_ingest::objects::Decoded;
 use serde_json::Value;
 
 use super::{Shared, Stop};
-use crate::api::Collection;
+use bellows_client::Collection;
 
 pub(super) struct Live<'a> {
     shared: &'a Shared,
@@ -70,7 +70,7 @@ impl<'a> Live<'a> {
         Ok(())
     }
 
-    fn put(&mut self, decoded: Result<Decoded, bellows_ingest::DecodeError>) -> Result<(), Stop> {
+    fn put(&mut self, decoded: Result<Decoded, bellows_ingest::objects::DecodeError>) -> Result<(), Stop> {
         let Decoded { id, object, .. } =
             decoded.map_err(|error| Stop::stale(format!("cannot read an object: {error}")))?;
         object.map(|object| self.snapshot.put(id, object));

@@ -19,10 +19,10 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::api::{ApiError, DEADLINE, WRITE_LIFE};
-use crate::clock::Clock;
-use crate::lease::Permit;
 use crate::scope::{Scope, Servers};
+use bellows_client::Permit;
+use bellows_client::clock::Clock;
+use bellows_client::{ApiError, DEADLINE, WRITE_LIFE};
 
 /// No write starts later than this after its decision.
 const SHELF_LIFE: Duration = Duration::from_secs(30);

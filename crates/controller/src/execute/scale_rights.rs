@@ -8,7 +8,7 @@ use bellows_core::model::ObjectId;
 use tokio::time::Instant;
 
 use super::Shared;
-use crate::api::Right;
+use bellows_client::Right;
 
 /// How long a change of the role may go unnoticed.
 const LIFETIME: Duration = Duration::from_mins(2);

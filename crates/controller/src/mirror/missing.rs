@@ -4,15 +4,15 @@ use bellows_core::model::Kind;
 use bellows_core::policy;
 
 use super::Mirror;
-use super::follower::State;
-use crate::log;
 use crate::scope::Source;
+use bellows_client::log;
+use bellows_client::reflector::State;
 
 impl Mirror {
     pub(super) fn warn_of_missing(&mut self) {
         self.warned.retain(|source| self.states[source] != State::Current);
         for (source, warning) in self.new_warnings() {
-            log::warn(warning);
+            log::warn!("{warning}");
             self.warned.insert(source);
         }
     }

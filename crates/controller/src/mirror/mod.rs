@@ -1,17 +1,19 @@
 //! A [`Snapshot`] that follows a live cluster, and knows which of its kinds may be out of date.
 
-mod follower;
+mod feed;
 mod missing;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
+use bellows_client::reflector::{Reflector, State};
 use bellows_core::Snapshot;
 use bellows_core::model::{Kind, Object, ObjectKey, PodState, Str};
-use bellows_ingest::Decoder;
-use follower::{Follower, State, Update};
+use bellows_ingest::objects::Decoder;
+use feed::{Feed, Update};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -21,6 +23,8 @@ use crate::scope::{Scope, Servers, Source};
 
 /// Decoded objects that may wait for the loop. Beyond it the watches wait.
 const BACKLOG: usize = 1024;
+/// How long a new kind or a new right may go unnoticed.
+const RECHECK: Duration = Duration::from_secs(120);
 
 pub(crate) struct Mirror {
     pub snapshot: Snapshot,
@@ -35,7 +39,7 @@ pub(crate) struct Mirror {
     decoder: Arc<Decoder>,
     sender: mpsc::Sender<Update>,
     updates: mpsc::Receiver<Update>,
-    followers: JoinSet<()>,
+    reflectors: JoinSet<()>,
 }
 
 impl Mirror {
@@ -51,7 +55,7 @@ impl Mirror {
             decoder: Arc::new(scope.decoder.clone()),
             sender,
             updates,
-            followers: JoinSet::new(),
+            reflectors: JoinSet::new(),
         };
         scope.sources().into_iter().for_each(|source| mirror.follow(source));
         mirror
@@ -61,7 +65,8 @@ impl Mirror {
         if !self.states.contains_key(&source) {
             self.states.insert(source.clone(), State::Starting);
             let api = self.servers.of(source.kind).clone();
-            self.followers.spawn(Follower::new(api, source, self.decoder.clone(), self.sender.clone()).run());
+            let feed = Feed::new(source.clone(), self.decoder.clone(), self.sender.clone());
+            self.reflectors.spawn(Reflector::new(api, source.collection, feed).run(RECHECK));
         }
     }
 
@@ -69,7 +74,7 @@ impl Mirror {
     pub async fn advance(&mut self) -> anyhow::Result<Option<News>> {
         tokio::select! {
             biased;
-            Some(Err(error)) = self.followers.join_next() => anyhow::bail!("a watch has ended: {error}"),
+            Some(Err(error)) = self.reflectors.join_next() => anyhow::bail!("a watch has ended: {error}"),
             Some(update) = self.updates.recv() => Ok(self.apply(update)),
         }
     }

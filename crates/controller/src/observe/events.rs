@@ -13,12 +13,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use super::registry::Registry;
 use super::series::EVENTS_DROPPED;
-use crate::api::{Api, Endpoint};
-use crate::clock::Clock;
-use crate::lease::Permit;
-use crate::log;
+use bellows_client::Permit;
+use bellows_client::Registry;
+use bellows_client::clock::Clock;
+use bellows_client::log;
+use bellows_client::{Api, Endpoint};
 
 /// At most 20 events a second.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -148,7 +148,7 @@ impl EventWriter {
             if let Err(error) = &written {
                 registry.add(EVENTS_DROPPED, &[], 1);
                 if !failing {
-                    log::warn(format_args!("Cannot write events: {error}"));
+                    log::warn!("Cannot write events: {error}");
                 }
             }
             failing = written.is_err();

@@ -1,64 +1,38 @@
-//! What keeps the cluster and each group from growing. The stock status has no place for it, so it has a key of its own
-//! in the status ConfigMap, from which the operator copies it. This is a stored format.
+//! Works out what keeps the cluster and each group from growing. The stock status has no place for it, so it has a key
+//! of its own in the status ConfigMap, from which the operator copies it.
 
 use std::collections::BTreeMap;
 
+use bellows_client::status::{Growth, Obstacle};
 use bellows_core::report::{GroupRefusal, Hold, Limit, PodVerdict, Refusal, Report};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-pub(super) const KEY: &str = "growth.json";
-const VERSION: u32 = 1;
 const LONGEST_MESSAGE: usize = 500;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Growth {
-    version: u32,
-    /// Pods without a node.
-    pub pending: u32,
-    pub cluster: Option<Obstacle>,
-    /// By the groups' names in the stock status.
-    pub groups: BTreeMap<String, Obstacle>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Obstacle {
-    pub reason: String,
-    pub message: String,
-}
-
-impl Growth {
-    /// From the ConfigMap's `data`. `None` if the stock autoscaler or a later version wrote it.
-    pub fn read(data: &Value) -> Option<Growth> {
-        serde_json::from_str(data[KEY].as_str()?).ok().filter(|growth: &Growth| growth.version == VERSION)
-    }
-
-    pub(super) fn of(report: &Report) -> Growth {
-        let (mut pending, mut stuck, mut refused) = (0, 0, BTreeMap::new());
-        for batch in &report.pending {
-            pending += batch.pods.len() as u32;
-            let PodVerdict::Stuck { refusals } = &batch.verdict else { continue };
-            stuck += batch.pods.len();
-            for GroupRefusal { group, refusal } in refusals {
-                refused.extend(reason(refusal).map(|reason| (group, (reason, refusal))));
-            }
+pub(super) fn of(report: &Report) -> Growth {
+    let (mut pending, mut stuck, mut refused) = (0, 0, BTreeMap::new());
+    for batch in &report.pending {
+        pending += batch.pods.len() as u32;
+        let PodVerdict::Stuck { refusals } = &batch.verdict else { continue };
+        stuck += batch.pods.len();
+        for GroupRefusal { group, refusal } in refusals {
+            refused.extend(reason(refusal).map(|reason| (group, (reason, refusal))));
         }
-        let groups = refused.iter().map(|(group, (reason, refusal))| (group.to_string(), obstacle(reason, refusal)));
-        let mut growth = Growth { version: VERSION, pending, cluster: None, groups: groups.collect() };
-        if let Some(hold) = report.cluster.hold.as_ref().filter(|hold| hold.stops_growth()) {
-            let held = obstacle(if *hold == Hold::Paused { "Paused" } else { "OnHold" }, hold);
-            growth.groups = super::bounded(report).map(|(group, _)| (group.id.to_string(), held.clone())).collect();
-            growth.cluster = Some(held);
-        } else if stuck > 0 {
-            // A limit of the cluster says more than one group's trouble.
-            let (reason, why) = match refused.iter().min_by_key(|(_, (reason, _))| !reason.ends_with("Limit")) {
-                Some((group, (reason, refusal))) => (*reason, format!("{}: {refusal}", group.key.name)),
-                None => ("NoGroupFits", "they fit no autoscaled group".into()),
-            };
-            growth.cluster = Some(obstacle(reason, format!("pods that get no node: {stuck}; {why}")));
-        }
-        growth
     }
+    let groups = refused.iter().map(|(group, (reason, refusal))| (group.to_string(), obstacle(reason, refusal)));
+    let mut growth = Growth { version: Growth::VERSION, pending, cluster: None, groups: groups.collect() };
+    if let Some(hold) = report.cluster.hold.as_ref().filter(|hold| hold.stops_growth()) {
+        let held = obstacle(if *hold == Hold::Paused { "Paused" } else { "OnHold" }, hold);
+        growth.groups = super::bounded(report).map(|(group, _)| (group.id.to_string(), held.clone())).collect();
+        growth.cluster = Some(held);
+    } else if stuck > 0 {
+        // A limit of the cluster says more than one group's trouble.
+        let (reason, why) = match refused.iter().min_by_key(|(_, (reason, _))| !reason.ends_with("Limit")) {
+            Some((group, (reason, refusal))) => (*reason, format!("{}: {refusal}", group.key.name)),
+            None => ("NoGroupFits", "they fit no autoscaled group".into()),
+        };
+        growth.cluster = Some(obstacle(reason, format!("pods that get no node: {stuck}; {why}")));
+    }
+    growth
 }
 
 /// `None` where the refusal is about the pod, or passes by itself.

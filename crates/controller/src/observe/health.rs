@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use bellows_core::time::Span;
-use bellows_ingest::flags::HealthCheck;
+use bellows_ingest::settings::flags::HealthCheck;
 use tokio::time::Instant;
 
 /// A standby is always healthy.

@@ -7,9 +7,9 @@ use bellows_core::model::{Bounds, Node, PodState, keys};
 use bellows_core::report::*;
 use bellows_core::{Config, Snapshot};
 
-use super::registry::{Labels, Metric, Registry};
 use super::series::*;
 use super::{Pass, action_name, bounded, is_blind};
+use bellows_client::{Labels, Metric, Registry};
 
 const NO_GPU: [(&str, &str); 3] = [("gpu_resource_name", ""), ("gpu_name", ""), ("dra_drivers", "")];
 const SKIPPING_LIMITS: [(Limit, &str); 2] =

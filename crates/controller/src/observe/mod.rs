@@ -1,11 +1,10 @@
 //! Everything that tells people what is going on: logs, events, the status ConfigMap, metrics and health.
 
+pub(crate) mod endpoints;
 mod events;
 mod growth;
 mod health;
-pub mod http;
 mod metrics;
-mod registry;
 pub(crate) mod series;
 mod standing;
 mod status;
@@ -16,18 +15,16 @@ mod voice;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bellows_client::Registry;
 use bellows_core::model::{Bounds, Scaling};
 use bellows_core::report::{GroupReport, Hold, Report};
 use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time};
-use bellows_ingest::flags::Settings;
+use bellows_ingest::settings::flags::Settings;
 pub(crate) use events::{EventWriter, Events, Reason, Subject};
-pub use growth::{Growth, Obstacle};
 pub use health::Health;
-pub use registry::{Metric, Registry};
 use serde_json::Value;
 use status_map::Contents;
 pub(crate) use status_map::StatusMap;
-pub use status_map::{MEMORY_KEY, OWN_STATUS_KEYS};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;

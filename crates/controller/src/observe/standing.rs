@@ -9,8 +9,8 @@ use bellows_core::time::Span;
 
 use super::events::Reason::{Normal, Warning};
 use super::{Pass, Voice};
-use crate::clock::go_time;
-use crate::log;
+use bellows_client::clock::go_time;
+use bellows_client::log;
 
 const PODS_LOGGED: usize = 20;
 
@@ -110,24 +110,24 @@ fn stock_reasons(refusal: &Refusal) -> Vec<String> {
 
 pub(super) fn log(pass: &Pass) {
     let report = &pass.plan.report;
-    log::info(4, "Starting main loop");
+    log::info!(4, "Starting main loop");
     if let Some(hold) = report.cluster.hold.as_ref().filter(|hold| **hold != Hold::Paused) {
-        log::warn(format_args!("Cluster is not ready for autoscaling: {hold}"));
+        log::warn!("Cluster is not ready for autoscaling: {hold}");
     }
     if let Some(Breach { bound, .. }) = node_limit(report) {
         let ready = report.cluster.counts.ready;
-        log::warn(format_args!("Max total nodes in cluster reached: {bound}. Current number of ready nodes: {ready}"));
+        log::warn!("Max total nodes in cluster reached: {bound}. Current number of ready nodes: {ready}");
     }
     match report.cluster.counts.unregistered + report.cluster.counts.long_unregistered {
         0 => {}
-        count => log::info(1, format_args!("{count} unregistered nodes present")),
+        count => log::info!(1, "{count} unregistered nodes present"),
     }
     log_pods(report);
     if log::enabled(1) {
         report.nodes.iter().for_each(|node| log_node(node, pass));
     }
     let (off, cooling) = (!pass.config.scale_down.enabled, report.cluster.cooldown.is_some());
-    log::info(4, format_args!("Scale down status: scaleDownForbidden={off} scaleDownInCooldown={cooling}"));
+    log::info!(4, "Scale down status: scaleDownForbidden={off} scaleDownInCooldown={cooling}");
 }
 
 fn log_pods(report: &Report) {
@@ -135,21 +135,16 @@ fn log_pods(report: &Report) {
         |batch: &&PendingPods| matches!(batch.verdict, PodVerdict::Stuck { .. } | PodVerdict::Ordered { .. });
     let mut waiting = report.pending.iter().filter(wants_node).flat_map(|batch| &batch.pods).peekable();
     if waiting.peek().is_none() {
-        return log::info(1, "No unschedulable pods");
+        return log::info!(1, "No unschedulable pods");
     }
-    waiting.take(PODS_LOGGED).for_each(|pod| log::info(1, format_args!("Pod {} is unschedulable", pod.key)));
+    waiting.take(PODS_LOGGED).for_each(|pod| log::info!(1, "Pod {} is unschedulable", pod.key));
 
     let mut skipped = BTreeMap::new();
     for (pod, refusals) in stuck(report).take(PODS_LOGGED) {
         for GroupRefusal { group, refusal } in refusals {
             if let Refusal::Misfit { misfit } = refusal {
                 let (pod, reasons) = (&pod.key, misfit.scheduler_reasons().join(", "));
-                log::info(
-                    2,
-                    format_args!(
-                        "Pod {pod} can't be scheduled on {group}, predicate checking error: {reasons}; {misfit}"
-                    ),
-                );
+                log::info!(2, "Pod {pod} can't be scheduled on {group}, predicate checking error: {reasons}; {misfit}");
             } else {
                 skipped.insert(group, refusal);
             }
@@ -157,18 +152,18 @@ fn log_pods(report: &Report) {
     }
     for (group, refusal) in skipped {
         match refusal {
-            Refusal::AtMaximum { .. } => log::info(4, format_args!("Skipping node group {group} - max size reached")),
+            Refusal::AtMaximum { .. } => log::info!(4, "Skipping node group {group} - max size reached"),
             Refusal::Unhealthy { .. } => {
-                log::warn(format_args!("Node group {group} is not ready for scaleup - unhealthy"))
+                log::warn!("Node group {group} is not ready for scaleup - unhealthy")
             }
             Refusal::BackedOff { backoff: BackedOff { failure, .. } } => {
-                log::warn(format_args!("Node group {group} is not ready for scaleup - backoff with status: {failure}"));
+                log::warn!("Node group {group} is not ready for scaleup - backoff with status: {failure}");
             }
-            _ => log::info(4, format_args!("Skipping node group {group} - {refusal}")),
+            _ => log::info!(4, "Skipping node group {group} - {refusal}"),
         }
     }
     if !report.pending.iter().any(|batch| matches!(batch.verdict, PodVerdict::Ordered { .. })) {
-        log::info(1, "No expansion options");
+        log::info!(1, "No expansion options");
     }
 }
 
@@ -176,37 +171,34 @@ fn log_node(node: &NodeReport, pass: &Pass) {
     let (name, (resource, share)) = (&node.name, node.utilization.decisive());
     let percent = share * 100.0;
     let blocker = match &node.verdict {
-        NodeVerdict::Removing { step } => return log::info(2, format_args!("Node {name} is being removed: {step}")),
+        NodeVerdict::Removing { step } => return log::info!(2, "Node {name} is being removed: {step}"),
         NodeVerdict::Unneeded { since, wait } => {
             let span = Span(pass.now.since(*since));
-            log::info(4, format_args!("Node {name} - {resource} requested is {percent:.6}% of allocatable"));
-            log::info(2, format_args!("Node {name} may be removed"));
-            log::info(4, format_args!("{name} is unneeded since {} duration {span}", go_time(*since)));
-            return log::info(2, format_args!("{name} was unneeded for {span}; {wait}"));
+            log::info!(4, "Node {name} - {resource} requested is {percent:.6}% of allocatable");
+            log::info!(2, "Node {name} may be removed");
+            log::info!(4, "{name} is unneeded since {} duration {span}", go_time(*since));
+            return log::info!(2, "{name} was unneeded for {span}; {wait}");
         }
         NodeVerdict::Stays { blockers } => blockers.first(),
     };
     match blocker {
         None | Some(Blocker::NotAutoscaled | Blocker::ScaleDownOff | Blocker::Held { .. }) => {}
-        Some(Blocker::Annotated) => log::info(
-            1,
-            format_args!("Skipping {name} from delete consideration - the node is marked as no scale down"),
-        ),
+        Some(Blocker::Annotated) => {
+            log::info!(1, "Skipping {name} from delete consideration - the node is marked as no scale down")
+        }
         Some(Blocker::AtMinimum { min }) => {
             let now = node.group.as_ref().and_then(|id| pass.snapshot.group(id)).map_or(*min, |group| group.replicas);
-            log::info(1, format_args!("Skipping {name} - node group min size reached (current: {now}, min: {min})"));
+            log::info!(1, "Skipping {name} - node group min size reached (current: {now}, min: {min})");
         }
-        Some(Blocker::Utilized { .. }) => log::info(
+        Some(Blocker::Utilized { .. }) => log::info!(
             4,
-            format_args!(
-                "Node {name} unremovable: {resource} requested ({percent:.6}% of allocatable) is above the scale-down \
+            "Node {name} unremovable: {resource} requested ({percent:.6}% of allocatable) is above the scale-down \
              utilization threshold"
-            ),
         ),
         Some(blocker @ Blocker::NoPlace { .. }) => {
-            log::info(2, format_args!("Node {name} is not suitable for removal: {blocker}"));
+            log::info!(2, "Node {name} is not suitable for removal: {blocker}");
         }
-        Some(blocker) => log::info(2, format_args!("Node {name} cannot be removed: {}", stock_blocker(blocker))),
+        Some(blocker) => log::info!(2, "Node {name} cannot be removed: {}", stock_blocker(blocker)),
     }
 }
 

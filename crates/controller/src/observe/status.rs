@@ -7,8 +7,9 @@ use bellows_core::report::{GroupReport, Hold, NodeCounts, Report};
 use bellows_ingest::units::format_time;
 use serde_json::{Value, json};
 
-use super::{Growth, bounded, growth};
-use crate::clock::go_time;
+use super::{bounded, growth};
+use bellows_client::clock::go_time;
+use bellows_client::status::GROWTH_KEY;
 
 const CONDITIONS: [&str; 3] = ["health", "scaleUp", "scaleDown"];
 const LONGEST_ERROR: usize = 500;
@@ -26,7 +27,7 @@ pub(super) fn document(report: &Report) -> Value {
             "scaleDown": scale_down(report.groups.iter().map(|group| group.unneeded).sum()),
         },
     });
-    document[growth::KEY] = json!(Growth::of(report));
+    document[GROWTH_KEY] = json!(growth::of(report));
     let mut notes: Vec<_> = report.cluster.hold.iter().map(Hold::to_string).collect();
     let mut groups = Vec::new();
     for (group, bounds) in bounded(report) {

@@ -4,22 +4,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bellows_core::action::Ref;
-pub use bellows_core::memory::MEMORY_KEY;
-use bellows_core::memory::{Saved, VERSION};
+use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::model::{ObjectKey, Str};
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::growth;
-use crate::api::{Api, ApiError, Endpoint};
-use crate::lease::Permit;
-use crate::log;
+use bellows_client::Permit;
+use bellows_client::log;
+use bellows_client::status::{GROWTH_KEY, POLICY_KEY};
+use bellows_client::{Api, ApiError, Endpoint};
 
-const POLICY_KEY: &str = "last-good-policy.yaml";
-/// The keys that only bellows writes.
-pub const OWN_STATUS_KEYS: [&str; 3] = [MEMORY_KEY, growth::KEY, POLICY_KEY];
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 /// A ConfigMap holds 1 MiB.
 const ROOM: usize = 1_000_000;
@@ -61,7 +57,7 @@ impl StatusMap {
             anyhow::ensure!(saved.as_ref().is_none_or(|saved| saved.version <= VERSION), "a later version wrote it");
             Ok(saved)
         };
-        let warn = |error: &_| log::warn(format_args!("Starting without the memory saved in {}: {error}", self.key));
+        let warn = |error: &_| log::warn!("Starting without the memory saved in {}: {error}", self.key);
         (read.await.inspect_err(warn).ok().flatten(), policy)
     }
 
@@ -82,7 +78,7 @@ impl StatusMap {
             let Some(newest) = contents.borrow_and_update().clone() else { continue };
             let problem = self.write(&mut stored, &newest, &permit).await.err().map(|error| error.to_string());
             if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
-                log::warn(format_args!("Cannot write the ConfigMap {}: {problem}", self.key));
+                log::warn!("Cannot write the ConfigMap {}: {problem}", self.key);
             }
             last_problem = problem;
             if contents.has_changed().is_ok() {
@@ -104,11 +100,11 @@ impl StatusMap {
         };
         let mut document = document.clone();
         let growth =
-            document.as_object_mut().and_then(|fields| fields.remove(growth::KEY)).unwrap_or_default().to_string();
+            document.as_object_mut().and_then(|fields| fields.remove(GROWTH_KEY)).unwrap_or_default().to_string();
         let (status, memory) = (serde_saphyr::to_string(&document)?, serde_json::to_string(memory)?);
         let fits = status.len() + growth.len() + memory.len() + policy.len() <= ROOM;
         let mut data = json!({ "status": status });
-        for (key, text) in [(MEMORY_KEY, memory.as_str()), (growth::KEY, growth.as_str()), (POLICY_KEY, policy)] {
+        for (key, text) in [(MEMORY_KEY, memory.as_str()), (GROWTH_KEY, growth.as_str()), (POLICY_KEY, policy)] {
             if fits && !text.is_empty() {
                 data[key] = text.into();
             }

@@ -7,8 +7,8 @@ use bellows_core::time::Span;
 
 use super::events::Reason::{Normal, Warning};
 use super::{Subject, Voice};
-use crate::clock::go_time;
-use crate::log;
+use bellows_client::clock::go_time;
+use bellows_client::log;
 
 fn step(resize: &Resize) -> String {
     format!("{{{} {}->{} (max: {})}}", resize.group, resize.from, resize.to, resize.bounds.max)
@@ -23,24 +23,24 @@ pub(super) fn planned(actions: &[Action]) {
         })
     };
     for Resize { group, from, to, .. } in grown() {
-        log::info(1, format_args!("Best option to resize: {group}"));
-        log::info(1, format_args!("Estimated {} nodes needed in {group}", to - from));
+        log::info!(1, "Best option to resize: {group}");
+        log::info!(1, "Estimated {} nodes needed in {group}", to - from);
     }
     if grown().next().is_some() {
-        log::info(1, format_args!("Final scale-up plan: [{}]", grown().map(step).collect::<Vec<_>>().join(" ")));
+        log::info!(1, "Final scale-up plan: [{}]", grown().map(step).collect::<Vec<_>>().join(" "));
     }
     for Resize { group, to, .. } in grown() {
-        log::info(0, format_args!("Scale-up: setting group {group} size to {to}"));
+        log::info!(0, "Scale-up: setting group {group} size to {to}");
     }
 }
 
 pub(super) fn outcome(voice: &mut Voice, action: &Action, outcome: &Outcome) {
     match outcome {
         Outcome::Done => done(voice, action),
-        Outcome::Stale(why) | Outcome::Refused(why) => log::info(2, format_args!("Did not {action}: {why}")),
-        Outcome::Unknown(why) => log::warn(format_args!("No answer to the request to {action}: {why}")),
+        Outcome::Stale(why) | Outcome::Refused(why) => log::info!(2, "Did not {action}: {why}"),
+        Outcome::Unknown(why) => log::warn!("No answer to the request to {action}: {why}"),
         Outcome::Failed(why) => {
-            log::warn(format_args!("Failed to {action}: {why}"));
+            log::warn!("Failed to {action}: {why}");
             failed(voice, action, why);
         }
     }
@@ -61,21 +61,21 @@ fn done(voice: &mut Voice, action: &Action) {
             }
         }
         Action::Shrink { resize: Resize { group, from, to, .. }, machines } if machines.is_empty() => {
-            log::info(0, format_args!("Decreasing size of {group}, expected={from} current={to} delta=-{}", from - to));
+            log::info!(0, "Decreasing size of {group}, expected={from} current={to} delta=-{}", from - to);
         }
         Action::Shrink { resize, machines } => {
             let unregistered = machines.iter().filter(|gone| gone.cause == Cause::Unregistered).count();
             if unregistered > 0 {
                 let group = &resize.group;
-                log::info(0, format_args!("Removing {unregistered} unregistered nodes for node group {group}"));
+                log::info!(0, "Removing {unregistered} unregistered nodes for node group {group}");
             }
-            log::info(0, format_args!("Scale-down: {action}"));
+            log::info!(0, "Scale-down: {action}");
             machines.iter().for_each(|gone| departed(voice, gone));
         }
         Action::Taint { node, utilization, pods, .. } => tainted(voice, node, utilization, pods),
         Action::Release { node, why, .. } => {
             let (name, taint) = (&node.key.name, keys::DELETION_TAINT);
-            log::info(0, format_args!("Scale-down: keeping node {name}: {why}"));
+            log::info!(0, "Scale-down: keeping node {name}: {why}");
             if *why == Abandonment::Leftover {
                 let message = format!("removed {taint} taint from node {name}");
                 voice.tell(Subject::core(Kind::Node, node), Normal("ClusterAutoscalerCleanup"), &message);
@@ -85,14 +85,14 @@ fn done(voice: &mut Voice, action: &Action) {
             }
         }
         Action::Evict { pod, .. } => {
-            log::info(1, format_args!("Scale-down: {action}"));
+            log::info!(1, "Scale-down: {action}");
             voice.tell(Subject::core(Kind::Pod, pod), Normal("ScaleDown"), "deleting pod for node scale down");
         }
         Action::SoftTaint { node, on } => {
             let verb = if *on { "added" } else { "released" };
-            log::info(1, format_args!("Successfully {verb} {} on node {}", keys::CANDIDATE_TAINT, node.key));
+            log::info!(1, "Successfully {verb} {} on node {}", keys::CANDIDATE_TAINT, node.key);
         }
-        Action::Unmark { .. } | Action::Answer { .. } => log::info(1, format_args!("Done: {action}")),
+        Action::Unmark { .. } | Action::Answer { .. } => log::info!(1, "Done: {action}"),
     }
 }
 
@@ -106,8 +106,8 @@ fn tainted(voice: &Voice, node: &Ref, utilization: &Utilization, pods: &[Ref]) {
         let pods = pods.iter().map(|pod| &*pod.key.name).collect::<Vec<_>>().join(",");
         ("ScaleDown", format!("Scale-down: removing node {name}, utilization: {shares}, pods to reschedule: {pods}"))
     };
-    log::info(1, format_args!("Successfully added {} on node {name}", keys::DELETION_TAINT));
-    log::info(0, &message);
+    log::info!(1, "Successfully added {} on node {name}", keys::DELETION_TAINT);
+    log::info!(0, "{message}");
     voice.tell_status(Normal(reason), message);
     voice.tell(Subject::core(Kind::Node, node), Normal("ScaleDown"), "marked the node as toBeDeleted/unschedulable");
 }
@@ -163,7 +163,7 @@ pub(super) fn setback(voice: &Voice, setback: &Setback) {
     let (failure, code) = (&backoff.failure, backoff.failure.stock_code());
     let (reason, message) = match failure {
         Failure::TimedOut { after } => {
-            log::warn(format_args!("Scale-up timed out for node group {group} after {}", Span(*after)));
+            log::warn!("Scale-up timed out for node group {group} after {}", Span(*after));
             ("ScaleUpTimedOut", format!("Nodes added to group {group} failed to register within {}", Span(*after)))
         }
         Failure::MachineFailed { message } | Failure::NoInstance { message } => (
@@ -174,9 +174,9 @@ pub(super) fn setback(voice: &Voice, setback: &Setback) {
             ("FailedToScaleUpGroup", format!("Scale-up failed for group {group}: {failure}"))
         }
     };
-    log::warn(format_args!(
+    log::warn!(
         "Disabling scale-up for node group {group} until {}; errorClass=Other; errorCode={code}; {failure}",
         go_time(backoff.until)
-    ));
+    );
     voice.tell_status(Warning(reason), message);
 }

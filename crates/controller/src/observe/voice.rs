@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use super::{Events, Reason, StatusMap, Subject};
-use crate::log;
+use bellows_client::log;
 
 const REPEAT_COMPLAINT: Duration = Duration::from_secs(30 * 60);
 
@@ -55,7 +55,7 @@ impl Voice {
     pub fn complain(&mut self, subject: Option<Subject>, reason: &'static str, message: String) -> bool {
         let is_news = !self.complaints.contains_key(&message);
         if is_news {
-            log::warn(&message);
+            log::warn!("{message}");
             if let Some(subject) = subject.or_else(|| self.status()) {
                 self.tell(subject, Reason::Warning(reason), &message);
             }

@@ -62,7 +62,7 @@ impl World {
         let members = self.store.current.owned(Kind::Machine, &group.name);
         let missing = members.len() + self.lingering(&self.store.current, &group.name)..set.replicas();
         for _ in missing.clone() {
-            let (letter, serial) = (self.dice.roll(10, 15), self.next_serial());
+            let (letter, serial) = (self.rng.roll(10, 15), self.next_serial());
             let mut machine = new_machine(&set.json, &format!("{}-{letter:x}{serial}", set.name));
             machine["metadata"]["annotations"][SERIAL] = json!(serial.to_string());
             machine["spec"]["taints"] = json!([]);
@@ -145,7 +145,7 @@ impl World {
                 return;
             }
         }
-        if self.dice.chance(30) && self.sickness(&machine.owner) != Some(Sickness::NeverLeaves) {
+        if self.rng.chance(30) && self.sickness(&machine.owner) != Some(Sickness::NeverLeaves) {
             self.store.remove(Kind::Node, &machine.node);
             self.store.remove(Kind::Machine, &machine.name);
         }

@@ -4,8 +4,7 @@
 
 mod api;
 mod cluster;
-#[path = "../../../core/tests/core/dice.rs"]
-mod dice;
+
 mod disputes;
 mod doubts;
 mod rest;
@@ -67,7 +66,7 @@ fn every_rule_holds_through_a_storm_and_the_cluster_settles() {
     let (seeds, count) = (seeds(), seeds().count() as u64);
     if count == 1 {
         eprintln!("{:?}", Setup::of(seeds.start));
-        bellows_controller::log::start(2, false, vec![Box::new(std::io::stderr())]);
+        bellows_client::log::start(2, false, bellows_client::log::Output::new(std::io::stderr));
     }
     let totals = check(seeds.map(|seed| (seed, Setup::of(seed))), count == 1);
     eprintln!("{count} seeds: {totals:?}");

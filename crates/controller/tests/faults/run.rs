@@ -1,8 +1,9 @@
 //! One run: real controllers through a storm, then beside a sick group, then at rest.
 
-use bellows_controller::{Clock, Controller, Health, Registry, Servers};
+use bellows_client::{Clock, Registry};
+use bellows_controller::{Controller, Health, Servers};
 use bellows_core::Time;
-use bellows_ingest::flags::Settings;
+use bellows_ingest::settings::flags::Settings;
 use bellows_platform::cloud;
 use futures::FutureExt;
 use tokio::sync::oneshot;
@@ -68,11 +69,11 @@ async fn storm(shared: &Shared) {
     turn_until(shared, 2 * SECOND, |world| {
         let now = world.store.now();
         if now >= next_load {
-            high = !high || world.dice.chance(20);
+            high = !high || world.rng.chance(20);
             world.change_load(high);
             next_load = now + world.span(10 * SECOND, 2 * MINUTE);
         }
-        if world.setup.upheavals && world.dice.chance(7) {
+        if world.setup.upheavals && world.rng.chance(7) {
             world.upheaval();
         }
         now >= end
@@ -148,7 +149,7 @@ fn start(shared: &Shared, replica: usize, identity: &mut String) -> (usize, Join
     let mut world = shared.lock().unwrap();
     let id = world.processes.len();
     // A container that restarts keeps its name, and a new pod does not.
-    if identity.is_empty() || world.dice.chance(30) {
+    if identity.is_empty() || world.rng.chance(30) {
         *identity = format!("replica-{replica}-{id}");
     }
     world.note("process starts", format_args!("#{id} as {identity}"));

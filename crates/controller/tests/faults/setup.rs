@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::dice::Dice;
 use crate::sabotage::Sabotage;
 use crate::store::MINUTE;
+use bellows_testkit::Rng;
 
 const NAMESPACE: &str = "openshift-machine-api";
 pub const PROVISION_TIME: i64 = 3 * MINUTE;
@@ -62,19 +62,19 @@ pub struct Setup {
 
 impl Setup {
     pub fn of(seed: u64) -> Self {
-        let dice = &mut Dice::new(!seed);
-        let groups = dice.several(2, 3, |dice| {
-            let min = dice.roll(0, 1);
-            [min, dice.roll(3, 5), dice.roll(min, 2)]
+        let rng = &mut Rng::new(!seed);
+        let groups = rng.several(2, 3, |rng| {
+            let min = rng.roll(0, 1);
+            [min, rng.roll(3, 5), rng.roll(min, 2)]
         });
-        let api = dice.pick(&[Api::Machine, Api::Machine, Api::ClusterSets, Api::ClusterDeployments]);
-        let most_nodes = dice.pick(&[6, 7, 8, 99]);
-        let limit = dice.pick(&[
+        let api = rng.pick(&[Api::Machine, Api::Machine, Api::ClusterSets, Api::ClusterDeployments]);
+        let most_nodes = rng.pick(&[6, 7, 8, 99]);
+        let limit = rng.pick(&[
             format!("--max-nodes-total={most_nodes}"),
             format!("--cores-total=0:{}", most_nodes * 4 + 3),
             format!("--memory-total=0:{}", most_nodes * 16),
         ]);
-        let [lease, deadline, retry] = dice.pick(&[[137, 107, 26], [60, 55, 20], [60, 55, 20], [15, 10, 4]]);
+        let [lease, deadline, retry] = rng.pick(&[[137, 107, 26], [60, 55, 20], [60, 55, 20], [15, 10, 4]]);
         let flags = format!(
             "{} --namespace={NAMESPACE} {limit} --scan-interval=1m --ok-total-unready-count=99 \
              --max-node-provision-time={PROVISION_TIME}ms --max-node-startup-time={PROVISION_TIME}ms \
@@ -85,12 +85,12 @@ impl Setup {
              --balance-similar-node-groups={} --write-status-configmap={} --leader-elect-lease-duration={lease}s \
              --leader-elect-renew-deadline={deadline}s --leader-elect-retry-period={retry}s",
             api.flags(),
-            dice.roll(1, 3),
-            dice.chance(70),
-            dice.chance(50),
-            dice.chance(30),
+            rng.roll(1, 3),
+            rng.chance(70),
+            rng.chance(50),
+            rng.chance(30),
         );
-        let sickness = dice.pick(&[
+        let sickness = rng.pick(&[
             Sickness::Machines("out-of-stock"),
             Sickness::Machines("quota"),
             Sickness::Machines("throttled"),
@@ -105,15 +105,15 @@ impl Setup {
         Setup {
             api,
             groups,
-            seats: dice.roll(2, 3) as usize,
+            seats: rng.roll(2, 3) as usize,
             most_nodes,
             flags,
-            replicas: dice.pick(&[1, 1, 2]),
-            sickness: dice.chance(40).then_some(sickness),
-            blind: dice.chance(5),
-            mishaps: dice.pick(&[0, 3, 10, 20]),
-            bad_watches: dice.pick(&[0, 30, 70]),
-            cloud: dice.pick(&bellows_platform::cloud::PLATFORMS).name(),
+            replicas: rng.pick(&[1, 1, 2]),
+            sickness: rng.chance(40).then_some(sickness),
+            blind: rng.chance(5),
+            mishaps: rng.pick(&[0, 3, 10, 20]),
+            bad_watches: rng.pick(&[0, 30, 70]),
+            cloud: rng.pick(&bellows_platform::cloud::PLATFORMS).name(),
             upheavals: true,
             crash: None,
             sabotage: None,

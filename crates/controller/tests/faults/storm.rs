@@ -16,7 +16,7 @@ impl World {
     pub fn change_load(&mut self, high: bool) {
         let seats = self.setup.seats as u32;
         for (app, most) in [(WEB, 2 * seats), (BATCH, 5 * seats)] {
-            let replicas = if high { self.dice.roll(most / 2, most) } else { self.dice.roll(0, 3) };
+            let replicas = if high { self.rng.roll(most / 2, most) } else { self.rng.roll(0, 3) };
             self.scale_app(app, replicas as usize);
         }
     }
@@ -27,12 +27,12 @@ impl World {
     }
 
     pub fn upheaval(&mut self) -> Option<()> {
-        let (api, now, roll) = (self.setup.api, self.store.now(), self.dice.roll(0, 17));
+        let (api, now, roll) = (self.setup.api, self.store.now(), self.rng.roll(0, 17));
         let set = self.any(Kind::Group, |_| true)?;
         match roll {
             0 => self.resize_by_hand(&set.name),
             1 => {
-                let (min, max) = (self.dice.roll(0, 2), self.dice.roll(2, 5));
+                let (min, max) = (self.rng.roll(0, 2), self.rng.roll(2, 5));
                 self.note("new bounds", format_args!("{} {min}..{max}", set.name));
                 self.store.edit(Kind::Group, &set.name, |set| {
                     set["metadata"]["annotations"][api.bound_key("min")] = json!(min.to_string());
@@ -41,7 +41,7 @@ impl World {
             }
             2 => {
                 let until = now + self.span(0, 40 * SECOND);
-                let set = if self.dice.chance(50) { self.any(self.set_kind(), |_| true)? } else { set };
+                let set = if self.rng.chance(50) { self.any(self.set_kind(), |_| true)? } else { set };
                 self.note("slow set controller", format_args!("{} until {}", set.name, stamp(until)));
                 self.stalled.insert(set.name.clone(), until);
             }
@@ -51,7 +51,7 @@ impl World {
                 self.meddle(&node.name);
             }
             9 | 10 => {
-                let (app, replicas) = (self.dice.pick(&[SHY, ALIEN, GARBLED]), self.dice.roll(1, 2));
+                let (app, replicas) = (self.rng.pick(&[SHY, ALIEN, GARBLED]), self.rng.roll(1, 2));
                 self.scale_app(app, replicas as usize);
             }
             11 => {
@@ -72,10 +72,10 @@ impl World {
 
     /// Another writer gets in between a read and its write.
     pub fn interfere(&mut self, call: &Call) {
-        if !self.storming || !self.setup.upheavals || !self.dice.chance(12) {
+        if !self.storming || !self.setup.upheavals || !self.rng.chance(12) {
             return;
         }
-        match (call.kind, self.dice.chance(50)) {
+        match (call.kind, self.rng.chance(50)) {
             (Some(Kind::Group), true) => self.resize_by_hand(&call.name),
             (Some(Kind::Group | Kind::Machine), _) => drop(self.harm_machine(&call.name[..1])),
             (Some(Kind::Node), true) => self.meddle(&call.name),
@@ -86,7 +86,7 @@ impl World {
 
     fn resize_by_hand(&mut self, set: &str) {
         let old = self.store.current.get(Kind::Group, set).unwrap().replicas();
-        let new = old.saturating_add_signed(self.dice.pick(&[-2, -1, 1, 2]));
+        let new = old.saturating_add_signed(self.rng.pick(&[-2, -1, 1, 2]));
         if new != old && self.sickness(set) != Some(Sickness::Unreadable) {
             self.note("administrator resizes", format_args!("{set} {old} -> {new}"));
             self.store.edit(Kind::Group, set, |set| set["spec"]["replicas"] = json!(new));
@@ -95,7 +95,7 @@ impl World {
     }
 
     fn meddle(&mut self, node: &str) {
-        if self.dice.chance(50) {
+        if self.rng.chance(50) {
             self.note("administrator cordons", node);
             return self.store.edit(Kind::Node, node, cordon);
         }
@@ -116,7 +116,7 @@ impl World {
         if view.get(Kind::Node, node).is_some_and(|node| node.is_open())
             && view.pods_on(node).count() < self.setup.seats
         {
-            let app = self.dice.pick(&[BATCH, ALIEN]);
+            let app = self.rng.pick(&[BATCH, ALIEN]);
             self.scale_app(app, self.store.current.get(Kind::ReplicaSet, app).unwrap().replicas() + 1);
             let pod = self.add_pod(app);
             self.bind(&pod, node);
@@ -132,7 +132,7 @@ impl World {
     fn harm_machine(&mut self, set: &str) -> Option<()> {
         let machine = self.any(Kind::Machine, |machine| machine.owner == set && !machine.deleting)?;
         let (api, name, node, now) = (self.setup.api, &machine.name, &machine.node, self.store.now());
-        match self.dice.roll(0, 6) {
+        match self.rng.roll(0, 6) {
             0 | 1 => {
                 self.note("machine fails", name);
                 self.lose_instance(&machine);
@@ -148,7 +148,7 @@ impl World {
             4 => {
                 self.note("machine vanishes", name);
                 self.store.remove(Kind::Node, node);
-                if self.dice.chance(50) {
+                if self.rng.chance(50) {
                     self.store.remove(Kind::Machine, name);
                 }
             }
@@ -168,10 +168,10 @@ impl World {
 
     fn harm_process(&mut self) -> Option<()> {
         let alive: Vec<_> = (0..self.processes.len()).filter(|&id| self.processes[id].task.is_some()).collect();
-        let id = (!alive.is_empty()).then(|| self.dice.pick(&alive))?;
-        match self.dice.roll(0, 5) {
+        let id = (!alive.is_empty()).then(|| self.rng.pick(&alive))?;
+        match self.rng.roll(0, 5) {
             0..=2 => {
-                let offset = self.dice.pick(&[5 * SECOND, 70 * SECOND, 5 * MINUTE]) * self.dice.pick(&[-1, 1]);
+                let offset = self.rng.pick(&[5 * SECOND, 70 * SECOND, 5 * MINUTE]) * self.rng.pick(&[-1, 1]);
                 self.set_clock(id, offset);
             }
             3 => {

@@ -134,7 +134,7 @@ impl World {
         }
         let is_cut_off = self.store.now() < self.processes[call.process].cut_off;
         if is_cut_off && call.kind == Some(Kind::Lease) {
-            return Fate { loss: Some((self.dice.pick(&[Loss::Silence, Loss::Reset]), false)), ..fate };
+            return Fate { loss: Some((self.rng.pick(&[Loss::Silence, Loss::Reset]), false)), ..fate };
         } else if is_cut_off && scales {
             return Fate { delays: [self.span(WRITE_LIFE / 2, WRITE_LIFE), 0], ..fate };
         }
@@ -146,16 +146,16 @@ impl World {
         } else {
             5
         };
-        if !self.storming || !self.dice.chance(self.setup.mishaps * weight / 100) {
+        if !self.storming || !self.rng.chance(self.setup.mishaps * weight / 100) {
             return fate;
         }
-        let no_reply = self.dice.pick(&[Loss::Reset, Loss::Silence]);
+        let no_reply = self.rng.pick(&[Loss::Reset, Loss::Silence]);
         let what;
-        (what, fate.loss) = match self.dice.roll(0, if scales { 12 } else { 5 }) {
+        (what, fate.loss) = match self.rng.roll(0, if scales { 12 } else { 5 }) {
             0 => ("429", Some((Loss::Status(429), false))),
-            1 => ("5xx", Some((Loss::Status(self.dice.pick(&[500, 503])), false))),
+            1 => ("5xx", Some((Loss::Status(self.rng.pick(&[500, 503])), false))),
             2 => ("lost request", Some((no_reply, false))),
-            3 | 6 | 7 => ("lost reply", Some((self.dice.pick(&[no_reply, Loss::Status(504)]), !call.is_watch()))),
+            3 | 6 | 7 => ("lost reply", Some((self.rng.pick(&[no_reply, Loss::Status(504)]), !call.is_watch()))),
             8 => ("409", Some((Loss::Status(409), false))),
             9 => ("crash before a write", Some((Loss::Crash, false))),
             10 => ("crash after a write", Some((Loss::Crash, true))),
@@ -164,11 +164,11 @@ impl World {
         };
         if what == "late write" {
             fate.delays[0] = self.span(0, WRITE_LIFE);
-        } else if fate.loss.is_none() || self.dice.chance(20) {
-            fate.delays[self.dice.roll(0, 1) as usize] = self.span(0, WRITE_LIFE);
+        } else if fate.loss.is_none() || self.rng.chance(20) {
+            fate.delays[self.rng.roll(0, 1) as usize] = self.span(0, WRITE_LIFE);
         }
         // Trouble seldom comes alone: the watch that would tell what became of a resize is held up too.
-        if scales && call.kind == Some(Kind::Group) && self.dice.chance(40) {
+        if scales && call.kind == Some(Kind::Group) && self.rng.chance(40) {
             self.processes[call.process].sets_held = self.store.now() + self.span(0, 90 * SECOND);
         }
         self.note(what, format_args!("{call} {:?}", fate.delays));
@@ -198,10 +198,10 @@ fn watch(shared: Shared, call: &Call) -> BoxStream<'static, String> {
     let mut world = shared.lock().unwrap();
     let (mut lag, mut length, mut ending) = (world.span(0, 20), WATCH_LENGTH, stream::empty().boxed());
     let share = world.setup.bad_watches;
-    if world.storming && world.dice.chance(share) {
+    if world.storming && world.rng.chance(share) {
         let last = |chunk: String| stream::once(future::ready(chunk)).boxed();
         let (what, longest_lag);
-        (what, longest_lag, ending) = match world.dice.roll(0, 7) {
+        (what, longest_lag, ending) = match world.rng.roll(0, 7) {
             0 => ("410", 20, last(format!(r#"{{"type":"ERROR","object":{}}}"#, status(410).1))),
             1 => ("broken watch", 20, last(r#"{"type":"MODI"#.into())),
             2 => ("silent watch", 20, stream::pending().boxed()),

@@ -8,16 +8,16 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
-use crate::dice::Dice;
 use crate::rules::{Lowering, Rule};
 use crate::setup::{PATIENT, Setup, Sickness};
 use crate::store::{KINDS, Kind, Object, Store, Versions};
+use bellows_testkit::Rng;
 
 pub type Shared = Arc<Mutex<World>>;
 
 pub struct World {
     pub setup: Setup,
-    pub dice: Dice,
+    pub rng: Rng,
     pub store: Store,
     pub processes: Vec<Process>,
     pub storming: bool,
@@ -92,7 +92,7 @@ impl World {
     pub fn new(seed: u64, setup: Setup, prints: bool) -> Self {
         World {
             setup,
-            dice: Dice::new(seed),
+            rng: Rng::new(seed),
             store: Store::new(),
             processes: Vec::new(),
             storming: false,
@@ -132,11 +132,11 @@ impl World {
 
     /// From `low` to `high` milliseconds.
     pub fn span(&mut self, low: i64, high: i64) -> i64 {
-        self.dice.roll(low as u32, high as u32).into()
+        self.rng.roll(low as u32, high as u32).into()
     }
 
     pub fn any(&mut self, kind: Kind, suits: impl Fn(&Object) -> bool) -> Option<Arc<Object>> {
         let found: Vec<_> = self.store.current.all(kind).filter(|object| suits(object)).cloned().collect();
-        (!found.is_empty()).then(|| self.dice.pick(&found))
+        (!found.is_empty()).then(|| self.rng.pick(&found))
     }
 }

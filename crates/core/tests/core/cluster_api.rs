@@ -6,7 +6,7 @@ use bellows_core::action::{Cause, Departure, Resize, Stale};
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Outcome, Snapshot, plan};
 
-use crate::build::*;
+use bellows_testkit::model::*;
 
 fn of_cluster_api(kind: Kind, name: &str, replicas: u32) -> Group {
     Group { id: ObjectId::new(kind, key(name)), replicas, ..group(name, 0, 5) }

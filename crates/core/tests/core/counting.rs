@@ -5,7 +5,7 @@ use std::time::Duration;
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Snapshot, plan};
 
-use crate::build::*;
+use bellows_testkit::model::*;
 
 #[test]
 fn an_order_that_is_still_under_way_is_not_taken_for_lost() {

@@ -3,7 +3,7 @@
 use bellows_core::model::*;
 use bellows_core::{Config, Memory, Plan, Snapshot, check, plan};
 
-use crate::build::*;
+use bellows_testkit::model::*;
 
 fn checked_plan(cluster: &Snapshot, config: &Config) -> Plan {
     let (plan, _) = plan(cluster, config, Memory::default(), NOW);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bellows_core::{Action, Config, Memory, Plan, Snapshot, check, plan};
 
-use crate::build::*;
-use crate::large::{self, Estate};
+use bellows_testkit::large::{self, Estate};
+use bellows_testkit::model::*;
 
 /// The checker walks every pod for each placement, so only the smaller clusters go through it.
 fn first_plan(cluster: &Snapshot) -> Plan {

@@ -3,7 +3,7 @@
 use bellows_core::model::*;
 use bellows_core::{Config, Memory, Snapshot, plan};
 
-use crate::build::*;
+use bellows_testkit::model::*;
 
 #[test]
 fn a_pods_budgets_follow_their_selectors() {

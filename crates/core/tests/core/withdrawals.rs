@@ -5,7 +5,7 @@ use std::time::Duration;
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Outcome, Snapshot, plan};
 
-use crate::build::*;
+use bellows_testkit::model::*;
 
 /// A group with one machine that has long been without a node, and a pending pod.
 fn with_overdue_machine(replicas: u32, mark: Option<Mark>) -> Snapshot {

@@ -2,7 +2,7 @@
 
 use bellows_core::model::{Bounds, Kind, Scaling};
 use bellows_ingest::dump::ArgumentsOrigin;
-use bellows_ingest::resources::{ClusterAutoscaler, MachineAutoscaler};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, MachineAutoscaler};
 
 use super::Fault;
 use crate::Case;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bellows_explain::Question;
 use bellows_ingest::manifests;
-use bellows_ingest::resources::MachineAutoscaler;
+use bellows_ingest::settings::resources::MachineAutoscaler;
 use bellows_platform as platform;
 use serde_json::{Value, json};
 

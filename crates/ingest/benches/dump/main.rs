@@ -2,8 +2,7 @@
 //!
 //! Each read runs in a process of its own, so that the peak is its alone. Linux only.
 
-mod cluster;
-mod usage;
+use bellows_testkit::{dump as cluster, usage};
 
 use std::error::Error;
 use std::fs::{self, File};

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::file::File;
 use super::gaps::Coverage;
 use super::{Dump, Error};
-use crate::{Decoded, Decoder};
+use crate::objects::{Decoded, Decoder};
 
 /// Gathers a [`Dump`] from files, or from the objects of a live listing.
 #[derive(Default)]

@@ -8,9 +8,9 @@ use bellows_core::policy::CONFIG_MAP as POLICY;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::decode::wire::{Amounts, Pairs, items, text};
-use crate::flags::{Environment, Invocation};
-use crate::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, beside};
+use crate::objects::decode::wire::{Amounts, Pairs, items, text};
+use crate::settings::flags::{Environment, Invocation};
+use crate::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, beside};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

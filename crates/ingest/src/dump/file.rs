@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Collector, Context, Error, Progress, layout, saved};
-use crate::Decoded;
-use crate::decode::Typed;
-use crate::decode::wire::text;
+use crate::objects::Decoded;
+use crate::objects::decode::Typed;
+use crate::objects::decode::wire::text;
 use crate::units::parse_time;
 
 const PROGRESS_STEP: u64 = 256;

@@ -25,8 +25,8 @@ pub use collector::Collector;
 pub use context::{ArgumentsOrigin, ConfigMap, Context, Deployment, Managed, Platform};
 pub use gaps::Gap;
 
-use crate::Decoder;
 pub use crate::manifests::Error;
+use crate::objects::Decoder;
 
 /// The largest single object. The API server stores none above 1.5 MiB.
 pub const MAX_OBJECT_BYTES: usize = 32 << 20;

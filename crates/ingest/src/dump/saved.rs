@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Collector, Context, Dump, Gap, saved_v1};
-use crate::Decoded;
+use crate::objects::Decoded;
 
 const GROUP: &str = "snapshot.bellows.dev/";
 const API_VERSION: &str = "snapshot.bellows.dev/v2";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::decode::wire::items;
+use crate::objects::decode::wire::items;
 
 pub const API_VERSION: &str = "snapshot.bellows.dev/v1";
 

@@ -1,7 +1,7 @@
 use bellows_core::Time;
 use bellows_core::action::Answer;
 use bellows_core::model::{Mark, ProvisioningStage, RemovalNote, keys};
-use bellows_ingest::edit;
+use bellows_ingest::objects::edit;
 use serde_json::json;
 
 use crate::{decoded, sample};

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bellows_core::config::{Expander, Range};
 use bellows_core::model::GIB;
-use bellows_ingest::Provider;
-use bellows_ingest::flags::{Settings, help, markdown};
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::flags::{Settings, help, markdown};
 
 fn parse(line: &str) -> Settings {
     Settings::parse(line.split_whitespace()).unwrap()

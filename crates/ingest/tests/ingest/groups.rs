@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use bellows_core::model::*;
-use bellows_ingest::TemplateKind;
-use bellows_ingest::flags::Settings;
+use bellows_ingest::objects::TemplateKind;
+use bellows_ingest::settings::flags::Settings;
 use serde_json::{Value, json};
 
 use crate::{decoded, sample, yaml};

@@ -11,15 +11,14 @@ mod pods;
 mod real_dumps;
 mod releases;
 mod resources;
-mod shared;
 mod units;
 
 use std::path::Path;
 
 use bellows_core::model::Object;
-use bellows_ingest::Decoder;
+use bellows_ingest::objects::Decoder;
+use bellows_testkit::shared;
 use serde_json::Value;
-use shared::shared;
 
 /// One object of every kind that bellows reads, which together make a small cluster with nothing missing.
 const CLUSTER: &str = include_str!("cluster.yaml");

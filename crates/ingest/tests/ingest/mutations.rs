@@ -3,63 +3,46 @@
 use std::path::Path;
 
 use bellows_core::{Snapshot, Time};
-use bellows_ingest::flags::{Settings, help};
-use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
-use bellows_ingest::{Decoder, edit, manifests, units};
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
+use bellows_ingest::objects::{Decoder, edit};
+use bellows_ingest::settings::flags::{Settings, help};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
+use bellows_ingest::{manifests, units};
+use bellows_testkit::Rng;
 use serde_json::{Value, json};
 
 use crate::dumps::{archive, bytes, stream};
 use crate::{CLUSTER, cluster};
 
-struct Dice(ChaCha8Rng);
+fn scrap(rng: &mut Rng) -> String {
+    let parts = ["0", "1", "99999999999999999999", "-", "+", ".", "e", "Ei", "m", "h", "µ", ":", ",", "=", "0x", " "];
+    (0..rng.below(6)).map(|_| rng.pick(&parts)).collect()
+}
 
-impl Dice {
-    fn new(seed: u64) -> Self {
-        Dice(ChaCha8Rng::seed_from_u64(seed))
-    }
-
-    fn below(&mut self, bound: usize) -> usize {
-        self.0.next_u32() as usize % bound
-    }
-
-    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())].clone()
-    }
-
-    fn scrap(&mut self) -> String {
-        let parts =
-            ["0", "1", "99999999999999999999", "-", "+", ".", "e", "Ei", "m", "h", "µ", ":", ",", "=", "0x", " "];
-        (0..self.below(6)).map(|_| self.pick(&parts)).collect()
-    }
-
-    /// Replaces one value somewhere in the tree.
-    fn damage(&mut self, value: &mut Value) {
-        let mut children: Vec<_> = match value {
-            Value::Array(items) => items.iter_mut().collect(),
-            Value::Object(fields) => fields.values_mut().collect(),
-            _ => Vec::new(),
-        };
-        if children.is_empty() || self.below(8) == 0 {
-            let scrap = json!(self.scrap());
-            *value = self.pick(&[json!(null), json!(-1), json!(u64::MAX), json!(1e300), json!([]), json!({}), scrap]);
-        } else {
-            let at = self.below(children.len());
-            self.damage(children[at]);
-        }
+/// Replaces one value somewhere in the tree.
+fn damage(rng: &mut Rng, value: &mut Value) {
+    let mut children: Vec<_> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    if children.is_empty() || rng.below(8) == 0 {
+        let text = json!(scrap(rng));
+        *value = rng.pick(&[json!(null), json!(-1), json!(u64::MAX), json!(1e300), json!([]), json!({}), text]);
+    } else {
+        let at = rng.below(children.len());
+        damage(rng, children[at]);
     }
 }
 
 #[test]
 fn a_damaged_object_is_read_or_unreadable_but_never_lost() {
-    let (mut dice, objects, decoder) = (Dice::new(1), cluster(), Decoder::default());
+    let (mut rng, objects, decoder) = (Rng::new(1), cluster(), Decoder::default());
     let mut snapshot = Snapshot::default();
     let mut unreadable = 0;
     for _ in 0..5000 {
-        let mut object = dice.pick(&objects);
+        let mut object = rng.pick(&objects);
         let intact = decoder.decode_value(&object);
-        dice.damage(&mut object);
+        damage(&mut rng, &mut object);
         if let Some(intact) = intact.filter(|intact| object["metadata"]["name"] == *intact.id.key.name) {
             let decoded = decoder.decode(intact.id.kind, &object.to_string()).unwrap();
             assert_eq!(decoder.decode_as(intact.id.kind, &object).unwrap().id, decoded.id, "{object}");
@@ -81,17 +64,17 @@ fn a_damaged_object_is_read_or_unreadable_but_never_lost() {
 
 #[test]
 fn a_damaged_file_is_read_or_named() {
-    let (mut dice, json) = (Dice::new(2), format!("{:#}", json!({ "kind": "List", "items": cluster() })));
+    let (mut rng, json) = (Rng::new(2), format!("{:#}", json!({ "kind": "List", "items": cluster() })));
     let saved = bytes(&stream("-", CLUSTER.as_bytes()).unwrap());
     let forms = [CLUSTER.into(), json.clone().into_bytes(), saved, archive(&[("a.json", json)])];
     let mut faults = 0;
     for _ in 0..200 {
-        let mut input = dice.pick(&forms);
-        let at = dice.below(input.len());
-        match dice.below(3) {
+        let mut input = rng.pick(&forms);
+        let at = rng.below(input.len());
+        match rng.below(3) {
             0 => input.truncate(at),
-            1 => input[at] = dice.pick(b"\0\xff\n\t\"'{}[],:*&-"),
-            _ => drop(input.drain(at..input.len().min(at + dice.below(200)))),
+            1 => input[at] = rng.pick(b"\0\xff\n\t\"'{}[],:*&-"),
+            _ => drop(input.drain(at..input.len().min(at + rng.below(200)))),
         }
         let named = stream("dump", &input).map_or_else(|error| vec![error], |dump| dump.broken);
         let manifest = manifests::parse(Path::new("dump"), &String::from_utf8_lossy(&input)).err();
@@ -103,10 +86,10 @@ fn a_damaged_file_is_read_or_named() {
 
 #[test]
 fn any_value_is_taken_or_blamed_on_its_flag() {
-    let (mut dice, help) = (Dice::new(3), help());
+    let (mut rng, help) = (Rng::new(3), help());
     let names: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  --")?.split('=').next()).collect();
     for _ in 0..20_000 {
-        let (name, value) = (dice.pick(&names), dice.scrap());
+        let (name, value) = (rng.pick(&names), scrap(&mut rng));
         if let Err(error) = Settings::parse([format!("--{name}={value}")]) {
             assert!(error.flag == name || name.starts_with("leader-elect"), "{name}={value}: {error}");
         }

@@ -1,5 +1,5 @@
 use bellows_core::model::*;
-use bellows_ingest::Decoder;
+use bellows_ingest::objects::Decoder;
 use bellows_ingest::units::parse_time;
 use serde_json::json;
 
@@ -150,7 +150,7 @@ fn a_device_selector_that_is_broken_or_too_costly_is_an_error() {
 
 #[test]
 fn only_the_priority_config_map_is_a_table() {
-    let mut manifest = sample("ConfigMap", bellows_ingest::PRIORITY_CONFIG_MAP);
+    let mut manifest = sample("ConfigMap", bellows_ingest::objects::PRIORITY_CONFIG_MAP);
     let table = decoded!(Priorities, manifest);
     assert_eq!([table.of("MachineSet/a/spot-1"), table.of("MachineSet/a/b")], [Some(50), Some(10)]);
     let elsewhere = Decoder { namespace: Some("kube-system".into()), ..Decoder::default() };

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bellows_core::model::*;
-use bellows_ingest::{DecodeError, Decoder};
+use bellows_ingest::objects::{DecodeError, Decoder};
 use serde_json::Value;
 
 use crate::{decode, decoded, sample, yaml};

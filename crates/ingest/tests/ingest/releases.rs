@@ -4,9 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use bellows_core::model::{Kind, Scaling};
-use bellows_ingest::Provider;
 use bellows_ingest::dump::{self, Dump};
-use bellows_ingest::flags::{Invocation, Settings};
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::flags::{Invocation, Settings};
 use serde_json::{Value, json};
 
 const MACHINE_API: &str = "CAPI_GROUP=machine.openshift.io CAPI_VERSION=v1beta1";

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bellows_core::model::{Bounds, Scaling};
-use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, Release, release};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, Release, release};
 use serde_json::json;
 
 use crate::{decoded, sample, yaml};

@@ -10,7 +10,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bellows_ingest::Stdout;
+use bellows_output::Stdout;
 use clap::{Args, Subcommand, ValueEnum};
 use include_dir::Dir;
 use serde::Serialize;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use bellows_ingest::resources::ClusterAutoscaler;
+use bellows_ingest::settings::resources::ClusterAutoscaler;
 use serde::{Serialize, Serializer};
 
 use super::supervisor::State;

@@ -89,5 +89,5 @@ pub fn up(folder: &Folder, flags: Flags, examples: &Dir) -> Result<Status> {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    bellows_platform::parse_duration(text).ok_or("use a duration such as 10s or 3m30s")
+    bellows_core::units::duration(text).ok_or("use a duration such as 10s or 3m30s")
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use bellows_core::units::duration as parse_duration;
 use bellows_platform::keys::{RUN_TIME, STOP_TIME};
 use bellows_platform::manifest::{items, parse_annotation, text};
-use bellows_platform::parse_duration;
 use serde_json::{Value, json};
 
 use super::conditions::{self, now, readiness};

@@ -1,6 +1,6 @@
 //! The autoscaler's Deployment. On OpenShift it is the stock one, so that swapping the operator restarts nothing.
 
-use bellows_ingest::resources::ClusterAutoscaler;
+use bellows_ingest::settings::resources::ClusterAutoscaler;
 use serde_json::{Value, json};
 
 use super::{METRICS_PORT, object, pod_labels};

@@ -4,7 +4,7 @@
 //! everything that it owned.
 
 use anyhow::Result;
-use bellows_ingest::resources::{ClusterAutoscaler, Release};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Release};
 use serde_json::{Value, json};
 
 use super::status::{ClusterStatus, Condition, Findings, stored};

@@ -4,9 +4,9 @@
 //! that comes back is in force, and does not wait for the next restart of our pod.
 
 use anyhow::Result;
-use bellows_controller::handover::{Leftovers, is_held_by_bellows};
-use bellows_controller::{Clock, log};
-use bellows_ingest::resources::beside::STOCK_DEPLOYMENT;
+use bellows_client::handover::{Leftovers, is_held_by_bellows};
+use bellows_client::{Clock, log};
+use bellows_ingest::settings::resources::beside::STOCK_DEPLOYMENT;
 use serde_json::Value;
 
 use super::Pass;
@@ -37,7 +37,7 @@ pub async fn stand_down(pass: &mut Pass<'_>, cleaned_under: &mut Option<Value>) 
         *cleaned_under = None;
         if !is_wanted && !deployment.is_null() && !is_deleting(deployment) {
             pass.writer.delete(Source::Deployment, deployment).await?;
-            log::info(0, format_args!("Deleted the Deployment {}", key_of(deployment)));
+            log::info!(0, "Deleted the Deployment {}", key_of(deployment));
         }
         return Ok(());
     }
@@ -48,7 +48,7 @@ pub async fn stand_down(pass: &mut Pass<'_>, cleaned_under: &mut Option<Value>) 
     let leftovers = Leftovers::find(pass.writer.api(), lease).await?;
     for (path, object) in &leftovers.cleaned {
         pass.writer.replace_at(path, object).await?;
-        log::info(0, format_args!("Undid the removal of {} {}", text(&object["kind"]), key_of(object)));
+        log::info!(0, "Undid the removal of {} {}", text(&object["kind"]), key_of(object));
     }
     *cleaned_under = (!leftovers.is_partial).then(|| holder.clone());
     Ok(())

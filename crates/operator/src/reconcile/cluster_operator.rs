@@ -96,7 +96,7 @@ fn related(environment: &Environment) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use bellows_controller::Endpoint;
+    use bellows_client::Endpoint;
 
     use super::*;
     use crate::world::{Store, items};

@@ -5,7 +5,9 @@
 
 use anyhow::Result;
 use bellows_core::model::{Kind, ObjectId, ObjectKey, keys};
-use bellows_ingest::resources::{Invalid, MachineAutoscaler, OWNER_ANNOTATION, TargetRef, is_label_value, release};
+use bellows_ingest::settings::resources::{
+    Invalid, MachineAutoscaler, OWNER_ANNOTATION, TargetRef, is_label_value, release,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

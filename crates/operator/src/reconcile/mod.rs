@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use bellows_controller::{ApiError, Permit, log};
+use bellows_client::{ApiError, Permit, log};
 use tokio::time::{Instant, sleep, timeout};
 
 use self::writer::{Notes, Writer};
@@ -91,7 +91,7 @@ impl Tally {
             Err(error) => {
                 let problem = format!("{error:#}");
                 if self.problems.insert(part, problem.clone()).as_ref() != Some(&problem) {
-                    log::warn(problem);
+                    log::warn!("{problem}");
                 }
                 "error"
             }

@@ -1,8 +1,8 @@
 //! The statuses of the two resources. Their comments become the CRDs' descriptions. The stock CRDs keep only
 //! `lastTargetRef`.
 
-use bellows_controller::Growth;
-use bellows_ingest::resources::TargetRef;
+use bellows_client::status::Growth;
+use bellows_ingest::settings::resources::TargetRef;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bellows_controller::{Api, ApiError, Endpoint, Permit, log};
+use bellows_client::{Api, ApiError, Endpoint, Permit, log};
 use bellows_core::model::ObjectKey;
 use hyper::Method;
 use jiff::Timestamp;
@@ -57,7 +57,7 @@ impl<'a> Writer<'a> {
                 Err(error) if error.downcast_ref().and_then(ApiError::code) == Some(404) => bail!("{error:#}"),
                 outcome => outcome?,
             };
-            log::info(0, format_args!("Created {} {key}", endpoint.plural));
+            log::info!(0, "Created {} {key}", endpoint.plural);
             return Ok(Kept::Created);
         };
         let mut next = live.clone();
@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
         if !self.put(&endpoint.object(&key.namespace, &key.name), &wanted, &mut next).await? {
             return Ok(Kept::Unchanged);
         }
-        log::info(0, format_args!("Updated {} {key}", endpoint.plural));
+        log::info!(0, "Updated {} {key}", endpoint.plural);
         Ok(Kept::Updated)
     }
 
@@ -140,12 +140,12 @@ impl<'a> Writer<'a> {
         });
         let line = format!("{} {}: {message}", text(&about["kind"]), key_of(about));
         if is_normal {
-            log::info(0, line)
+            log::info!(0, "{line}")
         } else {
-            log::warn(line)
+            log::warn!("{line}")
         }
         if let Err(error) = self.send(Method::POST, &Endpoint::core("events").path(home), &event).await {
-            log::info(2, format_args!("{error:#}"));
+            log::info!(2, "{error:#}");
         }
     }
 

@@ -1,6 +1,6 @@
 //! The validating webhooks. The API server ignores their absence, so the reconcilers repeat the checks.
 
-use bellows_ingest::resources::{ClusterAutoscaler, Invalid, MachineAutoscaler};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Invalid, MachineAutoscaler};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::{Request, StatusCode};

@@ -7,7 +7,7 @@ mod tls;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bellows_controller::{http, log};
+use bellows_client::{http, log};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use hyper::{Request, Response, StatusCode, header};
@@ -47,7 +47,7 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
         }
         Err(_) if matches!(metrics, Port::ProxiedMetrics) || environment.metrics_port == 0 => None,
         Err(error) => {
-            log::info(0, format_args!("Serving no metrics, which need a certificate: {error:#}"));
+            log::info!(0, "Serving no metrics, which need a certificate: {error:#}");
             None
         }
     };
@@ -70,7 +70,7 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
                     .acceptor(tls::profile(&shared.environment, shared.world.borrow().one(Source::ApiServer)));
                 match acceptor.accept(stream).await {
                     Ok(stream) => answer(&shared, port, stream).await,
-                    Err(error) => log::info(2, format_args!("A TLS handshake failed: {error}")),
+                    Err(error) => log::info!(2, "A TLS handshake failed: {error}"),
                 }
             }
         }));

@@ -1,6 +1,6 @@
 //! `/metrics`, for callers whom the API server knows and allows to `get` that path.
 
-use bellows_controller::{ApiError, log};
+use bellows_client::{ApiError, log};
 use hyper::{HeaderMap, Method, StatusCode, header};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ pub async fn metrics(shared: &Shared, headers: &HeaderMap) -> Reply {
         Ok(StatusCode::OK) => plain(StatusCode::OK, shared.metrics.render()),
         Ok(refusal) => plain(refusal, "Send the bearer token of an account that may get /metrics.\n"),
         Err(error) => {
-            log::warn(format_args!("Cannot check a caller of /metrics: {error}"));
+            log::warn!("Cannot check a caller of /metrics: {error}");
             plain(StatusCode::SERVICE_UNAVAILABLE, "The caller cannot be checked.\n")
         }
     }

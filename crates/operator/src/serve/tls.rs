@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use bellows_controller::log;
+use bellows_client::log;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -48,7 +48,7 @@ impl Certificates {
         if let Some(files) = read(&self.folder).ok().filter(|files| files != seen) {
             match parse(&files) {
                 Ok(new) => *pair = new,
-                Err(error) => log::warn(format_args!("Keeping the old certificate: {error:#}")),
+                Err(error) => log::warn!("Keeping the old certificate: {error:#}"),
             }
             *seen = files;
         }

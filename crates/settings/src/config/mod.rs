@@ -9,8 +9,8 @@ mod table;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
-use bellows_controller::Endpoint;
-use bellows_ingest::resources::{ClusterAutoscaler, beside};
+use bellows_client::Endpoint;
+use bellows_ingest::settings::resources::{ClusterAutoscaler, beside};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bellows_controller::{Collection, Endpoint};
+use bellows_client::{Collection, Endpoint};
 use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_core::report::printable;
-use bellows_ingest::{manifests, policy};
+use bellows_ingest::manifests;
+use bellows_ingest::settings::policy;
 use clap::Subcommand;
 use serde_json::{Value, json};
 

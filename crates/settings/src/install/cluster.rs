@@ -5,10 +5,11 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use bellows_controller::{Api, ApiError, Collection, Endpoint};
+use bellows_client::{Api, ApiError, Collection, Endpoint};
 use bellows_core::report::printable;
-use bellows_ingest::resources::beside::LEASE;
-use bellows_ingest::{Provider, Stdout};
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::resources::beside::LEASE;
+use bellows_output::Stdout;
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bellows_ingest::manifests;
-use bellows_ingest::resources::beside::check_shared_lease;
+use bellows_ingest::settings::resources::beside::check_shared_lease;
 use serde_json::{Value, json};
 
 use super::Install;

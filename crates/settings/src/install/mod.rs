@@ -15,7 +15,7 @@ mod to_stock;
 use std::time::Duration;
 
 use anyhow::Result;
-use bellows_controller::{Api, Connection};
+use bellows_client::{Api, Connection};
 use bellows_ingest::units::parse_duration;
 use clap::{Args, ValueEnum};
 

@@ -1,8 +1,8 @@
 //! What has to hold before the stock autoscaler is stopped. Nothing here writes.
 
 use anyhow::{Context, Result, ensure};
-use bellows_ingest::resources::beside::{STOCK_DEPLOYMENT, check_shared_lease};
-use bellows_ingest::resources::{ClusterAutoscaler, Release};
+use bellows_ingest::settings::resources::beside::{STOCK_DEPLOYMENT, check_shared_lease};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Release};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, NAMESPACE, deployment, reference};

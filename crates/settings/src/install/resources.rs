@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
 use bellows_core::report::printable;
-use bellows_ingest::resources::{ClusterAutoscaler, beside};
+use bellows_ingest::settings::resources::{ClusterAutoscaler, beside};
 use serde_json::{Value, json};
 
 use super::Side;

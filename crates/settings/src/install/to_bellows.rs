@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use bellows_ingest::Stdout;
-use bellows_ingest::resources::beside::{self, DEPLOYMENT};
+use bellows_ingest::settings::resources::beside::{self, DEPLOYMENT};
+use bellows_output::Stdout;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, NAMESPACE, code, collection, deployment, is_deleting, say, title};

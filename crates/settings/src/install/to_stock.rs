@@ -1,10 +1,11 @@
 //! `bellows uninstall`. It relies on no pod of ours, since a broken one is a reason to go back.
 
 use anyhow::{Context, Result};
-use bellows_controller::handover::{Leftovers, is_held_by_bellows};
-use bellows_controller::{Clock, OWN_STATUS_KEYS};
+use bellows_client::Clock;
+use bellows_client::handover::{Leftovers, is_held_by_bellows};
+use bellows_client::status::OWN_STATUS_KEYS;
 use bellows_core::memory::STATUS_CONFIG_MAP;
-use bellows_ingest::resources::beside::{self, DEPLOYMENT, LEASE, STOCK_DEPLOYMENT};
+use bellows_ingest::settings::resources::beside::{self, DEPLOYMENT, LEASE, STOCK_DEPLOYMENT};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, NAMESPACE, collection, deployment, is_deleting, lease, reference, say, title};

@@ -1,7 +1,7 @@
 //! `bellows pool edit`. A number that is given is divided among the pool's groups. One that is not stays as each has it.
 
 use anyhow::{Context, Result, ensure};
-use bellows_ingest::resources::{MachineAutoscaler, bound_keys};
+use bellows_ingest::settings::resources::{MachineAutoscaler, bound_keys};
 use clap::{ArgGroup, Args, value_parser};
 use serde_json::{Value, json};
 

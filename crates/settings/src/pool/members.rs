@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use bellows_controller::{Collection, Endpoint};
+use bellows_client::{Collection, Endpoint};
 use bellows_core::model::{Group, Kind, Object, Scaling};
-use bellows_ingest::resources::{MachineAutoscaler, bound_keys};
-use bellows_ingest::{Decoder, Provider};
+use bellows_ingest::objects::{Decoder, Provider};
+use bellows_ingest::settings::resources::{MachineAutoscaler, bound_keys};
 use serde_json::Value;
 
 use crate::json::text;

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::{Memory, Snapshot, Time};
-use bellows_ingest::Provider;
 use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};
-use bellows_ingest::flags::Invocation;
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::flags::Invocation;
 use serde_json::{Value, json};
 
 use super::{USUAL_START, merge};

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
-use bellows_ingest::node_selector;
+use bellows_core::units::duration as parse_duration;
+use bellows_ingest::objects::node_selector;
 use bellows_platform::keys::{RUN_TIME, STOP_TIME};
 use bellows_platform::manifest::{entries, items, name, namespace, parse_annotation, text};
-use bellows_platform::parse_duration;
 use serde_json::{Value, json};
 
 use super::World;

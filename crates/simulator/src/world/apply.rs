@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
-use bellows_ingest::Provider;
-use bellows_ingest::flags::Invocation;
 use bellows_ingest::manifests::Manifest;
-use bellows_ingest::resources::bound_keys;
+use bellows_ingest::objects::Provider;
+use bellows_ingest::settings::flags::Invocation;
+use bellows_ingest::settings::resources::bound_keys;
 use bellows_platform::manifest::{items, name, namespace, text};
 use bellows_platform::{Behaviour, Failure, annotate_machine_set};
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
-use bellows_ingest::Provider;
+use bellows_ingest::objects::Provider;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -29,7 +29,7 @@ pub use autoscaler::Pass;
 use autoscaler::{Autoscaler, Stir};
 use bellows_core::model::{Bounds, ObjectId, ObjectKey, Pod, Str};
 use bellows_core::{Snapshot, Time};
-use bellows_ingest::Decoder;
+use bellows_ingest::objects::Decoder;
 pub use play::Options;
 use rustc_hash::FxHashMap;
 use serde_json::Value;

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use bellows_core::Config;
 use bellows_core::model::*;
 use bellows_core::policy;
-use bellows_ingest::flags::Invocation;
-use bellows_ingest::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
-use bellows_ingest::{Decoder, Provider};
+use bellows_ingest::objects::{Decoder, Provider};
+use bellows_ingest::settings::flags::Invocation;
+use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
 use bellows_platform::cloud;
 use bellows_platform::manifest::{name, text};
 use serde::Deserialize;
@@ -127,7 +127,7 @@ impl World {
         self.settings.selection = invocation.decoder(&parsed);
         self.decoder.capi_group.clone_from(&parsed.cluster_api.group);
         if let Some(map) = self.policy_map() {
-            parsed.config.policy = bellows_ingest::policy::parse(text(&map["data"][policy::KEY]))?;
+            parsed.config.policy = bellows_ingest::settings::policy::parse(text(&map["data"][policy::KEY]))?;
         }
         let scheduler = self
             .declared("Scheduler")
@@ -162,7 +162,7 @@ impl World {
             .cloned()
             .unwrap_or(json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata }));
         let mut written: Value = serde_saphyr::from_str(text(&map["data"][policy::KEY]))?;
-        merge(&mut written, &json!({ "version": bellows_ingest::policy::VERSION }));
+        merge(&mut written, &json!({ "version": bellows_ingest::settings::policy::VERSION }));
         merge(&mut written, &nested(path, value));
         merge(&mut map, &json!({ "data": { policy::KEY: serde_saphyr::to_string(&written)? } }));
         Ok(map)

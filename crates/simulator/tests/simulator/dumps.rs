@@ -10,7 +10,7 @@ use bellows_simulator::{Options, Pass, Scenario};
 use serde_json::json;
 
 use crate::rig::*;
-use crate::shared::shared;
+use bellows_testkit::shared;
 
 /// A snapshot file of the cluster that a case ends with.
 fn snapshot_of(case: Case, duration: &str) -> Scenario {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::rig::*;
-use crate::shared::shared;
+use bellows_testkit::shared;
 
 /// With no group that can grow, every pod shows as pending.
 fn pending_under(load: Value, duration: &str, quarters: [usize; 5]) -> [u32; 5] {

@@ -11,5 +11,3 @@ mod mutations;
 mod policy;
 mod rig;
 mod scheduling;
-#[path = "../../../ingest/tests/ingest/shared.rs"]
-mod shared;

@@ -3,15 +3,11 @@
 use std::time::Duration;
 
 use bellows_core::{Memory, Outcome, plan};
-use bellows_ingest::flags::Settings;
+use bellows_ingest::settings::flags::Settings;
 use bellows_simulator::{Options, Pass};
 use serde_json::json;
 
 use crate::rig::*;
-
-#[path = "../../../core/tests/core/dice.rs"]
-#[allow(dead_code, reason = "each suite uses its own part")]
-mod dice;
 
 const ROUNDS: usize = 200;
 const WORDS: &str = "0 -1 0.0000001 4294967295 9223372036854775807 -9223372036854775808 18446744073709551615 1e308 \
@@ -19,18 +15,18 @@ const WORDS: &str = "0 -1 0.0000001 4294967295 9223372036854775807 -922337203685
 
 /// Copies of `text` in which one word is extreme or missing, or at which the text ends.
 fn damaged(text: &str, seed: u64) -> impl Iterator<Item = String> {
-    let (mut dice, words) = (dice::Dice::new(seed), WORDS.split(' ').collect::<Vec<_>>());
+    let (mut rng, words) = (bellows_testkit::Rng::new(seed), WORDS.split(' ').collect::<Vec<_>>());
     let found =
         regex_lite::Regex::new(r"[\w.%]+").unwrap().find_iter(text).map(|word| word.range()).collect::<Vec<_>>();
     let numbers = found.iter().filter(|word| text.as_bytes()[word.start].is_ascii_digit()).cloned().collect::<Vec<_>>();
     let rounds = std::env::var("BELLOWS_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
     (0..rounds).map(move |_| {
-        let among = if dice.chance(70) { &numbers } else { &found };
-        let (word, mut text) = (dice.pick(among), text.to_owned());
-        match dice.roll(0, 19) {
+        let among = if rng.chance(70) { &numbers } else { &found };
+        let (word, mut text) = (rng.pick(among), text.to_owned());
+        match rng.roll(0, 19) {
             0 => text.truncate(word.start),
             1 => text.replace_range(word, ""),
-            _ => text.replace_range(word, dice.pick(&words)),
+            _ => text.replace_range(word, rng.pick(&words)),
         }
         text
     })
@@ -86,7 +82,7 @@ fn a_damaged_policy_is_refused_or_planned_with() {
         headroom: [{requests: {cpu: 1, memory: 2Gi}, pods: 3, share: 10%, nodeSelector: {kubernetes.io/os: linux}}]\n\
         minimums: [{group: g, min: 1, window: {from: '07:30', to: '24:00'}}]\n";
     assert_planner_survives(policy, 1, |text, config| {
-        config.policy = bellows_ingest::policy::parse(text)?;
+        config.policy = bellows_ingest::settings::policy::parse(text)?;
         Ok(Memory::default())
     });
 }

@@ -11,7 +11,7 @@ use bellows_core::model::*;
 use bellows_core::report::{Origin, Origins, Template};
 use bellows_core::{Action, Config, Place, Plan, Snapshot, Step, Violation, check};
 
-use crate::build::*;
+use bellows_testkit::model::*;
 
 /// A cluster with the group `g`, of 1 to 5 with three nodes, and a plan written by hand.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use bellows_core::fit::Board;
 use bellows_core::model::*;
 
 use super::world::World;
-use crate::build::*;
+use bellows_testkit::model::*;
 
 const BOOT_TIME: Duration = Duration::from_secs(180);
 const START_TIME: Duration = Duration::from_secs(20);

@@ -7,19 +7,19 @@ use bellows_core::model::*;
 use bellows_core::{Config, Time};
 
 use super::world::World;
-use crate::build::*;
-use crate::dice::Dice;
+use bellows_testkit::Rng;
+use bellows_testkit::model::*;
 
 const GPU: &str = keys::GPU_RESOURCES[0];
 const APPS: u32 = 6;
 
 pub fn world(seed: u64) -> World {
-    let mut world = World::new(seed, config(&mut Dice::new(!seed)));
-    for index in 0..world.dice.roll(1, 5) {
-        let (group, replicas) = (random_group(&mut world.dice, index), world.dice.roll(0, 4));
+    let mut world = World::new(seed, config(&mut Rng::new(!seed)));
+    for index in 0..world.rng.roll(1, 5) {
+        let (group, replicas) = (random_group(&mut world.rng, index), world.rng.roll(0, 4));
         world.add_running(group, replicas);
     }
-    if world.dice.chance(50) {
+    if world.rng.chance(50) {
         let agent = pod("agent", 300).behaving(|conduct| {
             conduct.role = Role::Daemon;
             conduct.controller = Some(Controller { kind: "DaemonSet".into(), name: "agent".into() });
@@ -32,47 +32,47 @@ pub fn world(seed: u64) -> World {
     }
     for index in 0..APPS {
         let app = format!("app{index}");
-        if world.dice.chance(30) {
-            let most_missing = world.dice.roll(0, 2) as i32;
+        if world.rng.chance(30) {
+            let most_missing = world.rng.roll(0, 2) as i32;
             world.budgets.push((app.clone(), most_missing));
         }
-        let template = random_pod(&mut world.dice, &app);
+        let template = random_pod(&mut world.rng, &app);
         world.apps.push((template, 0));
     }
     (0..APPS).for_each(|_| rescale(&mut world));
     world
 }
 
-fn config(dice: &mut Dice) -> Config {
+fn config(rng: &mut Rng) -> Config {
     let mut config = Config::default();
     let limits = &mut config.limits;
-    match dice.roll(1, 8) {
-        1 => limits.max_nodes = Some(dice.roll(4, 16)),
-        2 => limits.cores = Range { min: dice.roll(0, 16).into(), max: dice.roll(24, 80).into() },
-        3 => limits.memory = Range { min: 32 * GIB, max: i64::from(dice.roll(96, 320)) * GIB },
-        4 => limits.gpus.push(("t4".into(), Range { min: dice.roll(0, 1).into(), max: 3 })),
+    match rng.roll(1, 8) {
+        1 => limits.max_nodes = Some(rng.roll(4, 16)),
+        2 => limits.cores = Range { min: rng.roll(0, 16).into(), max: rng.roll(24, 80).into() },
+        3 => limits.memory = Range { min: 32 * GIB, max: i64::from(rng.roll(96, 320)) * GIB },
+        4 => limits.gpus.push(("t4".into(), Range { min: rng.roll(0, 1).into(), max: 3 })),
         _ => {}
     }
     let expanders = [Expander::LeastWaste, Expander::MostPods, Expander::LeastNodes, Expander::Random];
-    config.scale_up.expanders = dice.several(0, 1, |dice| dice.pick(&expanders));
-    config.scale_up.enforce_minimum = dice.chance(30);
-    config.balancing.enabled = dice.chance(50);
-    config.policy.consolidation.enabled = dice.chance(30);
-    config.scale_down.unneeded_time = Duration::from_secs(dice.pick(&[0, 60, 600]));
-    config.scale_down.delay_after_add = Duration::from_secs(dice.pick(&[0, 60, 600]));
-    config.scale_down.max_parallel_drains = dice.pick(&[1, 3]);
-    config.scale_down.utilization_threshold = dice.pick(&[0.5, 0.8]);
-    config.drain.cordon = dice.chance(50);
+    config.scale_up.expanders = rng.several(0, 1, |rng| rng.pick(&expanders));
+    config.scale_up.enforce_minimum = rng.chance(30);
+    config.balancing.enabled = rng.chance(50);
+    config.policy.consolidation.enabled = rng.chance(30);
+    config.scale_down.unneeded_time = Duration::from_secs(rng.pick(&[0, 60, 600]));
+    config.scale_down.delay_after_add = Duration::from_secs(rng.pick(&[0, 60, 600]));
+    config.scale_down.max_parallel_drains = rng.pick(&[1, 3]);
+    config.scale_down.utilization_threshold = rng.pick(&[0.5, 0.8]);
+    config.drain.cordon = rng.chance(50);
     config
 }
 
-fn random_group(dice: &mut Dice, index: u32) -> Group {
-    let mut group = group(&format!("g{index}"), dice.pick(&[0, 0, 1, 2]), dice.roll(3, 12));
-    let (blueprint, cores) = (&mut group.blueprint, dice.pick(&[4, 4, 8, 16]));
-    blueprint.zone = Some(dice.pick(&["a", "b", "c"]).into());
-    blueprint.labels.set("pool", dice.pick(&["general", "general", "fast"]));
+fn random_group(rng: &mut Rng, index: u32) -> Group {
+    let mut group = group(&format!("g{index}"), rng.pick(&[0, 0, 1, 2]), rng.roll(3, 12));
+    let (blueprint, cores) = (&mut group.blueprint, rng.pick(&[4, 4, 8, 16]));
+    blueprint.zone = Some(rng.pick(&["a", "b", "c"]).into());
+    blueprint.labels.set("pool", rng.pick(&["general", "general", "fast"]));
     blueprint.nominal = Resources::new(cores * 1000, cores * 4 * GIB, 0, 110);
-    match dice.roll(1, 10) {
+    match rng.roll(1, 10) {
         1 => blueprint.taints.push(taint("batch")),
         2 => {
             blueprint.nominal.set(GPU, 1);
@@ -84,13 +84,13 @@ fn random_group(dice: &mut Dice, index: u32) -> Group {
     group
 }
 
-fn random_pod(dice: &mut Dice, app: &str) -> Pod {
-    let (other, key) = (format!("app{}", dice.roll(0, APPS - 1)), dice.pick(&[keys::HOSTNAME, keys::HOSTNAME, ZONE]));
-    let pod = pod(app, dice.pick(&[100, 250, 500, 1000, 1500, 3000, 6000])).shaped(|shape| {
-        shape.requests.memory = dice.pick(&[1, 2, 4, 16]) * GIB / 2;
-        shape.priority = dice.pick(&[0, 0, 0, 0, 0, 100]);
+fn random_pod(rng: &mut Rng, app: &str) -> Pod {
+    let (other, key) = (format!("app{}", rng.roll(0, APPS - 1)), rng.pick(&[keys::HOSTNAME, keys::HOSTNAME, ZONE]));
+    let pod = pod(app, rng.pick(&[100, 250, 500, 1000, 1500, 3000, 6000])).shaped(|shape| {
+        shape.requests.memory = rng.pick(&[1, 2, 4, 16]) * GIB / 2;
+        shape.priority = rng.pick(&[0, 0, 0, 0, 0, 100]);
     });
-    let pod = match dice.roll(1, 16) {
+    let pod = match rng.roll(1, 16) {
         1 => pod.selecting("pool", "fast"),
         2 => pod.selecting(ZONE, "a"),
         3 => pod.avoiding(app, key),
@@ -107,7 +107,7 @@ fn random_pod(dice: &mut Dice, app: &str) -> Pod {
         }),
         _ => pod,
     };
-    pod.behaving(|conduct| match dice.roll(1, 25) {
+    pod.behaving(|conduct| match rng.roll(1, 25) {
         1 => conduct.safe_to_evict = Some(SafeToEvict::No),
         2 => conduct.safe_to_evict = Some(SafeToEvict::Yes),
         3 => conduct.local_volume = Some("scratch".into()),
@@ -117,22 +117,22 @@ fn random_pod(dice: &mut Dice, app: &str) -> Pod {
 }
 
 fn rescale(world: &mut World) {
-    let app = world.dice.roll(0, APPS - 1) as usize;
-    world.apps[app].1 = world.dice.pick(&[0, 0, 1, 2, 5, 12]);
+    let app = world.rng.roll(0, APPS - 1) as usize;
+    world.apps[app].1 = world.rng.pick(&[0, 0, 1, 2, 5, 12]);
 }
 
 /// Something that users, clouds and crashes do to a cluster.
 pub fn mishap(world: &mut World) {
     let groups: Vec<Group> = world.snapshot.groups().cloned().collect();
-    let group = world.dice.pick(&groups);
+    let group = world.rng.pick(&groups);
     let machines: Vec<Option<Machine>> = world.snapshot.machines().cloned().map(Some).chain([None]).collect();
-    let machine = world.dice.pick(&machines);
+    let machine = world.rng.pick(&machines);
     let node = machine.as_ref().and_then(|machine| world.snapshot.node(machine.node.as_ref()?)).cloned();
-    match (world.dice.roll(1, 16), machine, node) {
+    match (world.rng.roll(1, 16), machine, node) {
         // A new process lists the cluster afresh.
         (1, ..) => (world.memory, world.lagging) = Default::default(),
         (2, ..) => {
-            let kind = world.dice.pick(&[TroubleKind::Failed, TroubleKind::NoInstance]);
+            let kind = world.rng.pick(&[TroubleKind::Failed, TroubleKind::NoInstance]);
             world.outages.insert(group.id, kind);
         }
         (3, ..) => world.outages.clear(),

@@ -15,7 +15,7 @@ use bellows_core::report::PodVerdict;
 use bellows_core::{Action, Memory, Plan, Snapshot, Time, plan, plan_in_brief, plan_in_detail};
 use world::World;
 
-use crate::build::Fill;
+use bellows_testkit::model::Fill;
 
 fn worlds() -> impl Iterator<Item = World> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
@@ -26,12 +26,12 @@ fn worlds() -> impl Iterator<Item = World> {
 /// Plays an eventful hour or so. `before_pass` sees the world just before each pass.
 fn play(world: &mut World, mut before_pass: impl FnMut(&mut World)) -> Vec<Action> {
     let mut actions = Vec::new();
-    world.faults = world.dice.pick(&[0, 10, 25]);
+    world.faults = world.rng.pick(&[0, 10, 25]);
     for _ in 0..80 {
-        if world.dice.chance(15) {
+        if world.rng.chance(15) {
             generate::mishap(world);
         }
-        let seconds = world.dice.pick(&[1, 10, 10, 30, 60, 200]);
+        let seconds = world.rng.pick(&[1, 10, 10, 30, 60, 200]);
         world.wait(seconds);
         before_pass(world);
         actions.extend(world.pass().actions);
@@ -50,7 +50,7 @@ fn every_plan_passes_the_checker() {
 fn neither_the_order_of_arrival_nor_detail_changes_a_plan() {
     let compare = |world: &mut World| {
         let mut objects: Vec<_> = world.objects.iter().collect();
-        objects.sort_by_cached_key(|_| world.dice.roll(0, 1 << 30));
+        objects.sort_by_cached_key(|_| world.rng.roll(0, 1 << 30));
         let mut shuffled = Snapshot::default();
         objects.into_iter().for_each(|(id, object)| shuffled.add(id.clone(), object.clone()));
         let (config, memory, now) = (&world.config, || world.memory.clone(), world.now);

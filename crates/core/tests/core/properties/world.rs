@@ -6,12 +6,12 @@ use std::time::Duration;
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time, check, plan};
 
-use crate::build::*;
-use crate::dice::Dice;
+use bellows_testkit::Rng;
+use bellows_testkit::model::*;
 
 pub struct World {
     pub seed: u64,
-    pub dice: Dice,
+    pub rng: Rng,
     pub now: Time,
     pub config: Config,
     pub memory: Memory,
@@ -48,7 +48,7 @@ impl World {
     pub fn new(seed: u64, config: Config) -> World {
         World {
             seed,
-            dice: Dice::new(seed),
+            rng: Rng::new(seed),
             now: NOW,
             config,
             memory: Memory::default(),
@@ -92,7 +92,7 @@ impl World {
             assert_eq!(action.verify(seen, &self.config, self.now), Ok(()), "{action}: {}", self.story());
         }
         assert_eq!(check(seen, &self.config, &plan, self.now), [], "{}", self.story());
-        if self.dice.chance(self.faults) {
+        if self.rng.chance(self.faults) {
             self.log += &format!("{:>6} s  the watches lag\n", self.now.since(NOW).as_secs());
             self.lagging = Some(view.unwrap_or_else(|| self.snapshot.clone()));
         }
@@ -110,7 +110,7 @@ impl World {
         if let Err(stale) = action.verify(&self.snapshot, &self.config, self.now) {
             return Outcome::Stale(stale.to_string());
         }
-        let fault = self.dice.chance(self.faults).then(|| self.dice.roll(1, 3));
+        let fault = self.rng.chance(self.faults).then(|| self.rng.roll(1, 3));
         if matches!(fault, None | Some(1)) {
             self.apply(action);
         }
@@ -162,7 +162,7 @@ impl World {
             }),
             Action::Evict { pod, .. } => {
                 if let Some(pod) = self.snapshot.pod(&pod.key).filter(|pod| pod.deletion.is_none()).cloned() {
-                    let stop_time = Duration::from_secs(self.dice.pick(&[0, 30]));
+                    let stop_time = Duration::from_secs(self.rng.pick(&[0, 30]));
                     self.add_pod(Pod { deletion: Some(self.now + stop_time), ..Pod::clone(&pod) });
                 }
             }

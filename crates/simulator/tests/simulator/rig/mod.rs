@@ -3,9 +3,8 @@
 //! A node has 4 CPU, 16Gi and 110 pods to give, runs no DaemonSet, and is ready three minutes after it is ordered.
 
 mod case;
-mod manifests;
 mod played;
 
+pub use bellows_testkit::manifests::*;
 pub use case::*;
-pub use manifests::*;
 pub use played::*;

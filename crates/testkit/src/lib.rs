@@ -1,0 +1,14 @@
+//! Builders and fixtures for the tests and benchmarks of every crate.
+
+pub mod dump;
+#[cfg(feature = "lab")]
+pub mod lab;
+pub mod large;
+pub mod manifests;
+pub mod model;
+mod rng;
+mod shared;
+pub mod usage;
+
+pub use rng::Rng;
+pub use shared::shared;
