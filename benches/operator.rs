@@ -22,8 +22,8 @@ const EDITS: i32 = 5;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let mut site = Site::start(operated(&[])).await;
-    let operator = site.stage.lab.operator().unwrap().id();
+    let mut site = OperatorCluster::start(operated(&[])).await;
+    let operator = site.cluster.lab.operator().unwrap().id();
     site.add([master(), cluster_autoscaler(json!({}))]).await;
     site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Healthy").await;
 

@@ -37,8 +37,8 @@ async fn first(lab: &Lab, url: &str, is_it: impl Fn(&Value) -> bool) -> impl Fut
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let stage = Stage::with([group("g", (0, 100), 0)]).await;
-    let autoscaler = Autoscaler::start_with(&stage, stage.autoscaler_kubeconfig(), []).await;
+    let cluster = TestCluster::with([group("g", (0, 100), 0)]).await;
+    let autoscaler = Autoscaler::start_with(&cluster, cluster.autoscaler_kubeconfig(), []).await;
     eventually("the first pass", 1.0, async || autoscaler.metric("cluster_autoscaler_cluster_safe").await).await;
 
     let mut reactions = Vec::new();
@@ -46,13 +46,13 @@ async fn main() {
         let pod_name = format!("pod-{round}");
         let is_refused =
             |pod: &Value| name(pod) == pod_name && condition(pod, "PodScheduled")["reason"] == "Unschedulable";
-        let refused = first(&stage, PODS, is_refused).await;
-        let resized = first(&stage, SETS, |set| set["spec"]["replicas"] == round).await;
+        let refused = first(&cluster, PODS, is_refused).await;
+        let resized = first(&cluster, SETS, |set| set["spec"]["replicas"] == round).await;
         let mut pod = pod(&pod_name, json!({}));
         pod["spec"] = pod_spec("3");
-        let (refused, resized, ()) = tokio::join!(refused, resized, stage.add([pod]));
+        let (refused, resized, ()) = tokio::join!(refused, resized, cluster.add([pod]));
         reactions.push(resized - refused);
-        stage.await_pods(round, 0).await;
+        cluster.await_pods(round, 0).await;
     }
     reactions.sort();
     let (median, slowest) = (reactions[ROUNDS / 2], reactions[ROUNDS - 1]);

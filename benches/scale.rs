@@ -77,42 +77,43 @@ async fn until(pause: Duration, is_done: impl AsyncFn() -> bool) {
     }
 }
 
-async fn populate(groups: usize) -> Stage {
-    let stage = Stage::start(stock()).await;
+async fn populate(groups: usize) -> TestCluster {
+    let cluster = TestCluster::start(stock()).await;
     let set_names: Vec<_> = (0..groups).map(|index| format!("g{index}")).collect();
-    stage.add(set_names.iter().map(|name| group(name, (GROUP_SIZE as u32, 1000), GROUP_SIZE))).await;
+    cluster.add(set_names.iter().map(|name| group(name, (GROUP_SIZE as u32, 1000), GROUP_SIZE))).await;
     let (nodes, pause) = (groups * GROUP_SIZE, Duration::from_secs(10));
-    until(pause, async || readiness(&stage, "").await == vec!["True"; nodes]).await;
-    stage.await_nodes(nodes).await;
+    until(pause, async || readiness(&cluster, "").await == vec!["True"; nodes]).await;
+    cluster.await_nodes(nodes).await;
     for name in &set_names {
-        annotate(&stage, SETS, name, BOOT_TIME, Some("10h")).await;
+        annotate(&cluster, SETS, name, BOOT_TIME, Some("10h")).await;
     }
     eprintln!("{nodes} nodes are ready");
 
-    let hosts = names(&stage, NODES, "").await;
+    let hosts = names(&cluster, NODES, "").await;
     let sets = hosts
         .iter()
         .zip(0..)
         .map(|(node, index)| replica_set(&format!("app-{index}"), RUNNING.0, RUNNING.1, Some(node)));
-    futures::stream::iter(sets).for_each_concurrent(8, |set| stage.add([set])).await;
+    futures::stream::iter(sets).for_each_concurrent(8, |set| cluster.add([set])).await;
     let ready = |set: &Value| set["status"]["readyReplicas"] == RUNNING.0;
-    until(pause, async || list(&stage, REPLICA_SETS, "").await.iter().all(ready)).await;
+    until(pause, async || list(&cluster, REPLICA_SETS, "").await.iter().all(ready)).await;
     eprintln!("{} pods run", nodes * RUNNING.0);
 
     let waiting = |name: &String| replica_set(&format!("new-{name}"), GROUP_SIZE * PENDING.0, PENDING.1, None);
-    stage.add(set_names.iter().map(waiting)).await;
+    cluster.add(set_names.iter().map(waiting)).await;
     let is_refused = |pod: &&Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
     let apps = format!("app in (new-{})", set_names.join(",new-"));
-    until(pause, async || list(&stage, PODS, &apps).await.iter().filter(is_refused).count() == nodes * PENDING.0).await;
+    until(pause, async || list(&cluster, PODS, &apps).await.iter().filter(is_refused).count() == nodes * PENDING.0)
+        .await;
     eprintln!("{} pods are pending", nodes * PENDING.0);
-    stage
+    cluster
 }
 
 /// Fetches the same objects, all kinds at once, and throws the bytes away. Returns the time and the bytes of pods.
-async fn bare_listing(stage: &Stage) -> (Duration, u64) {
+async fn bare_listing(cluster: &TestCluster) -> (Duration, u64) {
     let drain = async |url: &str| {
         let request = kube::core::Request::new(url).list(&Default::default()).unwrap();
-        let (reply, mut buffer) = (stage.client().request_stream(request).await.unwrap(), vec![0; 1 << 16]);
+        let (reply, mut buffer) = (cluster.client().request_stream(request).await.unwrap(), vec![0; 1 << 16]);
         let (mut reply, mut bytes) = (std::pin::pin!(reply), 0);
         while let read @ 1.. = reply.read(&mut buffer).await.unwrap() {
             bytes += read as u64;
@@ -132,36 +133,36 @@ fn cpu_time(process: &Child) -> Duration {
 }
 
 /// Takes back what an earlier start has ordered. None of it has booted.
-async fn rewind(stage: &Stage, nodes: usize) {
-    let hosts = names(stage, NODES, "").await;
-    for name in names(stage, SETS, "").await {
-        scale(stage, SETS, &name, GROUP_SIZE).await;
+async fn rewind(cluster: &TestCluster, nodes: usize) {
+    let hosts = names(cluster, NODES, "").await;
+    for name in names(cluster, SETS, "").await {
+        scale(cluster, SETS, &name, GROUP_SIZE).await;
     }
-    until(Duration::from_secs(2), async || names(stage, MACHINES, "").await.len() == nodes).await;
+    until(Duration::from_secs(2), async || names(cluster, MACHINES, "").await.len() == nodes).await;
     sleep(Duration::from_secs(20)).await;
-    assert!(names(stage, NODES, "").await == hosts, "a node was deleted in place of a booting machine");
+    assert!(names(cluster, NODES, "").await == hosts, "a node was deleted in place of a booting machine");
 }
 
-async fn time_start(stage: &Stage, command: &mut Command, nodes: usize, whole: usize) -> (Start, Child) {
-    rewind(stage, nodes).await;
-    let mut listings = [bare_listing(stage).await, bare_listing(stage).await, bare_listing(stage).await];
+async fn time_start(cluster: &TestCluster, command: &mut Command, nodes: usize, whole: usize) -> (Start, Child) {
+    rewind(cluster, nodes).await;
+    let mut listings = [bare_listing(cluster).await, bare_listing(cluster).await, bare_listing(cluster).await];
     listings.sort();
     let (listing, bytes) = listings[1];
 
-    let (began, autoscaler) = (Instant::now(), Child::spawn(stage, command));
-    until(Duration::from_millis(100), async || stage.sizes().await.iter().sum::<usize>() >= whole).await;
+    let (began, autoscaler) = (Instant::now(), Child::spawn(cluster, command));
+    until(Duration::from_millis(100), async || cluster.sizes().await.iter().sum::<usize>() >= whole).await;
     let (resize, pod_bytes) = (began.elapsed(), bytes as usize / (nodes * (RUNNING.0 + PENDING.0)));
     eprintln!("Resized after {resize:.1?}; a bare listing took {listing:.1?}, at {pod_bytes} bytes a pod");
     (Start { listing, resize }, autoscaler)
 }
 
-async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figures {
+async fn measure(cluster: &mut TestCluster, command: &mut Command, nodes: usize) -> Figures {
     command.args(["--cloud-provider=openshift", "--leader-elect=false", "--address=127.0.0.1:0", "--v=2"]);
-    command.args(["--namespace", NAMESPACE, "--kubeconfig"]).arg(stage.autoscaler_kubeconfig());
+    command.args(["--namespace", NAMESPACE, "--kubeconfig"]).arg(cluster.autoscaler_kubeconfig());
     let whole = nodes + (nodes * PENDING.0).div_ceil(PENDING_PER_NEW_NODE);
     let mut starts = Vec::new();
     let autoscaler = loop {
-        let (start, autoscaler) = time_start(stage, command, nodes, whole).await;
+        let (start, autoscaler) = time_start(cluster, command, nodes, whole).await;
         starts.push(start);
         if starts.len() == STARTS {
             break autoscaler;
@@ -175,13 +176,13 @@ async fn measure(stage: &mut Stage, command: &mut Command, nodes: usize) -> Figu
     let idle_percent = 100.0 * (cpu_time(&autoscaler) - busy).div_duration_f64(IDLE);
 
     // A new API server has no history, so every watch has to begin with a list again.
-    stage.lab.restart_api_server().await.unwrap();
+    cluster.lab.restart_api_server().await.unwrap();
     sleep(AFTERMATH).await;
     eprintln!(
         "Pods were listed {} times",
         autoscaler.log().lines().filter(|line| line.contains("Listed Pod:")).count()
     );
-    assert_eq!(stage.sizes().await.iter().sum::<usize>(), whole, "nodes were bought twice");
+    assert_eq!(cluster.sizes().await.iter().sum::<usize>(), whole, "nodes were bought twice");
     Figures { start: starts[STARTS / 2], idle_percent, peak_mib: mebibytes(autoscaler.id(), "VmHWM:") }
 }
 
@@ -194,11 +195,11 @@ fn print(name: &str, Figures { start, idle_percent, peak_mib }: &Figures) {
 #[tokio::main]
 async fn main() -> ExitCode {
     let Arguments { groups, stock, .. } = Arguments::parse();
-    let (mut stage, nodes) = (populate(groups).await, groups * GROUP_SIZE);
-    let ours = measure(&mut stage, Command::new(env!("CARGO_BIN_EXE_bellows")).arg("run"), nodes).await;
+    let (mut cluster, nodes) = (populate(groups).await, groups * GROUP_SIZE);
+    let ours = measure(&mut cluster, Command::new(env!("CARGO_BIN_EXE_bellows")).arg("run"), nodes).await;
     print("bellows", &ours);
     if let Some(path) = stock {
-        print("stock", &measure(&mut stage, &mut Command::new(path), nodes).await);
+        print("stock", &measure(&mut cluster, &mut Command::new(path), nodes).await);
     } else {
         println!("stock, as stated for 1,000 nodes: 42 to 184 s, 880 to 1,120 MiB, 6 to 23% of a core");
     }

@@ -10,27 +10,27 @@ const BELLOWS: &str = env!("CARGO_BIN_EXE_bellows");
 
 #[tokio::test]
 async fn on_each_cloud_an_empty_group_grows_and_another_takes_over_from_a_stock_out() {
-    let stage = Stage::start(stock()).await;
+    let cluster = TestCluster::start(stock()).await;
     for cloud in PLATFORMS {
         let label = cloud.name().to_lowercase();
         let refused = annotated(group(&format!("{label}-a"), (0, 2), 0), FAILURE, "out-of-stock");
         for mut set in [refused, in_zone(group(&format!("{label}-b"), (0, 2), 0), "us-east-1b")] {
             set["spec"]["template"]["spec"]["metadata"]["labels"]["cloud"] = label.as_str().into();
             cloud::move_to(cloud, &mut set);
-            stage.add([set]).await;
+            cluster.add([set]).await;
         }
-        stage.add([selecting(deployment(&label, 1, "3"), json!({ "cloud": label }))]).await;
+        cluster.add([selecting(deployment(&label, 1, "3"), json!({ "cloud": label }))]).await;
     }
-    stage.await_pods(0, 4).await;
-    let _autoscaler = Autoscaler::start(&stage, "").await;
-    stage.await_pods(4, 0).await;
-    stage.await_sizes(&[0, 1].repeat(4)).await;
+    cluster.await_pods(0, 4).await;
+    let _autoscaler = Autoscaler::start(&cluster, "").await;
+    cluster.await_pods(4, 0).await;
+    cluster.await_sizes(&[0, 1].repeat(4)).await;
     for words in ["InsufficientInstanceCapacity", "on Azure", "on GCP", "Insufficient disk space"] {
-        stage.await_event("ScaleUpFailed", words).await;
+        cluster.await_event("ScaleUpFailed", words).await;
     }
 
-    let version = stage.client().apiserver_version().await.unwrap().git_version;
-    for node in list(&stage, NODES, "").await {
+    let version = cluster.client().apiserver_version().await.unwrap().git_version;
+    for node in list(&cluster, NODES, "").await {
         let info = node["status"]["nodeInfo"].as_object().unwrap();
         assert!(info.len() >= 10 && info.values().all(|value| value != ""), "{info:?}");
         assert_eq!(info["kubeletVersion"], version);

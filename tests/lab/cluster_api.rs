@@ -7,18 +7,18 @@ use crate::harness::*;
 
 const LABEL: &str = "node.cluster.x-k8s.io/group";
 
-struct Fleet {
-    stage: Stage,
+struct ApiGroups {
+    cluster: TestCluster,
     version: ClusterApiVersion,
     namespace: &'static str,
 }
 
-impl Fleet {
+impl ApiGroups {
     async fn start(version: ClusterApiVersion, namespace: &'static str, mut options: Options) -> Self {
         options.cluster_api = Some(version);
         options.crds.extend(third_party().map(|data| data.join("crds/cluster-api")));
-        let stage = Stage::start(options).await;
-        stage.add([json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": namespace } })]).await;
+        let cluster = TestCluster::start(options).await;
+        cluster.add([json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": namespace } })]).await;
         let template_version = if third_party().is_some() { V1Beta2 } else { version };
         let template = json!({
             "apiVersion": format!("infrastructure.cluster.x-k8s.io/{}", template_version.name()),
@@ -26,8 +26,8 @@ impl Fleet {
             "spec": { "template": { "spec": { "backend": { "inMemory": {} } } } },
             "status": { "capacity": { "cpu": "4", "memory": "16Gi" } },
         });
-        stage.add([template]).await;
-        Fleet { stage, version, namespace }
+        cluster.add([template]).await;
+        ApiGroups { cluster, version, namespace }
     }
 
     fn url(&self, plural: &str) -> String {
@@ -74,100 +74,101 @@ async fn every_kind_grows_from_zero_and_shrinks_in_v1beta2() {
 }
 
 async fn grow_and_shrink(version: ClusterApiVersion) {
-    let fleet = Fleet::start(version, "fleet", wider_role()).await;
-    let stage = &fleet.stage;
+    let fleet = ApiGroups::start(version, "fleet", wider_role()).await;
+    let cluster = &fleet.cluster;
     let kinds = [("MachineDeployment", "deployment"), ("MachinePool", "pool"), ("MachineSet", "set")];
     let mut foreign = fleet.group("MachineSet", "foreign", 0);
     foreign["spec"]["clusterName"] = "another".into();
     let paused = annotated(fleet.group("MachineSet", "paused", 0), "cluster.x-k8s.io/paused", "");
-    stage.add(kinds.map(|(kind, name)| fleet.group(kind, name, 0)).into_iter().chain([foreign, paused])).await;
-    stage.add(["deployment", "pool", "set", "foreign", "paused"].map(|name| work_for(name, 2))).await;
+    cluster.add(kinds.map(|(kind, name)| fleet.group(kind, name, 0)).into_iter().chain([foreign, paused])).await;
+    cluster.add(["deployment", "pool", "set", "foreign", "paused"].map(|name| work_for(name, 2))).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=fleet,clusterName=lab";
-    let autoscaler = Autoscaler::start(stage, &format!("--cloud-provider=clusterapi {discovery} {HASTY}")).await;
-    stage.await_pods(6, 4).await;
+    let autoscaler = Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi {discovery} {HASTY}")).await;
+    cluster.await_pods(6, 4).await;
     autoscaler.settle().await;
     assert_eq!(autoscaler.nodes_ordered().await, 6.0);
 
     let mut busy = Vec::new();
     for (_, name) in kinds {
-        scale(stage, DEPLOYMENTS, name, 1).await;
-        eventually("pods", 1, async || stage.hosts(name).await.len()).await;
-        busy.extend(stage.hosts(name).await);
+        scale(cluster, DEPLOYMENTS, name, 1).await;
+        eventually("pods", 1, async || cluster.hosts(name).await.len()).await;
+        busy.extend(cluster.hosts(name).await);
     }
-    eventually("nodes", busy, async || names(stage, NODES, "").await).await;
-    assert_eq!(stage.sizes_at(&fleet.url("machinedeployments")).await, [1]);
-    assert_eq!(stage.sizes_at(&fleet.url("machinepools")).await, [1]);
+    eventually("nodes", busy, async || names(cluster, NODES, "").await).await;
+    assert_eq!(cluster.sizes_at(&fleet.url("machinedeployments")).await, [1]);
+    assert_eq!(cluster.sizes_at(&fleet.url("machinepools")).await, [1]);
     // The deployment's own set, then `foreign`, `paused` and `set`.
-    assert_eq!(stage.sizes_at(&fleet.url("machinesets")).await, [1, 0, 0, 1]);
+    assert_eq!(cluster.sizes_at(&fleet.url("machinesets")).await, [1, 0, 0, 1]);
 }
 
 #[tokio::test]
 async fn a_group_in_a_rollout_grows_but_loses_no_node() {
-    let fleet = Fleet::start(V1Beta2, "fleet", wider_role()).await;
-    let (stage, deployments) = (&fleet.stage, fleet.url("machinedeployments"));
-    stage.add(["other", "rolling"].map(|name| fleet.group("MachineDeployment", name, 1))).await;
-    stage.await_nodes(2).await;
-    let old = names(stage, NODES, &format!("{LABEL}=rolling")).await;
+    let fleet = ApiGroups::start(V1Beta2, "fleet", wider_role()).await;
+    let (cluster, deployments) = (&fleet.cluster, fleet.url("machinedeployments"));
+    cluster.add(["other", "rolling"].map(|name| fleet.group("MachineDeployment", name, 1))).await;
+    cluster.await_nodes(2).await;
+    let old = names(cluster, NODES, &format!("{LABEL}=rolling")).await;
     // The rollout lasts for as long as its new machine does not join.
-    annotate(stage, &deployments, "rolling", FAILURE, Some("never-joins")).await;
+    annotate(cluster, &deployments, "rolling", FAILURE, Some("never-joins")).await;
     let change = json!({ "spec": { "template": { "spec": { "bootstrap": { "dataSecretName": "new" } } } } });
-    patch(stage, &deployments, "rolling", change).await;
-    eventually("machines", 3, async || names(stage, &fleet.url("machines"), "").await.len()).await;
+    patch(cluster, &deployments, "rolling", change).await;
+    eventually("machines", 3, async || names(cluster, &fleet.url("machines"), "").await.len()).await;
 
-    let autoscaler = Autoscaler::start(stage, &format!("--cloud-provider=clusterapi --v=2 {HASTY}")).await;
-    eventually("nodes", old.clone(), async || names(stage, NODES, "").await).await;
+    let autoscaler = Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi --v=2 {HASTY}")).await;
+    eventually("nodes", old.clone(), async || names(cluster, NODES, "").await).await;
     autoscaler.child.await_log(&format!("Node {} cannot be removed: its group is in a rollout", old[0])).await;
     autoscaler.settle().await;
-    assert_eq!((stage.sizes_at(&deployments).await, stage.traces().await), (vec![0, 1], vec![]));
+    assert_eq!((cluster.sizes_at(&deployments).await, cluster.traces().await), (vec![0, 1], vec![]));
 
-    stage.add([work_for("rolling", 4)]).await;
-    eventually("growth", true, async || stage.sizes_at(&deployments).await[1] > 1).await;
+    cluster.add([work_for("rolling", 4)]).await;
+    eventually("growth", true, async || cluster.sizes_at(&deployments).await[1] > 1).await;
 }
 
 #[tokio::test]
 async fn machines_may_live_in_a_management_cluster() {
-    let management = Fleet::start(V1Beta2, "fleet", wider_role()).await;
+    let management = ApiGroups::start(V1Beta2, "fleet", wider_role()).await;
     let workload = Lab::start(stock()).await.unwrap();
-    management.stage.add([management.group("MachineDeployment", "hosted", 0)]).await;
+    management.cluster.add([management.group("MachineDeployment", "hosted", 0)]).await;
     workload.apply(work_for("hosted", 2)).await.unwrap();
 
-    let cloud_config = management.stage.autoscaler_kubeconfig().display();
+    let cloud_config = management.cluster.autoscaler_kubeconfig().display();
     let autoscaler =
         Autoscaler::start(&workload, &format!("--cloud-provider=clusterapi --cloud-config={cloud_config}")).await;
-    eventually("replicas", [2], async || management.stage.sizes_at(&management.url("machinedeployments")).await).await;
+    eventually("replicas", [2], async || management.cluster.sizes_at(&management.url("machinedeployments")).await)
+        .await;
     autoscaler.settle().await;
     assert_eq!(autoscaler.nodes_ordered().await, 2.0);
     assert_eq!(names(&workload, CONFIG_MAPS, "").await, ["cluster-autoscaler-status"]);
-    assert_eq!(names(&management.stage, CONFIG_MAPS, "").await, [""; 0]);
+    assert_eq!(names(&management.cluster, CONFIG_MAPS, "").await, [""; 0]);
 }
 
 /// The stock role may write neither this set's scale nor read its template, so it is sized by its annotations.
 #[tokio::test]
 async fn on_openshift_the_authoritative_twin_is_scaled() {
     let fleet =
-        Fleet::start(V1Beta2, "openshift-cluster-api", Options { release: Some(Release::MAIN), ..stock() }).await;
-    let (stage, sets) = (&fleet.stage, fleet.url("machinesets"));
+        ApiGroups::start(V1Beta2, "openshift-cluster-api", Options { release: Some(Release::MAIN), ..stock() }).await;
+    let (cluster, sets) = (&fleet.cluster, fleet.url("machinesets"));
     // OpenShift's CRD has the field only under a feature gate.
     let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-    let mut versions = get(stage, crds, "machinesets.machine.openshift.io").await["spec"]["versions"].take();
+    let mut versions = get(cluster, crds, "machinesets.machine.openshift.io").await["spec"]["versions"].take();
     if let Some(fields) = versions[0].pointer_mut("/schema/openAPIV3Schema/properties/spec/properties") {
         fields["authoritativeAPI"] = json!({ "type": "string" });
     }
-    patch(stage, crds, "machinesets.machine.openshift.io", json!({ "spec": { "versions": versions } })).await;
+    patch(cluster, crds, "machinesets.machine.openshift.io", json!({ "spec": { "versions": versions } })).await;
     let mut mirror = group("twin", (0, 5), 0);
     mirror["spec"]["authoritativeAPI"] = "ClusterAPI".into();
-    eventually("the field", true, async || stage.apply(mirror.clone()).await.is_ok()).await;
+    eventually("the field", true, async || cluster.apply(mirror.clone()).await.is_ok()).await;
     let twin = annotated(annotated(fleet.group("MachineSet", "twin", 0), CAPACITY_CPU, "4"), CAPACITY_MEMORY, "16Gi");
-    stage.add([twin, deployment("web", 2, "3")]).await;
+    cluster.add([twin, deployment("web", 2, "3")]).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api";
-    let autoscaler = Autoscaler::start(stage, &format!("{discovery} {HASTY}")).await;
-    stage.await_pods(2, 0).await;
-    assert_eq!((stage.sizes().await, stage.sizes_at(&sets).await), (vec![0], vec![2]));
-    scale(stage, DEPLOYMENTS, "web", 0).await;
-    stage.await_nodes(0).await;
+    let autoscaler = Autoscaler::start(cluster, &format!("{discovery} {HASTY}")).await;
+    cluster.await_pods(2, 0).await;
+    assert_eq!((cluster.sizes().await, cluster.sizes_at(&sets).await), (vec![0], vec![2]));
+    scale(cluster, DEPLOYMENTS, "web", 0).await;
+    cluster.await_nodes(0).await;
     let complaints = autoscaler.child.log().matches("Not allowed to watch DevMachineTemplate").count();
     assert_eq!(complaints, usize::from(third_party().is_some()));
-    assert_eq!(stage.answered_with(403, "cluster-autoscaler"), [""; 0]);
+    assert_eq!(cluster.answered_with(403, "cluster-autoscaler"), [""; 0]);
 }

@@ -56,18 +56,18 @@ async fn play(example: &str, daemon_sets: bool) {
     let predicted = scenario.play(Default::default()).unwrap().steps;
     assert_eq!(predicted.len(), scenario.steps().len());
 
-    let stage = Stage::start(Options { daemon_sets, boot_time: Duration::from_secs(1), ..stock() }).await;
+    let cluster = TestCluster::start(Options { daemon_sets, boot_time: Duration::from_secs(1), ..stock() }).await;
     let hasten = |object: &Value| match annotation(object, GPU_DELAY) {
         Some(_) => annotated(object.clone(), GPU_DELAY, "3s"),
         None => object.clone(),
     };
     let (workloads, rest): (Vec<_>, Vec<_>) = scenario.manifests().map(hasten).partition(|o| o["kind"] == "Deployment");
     // In a simulation, too, the first nodes have joined before the first pods come.
-    stage.add(rest).await;
-    stage.await_nodes(stage.sizes().await.iter().sum()).await;
-    annotate_groups(&stage).await;
-    stage.add(workloads).await;
-    eventually("pending pods at the start", Some(0), async || pending(&stage).await).await;
+    cluster.add(rest).await;
+    cluster.await_nodes(cluster.sizes().await.iter().sum()).await;
+    annotate_groups(&cluster).await;
+    cluster.add(workloads).await;
+    eventually("pending pods at the start", Some(0), async || pending(&cluster).await).await;
 
     let resource = scenario.manifests().find(|object| object["kind"] == "ClusterAutoscaler").unwrap();
     let arguments = ClusterAutoscaler::from_value(resource).unwrap().arguments(&Installation::on("AWS"));
@@ -76,21 +76,21 @@ async fn play(example: &str, daemon_sets: bool) {
     let mut running = None;
     for (step, predicted) in scenario.steps().iter().zip(predicted) {
         for change in &step.changes {
-            make(&stage, change).await;
+            make(&cluster, change).await;
         }
         // Its short timers would take a node away before the first step's pods exist.
         if running.is_none() {
-            eventually("the first step's pods", true, async || pending(&stage).await.is_some()).await;
-            running = Some(Autoscaler::start_with(&stage, stage.autoscaler_kubeconfig(), flags.clone()).await);
+            eventually("the first step's pods", true, async || pending(&cluster).await.is_some()).await;
+            running = Some(Autoscaler::start_with(&cluster, cluster.autoscaler_kubeconfig(), flags.clone()).await);
         }
         let expected = Some((predicted.groups, predicted.pending as usize));
-        eventually(&step.name, expected.clone(), async || outcome(&stage).await).await;
+        eventually(&step.name, expected.clone(), async || outcome(&cluster).await).await;
         running.as_ref().unwrap().settle().await;
         // The simulated steps lie further apart than a backoff lasts.
-        eventually("a backoff", false, async || stage.status().await.to_string().contains("\"Backoff\"")).await;
-        assert_eq!(outcome(&stage).await, expected, "{} did not last", step.name);
+        eventually("a backoff", false, async || cluster.status().await.to_string().contains("\"Backoff\"")).await;
+        assert_eq!(outcome(&cluster).await, expected, "{} did not last", step.name);
     }
-    assert_eq!(stage.traces().await, [""; 0]);
+    assert_eq!(cluster.traces().await, [""; 0]);
 }
 
 async fn make(lab: &Lab, change: &Change) {
@@ -109,17 +109,18 @@ async fn make(lab: &Lab, change: &Change) {
 }
 
 /// The unschedulable pods, or `None` while pods are coming or going.
-async fn pending(stage: &Stage) -> Option<usize> {
-    let wanted = stage.sizes_at(DEPLOYMENTS).await.iter().sum::<usize>();
-    let (running, refused) = stage.pods_at(PODS).await;
-    (running + refused == wanted && names(stage, PODS, "").await.len() == wanted).then_some(refused)
+async fn pending(cluster: &TestCluster) -> Option<usize> {
+    let wanted = cluster.sizes_at(DEPLOYMENTS).await.iter().sum::<usize>();
+    let (running, refused) = cluster.pods_at(PODS).await;
+    (running + refused == wanted && names(cluster, PODS, "").await.len() == wanted).then_some(refused)
 }
 
 /// The size of each group and the pending pods, or `None` while machines are coming or going.
-async fn outcome(stage: &Stage) -> Option<(BTreeMap<String, u32>, usize)> {
+async fn outcome(cluster: &TestCluster) -> Option<(BTreeMap<String, u32>, usize)> {
     let size = |set: &Value| (name(set).to_owned(), set["spec"]["replicas"].as_u64().unwrap() as u32);
-    let sizes: BTreeMap<_, _> = list(stage, SETS, "").await.iter().map(size).collect();
+    let sizes: BTreeMap<_, _> = list(cluster, SETS, "").await.iter().map(size).collect();
     let nodes = sizes.values().sum::<u32>() as usize;
-    let is_still = names(stage, MACHINES, "").await.len() == nodes && readiness(stage, "").await == vec!["True"; nodes];
-    is_still.then_some((sizes, pending(stage).await?))
+    let is_still =
+        names(cluster, MACHINES, "").await.len() == nodes && readiness(cluster, "").await == vec!["True"; nodes];
+    is_still.then_some((sizes, pending(cluster).await?))
 }

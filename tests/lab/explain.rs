@@ -58,20 +58,21 @@ impl Terminal {
 }
 
 /// `small` has grown to its maximum of 2 for `web`, whose third pod is pending. `other` lacks the label that it selects.
-async fn crowded() -> (Stage, Terminal) {
-    let stage = Stage::start(Options { daemon_sets: true, ..stock() }).await;
-    stage.add([group("other", (1, 3), 1), group("small", (0, 2), 0)]).await;
-    stage.await_nodes(1).await;
-    let autoscaler = Autoscaler::start(&stage, "").await;
-    stage.add([selecting(deployment("web", 3, "3"), json!({ "set": "small" }))]).await;
-    stage.await_nodes(3).await;
-    stage.await_pods(2, 1).await;
-    let saved = async || get(&stage, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].to_string();
+async fn crowded() -> (TestCluster, Terminal) {
+    let cluster = TestCluster::start(Options { daemon_sets: true, ..stock() }).await;
+    cluster.add([group("other", (1, 3), 1), group("small", (0, 2), 0)]).await;
+    cluster.await_nodes(1).await;
+    let autoscaler = Autoscaler::start(&cluster, "").await;
+    cluster.add([selecting(deployment("web", 3, "3"), json!({ "set": "small" }))]).await;
+    cluster.await_nodes(3).await;
+    cluster.await_pods(2, 1).await;
+    let saved =
+        async || get(&cluster, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].to_string();
     eventually("the saved journal", true, async || saved().await.contains("web-")).await;
     autoscaler.stop().await;
-    let terminal = Terminal::new(&stage);
+    let terminal = Terminal::new(&cluster);
     terminal.add_reader("reader", "*.*");
-    (stage, terminal)
+    (cluster, terminal)
 }
 
 /// Without where the answer came from, and without the words that count from the present.
@@ -90,7 +91,7 @@ fn timeless(value: Value) -> Value {
 
 #[tokio::test]
 async fn live_and_dumped_answers_agree_and_the_remedy_works() {
-    let (stage, terminal) = crowded().await;
+    let (cluster, terminal) = crowded().await;
     terminal.run(&format!(
         "bellows snapshot saved.json --kubeconfig reader
         oc get {KINDS} -A -o json > all.json
@@ -98,7 +99,7 @@ async fn live_and_dumped_answers_agree_and_the_remedy_works() {
         oc get configmaps -n {NAMESPACE} -o yaml > state.yaml
         oc get pdb -A -o json > pdb.json"
     ));
-    let node = stage.hosts("web").await.pop().unwrap();
+    let node = cluster.hosts("web").await.pop().unwrap();
     for question in ["", "pod web", &format!("node {node}"), "group small"] {
         let live = terminal.json(&format!("bellows explain {question} --kubeconfig reader"));
         assert_eq!((&live["basis"]["partial"], &live["basis"]["savedState"]), (&json!(false), &json!(true)));
@@ -118,14 +119,14 @@ async fn live_and_dumped_answers_agree_and_the_remedy_works() {
     let remedy = &answer["pod"]["remedies"][0];
     assert_eq!(remedy["effect"]["text"], "then the pod gets a node: small grows from 2 to 3");
     items(&remedy["commands"]).iter().for_each(|command| drop(terminal.run(text(command))));
-    let _autoscaler = Autoscaler::start(&stage, "").await;
-    stage.await_pods(3, 0).await;
-    assert_eq!(stage.sizes().await, [1, 3]);
+    let _autoscaler = Autoscaler::start(&cluster, "").await;
+    cluster.await_pods(3, 0).await;
+    assert_eq!(cluster.sizes().await, [1, 3]);
 }
 
 #[tokio::test]
 async fn a_simulation_starts_from_the_live_cluster_and_says_what_it_could_not_read() {
-    let (stage, terminal) = crowded().await;
+    let (cluster, terminal) = crowded().await;
     let what_if = "--bounds small=0:9 --scale deployment/web=5";
     let end =
         |start: &str| terminal.json(&format!("bellows simulate {start} {what_if}"))["runs"][0]["steps"][0].clone();
@@ -133,7 +134,7 @@ async fn a_simulation_starts_from_the_live_cluster_and_says_what_it_could_not_re
     assert_eq!((&live["groups"], &live["pending"]), (&json!({ "other": 1, "small": 5 }), &json!(0)));
     terminal.run("bellows snapshot saved.json");
     assert_eq!(end("--from saved.json"), live);
-    assert_eq!(stage.sizes().await, [1, 2]);
+    assert_eq!(cluster.sizes().await, [1, 2]);
 
     terminal.add_reader("limited", "nodes,pods,machines.machine.openshift.io,machinesets.machine.openshift.io");
     let (_, warnings) = terminal.run("bellows simulate --live --kubeconfig limited");

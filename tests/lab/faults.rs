@@ -8,10 +8,10 @@ const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/openshift-machine-
 
 #[tokio::test]
 async fn a_removal_survives_a_kill_at_each_step_and_spares_a_cordon_that_is_not_ours() {
-    let stage = Stage::with([group("g", (1, 5), 3)]).await;
-    let [a, b, c] = <[String; 3]>::try_from(names(&stage, NODES, "").await).unwrap();
+    let cluster = TestCluster::with([group("g", (1, 5), 3)]).await;
+    let [a, b, c] = <[String; 3]>::try_from(names(&cluster, NODES, "").await).unwrap();
     let cordon =
-        async |node: &str, on: bool| patch(&stage, NODES, node, json!({ "spec": { "unschedulable": on } })).await;
+        async |node: &str, on: bool| patch(&cluster, NODES, node, json!({ "spec": { "unschedulable": on } })).await;
     cordon(&b, true).await;
     cordon(&c, true).await;
     let mut web = deployment("web", 2, "100m");
@@ -20,135 +20,136 @@ async fn a_removal_survives_a_kill_at_each_step_and_spares_a_cordon_that_is_not_
         "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": { "name": "web" },
         "spec": { "maxUnavailable": 1, "selector": { "matchLabels": { "app": "web" } } },
     });
-    stage.add([web, budget]).await;
-    stage.await_pods(2, 0).await;
+    cluster.add([web, budget]).await;
+    cluster.await_pods(2, 0).await;
     cordon(&c, false).await;
     for node in [&b, &c] {
-        annotate(&stage, NODES, node, "cluster-autoscaler.kubernetes.io/scale-down-disabled", Some("true")).await;
+        annotate(&cluster, NODES, node, "cluster-autoscaler.kubernetes.io/scale-down-disabled", Some("true")).await;
     }
     let delay = "delay-deletion.cluster-autoscaler.kubernetes.io/test";
-    annotate(&stage, NODES, &a, delay, Some("true")).await;
+    annotate(&cluster, NODES, &a, delay, Some("true")).await;
 
     // Killed once tainted, and undone by a successor that may not scale down.
-    let killed = Autoscaler::start(&stage, &format!("{HASTY} --node-delete-delay-after-taint=1h")).await;
-    eventually("closed nodes", [&*a, &*b], async || stage.traces().await).await;
+    let killed = Autoscaler::start(&cluster, &format!("{HASTY} --node-delete-delay-after-taint=1h")).await;
+    eventually("closed nodes", [&*a, &*b], async || cluster.traces().await).await;
     drop(killed);
-    let killed = Autoscaler::start(&stage, "--scale-down-enabled=false --write-status-configmap=false").await;
-    eventually("closed nodes", [&*b], async || stage.traces().await).await;
+    let killed = Autoscaler::start(&cluster, "--scale-down-enabled=false --write-status-configmap=false").await;
+    eventually("closed nodes", [&*b], async || cluster.traces().await).await;
     drop(killed);
 
     // Killed after the first eviction, and once drained.
-    let killed = Autoscaler::start(&stage, HASTY).await;
+    let killed = Autoscaler::start(&cluster, HASTY).await;
     killed.child.await_log("Scale-down: evict default/web").await;
     drop(killed);
     // If the evicted pod is gone and the budget has yet to recover, the drain is undone and begun again.
-    let killed = Autoscaler::start(&stage, &format!("{HASTY} --unremovable-node-recheck-timeout=1s")).await;
-    eventually("hosts", [&*c, &*c], async || stage.hosts("web").await).await;
+    let killed = Autoscaler::start(&cluster, &format!("{HASTY} --unremovable-node-recheck-timeout=1s")).await;
+    eventually("hosts", [&*c, &*c], async || cluster.hosts("web").await).await;
     drop(killed);
-    assert_eq!((stage.sizes().await, stage.traces().await), (vec![3], vec![a.clone(), b.clone()]));
+    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![3], vec![a.clone(), b.clone()]));
 
-    let last = Autoscaler::start(&stage, HASTY).await;
-    annotate(&stage, NODES, &a, delay, None).await;
-    eventually("nodes", [&*b, &*c], async || names(&stage, NODES, "").await).await;
+    let last = Autoscaler::start(&cluster, HASTY).await;
+    annotate(&cluster, NODES, &a, delay, None).await;
+    eventually("nodes", [&*b, &*c], async || names(&cluster, NODES, "").await).await;
     last.settle().await;
-    assert_eq!((stage.sizes().await, stage.traces().await), (vec![2], vec![b]));
+    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![2], vec![b]));
     assert_eq!(last.nodes_ordered().await, 0.0);
 }
 
 #[tokio::test]
 async fn replicas_hand_over_and_one_that_wakes_without_its_lease_writes_nothing() {
-    let stage = Stage::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
+    let cluster = TestCluster::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
     let elect = |seconds: u32| {
         let times = format!("--leader-elect-lease-duration={seconds}s --leader-elect-renew-deadline={}s", seconds - 1);
         format!("--leader-elect=true --leader-elect-retry-period=300ms {times}")
     };
-    stage.add([deployment("web", 2, "3")]).await;
+    cluster.add([deployment("web", 2, "3")]).await;
     // Longer than any wait of this test, so only a release can end it.
-    let first = Autoscaler::start(&stage, &elect(600)).await;
-    stage.await_sizes(&[2]).await;
-    let mut second = Autoscaler::start(&stage, &elect(20)).await;
+    let first = Autoscaler::start(&cluster, &elect(600)).await;
+    cluster.await_sizes(&[2]).await;
+    let mut second = Autoscaler::start(&cluster, &elect(20)).await;
     first.settle().await;
     assert_eq!(fetch(&second.address, "/health-check").await, "OK");
     assert!(!fetch(&second.address, "/metrics").await.contains("cluster_autoscaler_"));
 
     first.stop().await;
     second.settle().await;
-    assert_eq!(stage.sizes().await, [2]);
+    assert_eq!(cluster.sizes().await, [2]);
 
-    let third = Autoscaler::start(&stage, &elect(600)).await;
+    let third = Autoscaler::start(&cluster, &elect(600)).await;
     second.child.signal("STOP");
-    scale(&stage, DEPLOYMENTS, "web", 3).await;
-    stage.await_sizes(&[3]).await;
+    scale(&cluster, DEPLOYMENTS, "web", 3).await;
+    cluster.await_sizes(&[3]).await;
     second.child.signal("CONT");
     assert!(!second.child.ended().await.success());
     assert!(second.child.log().contains("lost master") && !second.child.log().contains("size set"));
     third.settle().await;
-    assert_eq!((stage.sizes().await, third.nodes_ordered().await), (vec![3], 1.0));
-    assert_eq!(get(&stage, LEASES, "cluster-autoscaler").await["spec"]["leaseTransitions"], 2);
+    assert_eq!((cluster.sizes().await, third.nodes_ordered().await), (vec![3], 1.0));
+    assert_eq!(get(&cluster, LEASES, "cluster-autoscaler").await["spec"]["leaseTransitions"], 2);
 }
 
 #[tokio::test]
 async fn an_api_server_restart_during_a_scale_up_buys_nothing_twice() {
-    let mut stage = Stage::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
-    stage.add([deployment("web", 3, "3")]).await;
+    let mut cluster = TestCluster::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
+    cluster.add([deployment("web", 3, "3")]).await;
     let stock_lease = "--leader-elect=true --leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s";
-    let autoscaler = Autoscaler::start(&stage, &format!("{stock_lease} {HASTY}")).await;
-    stage.await_sizes(&[3]).await;
+    let autoscaler = Autoscaler::start(&cluster, &format!("{stock_lease} {HASTY}")).await;
+    cluster.await_sizes(&[3]).await;
 
-    stage.lab.restart_api_server().await.unwrap();
+    cluster.lab.restart_api_server().await.unwrap();
     autoscaler.child.await_log("Cannot watch Pod").await;
-    annotate(&stage, SETS, "g", FAILURE, None).await;
-    scale(&stage, DEPLOYMENTS, "web", 4).await;
-    stage.await_pods(4, 0).await;
-    assert_eq!((stage.sizes().await, autoscaler.nodes_ordered().await), (vec![4], 4.0));
+    annotate(&cluster, SETS, "g", FAILURE, None).await;
+    scale(&cluster, DEPLOYMENTS, "web", 4).await;
+    cluster.await_pods(4, 0).await;
+    assert_eq!((cluster.sizes().await, autoscaler.nodes_ordered().await), (vec![4], 4.0));
     // Removals need every watch to be whole again.
-    scale(&stage, DEPLOYMENTS, "web", 1).await;
-    stage.await_nodes(1).await;
+    scale(&cluster, DEPLOYMENTS, "web", 1).await;
+    cluster.await_nodes(1).await;
 }
 
 #[tokio::test]
 async fn connections_that_go_silent_are_replaced_and_nothing_is_bought_twice() {
-    let stage = Stage::with(["a", "b"].map(|name| annotated(group(name, (0, 5), 0), FAILURE, "never-joins"))).await;
-    stage.add([deployment("web", 1, "3")]).await;
-    let tapped = Tapped::start(&stage, HASTY).await;
+    let cluster =
+        TestCluster::with(["a", "b"].map(|name| annotated(group(name, (0, 5), 0), FAILURE, "never-joins"))).await;
+    cluster.add([deployment("web", 1, "3")]).await;
+    let proxied = Proxied::start(&cluster, HASTY).await;
     // Neither the reply nor the watch tells of the resize.
     let watch = "watch=true /machinesets";
-    tapped.lag(watch, Duration::from_hours(1));
-    let resize = tapped.trap("PUT /scale").await;
-    tapped.lag(watch, Duration::ZERO);
-    resize.release(Fate::GoSilent);
-    stage.await_sizes(&[1, 0]).await;
+    proxied.lag(watch, Duration::from_hours(1));
+    let resize = proxied.trap("PUT /scale").await;
+    proxied.lag(watch, Duration::ZERO);
+    resize.release(Delivery::GoSilent);
+    cluster.await_sizes(&[1, 0]).await;
 
-    eventually("a second watch", true, async || tapped.seen(watch).len() > 1).await;
-    annotate(&stage, SETS, "a", FAILURE, None).await;
-    stage.await_pods(1, 0).await;
-    assert_eq!((stage.sizes().await, tapped.seen("PUT /scale").len()), (vec![1, 0], 1));
-    scale(&stage, DEPLOYMENTS, "web", 0).await;
-    stage.await_nodes(0).await;
+    eventually("a second watch", true, async || proxied.seen(watch).len() > 1).await;
+    annotate(&cluster, SETS, "a", FAILURE, None).await;
+    cluster.await_pods(1, 0).await;
+    assert_eq!((cluster.sizes().await, proxied.seen("PUT /scale").len()), (vec![1, 0], 1));
+    scale(&cluster, DEPLOYMENTS, "web", 0).await;
+    cluster.await_nodes(0).await;
 }
 
 #[tokio::test]
 async fn a_group_that_cannot_be_read_keeps_its_node_and_stops_no_other() {
     // Only the lab's own CRDs let such an object in.
-    let stage = Stage::start(Options { crds: Vec::new(), ..stock() }).await;
+    let cluster = TestCluster::start(Options { crds: Vec::new(), ..stock() }).await;
     let unbounded =
         annotated(group("typo", (0, 3), 0), "machine.openshift.io/cluster-api-autoscaler-node-group-max-size", "x");
-    stage.add([group("bad", (0, 3), 1), group("good", (0, 3), 0), unbounded]).await;
-    stage.await_nodes(1).await;
+    cluster.add([group("bad", (0, 3), 1), group("good", (0, 3), 0), unbounded]).await;
+    cluster.await_nodes(1).await;
     let taints = |taints| json!({ "spec": { "template": { "spec": { "taints": taints } } } });
-    patch(&stage, SETS, "bad", taints(json!("none"))).await;
-    stage.add([selecting(deployment("web", 1, "3"), json!({ "set": "good" }))]).await;
+    patch(&cluster, SETS, "bad", taints(json!("none"))).await;
+    cluster.add([selecting(deployment("web", 1, "3"), json!({ "set": "good" }))]).await;
 
-    let autoscaler = Autoscaler::start(&stage, HASTY).await;
-    stage.await_pods(1, 0).await;
-    stage.await_event("UnreadableObject", "MachineSet/openshift-machine-api/bad: spec.template.spec.taints").await;
-    stage
+    let autoscaler = Autoscaler::start(&cluster, HASTY).await;
+    cluster.await_pods(1, 0).await;
+    cluster.await_event("UnreadableObject", "MachineSet/openshift-machine-api/bad: spec.template.spec.taints").await;
+    cluster
         .await_event("InvalidNodeGroup", "typo: annotation machine.openshift.io/cluster-api-autoscaler-node-group-max")
         .await;
     autoscaler.settle().await;
-    assert_eq!((stage.sizes().await, stage.traces().await), (vec![1, 1, 0], vec![]));
+    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![1, 1, 0], vec![]));
     assert_eq!(autoscaler.child.log().matches("Cannot read MachineSet").count(), 1);
 
-    patch(&stage, SETS, "bad", taints(Value::Null)).await;
-    stage.await_sizes(&[0, 1, 0]).await;
+    patch(&cluster, SETS, "bad", taints(Value::Null)).await;
+    cluster.await_sizes(&[0, 1, 0]).await;
 }

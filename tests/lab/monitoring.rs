@@ -65,11 +65,12 @@ async fn the_four_stock_alerts_fire_in_a_real_prometheus_each_for_its_own_cause(
         group
     };
     // Beside 8 cores and 31 GiB, the first would pass only the limit on cores and the second only that on memory.
-    let stage = Stage::with([group("g", (2, 2), 2), sized("cpu", "c6i.2xlarge"), sized("memory", "r6i.xlarge")]).await;
+    let cluster =
+        TestCluster::with([group("g", (2, 2), 2), sized("cpu", "c6i.2xlarge"), sized("memory", "r6i.xlarge")]).await;
     let flags = "--cores-total=0:12 --memory-total=0:50 --ok-total-unready-count=1 --max-node-startup-time=1s \
         --emit-per-nodegroup-metrics";
-    let autoscaler = Autoscaler::start(&stage, flags).await;
-    let prometheus = Prometheus::scraping(&stage, &autoscaler.address).await;
+    let autoscaler = Autoscaler::start(&cluster, flags).await;
+    let prometheus = Prometheus::scraping(&cluster, &autoscaler.address).await;
     let group_size =
         r#"cluster_autoscaler_node_group_target_count{node_group="MachineSet/openshift-machine-api/g"} == 2"#;
     eventually("a scrape", true, async || prometheus.holds(group_size).await).await;
@@ -78,14 +79,14 @@ async fn the_four_stock_alerts_fire_in_a_real_prometheus_each_for_its_own_cause(
 
     let mut firing = vec!["UnschedulablePods"];
     for (group, alert) in [("cpu", "CPULimitReached"), ("memory", "MemoryLimitReached")] {
-        stage.add([selecting(deployment(group, 1, "1"), json!({ "set": group }))]).await;
+        cluster.add([selecting(deployment(group, 1, "1"), json!({ "set": group }))]).await;
         firing.push(alert);
         eventually("alerts", firing.clone(), async || prometheus.firing().await).await;
     }
-    annotate(&stage, SETS, "g", FAILURE, Some("not-ready")).await;
+    annotate(&cluster, SETS, "g", FAILURE, Some("not-ready")).await;
     eventually("alerts", alerts().map(|(name, _)| name), async || prometheus.firing().await).await;
-    stage.await_event("ClusterUnhealthy", "Cluster is unhealthy").await;
-    eventually("the status", "Unhealthy", async || stage.status().await["clusterWide"]["health"]["status"].clone())
+    cluster.await_event("ClusterUnhealthy", "Cluster is unhealthy").await;
+    eventually("the status", "Unhealthy", async || cluster.status().await["clusterWide"]["health"]["status"].clone())
         .await;
     assert_eq!(fetch(&autoscaler.address, "/health-check").await, "OK");
 }
@@ -93,19 +94,19 @@ async fn the_four_stock_alerts_fire_in_a_real_prometheus_each_for_its_own_cause(
 #[tokio::test]
 async fn a_crowd_of_stuck_pods_gets_its_events_slowly_once_each_and_delays_no_resize() {
     const CROWD: usize = 300;
-    let stage = Stage::with([group("g", (0, 3), 0)]).await;
-    stage.add([deployment("crowd", CROWD, "9")]).await;
-    stage.await_pods(0, CROWD).await;
+    let cluster = TestCluster::with([group("g", (0, 3), 0)]).await;
+    cluster.add([deployment("crowd", CROWD, "9")]).await;
+    cluster.await_pods(0, CROWD).await;
     let started = Instant::now();
-    let autoscaler = Autoscaler::start(&stage, "--record-duplicated-events").await;
-    stage.await_event("NotTriggerScaleUp", "pod didn't trigger scale-up: 1 Insufficient cpu").await;
+    let autoscaler = Autoscaler::start(&cluster, "--record-duplicated-events").await;
+    cluster.await_event("NotTriggerScaleUp", "pod didn't trigger scale-up: 1 Insufficient cpu").await;
 
-    stage.add([deployment("web", 1, "3")]).await;
-    stage.await_event("ScaledUpGroup", "size set to 1 instead of 0 (max: 3)").await;
-    let told = stage.events("NotTriggerScaleUp").await.len();
+    cluster.add([deployment("web", 1, "3")]).await;
+    cluster.await_event("ScaledUpGroup", "size set to 1 instead of 0 (max: 3)").await;
+    let told = cluster.events("NotTriggerScaleUp").await.len();
     assert!(told < CROWD && told as f64 <= 1.0 + 20.0 * started.elapsed().as_secs_f64(), "{told} events");
 
-    eventually("events", CROWD, async || stage.events("NotTriggerScaleUp").await.len()).await;
+    eventually("events", CROWD, async || cluster.events("NotTriggerScaleUp").await.len()).await;
     autoscaler.settle().await;
-    assert_eq!(stage.events("NotTriggerScaleUp").await.len(), CROWD);
+    assert_eq!(cluster.events("NotTriggerScaleUp").await.len(), CROWD);
 }

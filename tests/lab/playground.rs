@@ -24,18 +24,19 @@ async fn play(example: &str) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(example);
     let scenario: Value =
         serde_saphyr::from_str(&std::fs::read_to_string(folder.join("scenario.yaml")).unwrap()).unwrap();
-    let stage =
-        Stage::start(Options { daemon_sets: true, boot_time: std::time::Duration::from_secs(1), ..stock() }).await;
-    items(&scenario["start"]).iter().for_each(|part| oc_apply(&stage, &folder.join(text(part))));
-    stage.await_nodes(FIXED_NODES).await;
-    annotate_groups(&stage).await;
+    let cluster =
+        TestCluster::start(Options { daemon_sets: true, boot_time: std::time::Duration::from_secs(1), ..stock() })
+            .await;
+    items(&scenario["start"]).iter().for_each(|part| oc_apply(&cluster, &folder.join(text(part))));
+    cluster.await_nodes(FIXED_NODES).await;
+    annotate_groups(&cluster).await;
 
     let mut running: Option<(Vec<String>, Autoscaler)> = None;
     for step in items(&scenario["steps"]) {
-        let before = names(&stage, MACHINES, "").await;
-        oc_apply(&stage, &folder.join(text(&step["apply"])));
+        let before = names(&cluster, MACHINES, "").await;
+        oc_apply(&cluster, &folder.join(text(&step["apply"])));
         // As the operator does, start it again whenever its arguments change.
-        let resource = ClusterAutoscaler::from_value(&get(&stage, AUTOSCALERS, "default").await).unwrap();
+        let resource = ClusterAutoscaler::from_value(&get(&cluster, AUTOSCALERS, "default").await).unwrap();
         let arguments = resource.arguments(&Installation::on("AWS"));
         if let Some((_, outdated)) = running.take_if(|(old, _)| *old != arguments) {
             outdated.stop().await;
@@ -43,21 +44,23 @@ async fn play(example: &str) {
         if running.is_none() {
             let flags =
                 arguments.iter().map(String::as_str).chain(HASTY.split_whitespace()).chain(["--scan-interval=400ms"]);
-            let autoscaler = Autoscaler::start_with(&stage, stage.autoscaler_kubeconfig(), flags).await;
+            let autoscaler = Autoscaler::start_with(&cluster, cluster.autoscaler_kubeconfig(), flags).await;
             running = Some((arguments, autoscaler));
         }
         let (expected, autoscaler) = (&step["expect"], &running.as_ref().unwrap().1);
-        let outcome = async || outcome(&stage, expected, &before).await;
+        let outcome = async || outcome(&cluster, expected, &before).await;
         eventually(text(&step["name"]), Some(expected.clone()), &outcome).await;
         autoscaler.settle().await;
         assert_eq!(outcome().await.as_ref(), Some(expected), "{} did not last", step["name"]);
         assert!(!autoscaler.child.log().contains("forbidden"), "the stock role was not enough");
     }
-    assert_eq!(stage.traces().await, [""; 0]);
-    stage.await_event("TriggeredScaleUp", "pod triggered scale-up: [{MachineSet/openshift-machine-api/worker-1").await;
-    stage.await_event("NotTriggerScaleUp", r#"exceeded quota: "cluster-wide", resources: memory"#).await;
-    stage.await_event("ScaleDown", "marked the node as toBeDeleted/unschedulable").await;
-    stage.await_event("LeaderElection", "became leader").await;
+    assert_eq!(cluster.traces().await, [""; 0]);
+    cluster
+        .await_event("TriggeredScaleUp", "pod triggered scale-up: [{MachineSet/openshift-machine-api/worker-1")
+        .await;
+    cluster.await_event("NotTriggerScaleUp", r#"exceeded quota: "cluster-wide", resources: memory"#).await;
+    cluster.await_event("ScaleDown", "marked the node as toBeDeleted/unschedulable").await;
+    cluster.await_event("LeaderElection", "became leader").await;
 }
 
 /// The operator's other job.

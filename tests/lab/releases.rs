@@ -69,21 +69,21 @@ async fn play(release: Release) {
         if release == Release::MAIN { "stock-rbac.yaml".into() } else { format!("releases/{release}/rbac.yaml") };
     let rbac = third_party().map(|data| data.join(shipped)).filter(|file| file.exists());
     let options = Options { release: Some(release), operator: Some(operator), boot_time, rbac, ..Options::default() };
-    let stage = Stage::start(options).await;
-    items(&scenario["start"]).iter().for_each(|part| oc_apply(&stage, &folder.join(text(part))));
-    stage.await_nodes(FIXED_NODES).await;
+    let cluster = TestCluster::start(options).await;
+    items(&scenario["start"]).iter().for_each(|part| oc_apply(&cluster, &folder.join(text(part))));
+    cluster.await_nodes(FIXED_NODES).await;
 
     for step in items(&scenario["steps"]) {
-        let (before, expected) = (names(&stage, MACHINES, "").await, Some(step["expect"].clone()));
-        oc_apply(&stage, &folder.join(text(&step["apply"])));
-        let outcome = async || outcome(&stage, &step["expect"], &before).await;
+        let (before, expected) = (names(&cluster, MACHINES, "").await, Some(step["expect"].clone()));
+        oc_apply(&cluster, &folder.join(text(&step["apply"])));
+        let outcome = async || outcome(&cluster, &step["expect"], &before).await;
         eventually(&format!("{} on {release}", step["name"]), expected.clone(), &outcome).await;
-        settle(&stage).await;
+        settle(&cluster).await;
         assert_eq!(outcome().await, expected, "{} did not last on {release}", step["name"]);
     }
-    assert_eq!(stage.traces().await, [""; 0]);
+    assert_eq!(cluster.traces().await, [""; 0]);
 
-    let deployment = get(&stage, OWN_DEPLOYMENTS, "cluster-autoscaler-default").await;
+    let deployment = get(&cluster, OWN_DEPLOYMENTS, "cluster-autoscaler-default").await;
     let container = &deployment["spec"]["template"]["spec"]["containers"][0];
     let variables =
         items(&container["env"]).iter().map(|set| format!("{}={}", text(&set["name"]), text(&set["value"])));
@@ -93,15 +93,15 @@ async fn play(release: Release) {
     assert_eq!(words.join(" "), format!("{} {hasty}", stock_invocation(release)));
 
     // The writes show that the audit log has the whole run.
-    let events = stage.audit_events(ACCOUNT).unwrap();
+    let events = cluster.audit_events(ACCOUNT).unwrap();
     let reached: BTreeSet<_> = events.iter().map(|event| text(&event["objectRef"]["subresource"])).collect();
     assert!(reached.contains("scale"), "{reached:?}");
     for account in [ACCOUNT, "cluster-autoscaler-operator"] {
-        assert_eq!(stage.answered_with(403, account), [""; 0], "forbidden to {account} on {release}");
+        assert_eq!(cluster.answered_with(403, account), [""; 0], "forbidden to {account} on {release}");
     }
 
     // Each of the two processes says once that the role hides the policy. No absent API is worth a warning.
-    let log = log(&stage);
+    let log = log(&cluster);
     let is_stock_line = |line: &str| line.contains("Max total nodes in cluster reached");
     let warnings: Vec<_> = log.lines().filter(|line| line.starts_with('W') && !is_stock_line(line)).collect();
     let hidden_policies = if release.includes(16) { 0 } else { 2 };
@@ -109,14 +109,14 @@ async fn play(release: Release) {
     assert!(warnings.iter().all(|line| line.contains("the policy in the ConfigMap bellows is not read")));
     assert_eq!(log.matches("ResourceSlice").count(), 2, "one line from each process");
 
-    let overview = explain(stage.admin_kubeconfig());
+    let overview = explain(cluster.admin_kubeconfig());
     let autoscaled = items(&overview["cluster"]["groups"]).iter().filter(|group| group["scaling"]["auto"].is_object());
     assert_eq!(autoscaled.count(), 3, "explain on {release}");
     // The server answers 403 for an API that it lacks, to a reader who has no right on it.
-    let basis = explain(stage.autoscaler_kubeconfig())["basis"].to_string();
+    let basis = explain(cluster.autoscaler_kubeconfig())["basis"].to_string();
     assert!(basis.contains("you may not list"), "{basis}");
     assert!(release.includes(21) || !basis.contains("ResourceClaim"), "{basis}");
-    let kubernetes = stage.client().apiserver_version().await.unwrap().git_version;
+    let kubernetes = cluster.client().apiserver_version().await.unwrap().git_version;
     println!("{release} on Kubernetes {kubernetes}: {} audit events, none forbidden", events.len());
 }
 
@@ -140,41 +140,42 @@ fn explain(kubeconfig: &Path) -> Value {
 /// The role of 4.21 may not read device claims, which its Kubernetes has.
 #[tokio::test]
 async fn an_unreadable_device_claim_keeps_its_own_node_and_no_other() {
-    let stage = Stage::start(Options { release: "4.21".parse().ok(), ..quick() }).await;
-    stage.add([group("g", (0, 3), 3), deployment("web", 3, "100m")]).await;
-    stage.await_nodes(3).await;
-    stage.await_pods(3, 0).await;
+    let cluster = TestCluster::start(Options { release: "4.21".parse().ok(), ..quick() }).await;
+    cluster.add([group("g", (0, 3), 3), deployment("web", 3, "100m")]).await;
+    cluster.await_nodes(3).await;
+    cluster.await_pods(3, 0).await;
     let start = async |flags: &str| {
         let flags = format!("--cloud-provider=clusterapi --leader-elect=false --scan-interval=300ms {flags}");
         let variables = [("CAPI_GROUP", "machine.openshift.io"), ("CAPI_VERSION", "v1beta1")];
-        Autoscaler::start_in(&stage, stage.autoscaler_kubeconfig(), flags.split_whitespace(), &variables).await
+        Autoscaler::start_in(&cluster, cluster.autoscaler_kubeconfig(), flags.split_whitespace(), &variables).await
     };
     let autoscaler = start("--scale-down-enabled=false").await;
     autoscaler.settle().await;
     assert!(!autoscaler.child.log().contains("Resource"), "no pod has a claim yet");
     autoscaler.stop().await;
 
-    let nodes = names(&stage, NODES, "").await;
+    let nodes = names(&cluster, NODES, "").await;
     for (number, node) in nodes[..2].iter().enumerate() {
         let mut owner = deployment(&format!("claimant-{number}"), 1, "100m");
         let spec = &mut owner["spec"]["template"]["spec"];
         spec["resourceClaims"] = json!([{ "name": "gpu", "resourceClaimName": "gpu" }]);
         spec["nodeName"] = node.as_str().into();
-        stage.add([owner]).await;
+        cluster.add([owner]).await;
     }
-    stage.await_pods(5, 0).await;
+    cluster.await_pods(5, 0).await;
     let autoscaler = start(HASTY).await;
-    stage.await_nodes(2).await;
+    cluster.await_nodes(2).await;
     autoscaler.settle().await;
-    assert_eq!(names(&stage, NODES, "").await, nodes[..2]);
+    assert_eq!(names(&cluster, NODES, "").await, nodes[..2]);
     assert_eq!(autoscaler.child.log().matches("Not allowed to watch ResourceClaim").count(), 1);
-    assert_eq!(stage.answered_with(403, ACCOUNT), [""; 0]);
+    assert_eq!(cluster.answered_with(403, ACCOUNT), [""; 0]);
 
     // A right that is granted later is used without a restart.
     let rule = json!({ "apiGroups": ["resource.k8s.io"], "resources": ["*"], "verbs": ["list", "watch"] });
     let roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
-    let rules = [items(&get(&stage, roles, ACCOUNT).await["rules"]), &[rule]].concat();
-    patch(&stage, roles, ACCOUNT, json!({ "rules": rules })).await;
-    let is_listed = async || stage.answered_with(200, ACCOUNT).iter().any(|request| request.contains("resourceclaims"));
+    let rules = [items(&get(&cluster, roles, ACCOUNT).await["rules"]), &[rule]].concat();
+    patch(&cluster, roles, ACCOUNT, json!({ "rules": rules })).await;
+    let is_listed =
+        async || cluster.answered_with(200, ACCOUNT).iter().any(|request| request.contains("resourceclaims"));
     eventually("a list of claims", true, is_listed).await;
 }

@@ -4,40 +4,40 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn the_policy_is_reloaded_and_a_bad_edit_lifts_no_pause() {
-    let stage = Stage::with([group("g", (0, 3), 0)]).await;
+    let cluster = TestCluster::with([group("g", (0, 3), 0)]).await;
     let policy = |text| [config_map("bellows", "policy.yaml", text)];
-    stage.add(policy("pause: true")).await;
-    stage.add([deployment("web", 2, "3")]).await;
-    stage.await_pods(0, 2).await;
-    let autoscaler = Autoscaler::start(&stage, "").await;
+    cluster.add(policy("pause: true")).await;
+    cluster.add([deployment("web", 2, "3")]).await;
+    cluster.await_pods(0, 2).await;
+    let autoscaler = Autoscaler::start(&cluster, "").await;
     autoscaler.settle().await;
 
-    stage.add(policy("puase: true")).await;
-    assert_eq!(stage.await_event("PolicyInvalid", "puase").await["involvedObject"]["name"], "bellows");
+    cluster.add(policy("puase: true")).await;
+    assert_eq!(cluster.await_event("PolicyInvalid", "puase").await["involvedObject"]["name"], "bellows");
     autoscaler.stop().await;
-    let autoscaler = Autoscaler::start(&stage, "").await;
+    let autoscaler = Autoscaler::start(&cluster, "").await;
     autoscaler.settle().await;
-    assert_eq!((stage.sizes().await, autoscaler.metric("bellows_paused").await), (vec![0], 1.0));
+    assert_eq!((cluster.sizes().await, autoscaler.metric("bellows_paused").await), (vec![0], 1.0));
 
     autoscaler.stop().await;
-    let barred = Tapped::start(&stage, "").await;
+    let barred = Proxied::start(&cluster, "").await;
     barred.forbid("configmaps?");
     barred.settle().await;
-    assert!(barred.metrics.render().contains("bellows_paused 1") && stage.sizes().await == [0]);
+    assert!(barred.metrics.render().contains("bellows_paused 1") && cluster.sizes().await == [0]);
     drop(barred);
 
-    let autoscaler = Autoscaler::start(&stage, "").await;
-    stage.add(policy("prices: {groups: {g: 0.25}}")).await;
-    stage.await_pods(2, 0).await;
+    let autoscaler = Autoscaler::start(&cluster, "").await;
+    cluster.add(policy("prices: {groups: {g: 0.25}}")).await;
+    cluster.await_pods(2, 0).await;
     eventually("the cost", 0.5, async || autoscaler.metric("bellows_cluster_cost_per_hour").await).await;
 }
 
 #[tokio::test]
 async fn an_unneeded_timer_outlives_restarts() {
-    let stage = Stage::with([group("g", (0, 3), 1)]).await;
+    let cluster = TestCluster::with([group("g", (0, 3), 1)]).await;
     let mut starts = Vec::new();
     for _ in 0..2 {
-        let autoscaler = Autoscaler::start(&stage, "--v=4 --logging-format=json --max-bulk-soft-taint-count=0").await;
+        let autoscaler = Autoscaler::start(&cluster, "--v=4 --logging-format=json --max-bulk-soft-taint-count=0").await;
         starts.push(
             autoscaler.child.await_log(" is unneeded since ").await.split(" duration").next().unwrap().to_owned(),
         );
@@ -47,15 +47,15 @@ async fn an_unneeded_timer_outlives_restarts() {
         autoscaler.stop().await;
     }
     assert_eq!(starts[0], starts[1]);
-    assert_eq!(stage.status().await["clusterWide"]["scaleDown"]["candidates"], 1);
+    assert_eq!(cluster.status().await["clusterWide"]["scaleDown"]["candidates"], 1);
 }
 
 #[tokio::test]
 async fn a_dry_run_only_reads_and_compares_its_plans_with_real_resizes() {
-    let stage = Stage::with(["a", "b", "c"].map(|name| group(name, (0, 5), 0))).await;
-    stage.add(["a", "b"].map(|name| selecting(deployment(name, 2, "3"), json!({ "set": name })))).await;
-    stage.await_pods(0, 4).await;
-    let shadow = Tapped::start(&stage, &format!("--dry-run --leader-elect=true {HASTY}")).await;
+    let cluster = TestCluster::with(["a", "b", "c"].map(|name| group(name, (0, 5), 0))).await;
+    cluster.add(["a", "b"].map(|name| selecting(deployment(name, 2, "3"), json!({ "set": name })))).await;
+    cluster.await_pods(0, 4).await;
+    let shadow = Proxied::start(&cluster, &format!("--dry-run --leader-elect=true {HASTY}")).await;
     let shows = async |series: &str| {
         let line = format!("bellows_dry_run_{series}\n");
         eventually(series, true, async || shadow.metrics.render().contains(&line)).await;
@@ -64,7 +64,7 @@ async fn a_dry_run_only_reads_and_compares_its_plans_with_real_resizes() {
     shows(r#"actions_total{action="grow"} 2"#).await;
 
     for (group, replicas, result) in [("a", 2, "same"), ("b", 3, "different"), ("c", 1, "unplanned")] {
-        scale(&stage, SETS, group, replicas).await;
+        scale(&cluster, SETS, group, replicas).await;
         shows(&format!("resizes_total{{result=\"{result}\"}} 1")).await;
     }
     shows(r#"actions_total{action="taint"} 2"#).await;

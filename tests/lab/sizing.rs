@@ -10,9 +10,9 @@ async fn like_groups_share_a_burst_and_each_limit_holds_exactly() {
     let groups = [("a", "16092956Ki"), ("b", "16092948Ki"), ("c", "15932026Ki")].map(|(name, memory)| {
         annotated(in_zone(group(name, (1, 30), 1), &format!("us-east-1{name}")), MEMORY_CAPACITY, memory)
     });
-    let stage = Stage::with(groups).await;
-    stage.add([deployment("web", 60, "3")]).await;
-    stage.await_pods(3, 57).await;
+    let cluster = TestCluster::with(groups).await;
+    cluster.add([deployment("web", 60, "3")]).await;
+    cluster.await_pods(3, 57).await;
 
     let balance = "--balance-similar-node-groups --balancing-ignore-label=set \
         --balancing-ignore-label=topology.ebs.csi.aws.com/zone --balancing-ignore-label=topology.k8s.aws/zone-id";
@@ -22,51 +22,51 @@ async fn like_groups_share_a_burst_and_each_limit_holds_exactly() {
         ("--cores-total=0:216", [18, 18, 18], "resources: cpu"),
         ("--memory-total=0:856", [18, 18, 19], "resources: memory"),
     ] {
-        let autoscaler = Autoscaler::start(&stage, &format!("{balance} {limit}")).await;
+        let autoscaler = Autoscaler::start(&cluster, &format!("{balance} {limit}")).await;
         let total = sizes.iter().sum();
-        stage.await_pods(total, 60 - total).await;
+        cluster.await_pods(total, 60 - total).await;
         autoscaler.settle().await;
-        let mut found = stage.sizes().await;
+        let mut found = cluster.sizes().await;
         found.sort();
         assert_eq!(found, sizes, "{limit}");
-        stage.await_event("NotTriggerScaleUp", words).await;
+        cluster.await_event("NotTriggerScaleUp", words).await;
     }
 }
 
 #[tokio::test]
 async fn a_nearly_idle_node_stays_until_its_pod_fits_elsewhere() {
-    let stage = Stage::with([group("g", (1, 3), 2)]).await;
-    stage.add([deployment("big", 1, "2800m")]).await;
-    stage.await_pods(1, 0).await;
+    let cluster = TestCluster::with([group("g", (1, 3), 2)]).await;
+    cluster.add([deployment("big", 1, "2800m")]).await;
+    cluster.await_pods(1, 0).await;
     // The scheduler takes the emptier node for it, also once it is smaller.
-    stage.add([deployment("ledger", 1, "800m")]).await;
-    stage.await_pods(2, 0).await;
-    let (busy, idle) = (stage.hosts("big").await, stage.hosts("ledger").await);
+    cluster.add([deployment("ledger", 1, "800m")]).await;
+    cluster.await_pods(2, 0).await;
+    let (busy, idle) = (cluster.hosts("big").await, cluster.hosts("ledger").await);
 
-    let autoscaler = Autoscaler::start(&stage, &format!("{HASTY} --v=2")).await;
+    let autoscaler = Autoscaler::start(&cluster, &format!("{HASTY} --v=2")).await;
     autoscaler.child.await_log(&format!("Node {} is not suitable for removal: pod default/ledger", idle[0])).await;
     autoscaler.settle().await;
-    assert_eq!((stage.sizes().await, stage.traces().await), (vec![2], vec![]));
+    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![2], vec![]));
 
-    stage.add([deployment("ledger", 1, "700m")]).await;
-    eventually("nodes", busy.clone(), async || names(&stage, NODES, "").await).await;
-    stage.await_pods(2, 0).await;
-    assert_eq!((stage.sizes().await, stage.hosts("ledger").await), (vec![1], busy));
-    stage.await_event("ScaleDown", "deleting pod for node scale down").await;
-    stage.await_event("ScaleDown", &format!("Scale-down: node {} removed with drain", idle[0])).await;
+    cluster.add([deployment("ledger", 1, "700m")]).await;
+    eventually("nodes", busy.clone(), async || names(&cluster, NODES, "").await).await;
+    cluster.await_pods(2, 0).await;
+    assert_eq!((cluster.sizes().await, cluster.hosts("ledger").await), (vec![1], busy));
+    cluster.await_event("ScaleDown", "deleting pod for node scale down").await;
+    cluster.await_event("ScaleDown", &format!("Scale-down: node {} removed with drain", idle[0])).await;
 }
 
 #[tokio::test]
 async fn provisioning_requests_of_both_classes_are_answered() {
-    let stage = Stage::with([group("g", (1, 4), 1)]).await;
+    let cluster = TestCluster::with([group("g", (1, 4), 1)]).await;
     let url = "/apis/autoscaling.x-k8s.io/v1/namespaces/default/provisioningrequests";
     let template = json!({ "spec": pod_spec("3") });
-    stage
+    cluster
         .add([
             json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "task" }, "template": template }),
         ])
         .await;
-    let autoscaler = Autoscaler::start(&stage, "--enable-provisioning-requests").await;
+    let autoscaler = Autoscaler::start(&cluster, "--enable-provisioning-requests").await;
 
     // The first request books the one node that there is.
     for (name, class, count, answer, size) in [
@@ -82,14 +82,14 @@ async fn provisioning_requests_of_both_classes_are_answered() {
                 "podSets": [{ "count": count, "podTemplateRef": { "name": "task" } }],
             },
         });
-        stage.add([request]).await;
+        cluster.add([request]).await;
         eventually(name, answer, async || {
-            let request = get(&stage, url, name).await;
+            let request = get(&cluster, url, name).await;
             ["status", "reason"].map(|field| text(&condition(&request, "Provisioned")[field]).to_owned())
         })
         .await;
-        assert_eq!(condition(&get(&stage, url, name).await, "Accepted")["status"], "True");
-        assert_eq!(stage.sizes().await, [size], "{name}");
+        assert_eq!(condition(&get(&cluster, url, name).await, "Accepted")["status"], "True");
+        assert_eq!(cluster.sizes().await, [size], "{name}");
     }
     autoscaler.settle().await;
     assert_eq!(autoscaler.nodes_ordered().await, 3.0);

@@ -20,7 +20,7 @@ async fn it_stands_in_for_the_stock_operator() {
         ("CLUSTER_AUTOSCALER_IMAGE", "example/autoscaler:1"),
         ("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--scan-interval=1s --max-inactivity=1h"),
     ];
-    let mut site = Site::start(all_stock(&environment)).await;
+    let mut site = OperatorCluster::start(all_stock(&environment)).await;
     deploys_the_autoscaler(&site).await;
     repairs_drift(&site).await;
     comes_to_rest(&site).await;
@@ -32,7 +32,7 @@ async fn it_stands_in_for_the_stock_operator() {
     hands_over_to_a_workstation(&mut site).await;
 }
 
-async fn deploys_the_autoscaler(site: &Site) {
+async fn deploys_the_autoscaler(site: &OperatorCluster) {
     let spec =
         json!({ "resourceLimits": { "maxNodesTotal": 7 }, "scaleDown": { "enabled": false, "unneededTime": "1m" } });
     site.add([cluster_autoscaler(spec), fixed("g", 0), machine_autoscaler("g", "g", (0, 2))]).await;
@@ -58,11 +58,11 @@ async fn deploys_the_autoscaler(site: &Site) {
     site.await_pods(1, 0).await;
 }
 
-async fn owned(site: &Site) -> Vec<Value> {
+async fn owned(site: &OperatorCluster) -> Vec<Value> {
     futures::future::join_all(OWNED.map(|url| list(site, url, ""))).await.concat()
 }
 
-async fn repairs_drift(site: &Site) {
+async fn repairs_drift(site: &OperatorCluster) {
     let specs = async || owned(site).await.iter().map(|object| object["spec"].clone()).collect::<Vec<_>>();
     let before = specs().await;
     let pod = json!({ "hostNetwork": true, "containers": [{ "name": "cluster-autoscaler", "image": "other", "args": ["--help"] }] });
@@ -81,7 +81,7 @@ async fn repairs_drift(site: &Site) {
 }
 
 /// The server fills in and prunes fields, which must not look like drift.
-async fn comes_to_rest(site: &Site) {
+async fn comes_to_rest(site: &OperatorCluster) {
     let writes = async || {
         let request = hyper::Request::get("/metrics").body(Vec::new()).unwrap();
         let page = site.client().request_text(request).await.unwrap();
@@ -103,7 +103,7 @@ async fn comes_to_rest(site: &Site) {
     eventually("rest", true, passes_without_a_write).await;
 }
 
-async fn follows_the_feature_gates(site: &Site) {
+async fn follows_the_feature_gates(site: &OperatorCluster) {
     let of = |version, gate| json!({ "version": version, "enabled": [{ "name": gate }] });
     let mut gates = setting("FeatureGate", json!({}));
     gates["status"]["featureGates"] =
@@ -114,7 +114,7 @@ async fn follows_the_feature_gates(site: &Site) {
 }
 
 /// The second operator is told neither the image nor the release, and has no certificate.
-async fn hands_over_to_a_workstation(site: &mut Site) {
+async fn hands_over_to_a_workstation(site: &mut OperatorCluster) {
     let mut command = Command::new("/usr/bin/env");
     command.args(["WEBHOOKS_ENABLED=false", "METRICS_PORT=0", BELLOWS, "operator", "-alsologtostderr"]);
     let second = Child::spawn(site, command.arg("-kubeconfig").arg(site.admin_kubeconfig()));
@@ -124,7 +124,7 @@ async fn hands_over_to_a_workstation(site: &mut Site) {
     site.await_argument("--v=2").await;
     assert!(site.arguments().await.contains("--max-inactivity") && !second.log().contains("Updated"));
 
-    assert!(site.stage.lab.operator().unwrap().stop().await);
+    assert!(site.cluster.lab.operator().unwrap().stop().await);
     eventually("the first operator's arguments", false, async || site.arguments().await.contains("--max-inactivity"))
         .await;
     let deployment = get(site, OWN_DEPLOYMENTS, AUTOSCALER).await;

@@ -7,7 +7,7 @@ use crate::site::*;
 
 #[tokio::test]
 async fn it_changes_the_resource_and_the_policy() {
-    let site = Site::start(operated(&[])).await;
+    let site = OperatorCluster::start(operated(&[])).await;
     creates_and_edits(&site).await;
     edits_the_policy(&site).await;
 
@@ -18,7 +18,7 @@ async fn it_changes_the_resource_and_the_policy() {
     assert_eq!(names(&site, CLUSTER_AUTOSCALERS, "").await, [""; 0]);
 }
 
-async fn creates_and_edits(site: &Site) {
+async fn creates_and_edits(site: &OperatorCluster) {
     let (user, spec) = (&site.user, async || get(site, CLUSTER_AUTOSCALERS, "default").await["spec"].clone());
     user.refused("bellows config describe", "bellows config create");
     user.refused("bellows config create --min-cores 9 --max-cores 8", "spec.resourceLimits.cores");
@@ -71,7 +71,7 @@ async fn creates_and_edits(site: &Site) {
     assert_eq!(user.json("bellows config describe")["spec"], expected);
 }
 
-async fn edits_the_policy(site: &Site) {
+async fn edits_the_policy(site: &OperatorCluster) {
     let user = &site.user;
     assert!(user.run("bellows config policy describe").contains("No policy is set"));
     fs::write(user.home.join("bad.yaml"), "consolidation:\n  enabeld: true\n").unwrap();

@@ -37,7 +37,7 @@ startupTaints: [example.com/starting]
 
 #[tokio::test]
 async fn they_replace_the_stock_ones_and_keep_every_stock_manifest_as_it_is() {
-    let site = Site::start(stock()).await;
+    let site = OperatorCluster::start(stock()).await;
     let mut manifests = vec![cluster_autoscaler(serde_saphyr::from_str(EVERY_FIELD).unwrap())];
     let mut versionless = machine_autoscaler("versionless", "m", (0, 1));
     versionless["spec"]["scaleTargetRef"] = json!({ "kind": "MachineSet", "name": "m" });

@@ -9,7 +9,7 @@ const OWNER: &str = "autoscaling.openshift.io/machineautoscaler";
 
 #[tokio::test]
 async fn a_machine_autoscaler_follows_its_target_and_can_always_be_deleted() {
-    let site = Site::start(all_stock(&[])).await;
+    let site = OperatorCluster::start(all_stock(&[])).await;
     site.add([fixed("m", 1), fixed("n", 0), fixed("o", 0), machine_autoscaler("a", "m", (1, 4))]).await;
     site.await_bounds("m", "1..4").await;
     assert_eq!(annotation(&get(&site, SETS, "m").await, OWNER), Some("openshift-machine-api/a"));
@@ -55,14 +55,14 @@ async fn a_machine_autoscaler_follows_its_target_and_can_always_be_deleted() {
     assert_eq!([site.bounds_of("o").await, site.bounds_of("copy").await], ["..", "0..7"]);
 }
 
-async fn remove(site: &Site, name: &str) {
+async fn remove(site: &OperatorCluster, name: &str) {
     delete(site, MACHINE_AUTOSCALERS, name).await;
     eventually(name, Value::Null, async || get(site, MACHINE_AUTOSCALERS, name).await).await;
 }
 
 #[tokio::test]
 async fn a_gpu_limit_that_matches_nothing_is_warned_of() {
-    let site = Site::start(operated(&[])).await;
+    let site = OperatorCluster::start(operated(&[])).await;
     let limited =
         |kind| cluster_autoscaler(json!({ "resourceLimits": { "gpus": [{ "type": kind, "min": 0, "max": 2 }] } }));
     let mut gpus = fixed("gpu", 0);

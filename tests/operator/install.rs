@@ -24,11 +24,12 @@ pub fn cluster_api_group(kind: &str, namespace: &str, name: &str, replicas: usiz
 }
 
 /// Cluster API with one node, and no kind of OpenShift's or of ours.
-async fn plain_kubernetes() -> Site {
+async fn plain_kubernetes() -> OperatorCluster {
     // A lab that is given no CRDs installs OpenShift's.
     let crds = vec![in_checkout("deploy/chart/crds")];
     let site =
-        Site::start(Options { crds, rbac: None, cluster_api: Some(ClusterApiVersion::V1Beta2), ..stock() }).await;
+        OperatorCluster::start(Options { crds, rbac: None, cluster_api: Some(ClusterApiVersion::V1Beta2), ..stock() })
+            .await;
     site.user.run("oc delete -f deploy/chart/crds");
     site.user.run("oc create namespace fleet");
     site.add([cluster_api_group("MachineDeployment", "fleet", "workers", 1)]).await;
@@ -106,8 +107,9 @@ async fn helm_installs_it_on_plain_kubernetes() {
 
 #[tokio::test]
 async fn kustomize_installs_it_on_openshift() {
-    let mut site = Site::start(all_stock(&[("WEBHOOKS_ENABLED", "false"), ("LEADER_ELECTION", "false")])).await;
-    site.stage.lab.operator().unwrap().stop().await;
+    let mut site =
+        OperatorCluster::start(all_stock(&[("WEBHOOKS_ENABLED", "false"), ("LEADER_ELECTION", "false")])).await;
+    site.cluster.lab.operator().unwrap().stop().await;
     // The lab's own autoscaler is held off, so that the one with the installed role has to do the work.
     site.user.run("oc delete rolebinding cluster-autoscaler -n openshift-machine-api");
     site.user.run("oc delete clusterrolebinding cluster-autoscaler");
@@ -134,7 +136,7 @@ async fn kustomize_installs_it_on_openshift() {
 }
 
 /// Grows a group of one node for a pod and shrinks it again, with no more than the installed roles.
-async fn scales(site: &Site, namespace: &str, bounds: Value) -> Pod {
+async fn scales(site: &OperatorCluster, namespace: &str, bounds: Value) -> Pod {
     let down = json!({ "enabled": true, "unneededTime": "1s", "delayAfterAdd": "1s" });
     let is_applied =
         async || site.apply(cluster_autoscaler(json!({ "scaleDown": down, "scanInterval": "1s" }))).await.is_ok();

@@ -18,7 +18,8 @@ async fn the_playground_gives_its_outcomes_from_the_two_resources() {
     let scenario: Value = serde_saphyr::from_str(include_str!("../../examples/playground/scenario.yaml")).unwrap();
     let hasty = format!("{HASTY} --scan-interval=400ms");
     let options = operated(&[("CLUSTER_AUTOSCALER_EXTRA_ARGS", &hasty)]);
-    let site = Site::start(Options { daemon_sets: true, boot_time: Duration::from_secs(1), ..options }).await;
+    let site =
+        OperatorCluster::start(Options { daemon_sets: true, boot_time: Duration::from_secs(1), ..options }).await;
     items(&scenario["start"]).iter().for_each(|part| oc_apply(&site, &folder.join(text(part))));
     site.await_nodes(FIXED_NODES).await;
 
@@ -78,7 +79,7 @@ fn without_age(rows: Vec<String>) -> Vec<String> {
 }
 
 /// Waits for several more passes of the autoscaler that the lab started last.
-async fn settle(site: &Site) {
+async fn settle(site: &OperatorCluster) {
     let log = site.log("autoscaler");
     let is_in_address = |letter: &char| letter.is_ascii_digit() || ".:".contains(*letter);
     let address: String = log.rsplit(LISTENING).next().unwrap().chars().take_while(is_in_address).collect();

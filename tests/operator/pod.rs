@@ -19,7 +19,7 @@ pub struct Pod {
 }
 
 impl Pod {
-    pub async fn operator(site: &Site, namespace: &str) -> Self {
+    pub async fn operator(site: &OperatorCluster, namespace: &str) -> Self {
         let deployment =
             get(site, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), "bellows-operator").await;
         let secret = text(&deployment["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"]);
@@ -39,7 +39,7 @@ impl Pod {
         Pod::start(site, namespace, "bellows-operator", moved).await
     }
 
-    pub async fn autoscaler(site: &Site, namespace: &str) -> Self {
+    pub async fn autoscaler(site: &OperatorCluster, namespace: &str) -> Self {
         let moved = |ports: &BTreeMap<String, String>| {
             (
                 Vec::new(),
@@ -51,7 +51,7 @@ impl Pod {
 
     /// `moved` gives the variables and arguments that move the ports. Returns once its probes pass.
     async fn start(
-        site: &Site,
+        site: &OperatorCluster,
         namespace: &str,
         deployment: &str,
         moved: impl Fn(&BTreeMap<String, String>) -> (Vec<String>, Vec<String>),

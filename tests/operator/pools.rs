@@ -10,7 +10,7 @@ const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 
 #[tokio::test]
 async fn pools_span_zones_and_a_managed_cluster_is_left_to_rosa() {
-    let site = Site::start(Options { cluster_api: Some(ClusterApiVersion::V1Beta2), ..operated(&[]) }).await;
+    let site = OperatorCluster::start(Options { cluster_api: Some(ClusterApiVersion::V1Beta2), ..operated(&[]) }).await;
     assert_eq!(site.user.run("bellows pool list"), "There are no pools in openshift-machine-api.\n");
     for zone in ZONES {
         let mut set = in_zone(fixed(&format!("demo-worker-{zone}"), 0), zone);
@@ -24,13 +24,13 @@ async fn pools_span_zones_and_a_managed_cluster_is_left_to_rosa() {
     refers_to_rosa(&site).await;
 }
 
-async fn await_pool(site: &Site, bounds: [&str; 3]) {
+async fn await_pool(site: &OperatorCluster, bounds: [&str; 3]) {
     for (zone, bounds) in ZONES.into_iter().zip(bounds) {
         site.await_bounds(&format!("demo-worker-{zone}"), bounds).await;
     }
 }
 
-async fn divides_a_pool_among_its_zones(site: &Site) {
+async fn divides_a_pool_among_its_zones(site: &OperatorCluster) {
     let user = &site.user;
     for (flags, words) in [
         ("nothing --replicas 1", "there is no pool"),
@@ -66,7 +66,7 @@ worker  Yes          1-8       m6i.xlarge     tier=web  us-east-1a, us-east-1b, 
 }
 
 /// Their MachineAutoscalers are in another namespace, the only one that the operator watches.
-async fn reaches_openshifts_cluster_api_groups(site: &Site) {
+async fn reaches_openshifts_cluster_api_groups(site: &OperatorCluster) {
     site.user.run("oc create namespace openshift-cluster-api");
     site.add([cluster_api_group("MachineSet", "openshift-cluster-api", "next", 0)]).await;
     let pool = "bellows pool -n openshift-cluster-api";
@@ -78,7 +78,7 @@ async fn reaches_openshifts_cluster_api_groups(site: &Site) {
         .await;
 }
 
-async fn refers_to_rosa(site: &Site) {
+async fn refers_to_rosa(site: &OperatorCluster) {
     let user = &site.user;
     let manage = async |topology: &str| {
         let aws = json!({ "resourceTags": [{ "key": "red-hat-managed", "value": "true" }] });

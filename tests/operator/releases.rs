@@ -23,8 +23,9 @@ const GRANTED: [(&str, u32); 6] = [
 async fn it_replaces_the_operator_of_each_release() {
     // Cluster API is served, as where another product has installed it, and no release's role may read it.
     let options = operated(&[("WEBHOOKS_ENABLED", "false"), ("LEADER_ELECTION", "false")]);
-    let mut site = Site::start(Options { cluster_api: Some(bellows_lab::ClusterApiVersion::V1Beta2), ..options }).await;
-    site.stage.lab.operator().unwrap().stop().await;
+    let mut site =
+        OperatorCluster::start(Options { cluster_api: Some(bellows_lab::ClusterApiVersion::V1Beta2), ..options }).await;
+    site.cluster.lab.operator().unwrap().stop().await;
     let modern = setting("APIServer", json!({ "tlsSecurityProfile": { "type": "Modern", "modern": {} } }));
     site.add([modern, master(), fixed("g", 0), cluster_autoscaler(json!({}))]).await;
     for minor in [14, 16, 18, 20, 21, 22, 23] {
@@ -32,7 +33,7 @@ async fn it_replaces_the_operator_of_each_release() {
     }
 }
 
-async fn replaces(site: &Site, minor: u32) {
+async fn replaces(site: &OperatorCluster, minor: u32) {
     let version = format!("4.{minor}.1");
     let stock = install_release(site, minor).await;
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
@@ -81,7 +82,7 @@ async fn replaces(site: &Site, minor: u32) {
 
 /// Applies the release's role, and returns its operator's container. Where OpenShift's own files are absent, the role is
 /// the lab's without the rights that came later.
-async fn install_release(site: &Site, minor: u32) -> Value {
+async fn install_release(site: &OperatorCluster, minor: u32) -> Value {
     let folder = third_party().map(|data| data.join(format!("releases/4.{minor}"))).filter(|folder| folder.exists());
     let read = |file| bellows_ingest::manifests::read(file).unwrap().into_iter().map(|manifest| manifest.object);
     let lab_role = crate::terminal::in_checkout("crates/lab/manifests/operator-rbac.yaml");

@@ -9,8 +9,8 @@ use crate::site::*;
 
 #[tokio::test]
 async fn it_refuses_bad_resources_and_guards_its_metrics_under_changing_tls() {
-    let mut site = Site::start(operated(&[])).await;
-    let environment = site.stage.lab.operator().unwrap().environment().clone();
+    let mut site = OperatorCluster::start(operated(&[])).await;
+    let environment = site.cluster.lab.operator().unwrap().environment().clone();
     let folder = Path::new(&environment["WEBHOOKS_CERT_DIR"]);
     let https = |port: &str| Https::new(&environment[port], fs::read(folder.join("ca.crt")).unwrap());
     assert_eq!(fetch(&format!("127.0.0.1:{}", environment["HEALTH_PORT"]), "/readyz").await, "OK\n");
@@ -35,7 +35,7 @@ async fn it_refuses_bad_resources_and_guards_its_metrics_under_changing_tls() {
 }
 
 /// Each step differs in its outcome from the one before, so each shows that a switch needs no restart.
-async fn the_profile_binds_as_tls_adherence_says(site: &Site, ports: [Https; 2]) {
+async fn the_profile_binds_as_tls_adherence_says(site: &OperatorCluster, ports: [Https; 2]) {
     let modern = json!({ "type": "Modern", "modern": {} });
     let custom =
         |version, cipher| json!({ "type": "Custom", "custom": { "minTLSVersion": version, "ciphers": [cipher] } });
@@ -60,13 +60,13 @@ fn inverted() -> Value {
 }
 
 /// The API server learns of a webhook a moment after it is registered.
-async fn await_webhook(site: &Site) {
+async fn await_webhook(site: &OperatorCluster) {
     let is_denied =
         async || site.user.feed("oc apply --dry-run=server -f -", &inverted().to_string()).err.contains("denied");
     eventually("the webhook's refusal", true, is_denied).await;
 }
 
-async fn the_api_server_refuses_bad_resources(site: &Site) {
+async fn the_api_server_refuses_bad_resources(site: &OperatorCluster) {
     await_webhook(site).await;
     let mut misnamed = cluster_autoscaler(json!({}));
     misnamed["metadata"]["name"] = "mine".into();
@@ -94,7 +94,7 @@ async fn the_api_server_refuses_bad_resources(site: &Site) {
     site.user.refused(update, "spec.maxReplicas");
 }
 
-async fn metrics_need_a_token_with_the_right(site: &Site, metrics: &Https) {
+async fn metrics_need_a_token_with_the_right(site: &OperatorCluster, metrics: &Https) {
     let token = site.user.run("oc create token cluster-autoscaler -n openshift-machine-api");
     let scrape = |token| metrics.ask("GET /metrics", token, "").unwrap();
     assert_eq!([None, Some("nonsense"), Some(token.trim())].map(|token| scrape(token).0), [401, 401, 403]);
@@ -113,7 +113,7 @@ async fn metrics_need_a_token_with_the_right(site: &Site, metrics: &Https) {
 }
 
 /// The API server admits anything while it cannot trust the webhook.
-async fn a_resource_that_slips_past_changes_nothing(site: &Site, folder: &Path) {
+async fn a_resource_that_slips_past_changes_nothing(site: &OperatorCluster, folder: &Path) {
     let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     fs::write(folder.join("ca.crt"), stranger.cert.pem()).unwrap();
     site.add([cluster_autoscaler(json!({ "logVerbosity": 3 }))]).await;

@@ -18,16 +18,16 @@ pub const AUTOSCALER: &str = "cluster-autoscaler-default";
 const LOG_TAIL_LINES: usize = 30;
 
 /// It shows the ends of its logs if the test has failed.
-pub struct Site {
-    pub stage: Stage,
+pub struct OperatorCluster {
+    pub cluster: TestCluster,
     pub user: Terminal,
 }
 
-impl Deref for Site {
-    type Target = Stage;
+impl Deref for OperatorCluster {
+    type Target = TestCluster;
 
-    fn deref(&self) -> &Stage {
-        &self.stage
+    fn deref(&self) -> &TestCluster {
+        &self.cluster
     }
 }
 
@@ -45,10 +45,13 @@ pub fn all_stock(environment: &[(&str, &str)]) -> Options {
     }
 }
 
-impl Site {
+impl OperatorCluster {
     pub async fn start(options: Options) -> Self {
-        let stage = Stage::start(options).await;
-        Site { user: Terminal { home: stage.dir().into(), kubeconfig: stage.admin_kubeconfig().into() }, stage }
+        let cluster = TestCluster::start(options).await;
+        OperatorCluster {
+            user: Terminal { home: cluster.dir().into(), kubeconfig: cluster.admin_kubeconfig().into() },
+            cluster,
+        }
     }
 
     pub fn log(&self, program: &str) -> String {
@@ -109,7 +112,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for OperatorCluster {
     fn drop(&mut self) {
         for program in ["operator", "autoscaler", "simulation", "bellows-operator", "bellows-autoscaler"]
             .into_iter()

@@ -1,6 +1,6 @@
 //! Our side: the decoder, the planner's filters and the checker's.
 
-use bellows_core::fit::{Board, Misfit};
+use bellows_core::fit::{Misfit, SimulatedCluster};
 use bellows_core::model::ObjectKey;
 use bellows_core::{Config, Place, Plan, Snapshot, Step, Time, check};
 use bellows_ingest::objects::{Decoded, Decoder};
@@ -50,11 +50,11 @@ impl Mirror {
         self.put(pod);
         let (snapshot, config) = (&self.snapshot, Config::default());
         let (pod, mut plan) = (snapshot.pod(&decode(pod).id.key).unwrap(), Plan::default());
-        let mut board = Board::new(snapshot, config.pods.priority_cutoff);
+        let mut sim = SimulatedCluster::new(snapshot, config.pods.priority_cutoff);
         for (key, node) in &self.on_trial {
             let earlier = snapshot.pod(key).unwrap();
-            let demand = board.demand(earlier);
-            board.place(earlier, demand, board.slot_of(node).unwrap(), 1);
+            let demand = sim.demand(earlier);
+            sim.place(earlier, demand, sim.id_of(node).unwrap(), 1);
             plan.trial.push(Step::Place {
                 pod: earlier.clone(),
                 count: 1,
@@ -64,10 +64,10 @@ impl Mirror {
         }
         plan.trial.push(Step::Place { pod: pod.clone(), count: 1, on: Place::Node(node.into()), forced: false });
 
-        let (demand, slot) = (board.demand(pod), board.slot_of(node).unwrap());
-        let misfit = board.misfit(demand, slot);
+        let (demand, node_id) = (sim.demand(pod), sim.id_of(node).unwrap());
+        let misfit = sim.misfit(demand, node_id);
         // A search passes over a cordoned node even for a pod that tolerates the cordon.
-        assert_eq!(board.fits(demand, slot), misfit.is_none() && !board.slots()[slot].node.cordoned);
+        assert_eq!(sim.fits(demand, node_id), misfit.is_none() && !sim.nodes()[node_id].node.cordoned);
         Verdict { misfit, checker_refuses: !check(snapshot, &config, &plan, Time(0)).is_empty() }
     }
 }

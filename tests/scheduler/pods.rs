@@ -9,7 +9,7 @@ use bellows_testkit::Rng;
 
 const APPS: [&str; 3] = ["web", "db", "queue"];
 /// The percentage of pods that use each family of filters.
-pub struct Taste {
+pub struct PodMix {
     resources: u32,
     nodes: u32,
     ports: u32,
@@ -18,13 +18,13 @@ pub struct Taste {
     pub claims: u32,
 }
 
-impl Taste {
+impl PodMix {
     /// Each family in turn is the favourite of two worlds, so that its rarer branches are met.
-    pub fn roll(rng: &mut Rng, seed: u64) -> Taste {
+    pub fn roll(rng: &mut Rng, seed: u64) -> PodMix {
         let favourite = (seed / 2) % 6;
         let [claims, spread, affinity, resources, ports, nodes] =
             [0, 1, 2, 3, 4, 5].map(|family| if family == favourite { 80 } else { rng.pick(&[5, 15, 30]) });
-        Taste { resources, nodes: nodes / 2, ports, spread, affinity, claims }
+        PodMix { resources, nodes: nodes / 2, ports, spread, affinity, claims }
     }
 }
 
@@ -63,30 +63,30 @@ pub fn resident(rng: &mut Rng, name: &str, nodes: &[String]) -> Value {
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
-pub fn pending(rng: &mut Rng, name: &str, nodes: &[String], taste: &Taste) -> Value {
+pub fn pending(rng: &mut Rng, name: &str, nodes: &[String], mix: &PodMix) -> Value {
     let mut pod = plain(rng, name);
     let own_app = pod["metadata"]["labels"]["app"].clone();
     let spec = &mut pod["spec"];
     spec["tolerations"] = json!(rng.several(0, 3, toleration));
-    if rng.chance(taste.resources) {
+    if rng.chance(mix.resources) {
         add_resources(rng, spec);
     }
-    if rng.chance(taste.ports) {
+    if rng.chance(mix.ports) {
         add_port(rng, spec);
     }
-    if rng.chance(taste.nodes / 3) {
+    if rng.chance(mix.nodes / 3) {
         spec["nodeSelector"] = json!({ "disk": rng.pick(&["ssd", "hdd"]) });
     }
-    if rng.chance(taste.nodes) {
+    if rng.chance(mix.nodes) {
         let terms = rng.several(1, 3, |rng| node_term(rng, nodes));
         spec["affinity"]["nodeAffinity"][REQUIRED] = json!({ "nodeSelectorTerms": terms });
     }
-    if rng.chance(taste.spread) {
+    if rng.chance(mix.spread) {
         let keys = rng.pick(&[&[ZONE][..], &[HOSTNAME], &[RACK], &[ZONE, HOSTNAME], &[RACK, ZONE]]);
         spec["topologySpreadConstraints"] = keys.iter().map(|key| spread(rng, key, &own_app)).collect();
     }
     for kind in ["podAffinity", "podAntiAffinity"] {
-        if rng.chance(taste.affinity / 2) {
+        if rng.chance(mix.affinity / 2) {
             spec["affinity"][kind][REQUIRED] = json!(rng.several(1, 2, affinity_term));
         } else if rng.chance(5) {
             let preferred = json!([{ "weight": 100, "podAffinityTerm": affinity_term(rng) }]);

@@ -72,15 +72,15 @@ impl World {
         for resident in residents.iter_mut().filter(|_| has_expendable && rng.chance(70)) {
             resident["spec"]["priorityClassName"] = json!(EXPENDABLE);
         }
-        let taste = pods::Taste::roll(rng, seed);
+        let mix = pods::PodMix::roll(rng, seed);
         let case = |index| {
             let node = rng.pick(&names);
-            let mut pod = pods::pending(rng, &format!("{prefix}-pod-{index}"), &names, &taste);
+            let mut pod = pods::pending(rng, &format!("{prefix}-pod-{index}"), &names, &mix);
             pod["spec"]["containers"][0]["resources"]["limits"][pin(&node)] = json!(1);
             if has_expendable {
                 pod["spec"]["priorityClassName"] = json!(PATIENT);
             }
-            if rng.chance(taste.claims) {
+            if rng.chance(mix.claims) {
                 storage.add_claims(rng, &mut pod);
             }
             Case { pod, node }

@@ -16,7 +16,7 @@ use crate::clock::{Clock, timestamp};
 use crate::log;
 
 #[derive(Clone, Debug)]
-pub struct Terms {
+pub struct LeaseConfig {
     pub namespace: String,
     pub identity: String,
     pub election: LeaderElection,
@@ -61,7 +61,7 @@ impl Permit {
 #[derive(Clone)]
 pub struct Lease {
     api: Api,
-    terms: Terms,
+    terms: LeaseConfig,
     clock: Clock,
     /// The record as last read, and since when it has been so.
     seen: Option<(Value, Instant)>,
@@ -71,7 +71,7 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(api: Api, terms: Terms, clock: Clock) -> Self {
+    pub fn new(api: Api, terms: LeaseConfig, clock: Clock) -> Self {
         Lease { api, terms, clock, seen: None, valid_until: Instant::now(), clear_at: None }
     }
 

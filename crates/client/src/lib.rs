@@ -15,5 +15,5 @@ pub mod status;
 pub use api::{Api, ApiError, Change, Collection, DEADLINE, Endpoint, Listed, Right, WRITE_LIFE};
 pub use clock::Clock;
 pub use connect::{Connection, client};
-pub use lease::{Lease, Permit, Terms};
+pub use lease::{Lease, LeaseConfig, Permit};
 pub use metrics::{Labels, Metric, Registry};

@@ -13,7 +13,7 @@ use bellows_ingest::objects::PRIORITY_CONFIG_MAP;
 use bellows_ingest::settings::policy::parse;
 use serde_json::Value;
 
-use crate::mirror::Mirror;
+use crate::cache::Cache;
 use crate::observe::series::ERRORS;
 use crate::observe::{Observer, Reason, Subject};
 use bellows_client::log;
@@ -48,32 +48,32 @@ impl PolicyText {
                     if policy.pause { "The policy is loaded, and pauses all scaling" } else { "The policy is loaded" };
                 log::info!(0, "{message}");
                 map.into_iter()
-                    .for_each(|map| observer.voice.tell(subject(map), Reason::Normal("PolicyLoaded"), message));
+                    .for_each(|map| observer.recorder.record(subject(map), Reason::Normal("PolicyLoaded"), message));
                 (Arc::make_mut(config).policy, self.last_good) = (policy, text.into());
             }
             Err(why) => {
                 let message =
                     format!("Keeping the last good policy, because the ConfigMap {CONFIG_MAP} is wrong: {why}");
-                complain(observer, map, "PolicyInvalid", message);
+                warn(observer, map, "PolicyInvalid", message);
             }
         }
     }
 }
 
-pub(crate) fn review(mirror: &Mirror, policy: &mut PolicyText, config: &mut Arc<Config>, observer: &mut Observer) {
+pub(crate) fn review(cache: &Cache, policy: &mut PolicyText, config: &mut Arc<Config>, observer: &mut Observer) {
     // To take a hidden policy for none would lift a saved pause.
-    if !mirror.is_hidden(CONFIG_MAP) {
-        policy.review(mirror.config_maps.get(CONFIG_MAP), config, observer);
+    if !cache.is_hidden(CONFIG_MAP) {
+        policy.review(cache.config_maps.get(CONFIG_MAP), config, observer);
     }
-    review_group_names(mirror, config, observer);
+    review_group_names(cache, config, observer);
     if config.scale_up.expanders.contains(&Expander::Priority) {
-        review_priorities(mirror, observer);
+        review_priorities(cache, observer);
     }
 }
 
 /// A misspelt name would drop a minimum or a price without a sign.
-fn review_group_names(mirror: &Mirror, config: &Config, observer: &mut Observer) {
-    let (snapshot, policy) = (&mirror.snapshot, &config.policy);
+fn review_group_names(cache: &Cache, config: &Config, observer: &mut Observer) {
+    let (snapshot, policy) = (&cache.snapshot, &config.policy);
     if snapshot.unsynced().any(Kind::is_group) {
         return;
     }
@@ -81,20 +81,20 @@ fn review_group_names(mirror: &Mirror, config: &Config, observer: &mut Observer)
     let known = LazyCell::new(|| snapshot.groups().map(|group| &group.id.key.name).collect::<BTreeSet<_>>());
     for name in names.filter(|name| !known.contains(name)) {
         let message = format!("The policy names the group {name:?}, which does not exist");
-        observer.voice.complain(mirror.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
+        observer.recorder.warn(cache.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
     }
 }
 
-fn review_priorities(mirror: &Mirror, observer: &mut Observer) {
-    let (snapshot, map) = (&mirror.snapshot, mirror.config_maps.get(PRIORITY_CONFIG_MAP));
+fn review_priorities(cache: &Cache, observer: &mut Observer) {
+    let (snapshot, map) = (&cache.snapshot, cache.config_maps.get(PRIORITY_CONFIG_MAP));
     if let Some((_, why)) = snapshot.unreadable().find(|(id, _)| id.kind == Kind::ConfigMap) {
         let message = format!("Wrong configuration for priority expander: {why}. Ignoring update.");
-        return complain(observer, map, "PriorityConfigMapInvalid", message);
+        return warn(observer, map, "PriorityConfigMapInvalid", message);
     }
     let Some(priorities) = snapshot.priorities() else {
-        let lack = if mirror.is_hidden(PRIORITY_CONFIG_MAP) { "may not list and watch the" } else { "has no" };
+        let lack = if cache.is_hidden(PRIORITY_CONFIG_MAP) { "may not list and watch the" } else { "has no" };
         let message = format!("The priority expander {lack} ConfigMap {PRIORITY_CONFIG_MAP}, and filters nothing");
-        return complain(observer, map, "PriorityConfigMapInvalid", message);
+        return warn(observer, map, "PriorityConfigMapInvalid", message);
     };
     let autoscaled = snapshot.groups().filter(|group| matches!(group.scaling, Scaling::Auto(_)));
     for id in autoscaled.map(|group| group.id.to_string()).filter(|id| priorities.of(id).is_none()) {
@@ -102,12 +102,12 @@ fn review_priorities(mirror: &Mirror, observer: &mut Observer) {
             "Priority expander: node group {id} not found in priority expander configuration. The group won't be used \
              while a listed one can be."
         );
-        complain(observer, map, "PriorityConfigMapNotMatchedGroup", message);
+        warn(observer, map, "PriorityConfigMapNotMatchedGroup", message);
     }
 }
 
-fn complain(observer: &mut Observer, map: Option<&Value>, reason: &'static str, message: String) {
-    if observer.voice.complain(map.map(subject), reason, message) {
+fn warn(observer: &mut Observer, map: Option<&Value>, reason: &'static str, message: String) {
+    if observer.recorder.warn(map.map(subject), reason, message) {
         observer.registry.add(ERRORS, &[("type", "configurationError")], 1);
     }
 }

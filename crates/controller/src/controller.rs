@@ -9,17 +9,17 @@ use bellows_core::model::ObjectKey;
 use bellows_ingest::settings::flags::Settings;
 use tokio::task::JoinSet;
 
+use crate::cache::Cache;
 use crate::config_maps::PolicyText;
+use crate::control_loop::{ControlLoop, Mode};
+use crate::dry_run::DryRun;
 use crate::execute::Executor;
-use crate::mirror::Mirror;
 use crate::observe::series::{BUILD, LEADER};
 use crate::observe::{EventWriter, Health, Observer, Reason, StatusMap, Subject};
-use crate::pilot::{Hands, Pilot};
 use crate::scope::{Scope, Servers};
-use crate::shadow::Shadow;
 use bellows_client::clock::Clock;
 use bellows_client::log;
-use bellows_client::{Lease, Permit, Registry, Terms};
+use bellows_client::{Lease, LeaseConfig, Permit, Registry};
 
 /// It reaches the world only through `servers`, `clock` and tokio's timers, so a simulation can stand in for all three.
 pub struct Controller {
@@ -42,32 +42,32 @@ impl Controller {
         // A task of its own, so that a long pass cannot starve the renewal.
         let mut renewal = JoinSet::new();
         let start = async {
-            let Some(lease) = &mut lease else { return self.pilot(Permit::standing()).await };
+            let Some(lease) = &mut lease else { return self.control_loop(Permit::standing()).await };
             let permit = lease.acquire().await;
             renewal.spawn(lease.clone().keep(permit.clone()));
             lease.outwait_predecessor().await;
-            let pilot = self.pilot(permit).await;
+            let control_loop = self.control_loop(permit).await;
             let subject = Subject::lease(ObjectKey::new(&*settings.namespace, &*settings.leader_election.name));
             let message = format!("{} became leader", self.identity);
-            pilot.observer.voice.tell(subject, Reason::Normal("LeaderElection"), &message);
-            pilot
+            control_loop.observer.recorder.record(subject, Reason::Normal("LeaderElection"), &message);
+            control_loop
         };
-        let pilot = tokio::select! {
+        let control_loop = tokio::select! {
             biased;
             () = &mut stop => None,
-            pilot = start => Some(pilot),
+            control_loop = start => Some(control_loop),
         };
-        let is_settled = match pilot {
+        let is_settled = match control_loop {
             None => lease.as_ref().is_some_and(Lease::is_clear),
-            Some(mut pilot) => {
+            Some(mut control_loop) => {
                 self.metrics.set(LEADER, &[], 1);
                 tokio::select! {
                     biased;
                     Some(_) = renewal.join_next() => bail!("lost master: the lease was not renewed in time"),
                     () = &mut stop => {}
-                    Err(error) = pilot.fly() => return Err(error),
+                    Err(error) = control_loop.run() => return Err(error),
                 }
-                pilot.land().await
+                control_loop.shut_down().await
             }
         };
         renewal.shutdown().await;
@@ -81,15 +81,16 @@ impl Controller {
 
     fn lease(&self) -> Lease {
         let election = self.settings.leader_election.clone();
-        let terms = Terms { namespace: self.settings.namespace.clone(), identity: self.identity.clone(), election };
+        let terms =
+            LeaseConfig { namespace: self.settings.namespace.clone(), identity: self.identity.clone(), election };
         Lease::new(self.servers.workload.clone(), terms, self.clock.clone())
     }
 
     /// The watches start only now, so that they show everything that the last leader wrote.
-    async fn pilot(&self, permit: Permit) -> Pilot<'_> {
+    async fn control_loop(&self, permit: Permit) -> ControlLoop<'_> {
         let Controller { settings, servers, clock, .. } = self;
         let (scope, api) = (Scope::of(settings), &servers.workload);
-        let mirror = Mirror::start(servers.clone(), &scope);
+        let cache = Cache::start(servers.clone(), &scope);
         let writes = !settings.dry_run;
         let key = ObjectKey::new(&*settings.namespace, &*settings.status_config_map);
         let status_map = (writes && settings.write_status).then(|| StatusMap::new(api.clone(), key));
@@ -99,16 +100,16 @@ impl Controller {
         };
         let mut config = settings.config.clone();
         let writer = writes.then(|| EventWriter { api: api.clone(), permit: permit.clone(), clock: clock.clone() });
-        Pilot {
+        ControlLoop {
             settings,
             clock: clock.clone(),
-            mirror,
+            cache,
             policy: PolicyText::resume(&policy, &mut config),
             config: Arc::new(config),
             memory: saved.map_or_else(Memory::default, |saved| Memory::resume(saved, clock.now())),
-            hands: match writes {
-                true => Hands::Writing(Executor::new(servers.clone(), scope, permit, clock.clone())),
-                false => Hands::Dry(Shadow::default()),
+            mode: match writes {
+                true => Mode::Writing(Executor::new(servers.clone(), scope, permit, clock.clone())),
+                false => Mode::Dry(DryRun::default()),
             },
             observer: Observer::start(settings, (self.metrics.clone(), self.health.clone()), writer, status_map),
         }

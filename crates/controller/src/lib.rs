@@ -8,17 +8,17 @@
 //! [`run`] is the command, and [`Controller`] the same without a process around it. [`read_cluster`] serves
 //! commands that only look.
 
+mod cache;
 mod command;
 mod config_maps;
+mod control_loop;
 mod controller;
+mod debounce;
+mod dry_run;
 mod execute;
 mod listing;
-mod mirror;
 mod observe;
-mod pace;
-mod pilot;
 mod scope;
-mod shadow;
 
 pub use command::run;
 pub use controller::Controller;

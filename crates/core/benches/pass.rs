@@ -15,24 +15,24 @@ use bellows_core::report::NodeVerdict;
 use bellows_core::{Action, Config, Memory, Plan, Snapshot, plan};
 use build::*;
 use cpu_time::ThreadTime;
-use large::Estate;
+use large::LargeCluster;
 
 const ROUNDS: usize = 15;
-const TENTH: Estate = Estate { groups: 20, ..Estate::FULL };
-const QUIET: Estate = Estate { pending: false, ..Estate::FULL };
+const TENTH: LargeCluster = LargeCluster { groups: 20, ..LargeCluster::FULL };
+const QUIET: LargeCluster = LargeCluster { pending: false, ..LargeCluster::FULL };
 
 type Case = (&'static str, fn() -> Figures);
 const CASES: [Case; 12] = [
     ("burst", || first_pass(&large::burst())),
     ("slack", || first_pass(&large::slack())),
     ("flood", || first_pass(&large::flood())),
-    ("estate", || first_pass(&Estate::FULL.build())),
-    ("estate-topology", || first_pass(&Estate { topology: true, ..Estate::FULL }.build())),
+    ("estate", || first_pass(&LargeCluster::FULL.build())),
+    ("estate-topology", || first_pass(&LargeCluster { topology: true, ..LargeCluster::FULL }.build())),
     ("tenth", || first_pass(&TENTH.build())),
-    ("tenth-topology", || first_pass(&Estate { topology: true, ..TENTH }.build())),
+    ("tenth-topology", || first_pass(&LargeCluster { topology: true, ..TENTH }.build())),
     ("one-change", || after_one_change(QUIET.build())),
-    ("one-change-few-pods", || after_one_change(Estate { pods_per_node: 3, ..QUIET }.build())),
-    ("one-change-tenth", || after_one_change(Estate { pending: false, ..TENTH }.build())),
+    ("one-change-few-pods", || after_one_change(LargeCluster { pods_per_node: 3, ..QUIET }.build())),
+    ("one-change-tenth", || after_one_change(LargeCluster { pending: false, ..TENTH }.build())),
     ("churn-100k", || churn(100_000)),
     ("churn-1m", || churn(1_000_000)),
 ];
@@ -82,19 +82,19 @@ fn after_one_change(mut cluster: Snapshot) -> Figures {
 /// Pods that share no name, label, shape or owner are born pending, bound and deleted, 1,000 between passes.
 fn churn(births: usize) -> Figures {
     const WAVE: usize = 1000;
-    let (mut cluster, mut memory) = (Estate { pending: false, ..TENTH }.build(), Memory::default());
+    let (mut cluster, mut memory) = (LargeCluster { pending: false, ..TENTH }.build(), Memory::default());
     let job = |number: usize| {
         let app = format!("job{number}");
         pod(&format!("{app}-0"), 10).shaped(|shape| shape.requests.memory += number as i64).avoiding(&app, ZONE)
     };
     measure(births / WAVE, |round| {
-        let wave: Vec<Pod> = (round * WAVE..(round + 1) * WAVE).map(job).collect();
-        wave.iter().for_each(|pod| cluster.add_pod(pod.clone()));
+        let batch: Vec<Pod> = (round * WAVE..(round + 1) * WAVE).map(job).collect();
+        batch.iter().for_each(|pod| cluster.add_pod(pod.clone()));
         let timed = timed_pass(&cluster, &mut memory);
-        for (index, pod) in wave.into_iter().enumerate() {
+        for (index, pod) in batch.into_iter().enumerate() {
             cluster.add_pod(pod.clone().on(&format!("g{}-{}", index % 20, index % 25)));
             cluster.remove(&ObjectId::new(Kind::Pod, pod.key.clone()));
-            cluster.remove(&ObjectId::new(Kind::ReplicaSet, key(&pod.conduct.controller.as_ref().unwrap().name)));
+            cluster.remove(&ObjectId::new(Kind::ReplicaSet, key(&pod.attributes.controller.as_ref().unwrap().name)));
         }
         timed
     })

@@ -13,7 +13,7 @@ pub use verify::Stale;
 pub(crate) use verify::might_be_member;
 
 use crate::model::*;
-use crate::report::{Abandonment, Template, Utilization};
+use crate::report::{RollbackReason, Template, Utilization};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -28,7 +28,7 @@ pub enum Action {
     /// none was ever created. If all the machines are Failed, the replicas may fall by fewer, and the set picks.
     Shrink {
         resize: Resize,
-        machines: Vec<Departure>,
+        machines: Vec<MachineDeletion>,
     },
     /// Takes our own delete mark off a machine that stays.
     Unmark {
@@ -41,7 +41,7 @@ pub enum Action {
     Taint {
         node: Ref,
         cordon: bool,
-        cause: Cause,
+        cause: RemovalReason,
         utilization: Utilization,
         pods: Vec<Ref>,
     },
@@ -50,7 +50,7 @@ pub enum Action {
     Release {
         node: Ref,
         uncordon: bool,
-        why: Abandonment,
+        why: RollbackReason,
         /// Its machine and group, which show whether a deletion is under way after all.
         machine: Option<ObjectId>,
         group: Option<ObjectId>,
@@ -113,16 +113,16 @@ pub enum Purpose {
 
 /// A machine chosen to go.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Departure {
+pub struct MachineDeletion {
     pub machine: ObjectId,
     pub uid: Str,
     pub node: Option<Ref>,
-    pub cause: Cause,
+    pub cause: RemovalReason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Cause {
+pub enum RemovalReason {
     Empty,
     Underutilized,
     Unready,
@@ -166,15 +166,15 @@ pub enum Outcome {
     Unknown(String),
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for RemovalReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Cause::Empty => "empty",
-            Cause::Underutilized => "underutilized",
-            Cause::Unready => "unready",
-            Cause::Consolidated => "consolidated",
-            Cause::Failed => "failed",
-            Cause::Unregistered => "unregistered",
+            RemovalReason::Empty => "empty",
+            RemovalReason::Underutilized => "underutilized",
+            RemovalReason::Unready => "unready",
+            RemovalReason::Consolidated => "consolidated",
+            RemovalReason::Failed => "failed",
+            RemovalReason::Unregistered => "unregistered",
         })
     }
 }

@@ -90,7 +90,7 @@ impl Case {
 
     pub(crate) fn machine_of(&self, node: &str) -> Option<&Machine> {
         let named = self.snapshot().node(node).and_then(|node| node.machine.as_ref());
-        let mut machines = self.snapshot().machines().filter(|machine| !self.snapshot().is_paused_twin(&machine.id));
+        let mut machines = self.snapshot().machines().filter(|machine| !self.snapshot().is_mirror_copy(&machine.id));
         machines.find(|machine| machine.node.as_deref() == Some(node) || Some(&machine.id.key) == named)
     }
 

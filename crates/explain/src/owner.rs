@@ -15,7 +15,7 @@ pub struct Owner {
 impl Owner {
     /// A pod without a controller is its own.
     pub fn of(pod: &Pod) -> Owner {
-        let Some(controller) = &pod.conduct.controller else { return Owner::itself(pod) };
+        let Some(controller) = &pod.attributes.controller else { return Owner::itself(pod) };
         let label = |key| pod.identity.labels.get(key).map(|value| &**value);
         // A Deployment names its ReplicaSets after itself and the hash with which it labels their pods.
         let above = match &*controller.kind {

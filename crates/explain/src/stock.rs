@@ -15,7 +15,7 @@ use crate::words::{Worded, count, names};
 
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "camelCase")]
-pub enum Departure {
+pub enum StockDifference {
     /// The pods select a label of an empty group that only inference tells.
     UnknownLabel {
         group: ObjectId,
@@ -39,25 +39,25 @@ pub enum Departure {
     },
 }
 
-impl Departure {
+impl StockDifference {
     pub fn concerns(&self, id: &ObjectId) -> bool {
         match self {
-            Departure::UnknownLabel { group, .. }
-            | Departure::CapacityAsAllocatable { group, .. }
-            | Departure::UnderMinimumFirst { group }
-            | Departure::WaitsForTimeout { group } => group == id,
-            Departure::OneGroupAPass { groups } => groups.contains(id),
-            Departure::LeastWaste => false,
+            StockDifference::UnknownLabel { group, .. }
+            | StockDifference::CapacityAsAllocatable { group, .. }
+            | StockDifference::UnderMinimumFirst { group }
+            | StockDifference::WaitsForTimeout { group } => group == id,
+            StockDifference::OneGroupAPass { groups } => groups.contains(id),
+            StockDifference::LeastWaste => false,
         }
     }
 }
 
 /// For these pending pods, and for the groups as they are.
-pub fn departures<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods>) -> Vec<Worded<Departure>> {
+pub fn differences<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods>) -> Vec<Worded<StockDifference>> {
     let mut found = Vec::new();
-    let mut note = |departure| {
-        if !found.contains(&departure) {
-            found.push(departure);
+    let mut note = |difference| {
+        if !found.contains(&difference) {
+            found.push(difference);
         }
     };
     let mut is_ordering = false;
@@ -66,8 +66,8 @@ pub fn departures<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods
         match verdict {
             PodVerdict::Ordered { group } => {
                 is_ordering = true;
-                let departure = |group| unknown_label(case, group, &pods[0]).or_else(|| overrated(group, &pods[0]));
-                empty(group).and_then(departure).into_iter().for_each(&mut note);
+                let difference = |group| unknown_label(case, group, &pods[0]).or_else(|| overrated(group, &pods[0]));
+                empty(group).and_then(difference).into_iter().for_each(&mut note);
             }
             PodVerdict::Stuck { refusals } => {
                 let short =
@@ -82,13 +82,13 @@ pub fn departures<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPods
     }
     for group in case.autoscaled() {
         if group.backoff.as_ref().is_some_and(|backoff| matches!(backoff.failure, Failure::NoInstance { .. })) {
-            note(Departure::WaitsForTimeout { group: group.id.clone() });
+            note(StockDifference::WaitsForTimeout { group: group.id.clone() });
         }
     }
     found.into_iter().map(Worded::from).collect()
 }
 
-fn of_orders(case: &Case) -> Vec<Departure> {
+fn of_orders(case: &Case) -> Vec<StockDifference> {
     let grown = case.plan.actions.iter().filter_map(|action| match action {
         Action::Grow { resize, purpose: Purpose::Pods { .. }, template } => Some((resize, template)),
         _ => None,
@@ -101,68 +101,68 @@ fn of_orders(case: &Case) -> Vec<Departure> {
     let shared = case.config.balancing.enabled && grown.iter().all(|(_, template)| is_twin(template));
     let groups: Vec<_> = grown.iter().map(|(resize, _)| resize.group.clone()).collect();
     let has_choice = groups.len() == 1 && templates().any(|other| other.group != first.group && is_twin(other));
-    let departures = [
+    let differences = [
         (has_choice && first.from < first.bounds.min)
-            .then(|| Departure::UnderMinimumFirst { group: first.group.clone() }),
-        (groups.len() > 1 && !shared).then_some(Departure::OneGroupAPass { groups }),
+            .then(|| StockDifference::UnderMinimumFirst { group: first.group.clone() }),
+        (groups.len() > 1 && !shared).then_some(StockDifference::OneGroupAPass { groups }),
         (case.config.scale_up.expanders.is_empty() && templates().any(|other| other.price != bought.price))
-            .then_some(Departure::LeastWaste),
+            .then_some(StockDifference::LeastWaste),
     ];
-    departures.into_iter().flatten().collect()
+    differences.into_iter().flatten().collect()
 }
 
 /// Stock gives an empty group's node the labels that the group declares, and its platform.
-fn unknown_label(case: &Case, group: &GroupReport, pod: &Pod) -> Option<Departure> {
-    let (node, declared) = (&group.template.as_ref()?.node, &case.snapshot().group(&group.id)?.blueprint.labels);
+fn unknown_label(case: &Case, group: &GroupReport, pod: &Pod) -> Option<StockDifference> {
+    let (node, declared) = (&group.template.as_ref()?.node, &case.snapshot().group(&group.id)?.declared.labels);
     let is_known = |key: &str| declared.has(key) || [keys::OS[0], keys::ARCH[0], keys::HOSTNAME].contains(&key);
     let known = node.labels.iter().filter(|(key, _)| is_known(key));
     let labels: Labels = known.map(|(key, value)| (key.clone(), value.clone())).collect();
     let (placement, bare) = (&pod.shape.placement, Node { labels, ..Node::default() });
     let label = placement.first_unmet(&bare).filter(|_| !placement.selects(&bare))?.key.to_string();
-    Some(Departure::UnknownLabel { group: group.id.clone(), label })
+    Some(StockDifference::UnknownLabel { group: group.id.clone(), label })
 }
 
-fn overrated(group: &GroupReport, pod: &Pod) -> Option<Departure> {
+fn overrated(group: &GroupReport, pod: &Pod) -> Option<StockDifference> {
     let template = group.template.as_ref()?;
     let mut believed = template.free.clone();
     believed.add(&template.node.capacity.minus(&template.node.allocatable), 1);
     let (stock, real) = (believed.times(&pod.shape.requests), template.free.times(&pod.shape.requests));
-    (stock > real).then(|| Departure::CapacityAsAllocatable { group: group.id.clone(), stock, real })
+    (stock > real).then(|| StockDifference::CapacityAsAllocatable { group: group.id.clone(), stock, real })
 }
 
-impl fmt::Display for Departure {
+impl fmt::Display for StockDifference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Departure::UnknownLabel { group, label } => write!(
+            StockDifference::UnknownLabel { group, label } => write!(
                 f,
                 "It would not grow {}: unless it has seen a node of that empty group, it does not know the label {label}.",
                 group.key.name
             ),
-            Departure::CapacityAsAllocatable { group, real: 0, .. } => write!(
+            StockDifference::CapacityAsAllocatable { group, real: 0, .. } => write!(
                 f,
                 "It would buy a node of {} that the pod cannot use: it takes an empty group's capacity for allocatable.",
                 group.key.name
             ),
-            Departure::CapacityAsAllocatable { group, stock, real } => write!(
+            StockDifference::CapacityAsAllocatable { group, stock, real } => write!(
                 f,
                 "It would expect {} on a node of {}, which holds {real}, and so buy in several rounds.",
                 count(*stock as usize, "pod"),
                 group.key.name
             ),
-            Departure::UnderMinimumFirst { group } => {
+            StockDifference::UnderMinimumFirst { group } => {
                 write!(
                     f,
                     "It might grow any equal group; bellows takes {}, which is under its minimum.",
                     group.key.name
                 )
             }
-            Departure::OneGroupAPass { groups } => {
+            StockDifference::OneGroupAPass { groups } => {
                 write!(f, "It grows one group a pass; bellows plans {} together.", names(groups))
             }
-            Departure::LeastWaste => {
+            StockDifference::LeastWaste => {
                 write!(f, "With no expander given it buys by least waste; bellows by lowest cost.")
             }
-            Departure::WaitsForTimeout { group } => write!(
+            StockDifference::WaitsForTimeout { group } => write!(
                 f,
                 "It would wait out the provision time of {} before trying another group; bellows reads the cloud's refusal.",
                 group.key.name

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use bellows_client::{Api, Clock, Connection, Lease, Permit, Registry, Terms, log};
+use bellows_client::{Api, Clock, Connection, Lease, LeaseConfig, Permit, Registry, log};
 use bellows_ingest::settings::flags::LeaderElection;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -64,7 +64,7 @@ async fn lead(shared: &Shared, held: &mut Option<Lease>) -> Result<()> {
         renew_deadline,
         retry_period,
     };
-    let terms = Terms {
+    let terms = LeaseConfig {
         namespace: environment.lease_namespace.clone(),
         identity: format!("{}_{:x}", hostname::get()?.display(), jiff::Timestamp::now().as_nanosecond()),
         election,

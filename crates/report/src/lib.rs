@@ -6,7 +6,7 @@ mod panels;
 
 use bellows_simulator::Run;
 use bellows_simulator::compare::frontier;
-use bellows_simulator::outcome::{Clock, Happening, Table, span};
+use bellows_simulator::outcome::{Clock, Table, TimelineEvent, span};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// More runs are listed in the table, and not drawn.
@@ -111,11 +111,11 @@ fn timeline(run: &Run) -> Markup {
             summary { "Timeline" }
             ol.timeline {
                 @for entry in &run.timeline {
-                    li.step[matches!(entry.what, Happening::Step { .. })] {
+                    li.step[matches!(entry.what, TimelineEvent::Step { .. })] {
                         time { (Clock(entry.at)) }
                         div {
                             (entry.what)
-                            @if let Happening::Stuck { reasons, .. } = &entry.what { @for reason in reasons { small { (reason) } } }
+                            @if let TimelineEvent::Stuck { reasons, .. } = &entry.what { @for reason in reasons { small { (reason) } } }
                         }
                     }
                 }

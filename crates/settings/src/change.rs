@@ -47,7 +47,7 @@ impl Session<'_> {
     pub async fn commit(&self, mut changes: Vec<Change>) -> Result<()> {
         changes.retain(|change| change.before != change.after);
         for change in &changes {
-            change.rehearse(self).await.with_context(|| format!("nothing was changed: {change} is refused"))?;
+            change.dry_run(self).await.with_context(|| format!("nothing was changed: {change} is refused"))?;
         }
         let dry_run = self.options.dry_run;
         for (done, change) in changes.iter().enumerate().filter(|_| !dry_run) {
@@ -60,7 +60,7 @@ impl Session<'_> {
 }
 
 impl Change {
-    async fn rehearse(&self, session: &Session<'_>) -> Result<()> {
+    async fn dry_run(&self, session: &Session<'_>) -> Result<()> {
         let stored = self.send(session, true).await?;
         for Difference { path, .. } in self.differences().iter().filter(|field| field.after.is_some()) {
             ensure!(
@@ -73,21 +73,21 @@ impl Change {
     }
 
     /// Controllers keep writing statuses and annotations, so a conflict counts only if somebody changed the settings.
-    async fn send(&self, session: &Session<'_>, is_rehearsal: bool) -> Result<Value> {
+    async fn send(&self, session: &Session<'_>, is_dry_run: bool) -> Result<Value> {
         let metadata = &self.object()["metadata"];
         let path = self.endpoint.object(text(&metadata["namespace"]), text(&metadata["name"]));
         let (method, url, mut body) = match (&self.before, &self.after) {
             (Value::Null, new) => (Method::POST, self.endpoint.path(text(&metadata["namespace"])), new.clone()),
             (_, Value::Null) => {
-                let dry_run = if is_rehearsal { &["All"][..] } else { &[] };
+                let dry_run = if is_dry_run { &["All"][..] } else { &[] };
                 let options = json!({ "dryRun": dry_run, "preconditions": { "uid": metadata["uid"] } });
                 return Ok(session.api.write(Method::DELETE, &path, &options).await?);
             }
             (_, next) => (Method::PUT, path.clone(), next.clone()),
         };
         for _ in 0..10 {
-            let reply = match is_rehearsal {
-                true => session.api.rehearse(method.clone(), &url, &body).await,
+            let reply = match is_dry_run {
+                true => session.api.dry_run(method.clone(), &url, &body).await,
                 false => session.api.write(method.clone(), &url, &body).await,
             };
             match reply {

@@ -2,9 +2,9 @@
 //!
 //! [`Scenario::read`] loads a folder, [`Scenario::play`] runs it, and the [`Run`] holds everything that came of it.
 
-mod chance;
 pub mod compare;
 pub mod outcome;
+mod rng;
 pub mod scenario;
 mod scheduler;
 mod world;

@@ -39,7 +39,7 @@ pub fn flood() -> Snapshot {
 
 /// A cluster of mixed pools, sizes and apps, in which a tenth of the nodes are under the threshold.
 #[derive(Clone, Copy)]
-pub struct Estate {
+pub struct LargeCluster {
     /// Each has 25 nodes. Five pending apps of 20 pods come with every two.
     pub groups: usize,
     pub pods_per_node: usize,
@@ -48,8 +48,8 @@ pub struct Estate {
     pub topology: bool,
 }
 
-impl Estate {
-    pub const FULL: Estate = Estate { groups: 200, pods_per_node: 30, pending: true, topology: false };
+impl LargeCluster {
+    pub const FULL: LargeCluster = LargeCluster { groups: 200, pods_per_node: 30, pending: true, topology: false };
     const GROUP_SIZE: usize = 25;
     const APP_SIZE: usize = 50;
 
@@ -77,9 +77,9 @@ impl Estate {
         let mut cluster = Snapshot::default();
         for index in 0..self.groups {
             let (mut group, cores) = (group(&format!("g{index}"), 1, 100), Self::cores(index));
-            group.blueprint.zone = Some(["a", "b", "c"][index % 3].into());
-            group.blueprint.labels.set("pool", Self::pool(index));
-            group.blueprint.nominal = Resources::new(cores * 1000, cores * 4 * GIB, 0, 250);
+            group.declared.zone = Some(["a", "b", "c"][index % 3].into());
+            group.declared.labels.set("pool", Self::pool(index));
+            group.declared.nominal = Resources::new(cores * 1000, cores * 4 * GIB, 0, 250);
             cluster.add_running(group, Self::GROUP_SIZE as u32);
         }
         let nodes = self.groups * Self::GROUP_SIZE;

@@ -35,11 +35,11 @@ pub fn group(name: &str, min: u32, max: u32) -> Group {
         observed_replicas: 0,
         scaling: Scaling::Auto(Bounds { min, max }),
         paused: false,
-        blueprint: Blueprint {
+        declared: DeclaredNode {
             zone: Some("a".into()),
             labels: [("pool", name)].into_iter().collect(),
             nominal: Resources::new(4000, 16 * GIB, 0, 110),
-            ..Blueprint::default()
+            ..DeclaredNode::default()
         },
         options: GroupOptions::default(),
         parent: None,
@@ -63,25 +63,25 @@ pub fn machine(group: &Group, name: &str, created: Time) -> Machine {
         deleting: false,
         paused: false,
         mark: None,
-        trouble: None,
-        blueprint: group.blueprint.clone(),
+        problem: None,
+        declared: group.declared.clone(),
     }
 }
 
 /// The ready node of a machine, under the same name.
 pub fn node(machine: &Machine) -> Node {
-    let (name, blueprint) = (&machine.id.key.name, &machine.blueprint);
-    let mut labels = blueprint.labels.clone();
+    let (name, declared) = (&machine.id.key.name, &machine.declared);
+    let mut labels = declared.labels.clone();
     labels.set(keys::HOSTNAME, name.clone());
-    blueprint.zone.iter().for_each(|zone| labels.set(ZONE, zone.clone()));
+    declared.zone.iter().for_each(|zone| labels.set(ZONE, zone.clone()));
     Node {
         name: name.clone(),
         uid: name.clone(),
         created: machine.created,
         labels,
-        taints: blueprint.taints.clone(),
-        capacity: blueprint.nominal.clone(),
-        allocatable: blueprint.nominal.clone(),
+        taints: declared.taints.clone(),
+        capacity: declared.nominal.clone(),
+        allocatable: declared.nominal.clone(),
         conditions_ready: true,
         readiness_since: machine.created,
         provider_id: machine.provider_id.clone(),
@@ -103,7 +103,7 @@ pub fn pod(name: &str, milli_cpu: i64) -> Pod {
         state: PodState::Unschedulable,
         identity: Arc::new(Identity { namespace: "default".into(), labels: [("app", app)].into_iter().collect() }),
         shape: Arc::new(Shape { requests: Resources::new(milli_cpu, 64 * MIB, 0, 1), ..Shape::default() }),
-        conduct: Arc::new(Conduct { controller, grace_seconds: 30, ..Conduct::default() }),
+        attributes: Arc::new(PodAttributes { controller, grace_seconds: 30, ..PodAttributes::default() }),
         ..Pod::default()
     }
 }
@@ -111,7 +111,7 @@ pub fn pod(name: &str, milli_cpu: i64) -> Pod {
 pub trait PodBuilder: Sized {
     fn on(self, node: &str) -> Pod;
     fn shaped(self, edit: impl FnOnce(&mut Shape)) -> Pod;
-    fn behaving(self, edit: impl FnOnce(&mut Conduct)) -> Pod;
+    fn with_attributes(self, edit: impl FnOnce(&mut PodAttributes)) -> Pod;
 
     fn selecting(self, key: &str, value: &str) -> Pod {
         self.shaped(|shape| Arc::make_mut(&mut shape.placement).node_selector = selector(key, value))
@@ -146,8 +146,8 @@ impl PodBuilder for Pod {
         self
     }
 
-    fn behaving(mut self, edit: impl FnOnce(&mut Conduct)) -> Pod {
-        edit(Arc::make_mut(&mut self.conduct));
+    fn with_attributes(mut self, edit: impl FnOnce(&mut PodAttributes)) -> Pod {
+        edit(Arc::make_mut(&mut self.attributes));
         self
     }
 }
@@ -184,7 +184,7 @@ pub trait Fill {
 
     /// Adds the pod with its ReplicaSet.
     fn add_pod(&mut self, pod: Pod) {
-        if let Some(owner) = pod.conduct.controller.as_ref().filter(|owner| &*owner.kind == "ReplicaSet") {
+        if let Some(owner) = pod.attributes.controller.as_ref().filter(|owner| &*owner.kind == "ReplicaSet") {
             self.add_named(Kind::ReplicaSet, &owner.name, Object::Workload(Workload { replicas: Some(1) }));
         }
         self.add(ObjectId::new(Kind::Pod, pod.key.clone()), Object::Pod(pod));

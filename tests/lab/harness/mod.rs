@@ -3,7 +3,7 @@
 
 pub mod playground;
 mod process;
-mod tap;
+mod proxy;
 
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -14,8 +14,8 @@ pub use bellows_platform::manifest::{annotation, items, name, text};
 pub use bellows_testkit::lab::*;
 pub use bellows_testkit::manifests::{Edit, bounds, budget, config_map, policy};
 pub use process::{Autoscaler, Child, fetch, mebibytes};
+pub use proxy::{Call, Delivery, Proxied};
 pub use serde_json::{Value, json};
-pub use tap::{Call, Fate, Tapped};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/openshift-machine-api/configmaps";
@@ -28,12 +28,12 @@ pub const HASTY: &str = "--scale-down-unneeded-time=1s --scale-down-delay-after-
 /// Each lab takes about 600 MB.
 static LABS: Semaphore = Semaphore::const_new(4);
 
-pub struct Stage {
+pub struct TestCluster {
     pub lab: Lab,
     _turn: SemaphorePermit<'static>,
 }
 
-impl Deref for Stage {
+impl Deref for TestCluster {
     type Target = Lab;
 
     fn deref(&self) -> &Lab {
@@ -83,18 +83,18 @@ pub fn selecting(mut deployment: Value, labels: Value) -> Value {
     deployment
 }
 
-impl Stage {
+impl TestCluster {
     pub async fn start(options: Options) -> Self {
         let turn = LABS.acquire().await.unwrap();
-        Stage { lab: Lab::start(options).await.unwrap(), _turn: turn }
+        TestCluster { lab: Lab::start(options).await.unwrap(), _turn: turn }
     }
 
     /// A lab under the stock role, with these groups and their nodes.
     pub async fn with(groups: impl IntoIterator<Item = Value>) -> Self {
-        let stage = Stage::start(stock()).await;
-        stage.add(groups).await;
-        stage.await_nodes(stage.sizes().await.iter().sum()).await;
-        stage
+        let cluster = TestCluster::start(stock()).await;
+        cluster.add(groups).await;
+        cluster.await_nodes(cluster.sizes().await.iter().sum()).await;
+        cluster
     }
 
     pub async fn add(&self, manifests: impl IntoIterator<Item = Value>) {

@@ -18,14 +18,14 @@ pub fn oc_apply(lab: &Lab, folder: &Path) {
 }
 
 /// The facts that `expected` names, or `None` while pods or machines are coming or going.
-pub async fn outcome(stage: &Stage, expected: &Value, machines_before: &[String]) -> Option<Value> {
-    let inflate = get(stage, "/apis/apps/v1/namespaces/lab-scaling/deployments", "inflate").await;
-    let (running, pending) = stage.pods_at("/api/v1/namespaces/lab-scaling/pods").await;
-    let (sizes, machines) = (stage.sizes().await, names(stage, MACHINES, "").await);
+pub async fn outcome(cluster: &TestCluster, expected: &Value, machines_before: &[String]) -> Option<Value> {
+    let inflate = get(cluster, "/apis/apps/v1/namespaces/lab-scaling/deployments", "inflate").await;
+    let (running, pending) = cluster.pods_at("/api/v1/namespaces/lab-scaling/pods").await;
+    let (sizes, machines) = (cluster.sizes().await, names(cluster, MACHINES, "").await);
     let nodes: usize = sizes[2..].iter().sum();
     let is_still = inflate["spec"]["replicas"] == running + pending
         && machines.len() == FIXED_NODES + nodes
-        && readiness(stage, "").await == vec!["True"; machines.len()];
+        && readiness(cluster, "").await == vec!["True"; machines.len()];
     let mut facts = json!({
         "nodes": nodes,
         "pending": pending,

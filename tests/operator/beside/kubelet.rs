@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 
 use super::stock;
 use crate::harness::*;
-use crate::site::Site;
+use crate::site::OperatorCluster;
 use crate::terminal::BELLOWS;
 
 pub struct Kubelet {
@@ -32,7 +32,7 @@ struct Runner {
 }
 
 impl Kubelet {
-    pub fn start(site: &Site) -> Self {
+    pub fn start(site: &OperatorCluster) -> Self {
         let mut runner = Runner {
             site: (site.client(), site.dir().into()),
             admin_kubeconfig: site.user.json("oc config view --raw"),

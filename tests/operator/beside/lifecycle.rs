@@ -13,7 +13,7 @@ const POLICIES: &str = "/apis/networking.k8s.io/v1/namespaces/openshift-machine-
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn it_starts_without_settings_and_follows_an_upgrade() {
-    let site = Site::start(operated(&[("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--dry-run")])).await;
+    let site = OperatorCluster::start(operated(&[("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--dry-run")])).await;
     let (_kubelet, user) = (Kubelet::start(&site), &site.user);
     site.add([master(), fixed("g", 2), stock_operator_deployment(1)]).await;
     site.await_nodes(3).await;
@@ -55,7 +55,7 @@ fn cluster_version(version: &str, overrides: Value) -> Value {
     })
 }
 
-async fn refuses_a_cluster_that_it_cannot_serve(site: &Site) {
+async fn refuses_a_cluster_that_it_cannot_serve(site: &OperatorCluster) {
     // The lab's kinds accept any field, so one serves as the model of another.
     let mut crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition" });
     crd["metadata"]["name"] = "clusterversions.config.openshift.io".into();
@@ -78,7 +78,7 @@ async fn refuses_a_cluster_that_it_cannot_serve(site: &Site) {
     assert_eq!(installed(site), "");
 }
 
-async fn marks_that_still_have_a_purpose_stay(site: &Site) {
+async fn marks_that_still_have_a_purpose_stay(site: &OperatorCluster) {
     let machine = list(site, MACHINES, "set=g").await.remove(0);
     let node = text(&machine["status"]["nodeRef"]["name"]);
     let taint = json!({ "key": DELETION_TAINT, "value": "1767225700", "effect": "NoSchedule" });

@@ -27,7 +27,7 @@ const INSTALL: &str = "bellows install --image example/bellows:1 --timeout 90s -
 async fn it_is_installed_beside_the_stock_operator_and_goes_back() {
     // The process that the lab starts for the stock Deployment must leave the work to the stand-in.
     let stock_operator = [("RELEASE_VERSION", "4.20.1"), ("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--dry-run")];
-    let site = Site::start(all_stock(&stock_operator)).await;
+    let site = OperatorCluster::start(all_stock(&stock_operator)).await;
     let kubelet = Kubelet::start(&site);
     let original = set_up(&site).await;
     let history = History::record(&site).await;
@@ -66,7 +66,7 @@ async fn it_is_installed_beside_the_stock_operator_and_goes_back() {
 }
 
 /// Returns the ClusterAutoscaler. Each pod of `web` needs a node of `slow`, and `idle` has two empty nodes.
-async fn set_up(site: &Site) -> Value {
+async fn set_up(site: &OperatorCluster) -> Value {
     let mut resource =
         cluster_autoscaler(json!({ "resourceLimits": { "maxNodesTotal": 40 }, "scaleDown": { "enabled": false } }));
     resource["metadata"]["labels"]["team"] = "platform".into();
@@ -90,20 +90,20 @@ fn stock_operator_deployment(replicas: usize) -> Value {
     operator
 }
 
-async fn add_pod(site: &Site) {
+async fn add_pod(site: &OperatorCluster) {
     let replicas = get(site, DEPLOYMENTS, "web").await["spec"]["replicas"].as_u64().unwrap() as usize;
     scale(site, DEPLOYMENTS, "web", replicas + 1).await;
     site.await_pods(1, replicas).await;
 }
 
-async fn await_machines(site: &Site) {
+async fn await_machines(site: &OperatorCluster) {
     let pods = site.hosts("web").await.len();
     eventually("a machine for each pod", pods, async || names(site, MACHINES, "set=slow").await.len()).await;
 }
 
 /// Kills a command after each write that it reports, and runs it again until it ends by itself. A pod arrives just
 /// before the settings change hands, and another just after.
-async fn interrupt_at_each_step(site: &Site, line: &str) {
+async fn interrupt_at_each_step(site: &OperatorCluster, line: &str) {
     add_pod(site).await;
     for _ in 0..60 {
         let mut command = site.user.command(line).stdout(Stdio::piped()).spawn().unwrap();
@@ -127,14 +127,14 @@ async fn interrupt_at_each_step(site: &Site, line: &str) {
 }
 
 /// Everything in the cluster that has our name.
-fn installed(site: &Site) -> String {
+fn installed(site: &OperatorCluster) -> String {
     let kinds = "crd,clusterroles,clusterrolebindings,roles,rolebindings,sa,deployments,pods,services,leases,\
         networkpolicies,servicemonitors,prometheusrules";
     let all = site.user.run(&format!("oc get {kinds} -n {NAMESPACE} -o name"));
     all.lines().filter(|name| name.contains("bellows")).collect::<Vec<_>>().join(" ")
 }
 
-async fn works_beside(site: &Site, original: &Value) {
+async fn works_beside(site: &OperatorCluster, original: &Value) {
     assert_eq!(get(site, OURS, "default").await["spec"], original["spec"]);
     assert!(get(site, OWN_DEPLOYMENTS, AUTOSCALER).await.is_null());
     let again = site.user.run("bellows install");
@@ -171,19 +171,19 @@ async fn works_beside(site: &Site, original: &Value) {
 }
 
 /// Waits until no pod without this argument is left.
-async fn await_argument(site: &Site, argument: &str) {
+async fn await_argument(site: &OperatorCluster, argument: &str) {
     let pods = async || list(site, &format!("/api/v1/namespaces/{NAMESPACE}/pods"), "k8s-app=bellows-autoscaler").await;
     let has_it = |pod: &Value| items(&pod["spec"]["containers"][0]["args"]).contains(&argument.into());
     eventually(argument, vec![true], async || pods().await.iter().map(has_it).collect::<Vec<_>>()).await;
     site.user.run("bellows install");
 }
 
-async fn await_removal(site: &Site) {
+async fn await_removal(site: &OperatorCluster) {
     eventually("nodes that are being removed", 1, async || site.traces().await.len()).await;
 }
 
 /// As when a GitOps tool applies its old copy.
-async fn yields_to_a_cluster_autoscaler(site: &Site, original: &Value) {
+async fn yields_to_a_cluster_autoscaler(site: &OperatorCluster, original: &Value) {
     let mut again = cluster_autoscaler(original["spec"].clone());
     for part in ["labels", "annotations"] {
         again["metadata"][part] = original["metadata"][part].clone();
@@ -205,7 +205,7 @@ async fn yields_to_a_cluster_autoscaler(site: &Site, original: &Value) {
 }
 
 /// Both pods of ours are dead, the Lease is not released, and a machine is marked but its set not yet lowered.
-async fn goes_back_after_a_crash(site: &Site, kubelet: &Kubelet, original: &Value) {
+async fn goes_back_after_a_crash(site: &OperatorCluster, kubelet: &Kubelet, original: &Value) {
     let edited = get(site, OURS, "default").await["spec"].clone();
     let before = installed(site);
     assert!(site.user.run("bellows uninstall --dry-run").contains("ClusterAutoscaler default would be created"));

@@ -4,7 +4,7 @@ use super::{INSTALL, installed, stock_operator_deployment};
 use crate::harness::*;
 use crate::site::*;
 
-pub async fn nothing_changes_until_all_is_in_order(site: &Site) {
+pub async fn nothing_changes_until_all_is_in_order(site: &OperatorCluster) {
     let user = &site.user;
     user.refused(INSTALL, "use the Helm chart");
     site.add([stock_operator_deployment(0)]).await;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use bellows_client::{Api, Clock, Lease, Terms};
+use bellows_client::{Api, Clock, Lease, LeaseConfig};
 use bellows_ingest::settings::flags::LeaderElection;
 use kube::api::{Patch, PatchParams};
 use kube::core::Request;
@@ -21,7 +21,7 @@ pub async fn autoscale(client: kube::Client, pod: String) {
         renew_deadline,
         retry_period,
     };
-    let terms = Terms { namespace: NAMESPACE.into(), identity: pod, election };
+    let terms = LeaseConfig { namespace: NAMESPACE.into(), identity: pod, election };
     let api = Api::new(client.clone());
     let mut lease = Lease::new(api.clone(), terms, Clock::system());
     loop {

@@ -91,7 +91,7 @@ impl Api {
     }
 
     /// What the server would answer to a create or an update, which it checks but does not store.
-    pub async fn rehearse(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
+    pub async fn dry_run(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
         self.submit(method, &format!("{path}?dryRun=All&"), body).await
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use bellows_core::action::{Action, Answer, Departure, Outcome, Ref, Resize};
+use bellows_core::action::{Action, Answer, MachineDeletion, Outcome, Ref, Resize};
 use bellows_core::model::{Kind, ObjectId};
 use bellows_core::report::Hold;
 use bellows_core::{Config, Time};
@@ -11,8 +11,8 @@ use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::doubt::Doubt;
 use super::live::{Live, node_id};
+use super::unconfirmed::UnconfirmedResize;
 use super::{Shared, Stop};
 use bellows_client::{ApiError, Endpoint};
 
@@ -63,7 +63,7 @@ impl Attempt<'_> {
         match self.action {
             Action::Grow { resize, .. } => live.object(&resize.group).await?,
             Action::Shrink { resize, machines } => {
-                live.family(&resize.group).await?;
+                live.group_with_machines(&resize.group).await?;
                 for gone in machines {
                     live.object(&gone.machine).await?;
                     let joined = live.snapshot.machines().find(|m| m.id == gone.machine).and_then(|m| m.node.clone());
@@ -74,7 +74,7 @@ impl Attempt<'_> {
             }
             Action::Unmark { machine, group, .. } => {
                 if let Some(group) = group {
-                    live.family(group).await?;
+                    live.group_with_machines(group).await?;
                 }
                 live.object(machine).await?;
             }
@@ -83,7 +83,7 @@ impl Attempt<'_> {
                     live.object(machine).await?;
                 }
                 if let Some(group) = group.as_ref().filter(|_| live.snapshot.machines().any(|m| m.mark.is_some())) {
-                    live.family(group).await?;
+                    live.group_with_machines(group).await?;
                 }
                 live.object(&node_id(&node.key.name)).await?;
             }
@@ -98,7 +98,7 @@ impl Attempt<'_> {
     }
 
     /// Returns whether any mark had to be written.
-    async fn mark(&self, live: &mut Live<'_>, machines: &[Departure]) -> Result<bool, Stop> {
+    async fn mark(&self, live: &mut Live<'_>, machines: &[MachineDeletion]) -> Result<bool, Stop> {
         let mut wrote = false;
         for gone in machines {
             wrote |= self.edit(live, &gone.machine, edit::mark).await.map_err(|stop| match stop {
@@ -130,7 +130,7 @@ impl Attempt<'_> {
             }
         };
         written.map_err(|error| match Stop::writing(error.clone()) {
-            Stop::Unanswered(_) => Stop::InDoubt(Box::new(Doubt { resize: resize.clone(), error })),
+            Stop::Unanswered(_) => Stop::Unconfirmed(Box::new(UnconfirmedResize { resize: resize.clone(), error })),
             stop => stop,
         })
     }

@@ -39,7 +39,7 @@ impl<'a> Live<'a> {
     }
 
     /// A group, and then its sets and machines. In this order a write conditional on the group covers the rest.
-    pub async fn family(&mut self, group: &ObjectId) -> Result<(), Stop> {
+    pub async fn group_with_machines(&mut self, group: &ObjectId) -> Result<(), Stop> {
         self.object(group).await?;
         let selector =
             self.whole.get(group).and_then(|(_, group)| group["spec"]["selector"]["matchLabels"].as_object());

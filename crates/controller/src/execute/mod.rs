@@ -1,9 +1,9 @@
 //! Runs actions side by side. It chooses nothing: an action that no longer applies is handed back to the planner.
 
 mod attempt;
-mod doubt;
 mod live;
 mod scale_rights;
+mod unconfirmed;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -25,7 +25,7 @@ use bellows_client::clock::Clock;
 use bellows_client::{ApiError, DEADLINE, WRITE_LIFE};
 
 /// No write starts later than this after its decision.
-const SHELF_LIFE: Duration = Duration::from_secs(30);
+const DECISION_TTL: Duration = Duration::from_secs(30);
 const CONFLICT_TRIES: u32 = 6;
 const AT_ONCE: usize = 8;
 
@@ -37,7 +37,7 @@ struct Shared {
     paused: AtomicBool,
     scale_rights: ScaleRights,
     /// Growth has its own lane, so that no number of evictions delays it.
-    lanes: [Semaphore; 2],
+    permits: [Semaphore; 2],
 }
 
 pub(crate) struct Executor {
@@ -49,10 +49,10 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
-        let lanes = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
+        let permits = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
         let (paused, scale_rights) = (AtomicBool::new(false), ScaleRights::default());
         Executor {
-            shared: Arc::new(Shared { servers, scope, permit, clock, paused, scale_rights, lanes }),
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused, scale_rights, permits }),
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
         }
@@ -64,7 +64,7 @@ impl Executor {
     }
 
     pub fn start(&mut self, action: Action, config: Arc<Config>) {
-        let (shared, expires) = (self.shared.clone(), Instant::now() + SHELF_LIFE);
+        let (shared, expires) = (self.shared.clone(), Instant::now() + DECISION_TTL);
         let (serial, action) = (self.running.last_key_value().map_or(0, |(last, _)| last + 1), Arc::new(action));
         self.running.insert(serial, action.clone());
         self.tasks.spawn(async move {
@@ -76,7 +76,7 @@ impl Executor {
                 Err(Stop::Conflict(why)) => Outcome::Stale(why),
                 Err(Stop::Over(outcome)) => outcome,
                 Err(Stop::Unanswered(outcome)) => sleep(WRITE_LIFE).map(|()| outcome).await,
-                Err(Stop::InDoubt(doubt)) => doubt.resolve(&shared).await,
+                Err(Stop::Unconfirmed(unconfirmed)) => unconfirmed.resolve(&shared).await,
             };
             (serial, outcome)
         });
@@ -101,7 +101,7 @@ impl Executor {
 
 /// Most conflicts are with a status update, and vanish on reading again.
 async fn persist(attempt: &Attempt<'_>) -> Result<(), Stop> {
-    let _turn = attempt.shared.lanes[usize::from(matches!(attempt.action, Action::Grow { .. }))].acquire().await;
+    let _turn = attempt.shared.permits[usize::from(matches!(attempt.action, Action::Grow { .. }))].acquire().await;
     let mut tries = 1;
     loop {
         match attempt.run().await {
@@ -117,7 +117,7 @@ enum Stop {
     Conflict(String),
     /// The action counts as running until its write can no longer land, so that nothing is built on either result.
     Unanswered(Outcome),
-    InDoubt(Box<doubt::Doubt>),
+    Unconfirmed(Box<unconfirmed::UnconfirmedResize>),
     Over(Outcome),
 }
 

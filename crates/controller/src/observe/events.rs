@@ -86,7 +86,7 @@ impl Events {
     }
 
     /// Sends the event unless it was sent lately.
-    pub fn standing(&mut self, subject: Subject, reason: Reason, message: &str) {
+    pub fn recurring(&mut self, subject: Subject, reason: Reason, message: &str) {
         let (topic, text) = (FxBuildHasher.hash_one((&subject, reason)), FxBuildHasher.hash_one(message));
         let is_fresh = |(said, at): &(u64, Instant)| {
             at.elapsed() < if *said == text { REPEAT_UNCHANGED } else { self.repeat_changed }

@@ -8,10 +8,10 @@ use tokio::time::Instant;
 
 /// A standby is always healthy.
 #[derive(Clone, Default)]
-pub struct Health(Arc<Mutex<Option<Beats>>>);
+pub struct Health(Arc<Mutex<Option<Activity>>>);
 
 #[derive(Clone)]
-struct Beats {
+struct Activity {
     patience: HealthCheck,
     started: Instant,
     activity: Instant,
@@ -21,18 +21,18 @@ struct Beats {
 impl Health {
     pub(crate) fn start(&self, patience: HealthCheck) {
         let now = Instant::now();
-        *self.0.lock().unwrap() = Some(Beats { patience, started: now, activity: now, success: None });
+        *self.0.lock().unwrap() = Some(Activity { patience, started: now, activity: now, success: None });
     }
 
-    pub(crate) fn beat(&self, success: bool) {
-        if let Some(beats) = &mut *self.0.lock().unwrap() {
-            beats.activity = Instant::now();
-            beats.success = success.then_some(beats.activity).or(beats.success);
+    pub(crate) fn record_pass(&self, success: bool) {
+        if let Some(recent) = &mut *self.0.lock().unwrap() {
+            recent.activity = Instant::now();
+            recent.success = success.then_some(recent.activity).or(recent.success);
         }
     }
 
     pub fn check(&self) -> Result<(), String> {
-        let Some(Beats { patience, started, activity, success }) = self.0.lock().unwrap().clone() else {
+        let Some(Activity { patience, started, activity, success }) = self.0.lock().unwrap().clone() else {
             return Ok(());
         };
         let (idle, failing) = (activity.elapsed(), success.unwrap_or(started).elapsed());
@@ -70,7 +70,7 @@ mod tests {
             max_startup_time: MINUTE * 20,
         });
         // Minutes that pass, whether it is healthy then, and the pass that follows.
-        for (minutes, healthy, beat) in [
+        for (minutes, healthy, record_pass) in [
             (19, true, false),
             (2, false, true),
             (9, true, false),
@@ -80,7 +80,7 @@ mod tests {
         ] {
             advance(MINUTE * minutes).await;
             assert_eq!(health.check().is_ok(), healthy, "after {minutes} more minutes");
-            health.beat(beat);
+            health.record_pass(record_pass);
         }
     }
 }

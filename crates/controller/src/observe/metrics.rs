@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bellows_core::action::{Action, Cause, Outcome};
+use bellows_core::action::{Action, Outcome, RemovalReason};
 use bellows_core::model::{Bounds, Node, PodState, keys};
 use bellows_core::report::*;
 use bellows_core::{Config, Snapshot};
 
 use super::series::*;
-use super::{Pass, action_name, bounded, is_blind};
+use super::{Pass, action_name, bounded, is_unsynced};
 use bellows_client::{Labels, Metric, Registry};
 
 const NO_GPU: [(&str, &str); 3] = [("gpu_resource_name", ""), ("gpu_name", ""), ("dra_drivers", "")];
@@ -49,17 +49,17 @@ pub(super) fn after_pass(registry: &Registry, pass: &Pass, per_group: bool) {
     if per_group {
         groups(registry, &plan.report);
     }
-    let (sees, scales) = (!is_blind(&plan.report), plan.report.cluster.hold.is_none());
+    let (sees, scales) = (!is_unsynced(&plan.report), plan.report.cluster.hold.is_none());
     let activities =
         [("main", true), ("mainSuccessful", sees), ("autoscaling", scales), ("scaleUp", scales), ("scaleDown", scales)];
     for (activity, _) in activities.into_iter().filter(|(_, done)| *done) {
         registry.set(LAST_ACTIVITY, &[("activity", activity)], now.unix_seconds() as f64);
     }
-    for setback in &plan.setbacks {
-        let reason = ("reason", setback.backoff.failure.stock_code());
-        let template = plan.report.groups.iter().find(|g| g.id == setback.group).and_then(|g| g.template.as_ref());
+    for failure in &plan.failed_scale_ups {
+        let reason = ("reason", failure.backoff.failure.stock_code());
+        let template = plan.report.groups.iter().find(|g| g.id == failure.group).and_then(|g| g.template.as_ref());
         count_nodes(registry, [FAILED_SCALE_UPS, FAILED_GPU_SCALE_UPS], &[reason], template.map(|t| &t.node), 1);
-        registry.add(FAILED_NODES, &[reason], setback.machines);
+        registry.add(FAILED_NODES, &[reason], failure.machines);
     }
 }
 
@@ -94,7 +94,7 @@ fn cluster(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &C
 fn pods(registry: &Registry, report: &Report, config: &Config) {
     let (mut refused, mut unprocessed) = (0, 0);
     for pod in report.pending.iter().flat_map(|batch| &batch.pods).filter(|pod| pod.deletion.is_none()) {
-        let scheduler = pod.conduct.scheduler.as_deref().unwrap_or(keys::DEFAULT_SCHEDULER);
+        let scheduler = pod.attributes.scheduler.as_deref().unwrap_or(keys::DEFAULT_SCHEDULER);
         match pod.state {
             PodState::Unschedulable => refused += 1,
             PodState::Queued if config.pods.bypassed_schedulers.iter().any(|s| &**s == scheduler) => unprocessed += 1,
@@ -224,8 +224,8 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
                 let node = gone.node.as_ref().and_then(|node| snapshot.node(&node.key.name));
                 let reason = [("reason", &*gone.cause.to_string())];
                 match gone.cause {
-                    Cause::Failed => {}
-                    Cause::Unregistered => registry.add(UNREGISTERED_REMOVED, &[], 1),
+                    RemovalReason::Failed => {}
+                    RemovalReason::Unregistered => registry.add(UNREGISTERED_REMOVED, &[], 1),
                     _ => count_nodes(registry, [SCALED_DOWN, SCALED_DOWN_GPU], &reason, node, 1),
                 }
             }

@@ -1,16 +1,16 @@
 //! Everything that tells people what is going on: logs, events, the status ConfigMap, metrics and health.
 
+mod actions;
 pub(crate) mod endpoints;
 mod events;
 mod growth;
 mod health;
 mod metrics;
+mod recorder;
+mod recurring;
 pub(crate) mod series;
-mod standing;
 mod status;
 mod status_map;
-mod story;
-mod voice;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,13 +22,13 @@ use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time};
 use bellows_ingest::settings::flags::Settings;
 pub(crate) use events::{EventWriter, Events, Reason, Subject};
 pub use health::Health;
+pub(crate) use recorder::EventRecorder;
 use serde_json::Value;
 use status_map::Contents;
 pub(crate) use status_map::StatusMap;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
-pub(crate) use voice::Voice;
 
 /// A plan with what it was made from.
 #[derive(Clone, Copy)]
@@ -41,18 +41,18 @@ pub(crate) struct Pass<'a> {
 
 /// What the next leader inherits.
 #[derive(Clone, Copy)]
-pub(crate) struct Legacy<'a> {
+pub(crate) struct SavedState<'a> {
     pub memory: &'a Memory,
     pub policy: &'a Arc<str>,
 }
 
 pub(crate) struct Observer {
-    pub voice: Voice,
+    pub recorder: EventRecorder,
     pub registry: Registry,
     health: Health,
     per_group_metrics: bool,
     /// Passes may come ten a second. What has not changed is repeated only this often.
-    refrain: Duration,
+    repeat_interval: Duration,
     repeated: Option<Instant>,
     status: Option<Status>,
 }
@@ -81,52 +81,52 @@ impl Observer {
         });
         let events = writer.map(|writer| Events::start(writer, registry.clone(), settings.record_duplicated_events));
         Observer {
-            voice: Voice::new(events, status_map),
+            recorder: EventRecorder::new(events, status_map),
             registry,
             health,
             per_group_metrics: settings.per_group_metrics,
-            refrain: settings.scan_interval,
+            repeat_interval: settings.scan_interval,
             repeated: None,
             status,
         }
     }
 
-    pub fn passed(&mut self, pass: &Pass, legacy: Legacy, took: Duration) {
-        let is_due = self.repeated.is_none_or(|at| at.elapsed() >= self.refrain);
+    pub fn passed(&mut self, pass: &Pass, saved_state: SavedState, took: Duration) {
+        let is_due = self.repeated.is_none_or(|at| at.elapsed() >= self.repeat_interval);
         if is_due {
             self.repeated = Some(Instant::now());
-            self.voice.forget_old();
+            self.recorder.forget_old();
         }
-        let writes = self.voice.is_heard();
+        let writes = self.recorder.writes_events();
         if is_due || (writes && pass.plan.actions.iter().any(|action| matches!(action, Action::Grow { .. }))) {
-            standing::log(pass);
+            recurring::log(pass);
         }
         if writes {
-            story::planned(&pass.plan.actions);
+            actions::planned(&pass.plan.actions);
         }
-        pass.plan.setbacks.iter().for_each(|setback| story::setback(&self.voice, setback));
-        standing::events(&mut self.voice, pass);
+        pass.plan.failed_scale_ups.iter().for_each(|failure| actions::failure(&self.recorder, failure));
+        recurring::events(&mut self.recorder, pass);
         metrics::after_pass(&self.registry, pass, self.per_group_metrics);
         self.registry.observe(series::DURATION, &[("function", "main")], took.as_secs_f64());
-        self.health.beat(!is_blind(&pass.plan.report));
+        self.health.record_pass(!is_unsynced(&pass.plan.report));
         if let Some(status) = &mut self.status {
             let document = status::document(&pass.plan.report);
             if is_due || document != status.document {
                 status.document = document;
-                status.publish(legacy, pass.now);
+                status.publish(saved_state, pass.now);
             }
         }
     }
 
     pub fn finished(&mut self, action: &Action, outcome: &Outcome, snapshot: &Snapshot) {
-        story::outcome(&mut self.voice, action, outcome);
+        actions::outcome(&mut self.recorder, action, outcome);
         metrics::after_action(&self.registry, action, outcome, snapshot);
     }
 
     /// Saves the memory for the next leader.
-    pub async fn close(self, legacy: Legacy<'_>, now: Time) {
+    pub async fn close(self, saved_state: SavedState<'_>, now: Time) {
         if let Some(mut status) = self.status.filter(|status| !status.document.is_null()) {
-            status.publish(legacy, now);
+            status.publish(saved_state, now);
             drop(status.contents);
             status.writer.join_next().await;
         }
@@ -134,18 +134,18 @@ impl Observer {
 }
 
 impl Status {
-    fn publish(&mut self, legacy: Legacy, now: Time) {
+    fn publish(&mut self, saved_state: SavedState, now: Time) {
         let document = self.transitions.stamp(self.document.clone(), now);
         self.contents.send_replace(Some(Arc::new(Contents {
             document,
-            memory: legacy.memory.save(now),
-            policy: legacy.policy.clone(),
+            memory: saved_state.memory.save(now),
+            policy: saved_state.policy.clone(),
         })));
     }
 }
 
 /// Whether the pass could not see the cluster. One that an unhealthy cluster cut short has still done its job.
-fn is_blind(report: &Report) -> bool {
+fn is_unsynced(report: &Report) -> bool {
     matches!(report.cluster.hold, Some(Hold::Unsynced { .. }))
 }
 

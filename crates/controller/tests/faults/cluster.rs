@@ -7,7 +7,7 @@ use bellows_platform::{Failure, deletion_order, new_machine};
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::setup::{GARBLED, SHY, Sickness, WEB};
+use crate::setup::{GroupFault, REFUSED, UNREADABLE, WEB};
 use crate::store::{Kind, MINUTE, Object, SECOND, SOFT_TAINT, View, stamp};
 use crate::world::World;
 
@@ -39,7 +39,7 @@ impl World {
 
     fn is_stalled(&self, object: &Object) -> bool {
         self.stalled.get(&object.name).is_some_and(|until| self.store.now() < *until)
-            || self.sickness(&object.name) == Some(Sickness::NoController)
+            || self.group_fault(&object.name) == Some(GroupFault::NoController)
     }
 
     fn reconcile_deployment(&mut self, group: &Object, set: &Object) {
@@ -50,7 +50,7 @@ impl World {
     }
 
     /// The machines that are being deleted and still count toward the replicas, as they do in Cluster API.
-    pub fn lingering(&self, view: &View, group: &str) -> usize {
+    pub fn terminating(&self, view: &View, group: &str) -> usize {
         let lingers = |machine: &Object| machine.owner == group && machine.deleting && self.setup.api != Api::Machine;
         view.all(Kind::Machine).filter(|machine| lingers(machine)).count()
     }
@@ -60,7 +60,7 @@ impl World {
             return;
         }
         let members = self.store.current.owned(Kind::Machine, &group.name);
-        let missing = members.len() + self.lingering(&self.store.current, &group.name)..set.replicas();
+        let missing = members.len() + self.terminating(&self.store.current, &group.name)..set.replicas();
         for _ in missing.clone() {
             let (letter, serial) = (self.rng.roll(10, 15), self.next_serial());
             let mut machine = new_machine(&set.json, &format!("{}-{letter:x}{serial}", set.name));
@@ -96,8 +96,8 @@ impl World {
         if self.due.get(name).is_some_and(|due| now < *due) {
             return;
         }
-        let fault = match self.sickness(&machine.owner) {
-            Some(Sickness::Machines(fault)) => Failure::named(fault),
+        let fault = match self.group_fault(&machine.owner) {
+            Some(GroupFault::Machines(fault)) => Failure::named(fault),
             _ => None,
         };
         let serial = || machine.json["metadata"]["annotations"][SERIAL].as_str().unwrap().parse().unwrap();
@@ -124,8 +124,8 @@ impl World {
                 self.span(0, 6 * SECOND)
             }
             ("Running", _) => {
-                let is_sick = |node: &Object| node.has(STARTING) && fault == Some(Failure::NeverReady);
-                if self.store.current.get(Kind::Node, &machine.node).is_some_and(|n| !n.is_ready() && !is_sick(n)) {
+                let is_faulty = |node: &Object| node.has(STARTING) && fault == Some(Failure::NeverReady);
+                if self.store.current.get(Kind::Node, &machine.node).is_some_and(|n| !n.is_ready() && !is_faulty(n)) {
                     self.note("node ready", &machine.node);
                     self.store.edit(Kind::Node, &machine.node, |node| set_ready(node, true, now));
                 }
@@ -145,7 +145,7 @@ impl World {
                 return;
             }
         }
-        if self.rng.chance(30) && self.sickness(&machine.owner) != Some(Sickness::NeverLeaves) {
+        if self.rng.chance(30) && self.group_fault(&machine.owner) != Some(GroupFault::NeverLeaves) {
             self.store.remove(Kind::Node, &machine.node);
             self.store.remove(Kind::Machine, &machine.name);
         }
@@ -167,13 +167,13 @@ impl World {
         for pod in self.store.current.pods_on("").filter(|pod| !pod.deleting).cloned().collect::<Vec<_>>() {
             let (view, now, app) = (&self.store.current, self.store.now(), &pod.owner);
             let has_room = |node: &&Arc<Object>| {
-                pod.owner != SHY && view.pods_on(&node.name).count() < self.setup.seats && node.is_open()
+                pod.owner != REFUSED && view.pods_on(&node.name).count() < self.setup.pods_per_node && node.is_open()
             };
             let best = view.all(Kind::Node).filter(has_room);
             match best.min_by_key(|node| (node.has_taint(SOFT_TAINT), view.pods_on(&node.name).count())).cloned() {
                 Some(node) => self.bind(&pod.name, &node.name),
                 // Nothing is known of a pod that cannot be read, so it has no claim to a node.
-                None if pod.owner == GARBLED || !pod.json["status"]["conditions"].is_null() => {}
+                None if pod.owner == UNREADABLE || !pod.json["status"]["conditions"].is_null() => {}
                 None => self.store.edit(Kind::Pod, &pod.name, |pod| {
                     pod["status"]["conditions"] = json!([{
                         "lastTransitionTime": stamp(now), "message": app, "reason": "Unschedulable",

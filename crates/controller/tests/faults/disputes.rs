@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::server::Call;
-use crate::setup::SHY;
+use crate::setup::REFUSED;
 use crate::store::{Kind, MINUTE, Object, SECOND, View};
 use crate::world::World;
 
@@ -11,7 +11,7 @@ const PATIENCE: i64 = 2 * MINUTE;
 
 /// A pending pod is written once more after its creation, as it is refused.
 fn longest_refused(view: &View) -> Option<&Arc<Object>> {
-    let refused = view.pods_on("").filter(|pod| pod.owner == SHY && !pod.json["status"]["conditions"].is_null());
+    let refused = view.pods_on("").filter(|pod| pod.owner == REFUSED && !pod.json["status"]["conditions"].is_null());
     refused.min_by_key(|pod| pod.written)
 }
 
@@ -19,7 +19,7 @@ impl World {
     /// Whether such a pod is due a node, given the free seats that are on their way.
     pub fn needs_trial(&self, call: &Call, view: &View, coming: usize) -> bool {
         let Some(pod) = longest_refused(view) else { return false };
-        let others = view.pods_on("").filter(|pod| pod.owner != SHY).count();
+        let others = view.pods_on("").filter(|pod| pod.owner != REFUSED).count();
         // Times are stored to the second.
         let is_newer = |node: &Object| node.created > pod.written + SECOND;
         let is_in_a_group = |node: &Object| {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::cluster::STARTING;
-use crate::rules::is_closed;
+use crate::rules::is_tainted;
 use crate::server::Call;
 use crate::store::{DELETION_TAINT, Kind, MINUTE, Object, SECOND, mark};
 use crate::world::World;
@@ -25,7 +25,7 @@ impl World {
         let shrunk = if is_slow { self.machines_that_may_go(call) } else { Vec::new() };
         let doubts = &mut self.processes[call.process].doubts;
         let named = call.kind.map(|kind| (kind, call.name.clone())).filter(|(_, name)| !name.is_empty());
-        let closes = is_closed(&call.body) || (call.kind == Some(Kind::Machine) && mark(&call.body).is_some());
+        let closes = is_tainted(&call.body) || (call.kind == Some(Kind::Machine) && mark(&call.body).is_some());
         // A taint begins with a read, and so does its undoing.
         let is_reread = |key: &Key| key.0 == Kind::Node && (is_slow || doubts.get(key).is_some_and(|end| now < *end));
         let named = named.filter(|key| closes || is_reread(key)).map(|key| (key, if closes { DOUBT } else { ECHO }));

@@ -7,6 +7,7 @@ mod cluster;
 
 mod disputes;
 mod doubts;
+mod faults;
 mod rest;
 mod rules;
 mod run;
@@ -14,7 +15,6 @@ mod sabotage;
 mod server;
 mod setup;
 mod store;
-mod storm;
 mod wire;
 mod world;
 
@@ -82,8 +82,8 @@ fn every_rule_holds_through_a_storm_and_the_cluster_settles() {
 #[test]
 fn a_crash_before_or_after_any_write_breaks_no_rule() {
     const SEED: u64 = 1;
-    let calm = run(SEED, Setup::fair(SEED), false).counts;
-    let writes = ["grow", "soft taint", "taint", "evict", "mark", "shrink"].map(|write| calm[write]);
+    let end_faults = run(SEED, Setup::fair(SEED), false).counts;
+    let writes = ["grow", "soft taint", "taint", "evict", "mark", "shrink"].map(|write| end_faults[write]);
     let writes = writes.iter().sum::<u32>();
     let crashes = (1..=writes as usize).flat_map(|write| [(write, false), (write, true)]);
     let totals = check(crashes.map(|crash| (SEED, Setup { crash: Some(crash), ..Setup::fair(SEED) })), false);

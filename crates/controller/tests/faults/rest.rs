@@ -1,9 +1,9 @@
 //! What must be so in the end, once the faults have stopped.
 
+use crate::faults::FOREIGN_MARK;
 use crate::rules::Rule;
-use crate::setup::{ALIEN, SHY};
+use crate::setup::{OTHER_SCHEDULER, REFUSED};
 use crate::store::{DELETION_TAINT, Kind, NOTE, Object, SOFT_TAINT, mark};
-use crate::storm::FOREIGN_MARK;
 use crate::world::World;
 
 impl World {
@@ -19,25 +19,28 @@ impl World {
     /// What is left to do for the groups that are well.
     pub fn work_left(&self) -> Option<String> {
         let view = &self.store.current;
-        let pending = view.pods_on("").find(|pod| pod.owner != SHY);
-        let needs_every_node = self.pods_of_surplus_machines() > self.room(view).saturating_sub(self.setup.seats);
+        let pending = view.pods_on("").find(|pod| pod.owner != REFUSED);
+        let needs_every_node =
+            self.pods_of_surplus_machines() > self.room(view).saturating_sub(self.setup.pods_per_node);
         let is_promised = |machine: &Object| {
             needs_every_node && view.get(Kind::Node, &machine.node).is_some_and(|node| node.is_open())
         };
-        for set in view.all(Kind::Group).filter(|set| self.sickness(&set.name).is_none()) {
+        for set in view.all(Kind::Group).filter(|set| self.group_fault(&set.name).is_none()) {
             let (members, spare) =
                 (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
             if let Some(pod) = pending.filter(|_| self.can_grow(set)) {
                 return Some(format!("{} waits although {} could grow", pod.name, set.name));
             }
             // While machines go first that are not to go, lowering the replicas might hit the wrong one.
-            let doomed: Vec<_> = members.iter().filter(|machine| machine.is_doomed()).collect();
+            let first: Vec<_> = members.iter().filter(|machine| machine.is_deleted_first()).collect();
             let is_idle = |machine: &Object| {
                 machine.phase() == "Failed" || machine.node.is_empty() || view.pods_on(&machine.node).next().is_none()
             };
-            let may_shrink = spare > 0 && doomed.iter().all(|machine| machine.phase() == "Failed");
+            let may_shrink = spare > 0 && first.iter().all(|machine| machine.phase() == "Failed");
             let idle = members.iter().find(|machine| is_idle(machine) && !is_promised(machine));
-            if let Some(machine) = idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == ALIEN)) {
+            if let Some(machine) =
+                idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == OTHER_SCHEDULER))
+            {
                 return Some(format!("{} is idle although {} could shrink", machine.name, set.name));
             }
         }
@@ -59,14 +62,14 @@ impl World {
         view.all(Kind::Group).map(|set| of_set(set)).sum()
     }
 
-    pub fn unrest(&self) -> Option<(Rule, String)> {
+    pub fn unsettled(&self) -> Option<(Rule, String)> {
         let view = &self.store.current;
-        let is_closed = |node: &Object| {
+        let is_tainted = |node: &Object| {
             node.is_cordoned() || node.has(NOTE) || node.has_taint(DELETION_TAINT) || node.has_taint(SOFT_TAINT)
         };
         let is_marked = |machine: &Object| mark(&machine.json).is_some_and(|mark| mark != FOREIGN_MARK);
         let trace =
-            view.all(Kind::Node).find(|node| is_closed(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
+            view.all(Kind::Node).find(|node| is_tainted(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
         let trace = trace.map(|object| (Rule::OwnTraces, format!("{} keeps a taint, cordon or mark", object.name)));
         let untried = self.untried_pod().filter(|_| view.all(Kind::Group).any(|set| self.can_grow(set)));
         let untried = untried.map(|pod| (Rule::SchedulerBelieved, format!("no node is tried for {}", pod.name)));

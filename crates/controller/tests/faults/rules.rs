@@ -10,10 +10,10 @@ use hyper::Method;
 use serde_json::Value;
 
 use crate::cluster::{FOREIGN_CORDON, STARTING};
+use crate::faults::FOREIGN_MARK;
 use crate::server::Call;
-use crate::setup::{ALIEN, GARBLED, PROVISION_TIME, Sickness};
+use crate::setup::{GroupFault, OTHER_SCHEDULER, PROVISION_TIME, UNREADABLE};
 use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View, mark};
-use crate::storm::FOREIGN_MARK;
 use crate::world::{Process, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Rule {
     ConditionalAndLeading,
     OwnTraces,
     UnknownKeepsNode,
-    SickStopsNothing,
+    FaultIsContained,
     SchedulerBelieved,
     Settles,
     NoPanic,
@@ -84,7 +84,7 @@ impl World {
             return;
         }
         let (from, to) = (old.replicas(), new["spec"]["replicas"].as_u64().unwrap_or(0) as usize);
-        let what = match (kind, old.has_taint(DELETION_TAINT), is_closed(new)) {
+        let what = match (kind, old.has_taint(DELETION_TAINT), is_tainted(new)) {
             (Kind::Group, ..) => ["shrink", "grow"][usize::from(to > from)],
             (Kind::Machine, ..) => ["unmark", "mark"][usize::from(mark(new).is_some())],
             (_, false, true) => "taint",
@@ -105,7 +105,7 @@ impl World {
     }
 
     fn judge_growth(&mut self, call: &Call, set: &Object, to: usize) {
-        let (added, seats) = (to - set.replicas(), self.setup.seats);
+        let (added, pods_per_node) = (to - set.replicas(), self.setup.pods_per_node);
         if to > set.bound("max") {
             self.fail(Rule::Limits, format!("{call} to {to} passes the maximum"));
         }
@@ -114,9 +114,10 @@ impl World {
         }
         // A clock that jumps ahead makes a machine look overdue.
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
-        let doubtful = self.nodes_in_doubt(call) * seats;
-        let room =
-            |view: &View, doubtful| self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * seats;
+        let doubtful = self.nodes_in_doubt(call) * pods_per_node;
+        let room = |view: &View, doubtful| {
+            self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * pods_per_node
+        };
         let is_needless = |doubtful| self.always(call, |view| view.pods_on("").count() <= room(view, doubtful));
         let is_no_trial =
             |view: &View| !self.needs_trial(call, view, room(view, doubtful).saturating_sub(self.room(view)));
@@ -139,7 +140,7 @@ impl World {
     }
 
     pub fn is_readable(&self, set: &Object) -> bool {
-        self.sickness(&set.name) != Some(Sickness::Unreadable)
+        self.group_fault(&set.name) != Some(GroupFault::Unreadable)
             && set.json["spec"]["template"]["spec"]["taints"] != "none"
     }
 
@@ -152,19 +153,20 @@ impl World {
                 view.all(Kind::Node).find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"])
             };
             // For a machine that is coming, the seats that are taken already.
-            let seats_taken = |machine: &Arc<Object>| {
+            let pods_on_it = |machine: &Arc<Object>| {
                 let is_starting = |node: &Object| node.has(STARTING) && !node.is_cordoned() && !node.has(NOTE);
-                let is_sound = !machine.is_doomed() && machine.phase() != "Provisioning" && machine.created > overdue;
+                let is_sound =
+                    !machine.is_deleted_first() && machine.phase() != "Provisioning" && machine.created > overdue;
                 let node = node_of(machine);
                 let name = node.map_or(&machine.node, |node| &node.name);
                 (is_sound && node.is_none_or(|node| is_starting(node)))
                     .then(|| if name.is_empty() { 0 } else { view.pods_on(name).count() })
             };
-            let coming: Vec<_> = members.iter().filter_map(seats_taken).collect();
+            let coming: Vec<_> = members.iter().filter_map(pods_on_it).collect();
             let (others, taken) = (members.len() - coming.len(), coming.iter().sum());
-            let places = set.replicas().saturating_sub(self.lingering(view, &set.name));
+            let places = set.replicas().saturating_sub(self.terminating(view, &set.name));
             let wanted = set.replicas().min(members.len()).max(if set.raised > overdue { places } else { 0 });
-            room += (wanted.saturating_sub(others) * self.setup.seats).saturating_sub(taken);
+            room += (wanted.saturating_sub(others) * self.setup.pods_per_node).saturating_sub(taken);
         }
         room
     }
@@ -182,7 +184,7 @@ impl World {
         let staying = view.all(Kind::Node).filter(|node| node.is_open() && !is_going(node) && is_legible(view, node));
         staying
             .filter(|node| counts(node))
-            .map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count()))
+            .map(|node| self.setup.pods_per_node.saturating_sub(view.pods_on(&node.name).count()))
             .sum()
     }
 
@@ -198,19 +200,19 @@ impl World {
         let latest = looks.next().unwrap_or_else(|| self.look_at(call, set, to, 0));
         let counts = |look: &View| {
             let members = look.owned(Kind::Machine, &set.name);
-            let (doomed, surplus) = (members.iter().filter(|m| m.is_doomed()), members.len().saturating_sub(to));
+            let (first, surplus) = (members.iter().filter(|m| m.is_deleted_first()), members.len().saturating_sub(to));
             // Rule 1 does not tell Failed machines apart, since the set's controller cannot be made to.
-            let are_alike = doomed.clone().all(|machine| machine.phase() == "Failed");
-            (if are_alike { doomed.count().min(surplus) } else { doomed.count() }, surplus)
+            let are_alike = first.clone().all(|machine| machine.phase() == "Failed");
+            (if are_alike { first.count().min(surplus) } else { first.count() }, surplus)
         };
-        let is_sound = |(doomed, surplus)| surplus == 0 || (doomed == surplus && surplus == set.replicas() - to);
+        let is_sound = |(first, surplus)| surplus == 0 || (first == surplus && surplus == set.replicas() - to);
         let look = match is_sound(counts(&latest)) {
             true => latest,
             false => looks.find(|look| is_sound(counts(look))).unwrap_or(latest),
         };
-        let (doomed, surplus) = counts(&look);
-        if !is_sound((doomed, surplus)) {
-            self.fail(Rule::ChosenMachine, format!("{call} to {to} deletes {surplus} machines, and {doomed} go first"));
+        let (first, surplus) = counts(&look);
+        if !is_sound((first, surplus)) {
+            self.fail(Rule::ChosenMachine, format!("{call} to {to} deletes {surplus} machines, and {first} go first"));
         }
         self.lowerings.insert(set.name.clone(), Lowering { look });
     }
@@ -220,10 +222,12 @@ impl World {
         let mut look = self.store.view_at([listed; KINDS.len()]);
         // A chosen machine is read again by name, and somebody else may have marked it by then.
         let later = self.store.history[Kind::Machine as usize].iter().filter(|machine| machine.version > listed);
-        let marked = later.filter(|machine| machine.is_doomed() && !machine.deleting);
+        let marked = later.filter(|machine| machine.is_deleted_first() && !machine.deleting);
         for machine in marked.filter(|machine| self.processes[call.process].read.contains(&machine.version)) {
             // Any beyond those that go were read for another action.
-            if look.owned(Kind::Machine, &set.name).iter().filter(|m| m.is_doomed()).count() < set.replicas() - to {
+            if look.owned(Kind::Machine, &set.name).iter().filter(|m| m.is_deleted_first()).count()
+                < set.replicas() - to
+            {
                 look.apply(Kind::Machine, machine);
             }
         }
@@ -233,12 +237,12 @@ impl World {
     /// As a set's controller deletes a machine because an autoscaler has lowered the replicas.
     pub fn judge_deletion(&mut self, Lowering { look }: &Lowering, victim: &Object) {
         let Object { name, node, .. } = victim;
-        let was_doomed = look.get(Kind::Machine, name).is_some_and(|machine| machine.is_doomed());
+        let was_first = look.get(Kind::Machine, name).is_some_and(|machine| machine.is_deleted_first());
         let pod =
             self.store.current.pods_on(node).find(|pod| !pod.deleting).filter(|_| look.get(Kind::Node, node).is_some());
-        if !victim.is_doomed() {
+        if !victim.is_deleted_first() {
             self.fail(Rule::ChosenMachine, format!("{name} is deleted, and was not chosen"));
-        } else if let Some(pod) = pod.filter(|_| was_doomed) {
+        } else if let Some(pod) = pod.filter(|_| was_first) {
             self.fail(Rule::PlaceToGo, format!("{} goes with {name}, without an eviction", pod.name));
         }
     }
@@ -249,7 +253,8 @@ impl World {
         self.judge_understanding(call, &pod.node);
         let lacks_place = |view: &View| {
             let open = view.all(Kind::Node).filter(|node| node.is_open() && node.name != pod.node);
-            let free: usize = open.map(|node| self.setup.seats.saturating_sub(view.pods_on(&node.name).count())).sum();
+            let free: usize =
+                open.map(|node| self.setup.pods_per_node.saturating_sub(view.pods_on(&node.name).count())).sum();
             // The successors that have no node as far as this view knows.
             let is_waiting = |name: &&String| match view.get(Kind::Pod, name) {
                 Some(pod) => pod.node.is_empty(),
@@ -263,7 +268,7 @@ impl World {
     }
 
     fn judge_understanding(&mut self, call: &Call, node: &str) {
-        let is_opaque = |pod: &Object| [ALIEN, GARBLED].contains(&&*pod.owner) && !pod.deleting;
+        let is_opaque = |pod: &Object| [OTHER_SCHEDULER, UNREADABLE].contains(&&*pod.owner) && !pod.deleting;
         if self.always(call, |view| view.pods_on(node).any(|pod| is_opaque(pod))) {
             self.fail(Rule::UnknownKeepsNode, format!("{call} although a pod of {node} cannot be modelled"));
         }
@@ -290,13 +295,13 @@ impl World {
     }
 }
 
-pub fn is_closed(node: &Value) -> bool {
+pub fn is_tainted(node: &Value) -> bool {
     items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == DELETION_TAINT)
 }
 
 /// Nobody can tell how much room an unreadable pod leaves.
 fn is_legible(view: &View, node: &Object) -> bool {
-    view.pods_on(&node.name).all(|pod| pod.owner != GARBLED)
+    view.pods_on(&node.name).all(|pod| pod.owner != UNREADABLE)
 }
 
 /// A node or a machine without what an autoscaler may put on it.

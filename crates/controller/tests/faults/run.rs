@@ -17,7 +17,7 @@ use crate::store::{Kind, MINUTE, SECOND};
 use crate::wire::{carry, millis};
 use crate::world::{Process, Record, Shared, World};
 
-const STORM: i64 = 5 * MINUTE;
+const FAULTY_PERIOD: i64 = 5 * MINUTE;
 /// Longer than any timer of the flags.
 const REST: i64 = 250 * SECOND;
 const PATIENCE: i64 = 40 * MINUTE;
@@ -30,7 +30,7 @@ pub fn run(seed: u64, setup: Setup, prints: bool) -> Record {
         let replicas = shared.lock().unwrap().found();
         let kubelets: Vec<_> =
             (0..replicas).map(|replica| tokio::spawn(keep_running(shared.clone(), replica))).collect();
-        storm(&shared).await;
+        faults(&shared).await;
         // A standby asks for the lease every 2 s, which would take most of the time that is left.
         kubelets[1..].iter().for_each(JoinHandle::abort);
         let is_second = |process: &&mut Process| process.identity.starts_with("replica-1");
@@ -52,20 +52,20 @@ impl World {
         }
         APPS.iter().for_each(|app| drop(self.store.put(Kind::ReplicaSet, replica_set(app, 0))));
         self.store.put(Kind::Budget, budget());
-        let sickness = self.setup.sickness.take();
+        let group_fault = self.setup.group_fault.take();
         for _ in 0..3 {
             self.reconcile();
             self.due.clear();
         }
-        self.set_sickness(sickness);
-        self.storming = true;
+        self.set_group_fault(group_fault);
+        self.is_faulty_period = true;
         self.setup.replicas
     }
 }
 
-async fn storm(shared: &Shared) {
+async fn faults(shared: &Shared) {
     let (mut high, mut next_load) = (false, 0);
-    let end = shared.lock().unwrap().store.now() + STORM;
+    let end = shared.lock().unwrap().store.now() + FAULTY_PERIOD;
     turn_until(shared, 2 * SECOND, |world| {
         let now = world.store.now();
         if now >= next_load {
@@ -73,35 +73,35 @@ async fn storm(shared: &Shared) {
             world.change_load(high);
             next_load = now + world.span(10 * SECOND, 2 * MINUTE);
         }
-        if world.setup.upheavals && world.rng.chance(7) {
-            world.upheaval();
+        if world.setup.outside_events && world.rng.chance(7) {
+            world.outside_event();
         }
         now >= end
     })
     .await;
-    shared.lock().unwrap().calm();
+    shared.lock().unwrap().end_faults();
 }
 
 async fn recover(shared: &Shared) {
     let now = || shared.lock().unwrap().store.now();
-    if shared.lock().unwrap().setup.sickness.is_some() {
+    if shared.lock().unwrap().setup.group_fault.is_some() {
         let end = now() + PATIENCE;
         turn_until(shared, 8 * SECOND, |world| {
             let left = world.work_left();
             if let Some(left) = left.clone().filter(|_| world.store.now() > end) {
-                world.fail(Rule::SickStopsNothing, left);
+                world.fail(Rule::FaultIsContained, left);
             }
             left.is_none()
         })
         .await;
-        shared.lock().unwrap().set_sickness(None);
+        shared.lock().unwrap().set_group_fault(None);
     }
     let (end, mut restless) = (now() + PATIENCE, now());
     turn_until(shared, 8 * SECOND, |world| {
-        let (now, unrest) = (world.store.now(), world.unrest());
-        restless = if unrest.is_some() { now } else { restless.max(world.last_write) };
+        let (now, unsettled) = (world.store.now(), world.unsettled());
+        restless = if unsettled.is_some() { now } else { restless.max(world.last_write) };
         if now > end {
-            let (rule, why) = unrest.unwrap_or((Rule::Settles, "the writes do not end".into()));
+            let (rule, why) = unsettled.unwrap_or((Rule::Settles, "the writes do not end".into()));
             world.fail(rule, why);
         }
         now > restless + REST

@@ -16,9 +16,9 @@ pub enum Sabotage {
     MisplaceMarks,
     DropConditions,
     /// Writes that take a taint, cordon or mark off are confirmed and not made.
-    SwallowReleases,
+    SwallowUntaints,
     /// The sick group's trouble is everybody's.
-    Contagion,
+    SpreadGroupFault,
 }
 
 pub const SABOTAGES: [(Sabotage, Rule); 13] = [
@@ -30,10 +30,10 @@ pub const SABOTAGES: [(Sabotage, Rule); 13] = [
     (Sabotage::Lie(r#""cpu":"1000m""#, r#""cpu":"3000m""#), Rule::PaidOnce),
     (Sabotage::DropConditions, Rule::ConditionalAndLeading),
     (Sabotage::Lie("holderIdentity", "formerHolder"), Rule::ConditionalAndLeading),
-    (Sabotage::SwallowReleases, Rule::OwnTraces),
+    (Sabotage::SwallowUntaints, Rule::OwnTraces),
     (Sabotage::Lie(r#""unschedulable":true"#, r#""unschedulable":false"#), Rule::OwnTraces),
     (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
-    (Sabotage::Contagion, Rule::SickStopsNothing),
+    (Sabotage::SpreadGroupFault, Rule::FaultIsContained),
     (Sabotage::Lie(r#""shy","reason":"Unschedulable""#, r#""shy","reason":"SchedulerError""#), Rule::SchedulerBelieved),
 ];
 
@@ -64,11 +64,11 @@ impl World {
     pub fn answer_as_sabotaged(&mut self, call: &Call) -> Reply {
         let writes = |kind| call.is_write() && call.kind == Some(kind);
         let (code, body) = match self.setup.sabotage {
-            Some(Sabotage::SwallowReleases) if writes(Kind::Node) && annotation(&call.body, NOTE).is_none() => {
-                let is_closed = self.store.current.get(Kind::Node, &call.name).is_some_and(|node| node.has(NOTE));
-                if is_closed { (200, "{}".into()) } else { self.answer(call) }
+            Some(Sabotage::SwallowUntaints) if writes(Kind::Node) && annotation(&call.body, NOTE).is_none() => {
+                let is_tainted = self.store.current.get(Kind::Node, &call.name).is_some_and(|node| node.has(NOTE));
+                if is_tainted { (200, "{}".into()) } else { self.answer(call) }
             }
-            Some(Sabotage::Contagion) if writes(Kind::Group) && self.setup.sickness.is_some() => status(403),
+            Some(Sabotage::SpreadGroupFault) if writes(Kind::Group) && self.setup.group_fault.is_some() => status(403),
             _ => self.answer(call),
         };
         (code, self.distort(body))

@@ -8,7 +8,7 @@ use hyper::{Method, Uri};
 use serde_json::{Value, json};
 
 use crate::api::{Api, GROUP_LABEL};
-use crate::setup::{Sickness, WEB};
+use crate::setup::{GroupFault, WEB};
 use crate::store::{DELETION_TAINT, Kind, Object};
 use crate::world::World;
 
@@ -120,7 +120,7 @@ impl World {
             (&Method::GET, _, Some(object)) => object,
             (_, Kind::Pod, Some(pod)) => return self.evict(call, &pod),
             (_, _, Some(old)) => {
-                if let (Kind::Group, Some(Sickness::Writes(code))) = (kind, self.sickness(&call.name)) {
+                if let (Kind::Group, Some(GroupFault::Writes(code))) = (kind, self.group_fault(&call.name)) {
                     return status(code);
                 }
                 if call.body["metadata"]["resourceVersion"].as_str().is_some_and(|read| read != old.version.to_string())
@@ -145,7 +145,7 @@ impl World {
     }
 
     fn list(&mut self, call: &Call) -> Reply {
-        if call.kind == Some(Kind::Budget) && self.setup.blind && self.storming {
+        if call.kind == Some(Kind::Budget) && self.setup.budgets_unlistable && self.is_faulty_period {
             return status(503);
         }
         let (version, selected) = (self.store.version, call.selected());

@@ -10,21 +10,21 @@ use bellows_testkit::Rng;
 const NAMESPACE: &str = "openshift-machine-api";
 pub const PROVISION_TIME: i64 = 3 * MINUTE;
 /// The one group that may be sick.
-pub const PATIENT: &str = "b";
+pub const FAULTY_GROUP: &str = "b";
 
 /// Under a disruption budget.
 pub const WEB: &str = "web";
 pub const BATCH: &str = "batch";
 /// The scheduler binds these pods nowhere, for no reason that shows.
-pub const SHY: &str = "shy";
+pub const REFUSED: &str = "shy";
 /// These name another scheduler.
-pub const ALIEN: &str = "alien";
+pub const OTHER_SCHEDULER: &str = "alien";
 /// These cannot be decoded.
-pub const GARBLED: &str = "garbled";
-pub const APPS: [&str; 5] = [WEB, BATCH, SHY, ALIEN, GARBLED];
+pub const UNREADABLE: &str = "garbled";
+pub const APPS: [&str; 5] = [WEB, BATCH, REFUSED, OTHER_SCHEDULER, UNREADABLE];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sickness {
+pub enum GroupFault {
     /// New machines suffer this fault of the platform's.
     Machines(&'static str),
     /// Each write to the group gets this status.
@@ -42,19 +42,19 @@ pub struct Setup {
     /// The minimum, the maximum and the replicas of the groups `a`, `b` and so on.
     pub groups: Vec<[u32; 3]>,
     /// The pods that fit on a node. All pods are of one size and so are all nodes, so room is a matter of counting.
-    pub seats: usize,
+    pub pods_per_node: usize,
     pub most_nodes: usize,
     pub flags: String,
     pub replicas: usize,
-    pub sickness: Option<Sickness>,
+    pub group_fault: Option<GroupFault>,
     /// Disruption budgets cannot be listed during the storm.
-    pub blind: bool,
+    pub budgets_unlistable: bool,
     /// Of a hundred requests, how many go wrong during the storm.
-    pub mishaps: u32,
+    pub request_faults: u32,
     /// Of a hundred watches.
     pub bad_watches: u32,
     /// Whether there are other writers, failing machines, jumping clocks and partitions. The load changes either way.
-    pub upheavals: bool,
+    pub outside_events: bool,
     /// A crash at the write with this number, and whether the write is made first.
     pub crash: Option<(usize, bool)>,
     pub sabotage: Option<Sabotage>,
@@ -90,31 +90,31 @@ impl Setup {
             rng.chance(50),
             rng.chance(30),
         );
-        let sickness = rng.pick(&[
-            Sickness::Machines("out-of-stock"),
-            Sickness::Machines("quota"),
-            Sickness::Machines("throttled"),
-            Sickness::Machines("never-joins"),
-            Sickness::Machines("never-ready"),
-            Sickness::Writes(403),
-            Sickness::Writes(500),
-            Sickness::NoController,
-            Sickness::NeverLeaves,
-            Sickness::Unreadable,
+        let group_fault = rng.pick(&[
+            GroupFault::Machines("out-of-stock"),
+            GroupFault::Machines("quota"),
+            GroupFault::Machines("throttled"),
+            GroupFault::Machines("never-joins"),
+            GroupFault::Machines("never-ready"),
+            GroupFault::Writes(403),
+            GroupFault::Writes(500),
+            GroupFault::NoController,
+            GroupFault::NeverLeaves,
+            GroupFault::Unreadable,
         ]);
         Setup {
             api,
             groups,
-            seats: rng.roll(2, 3) as usize,
+            pods_per_node: rng.roll(2, 3) as usize,
             most_nodes,
             flags,
             replicas: rng.pick(&[1, 1, 2]),
-            sickness: rng.chance(40).then_some(sickness),
-            blind: rng.chance(5),
-            mishaps: rng.pick(&[0, 3, 10, 20]),
+            group_fault: rng.chance(40).then_some(group_fault),
+            budgets_unlistable: rng.chance(5),
+            request_faults: rng.pick(&[0, 3, 10, 20]),
             bad_watches: rng.pick(&[0, 30, 70]),
             cloud: rng.pick(&bellows_platform::cloud::PLATFORMS).name(),
-            upheavals: true,
+            outside_events: true,
             crash: None,
             sabotage: None,
         }
@@ -122,18 +122,25 @@ impl Setup {
 
     /// The seed's cluster and load, with nothing going wrong.
     pub fn fair(seed: u64) -> Self {
-        Setup { sickness: None, blind: false, mishaps: 0, bad_watches: 0, upheavals: false, ..Setup::of(seed) }
+        Setup {
+            group_fault: None,
+            budgets_unlistable: false,
+            request_faults: 0,
+            bad_watches: 0,
+            outside_events: false,
+            ..Setup::of(seed)
+        }
     }
 
     pub fn pod(&self, app: &str, serial: u64) -> Value {
-        let cpu = if self.seats == 2 { "1500m" } else { "1000m" };
+        let cpu = if self.pods_per_node == 2 { "1500m" } else { "1000m" };
         let owner = json!({ "kind": "ReplicaSet", "name": app, "controller": true });
         let mut metadata = in_default(&format!("{app}-{serial}"));
         (metadata["labels"], metadata["ownerReferences"]) = (json!({ "app": app }), json!([owner]));
         let mut spec = json!({ "containers": [{ "resources": { "requests": { "cpu": cpu } } }] });
         match app {
-            ALIEN => spec["schedulerName"] = json!("another"),
-            GARBLED => spec["tolerations"] = json!("none"),
+            OTHER_SCHEDULER => spec["schedulerName"] = json!("another"),
+            UNREADABLE => spec["tolerations"] = json!("none"),
             _ => {}
         }
         json!({ "metadata": metadata, "spec": spec, "status": { "phase": "Pending" } })

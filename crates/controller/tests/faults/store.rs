@@ -77,7 +77,7 @@ impl Object {
     }
 
     /// Whether a machine is among the first that its set deletes.
-    pub fn is_doomed(&self) -> bool {
+    pub fn is_deleted_first(&self) -> bool {
         mark(&self.json).is_some() || self.phase() == "Failed"
     }
 
@@ -146,14 +146,14 @@ pub struct Store {
     pub current: View,
     pub version: u64,
     pub history: [Vec<Arc<Object>>; KINDS.len()],
-    pub bells: [Arc<Notify>; KINDS.len()],
+    pub notifiers: [Arc<Notify>; KINDS.len()],
     started: Instant,
 }
 
 impl Store {
     pub fn new() -> Self {
-        let (current, history, bells) = Default::default();
-        Store { current, version: 1, history, bells, started: Instant::now() }
+        let (current, history, notifiers) = Default::default();
+        Store { current, version: 1, history, notifiers, started: Instant::now() }
     }
 
     /// The true time, in milliseconds.
@@ -223,7 +223,7 @@ impl Store {
         });
         self.current.apply(kind, &object);
         self.history[kind as usize].push(object.clone());
-        self.bells[kind as usize].notify_waiters();
+        self.notifiers[kind as usize].notify_waiters();
         object
     }
 

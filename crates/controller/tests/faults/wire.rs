@@ -19,7 +19,7 @@ use crate::store::{Kind, SECOND};
 use crate::world::{Shared, World};
 
 /// The gap between two requests of one action is shorter.
-const BREATH: i64 = 100;
+const REQUEST_GAP: i64 = 100;
 /// The server gives a write up after 10 s.
 const WRITE_LIFE: i64 = 10 * SECOND - 20;
 const WATCH_LENGTH: i64 = 50 * SECOND;
@@ -35,7 +35,7 @@ enum Loss {
 }
 
 #[derive(Default)]
-struct Fate {
+struct Delivery {
     /// The milliseconds before the server acts, and after.
     delays: [i64; 2],
     /// What comes instead of the reply, and whether the server has acted.
@@ -53,18 +53,18 @@ pub async fn carry(shared: Shared, process: usize, request: Request<Body>) -> io
     let body = body.collect_bytes().await.unwrap();
     let api = shared.lock().unwrap().setup.api;
     let mut call = Call::new(api, process, head.method, &head.uri, &body);
-    let fate = {
+    let delivery = {
         let mut world = shared.lock().unwrap();
         (world.store.now(), process, &head.uri, &body).hash(&mut world.record.digest);
         world.processes[process].task.is_some().then(|| world.receive(&mut call))
     };
-    let Some(fate) = fate else { return pending().await };
-    let (code, chunks) = if call.is_watch() && fate.loss.is_none() {
+    let Some(delivery) = delivery else { return pending().await };
+    let (code, chunks) = if call.is_watch() && delivery.loss.is_none() {
         (200, watch(shared, &call))
     } else {
         // A write that has been sent lands whether or not its sender still waits.
-        let (is_write, breaks) = (call.is_write(), matches!(fate.loss, Some((Loss::EarlyReset, _))));
-        let exchange = exchange(shared, call, fate);
+        let (is_write, breaks) = (call.is_write(), matches!(delivery.loss, Some((Loss::EarlyReset, _))));
+        let exchange = exchange(shared, call, delivery);
         if breaks {
             tokio::spawn(exchange);
             return Err(io::ErrorKind::ConnectionReset.into());
@@ -76,7 +76,7 @@ pub async fn carry(shared: Shared, process: usize, request: Request<Body>) -> io
     Ok(Response::builder().status(code).body(StreamBody::new(frames)).unwrap())
 }
 
-async fn exchange(shared: Shared, call: Call, Fate { delays, loss }: Fate) -> io::Result<Reply> {
+async fn exchange(shared: Shared, call: Call, Delivery { delays, loss }: Delivery) -> io::Result<Reply> {
     sleep(millis(delays[0])).await;
     let (reply, version) = {
         let mut world = shared.lock().unwrap();
@@ -103,13 +103,14 @@ async fn exchange(shared: Shared, call: Call, Fate { delays, loss }: Fate) -> io
 }
 
 impl World {
-    fn receive(&mut self, call: &mut Call) -> Fate {
-        let (now, fate) = (self.store.now(), self.fate(call));
+    fn receive(&mut self, call: &mut Call) -> Delivery {
+        let (now, delivery) = (self.store.now(), self.delivery(call));
         if call.is_acting() {
             let patience = if call.name.is_empty() { 43 * SECOND } else { 12 * SECOND };
-            let took = if matches!(fate.loss, Some((Loss::Silence, _))) { patience } else { fate.delays.iter().sum() };
+            let took =
+                if matches!(delivery.loss, Some((Loss::Silence, _))) { patience } else { delivery.delays.iter().sum() };
             let (since, until) = &mut self.processes[call.process].busy;
-            if now > *until + BREATH {
+            if now > *until + REQUEST_GAP {
                 *since = now;
             }
             (call.decided, *until) = (*since, (now + took).max(*until));
@@ -119,24 +120,24 @@ impl World {
             self.tamper(call);
             self.judge_request(call);
         }
-        fate
+        delivery
     }
 
-    fn fate(&mut self, call: &Call) -> Fate {
-        let mut fate = Fate { delays: [self.span(0, 10), 0], loss: None };
+    fn delivery(&mut self, call: &Call) -> Delivery {
+        let mut delivery = Delivery { delays: [self.span(0, 10), 0], loss: None };
         let scales = call.is_write() && call.is_acting();
         if scales {
             (self.writes, self.last_write) = (self.writes + 1, self.store.now());
         }
         if let Some((_, acts)) = self.setup.crash.filter(|(write, _)| scales && *write == self.writes) {
             self.note(if acts { "crash after a write" } else { "crash before a write" }, call);
-            return Fate { loss: Some((Loss::Crash, acts)), ..fate };
+            return Delivery { loss: Some((Loss::Crash, acts)), ..delivery };
         }
         let is_cut_off = self.store.now() < self.processes[call.process].cut_off;
         if is_cut_off && call.kind == Some(Kind::Lease) {
-            return Fate { loss: Some((self.rng.pick(&[Loss::Silence, Loss::Reset]), false)), ..fate };
+            return Delivery { loss: Some((self.rng.pick(&[Loss::Silence, Loss::Reset]), false)), ..delivery };
         } else if is_cut_off && scales {
-            return Fate { delays: [self.span(WRITE_LIFE / 2, WRITE_LIFE), 0], ..fate };
+            return Delivery { delays: [self.span(WRITE_LIFE / 2, WRITE_LIFE), 0], ..delivery };
         }
         // The kinds that are empty would drown all other faults, since each of them halts every removal.
         let weight = if scales {
@@ -146,12 +147,12 @@ impl World {
         } else {
             5
         };
-        if !self.storming || !self.rng.chance(self.setup.mishaps * weight / 100) {
-            return fate;
+        if !self.is_faulty_period || !self.rng.chance(self.setup.request_faults * weight / 100) {
+            return delivery;
         }
         let no_reply = self.rng.pick(&[Loss::Reset, Loss::Silence]);
         let what;
-        (what, fate.loss) = match self.rng.roll(0, if scales { 12 } else { 5 }) {
+        (what, delivery.loss) = match self.rng.roll(0, if scales { 12 } else { 5 }) {
             0 => ("429", Some((Loss::Status(429), false))),
             1 => ("5xx", Some((Loss::Status(self.rng.pick(&[500, 503])), false))),
             2 => ("lost request", Some((no_reply, false))),
@@ -163,16 +164,16 @@ impl World {
             _ => ("slow request", None),
         };
         if what == "late write" {
-            fate.delays[0] = self.span(0, WRITE_LIFE);
-        } else if fate.loss.is_none() || self.rng.chance(20) {
-            fate.delays[self.rng.roll(0, 1) as usize] = self.span(0, WRITE_LIFE);
+            delivery.delays[0] = self.span(0, WRITE_LIFE);
+        } else if delivery.loss.is_none() || self.rng.chance(20) {
+            delivery.delays[self.rng.roll(0, 1) as usize] = self.span(0, WRITE_LIFE);
         }
         // Trouble seldom comes alone: the watch that would tell what became of a resize is held up too.
         if scales && call.kind == Some(Kind::Group) && self.rng.chance(40) {
             self.processes[call.process].sets_held = self.store.now() + self.span(0, 90 * SECOND);
         }
-        self.note(what, format_args!("{call} {:?}", fate.delays));
-        fate
+        self.note(what, format_args!("{call} {:?}", delivery.delays));
+        delivery
     }
 
     fn hear(&mut self, process: usize, kind: Kind, version: u64) {
@@ -198,7 +199,7 @@ fn watch(shared: Shared, call: &Call) -> BoxStream<'static, String> {
     let mut world = shared.lock().unwrap();
     let (mut lag, mut length, mut ending) = (world.span(0, 20), WATCH_LENGTH, stream::empty().boxed());
     let share = world.setup.bad_watches;
-    if world.storming && world.rng.chance(share) {
+    if world.is_faulty_period && world.rng.chance(share) {
         let last = |chunk: String| stream::once(future::ready(chunk)).boxed();
         let (what, longest_lag);
         (what, longest_lag, ending) = match world.rng.roll(0, 7) {
@@ -219,7 +220,7 @@ fn watch(shared: Shared, call: &Call) -> BoxStream<'static, String> {
 impl Watch {
     async fn next(&mut self) -> Option<String> {
         loop {
-            let (bell, wait) = {
+            let (notifier, wait) = {
                 let mut world = self.shared.lock().unwrap();
                 let (now, history) = (world.store.now(), &world.store.history[self.kind as usize]);
                 let next = history.get(history.partition_point(|object| object.version <= self.version)).cloned();
@@ -233,10 +234,10 @@ impl Watch {
                         let (change, text) = (if object.gone { "DELETED" } else { "MODIFIED" }, &object.text);
                         return Some(world.distort(format!(r#"{{"type":"{change}","object":{text}}}"#)));
                     }
-                    _ => (world.store.bells[self.kind as usize].clone(), due.min(self.ends) - now),
+                    _ => (world.store.notifiers[self.kind as usize].clone(), due.min(self.ends) - now),
                 }
             };
-            let _ = timeout(millis(wait), bell.notified()).await;
+            let _ = timeout(millis(wait), notifier.notified()).await;
         }
     }
 }

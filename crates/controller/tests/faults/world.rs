@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use crate::rules::{Lowering, Rule};
-use crate::setup::{PATIENT, Setup, Sickness};
+use crate::setup::{FAULTY_GROUP, GroupFault, Setup};
 use crate::store::{KINDS, Kind, Object, Store, Versions};
 use bellows_testkit::Rng;
 
@@ -20,7 +20,7 @@ pub struct World {
     pub rng: Rng,
     pub store: Store,
     pub processes: Vec<Process>,
-    pub storming: bool,
+    pub is_faulty_period: bool,
     pub serial: u64,
     /// By machine: when it is to take its next step.
     pub due: BTreeMap<String, i64>,
@@ -95,7 +95,7 @@ impl World {
             rng: Rng::new(seed),
             store: Store::new(),
             processes: Vec::new(),
-            storming: false,
+            is_faulty_period: false,
             serial: 0,
             due: BTreeMap::new(),
             stalled: BTreeMap::new(),
@@ -126,8 +126,8 @@ impl World {
         self.serial
     }
 
-    pub fn sickness(&self, set: &str) -> Option<Sickness> {
-        self.setup.sickness.filter(|_| set == PATIENT)
+    pub fn group_fault(&self, set: &str) -> Option<GroupFault> {
+        self.setup.group_fault.filter(|_| set == FAULTY_GROUP)
     }
 
     /// From `low` to `high` milliseconds.

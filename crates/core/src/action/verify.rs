@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Action, Cause, Departure, Ref, Resize};
+use super::{Action, MachineDeletion, Ref, RemovalReason, Resize};
 use crate::model::*;
 use crate::{Config, Snapshot, Time};
 
@@ -138,7 +138,7 @@ fn being_removed(node: &Node) -> Result<(), Stale> {
 fn may_depart(
     live: &Snapshot,
     members: &[&Machine],
-    gone: &Departure,
+    gone: &MachineDeletion,
     config: &Config,
     now: Time,
 ) -> Result<(), Stale> {
@@ -146,14 +146,14 @@ fn may_depart(
     let machine = members.iter().find(|machine| machine.uid == gone.uid && !machine.paused).ok_or_else(changed)?;
     let Some(node) = &gone.node else {
         let joined = machine.node.as_ref().is_some_and(|name| live.node(name).is_some());
-        let recovered = gone.cause == Cause::Failed && machine.trouble.is_none();
+        let recovered = gone.cause == RemovalReason::Failed && machine.problem.is_none();
         return if joined || recovered { Err(changed()) } else { Ok(()) };
     };
     let node = find(live, node)?;
     if machine.node.as_ref().is_some_and(|name| *name != node.name) {
         return Err(changed());
     }
-    if gone.cause != Cause::Failed {
+    if gone.cause != RemovalReason::Failed {
         being_removed(node)?;
     }
     if let Some((pod, _)) = live.unreadable().find(|(id, _)| id.kind == Kind::Pod) {

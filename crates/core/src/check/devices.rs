@@ -3,7 +3,7 @@
 
 use super::claims::claim_keys;
 use super::matching::selects_node;
-use super::trial::Host;
+use super::trial::TrialNode;
 use crate::Snapshot;
 use crate::model::*;
 
@@ -23,31 +23,31 @@ fn lasting<'a>(claim: &'a DeviceClaim, pod: &Pod) -> Option<&'a DeviceAllocation
 }
 
 /// Whether the claims of the pod, and of those placed on the host before it, can all be met.
-pub fn can_be_allocated(snapshot: &Snapshot, host: &Host<'_>, pod: &Pod) -> bool {
+pub fn can_be_allocated(snapshot: &Snapshot, candidate: &TrialNode<'_>, pod: &Pod) -> bool {
     let claims_of = |pod: &Pod| -> Option<Vec<_>> {
         claim_keys(pod, &pod.device_claims).map(|key| snapshot.device_claims.get(&key)).collect()
     };
     let Some(own) = claims_of(pod) else { return false };
     let mut held = own.iter().filter_map(|claim| lasting(claim, pod)?.nodes.as_ref());
-    if !held.all(|nodes| selects_node(nodes, &host.node)) {
+    if !held.all(|nodes| selects_node(nodes, &candidate.node)) {
         return false;
     }
     if own.iter().all(|claim| lasting(claim, pod).is_some()) {
         return true;
     }
     let mut demands = Vec::new();
-    for pod in host.placed.iter().chain([&pod]) {
+    for pod in candidate.placed.iter().chain([&pod]) {
         let open = claims_of(pod).into_iter().flatten().filter(|claim| lasting(claim, pod).is_none());
         demands.extend(open.map(|claim| &claim.demand));
     }
     let requests: Vec<_> =
         demands.iter().enumerate().flat_map(|(at, d)| d.requests.iter().map(move |r| (at, r))).collect();
     demands.iter().flat_map(|demand| demand.options()).all(|option| snapshot.device_classes.contains_key(&option.class))
-        && Search { snapshot, demands, devices: devices_of(snapshot, host) }.grants(&requests, &[])
+        && Search { snapshot, demands, devices: devices_of(snapshot, candidate) }.grants(&requests, &[])
 }
 
-fn devices_of<'a>(snapshot: &'a Snapshot, host: &Host<'a>) -> Vec<Found<'a>> {
-    let expected = host.template.into_iter().flat_map(|template| &template.devices);
+fn devices_of<'a>(snapshot: &'a Snapshot, candidate: &TrialNode<'a>) -> Vec<Found<'a>> {
+    let expected = candidate.template.into_iter().flat_map(|template| &template.devices);
     let mut found: Vec<_> =
         expected.map(|device| Found { device, in_use: false, unknown: device.name.is_empty() }).collect();
     let allocations = snapshot.device_claims.values().filter_map(|claim| claim.allocation.as_ref());
@@ -60,8 +60,8 @@ fn devices_of<'a>(snapshot: &'a Snapshot, host: &Host<'a>) -> Vec<Found<'a>> {
         let is_newest = pool.all(|other| other.generation <= slice.generation);
         for (reach, device) in slice.devices.iter().filter(|_| is_newest) {
             let is_near = match reach {
-                Reach::Node(name) => *name == host.node.name,
-                Reach::Selected(nodes) => selects_node(nodes, &host.node),
+                Reach::Node(name) => *name == candidate.node.name,
+                Reach::Selected(nodes) => selects_node(nodes, &candidate.node),
                 Reach::AllNodes => true,
             };
             let is_it = |name: &&DeviceName| {

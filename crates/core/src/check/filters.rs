@@ -3,52 +3,66 @@
 use std::collections::BTreeMap;
 
 use super::matching::{label, own_term_selects, selects_pod, tolerates, tolerates_node, wants_node};
-use super::trial::Host;
+use super::trial::TrialNode;
 use super::{claims, devices};
 use crate::Snapshot;
 use crate::model::*;
 
-/// The name of a scheduler plugin that refuses the pod on `host`, which is one of `hosts`.
-pub fn first_refusal(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> Option<&'static str> {
+/// The name of a scheduler plugin that refuses the pod on `candidate`, which is one of `candidates`.
+pub fn first_refusal(
+    snapshot: &Snapshot,
+    candidates: &[TrialNode<'_>],
+    candidate: &TrialNode<'_>,
+    pod: &Pod,
+) -> Option<&'static str> {
     let cordon = Taint { key: keys::UNSCHEDULABLE_TAINT.into(), value: Str::default(), effect: Effect::NoSchedule };
     let verdicts = [
-        ("NodeUnschedulable", !host.node.cordoned || tolerates(pod, &cordon)),
-        ("TaintToleration", tolerates_node(pod, &host.node)),
-        ("NodeAffinity", wants_node(pod, &host.node)),
-        ("NodePorts", ports_are_free(host, pod)),
-        ("NodeResourcesFit", has_room(host, pod)),
-        ("VolumeRestrictions", claims::are_free(snapshot, hosts, pod)),
-        ("NodeVolumeLimits", claims::can_attach(snapshot, host, pod)),
-        ("VolumeBinding", claims::reach(snapshot, host, pod)),
-        ("PodTopologySpread", pod.shape.spread.iter().all(|rule| spreads(snapshot, hosts, host, pod, rule))),
-        ("InterPodAffinity", is_attracted(snapshot, hosts, host, pod) && !is_repelled(snapshot, hosts, host, pod)),
-        ("DynamicResources", devices::can_be_allocated(snapshot, host, pod)),
+        ("NodeUnschedulable", !candidate.node.cordoned || tolerates(pod, &cordon)),
+        ("TaintToleration", tolerates_node(pod, &candidate.node)),
+        ("NodeAffinity", wants_node(pod, &candidate.node)),
+        ("NodePorts", ports_are_free(candidate, pod)),
+        ("NodeResourcesFit", has_room(candidate, pod)),
+        ("VolumeRestrictions", claims::are_free(snapshot, candidates, pod)),
+        ("NodeVolumeLimits", claims::can_attach(snapshot, candidate, pod)),
+        ("VolumeBinding", claims::reach(snapshot, candidate, pod)),
+        ("PodTopologySpread", pod.shape.spread.iter().all(|rule| spreads(snapshot, candidates, candidate, pod, rule))),
+        (
+            "InterPodAffinity",
+            is_attracted(snapshot, candidates, candidate, pod) && !is_repelled(snapshot, candidates, candidate, pod),
+        ),
+        ("DynamicResources", devices::can_be_allocated(snapshot, candidate, pod)),
     ];
     verdicts.into_iter().find(|(_, passes)| !passes).map(|(filter, _)| filter)
 }
 
-fn ports_are_free(host: &Host<'_>, pod: &Pod) -> bool {
+fn ports_are_free(candidate: &TrialNode<'_>, pod: &Pod) -> bool {
     pod.shape.ports.iter().all(|wanted| {
-        host.pods().flat_map(|other| &other.shape.ports).all(|taken| {
+        candidate.pods().flat_map(|other| &other.shape.ports).all(|taken| {
             let apart = matches!((&wanted.address, &taken.address), (Some(one), Some(other)) if one != other);
             apart || (wanted.port, &wanted.protocol) != (taken.port, &taken.protocol)
         })
     })
 }
 
-fn has_room(host: &Host<'_>, pod: &Pod) -> bool {
+fn has_room(candidate: &TrialNode<'_>, pod: &Pod) -> bool {
     pod.shape.requests.iter().filter(|(_, asked)| *asked > 0).all(|(resource, asked)| {
-        let used: i128 = host.pods().map(|other| i128::from(other.shape.requests.get(resource))).sum();
-        used + i128::from(asked) <= host.node.allocatable.get(resource).into()
+        let used: i128 = candidate.pods().map(|other| i128::from(other.shape.requests.get(resource))).sum();
+        used + i128::from(asked) <= candidate.node.allocatable.get(resource).into()
     })
 }
 
-fn spreads(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod, rule: &Spread) -> bool {
-    let Some(own_domain) = label(&host.node.labels, &rule.key) else { return false };
+fn spreads(
+    snapshot: &Snapshot,
+    candidates: &[TrialNode<'_>],
+    candidate: &TrialNode<'_>,
+    pod: &Pod,
+    rule: &Spread,
+) -> bool {
+    let Some(own_domain) = label(&candidate.node.labels, &rule.key) else { return false };
     let selects_all = rule.pods.labels.as_ref().is_some_and(|labels| labels.0.is_empty());
     let counts = |other: &&Pod| !selects_all && other.deletion.is_none() && selects_pod(snapshot, &rule.pods, other);
     let mut domains = BTreeMap::<&str, i32>::new();
-    for other in hosts {
+    for other in candidates {
         let eligible = pod.shape.spread.iter().all(|rule| label(&other.node.labels, &rule.key).is_some())
             && (!rule.honours_affinity || wants_node(pod, &other.node))
             && (!rule.honours_taints || tolerates_node(pod, &other.node));
@@ -61,23 +75,24 @@ fn spreads(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod, 
     here - least <= rule.max_skew
 }
 
-fn share_domain(one: &Host<'_>, other: &Host<'_>, key: &str) -> bool {
+fn share_domain(one: &TrialNode<'_>, other: &TrialNode<'_>, key: &str) -> bool {
     label(&one.node.labels, key).is_some_and(|domain| label(&other.node.labels, key) == Some(domain))
 }
 
-fn is_attracted(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> bool {
+fn is_attracted(snapshot: &Snapshot, candidates: &[TrialNode<'_>], candidate: &TrialNode<'_>, pod: &Pod) -> bool {
     let terms = &pod.shape.affinity;
     let attracts = |other: &Pod| terms.iter().all(|term| own_term_selects(snapshot, &term.pods, other));
-    let homes = || hosts.iter().filter(|other| other.pods().any(attracts));
-    let has_key = |host: &Host<'_>, term: &AffinityTerm| label(&host.node.labels, &term.key).is_some();
-    let beside_one = terms.iter().all(|term| homes().any(|home| share_domain(host, home, &term.key)));
+    let homes = || candidates.iter().filter(|other| other.pods().any(attracts));
+    let has_key = |candidate: &TrialNode<'_>, term: &AffinityTerm| label(&candidate.node.labels, &term.key).is_some();
+    let beside_one = terms.iter().all(|term| homes().any(|home| share_domain(candidate, home, &term.key)));
     beside_one
-        || (attracts(pod) && terms.iter().all(|term| has_key(host, term) && !homes().any(|home| has_key(home, term))))
+        || (attracts(pod)
+            && terms.iter().all(|term| has_key(candidate, term) && !homes().any(|home| has_key(home, term))))
 }
 
-fn is_repelled(snapshot: &Snapshot, hosts: &[Host<'_>], host: &Host<'_>, pod: &Pod) -> bool {
-    hosts.iter().any(|home| {
-        let near = |term: &AffinityTerm| share_domain(host, home, &term.key);
+fn is_repelled(snapshot: &Snapshot, candidates: &[TrialNode<'_>], candidate: &TrialNode<'_>, pod: &Pod) -> bool {
+    candidates.iter().any(|home| {
+        let near = |term: &AffinityTerm| share_domain(candidate, home, &term.key);
         home.pods().any(|other| {
             pod.shape.anti_affinity.iter().any(|term| own_term_selects(snapshot, &term.pods, other) && near(term))
                 || other.shape.anti_affinity.iter().any(|term| selects_pod(snapshot, &term.pods, pod) && near(term))

@@ -2,7 +2,7 @@
 
 use super::{Checker, Violation, has_deletion_taint};
 use crate::Action;
-use crate::action::{Cause, Departure};
+use crate::action::{MachineDeletion, RemovalReason};
 use crate::model::*;
 
 impl Checker<'_> {
@@ -11,8 +11,8 @@ impl Checker<'_> {
             match action {
                 Action::Shrink { resize, machines } => {
                     let Some(group) = self.snapshot.groups.get(&resize.group) else { continue };
-                    let doubt = self.doubt_about_choice(group, resize.to, machines);
-                    self.found.extend(doubt.map(|why| Violation::WrongMachine { group: group.id.clone(), why }));
+                    let problem = self.why_not_chosen(group, resize.to, machines);
+                    self.found.extend(problem.map(|why| Violation::WrongMachine { group: group.id.clone(), why }));
                     machines.iter().for_each(|gone| self.departure(gone));
                 }
                 Action::Unmark { machine, .. }
@@ -26,20 +26,20 @@ impl Checker<'_> {
     }
 
     /// Why the set's controller might not delete exactly the chosen machines.
-    fn doubt_about_choice(&self, group: &Group, to: u32, chosen: &[Departure]) -> Option<&'static str> {
+    fn why_not_chosen(&self, group: &Group, to: u32, chosen: &[MachineDeletion]) -> Option<&'static str> {
         let is_chosen =
             |machine: &&Machine| chosen.iter().any(|gone| (&gone.machine, &gone.uid) == (&machine.id, &machine.uid));
         let (going, staying): (Vec<_>, Vec<_>) = self.members(group).into_iter().partition(is_chosen);
         let ranks_first = |machine: &&Machine| {
             machine.mark.is_some()
                 || machine
-                    .trouble
+                    .problem
                     .iter()
-                    .any(|trouble| matches!(trouble.kind, TroubleKind::Failed | TroubleKind::Erring))
+                    .any(|problem| matches!(problem.kind, ProblemKind::Failed | ProblemKind::Erring))
         };
         // Among machines that have all failed for good, it does not matter which stays.
-        let all_failed = going.iter().all(|machine| machine.trouble.iter().any(|t| t.kind == TroubleKind::Failed));
-        let doubts = [
+        let all_failed = going.iter().all(|machine| machine.problem.iter().any(|t| t.kind == ProblemKind::Failed));
+        let problems = [
             (going.len() != chosen.len(), "a chosen machine is no member, is going already, or is named twice"),
             (staying.len() > to as usize, "more machines go than were chosen"),
             (staying.len() < to as usize && !going.is_empty() && !all_failed, "a chosen machine would stay, marked"),
@@ -47,7 +47,7 @@ impl Checker<'_> {
             (!going.is_empty() && staying.iter().any(ranks_first), "a marked or failed machine ties with the chosen"),
             (self.is_rolling(group), "the group is in a rollout"),
         ];
-        doubts.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
+        problems.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
     }
 
     /// Whether a MachineDeployment still has machines of an older revision.
@@ -58,12 +58,12 @@ impl Checker<'_> {
         old.any(|set| self.snapshot.machines.values().any(|machine| machine.owner.as_ref() == Some(&set.id)))
     }
 
-    fn departure(&mut self, gone: &Departure) {
+    fn departure(&mut self, gone: &MachineDeletion) {
         let Some(machine) = self.snapshot.machines.get(&gone.machine) else { return };
         let node = self.node_of(machine);
-        let failed = gone.cause == Cause::Failed;
+        let failed = gone.cause == RemovalReason::Failed;
         if node.map(|node| &node.uid) != gone.node.as_ref().map(|node| &node.uid)
-            || (failed && machine.trouble.is_none())
+            || (failed && machine.problem.is_none())
         {
             self.found.push(Violation::NotAsRead { object: machine.id.key.clone() });
         }
@@ -74,7 +74,7 @@ impl Checker<'_> {
         ];
         let kept = reasons.into_iter().filter(|(holds, _)| *holds);
         self.found.extend(kept.map(|(_, why)| Violation::NodeKept { node: node.name.clone(), why }));
-        let residents = self.residents(node);
-        self.found.extend(residents.into_iter().map(|pod| Violation::Undrained { pod: pod.key.clone() }));
+        let pods_to_move = self.pods_to_move(node);
+        self.found.extend(pods_to_move.into_iter().map(|pod| Violation::Undrained { pod: pod.key.clone() }));
     }
 }

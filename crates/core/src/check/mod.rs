@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The pods that have to be evicted, or to finish, before the node can go.
-    fn residents(&self, node: &Node) -> Vec<&'a Pod> {
+    fn pods_to_move(&self, node: &Node) -> Vec<&'a Pod> {
         let on_node =
             self.snapshot.pods().filter(|pod| matches!(&pod.state, PodState::Bound(name) if *name == node.name));
         let mut pods: Vec<&Pod> = on_node.map(|pod| &**pod).filter(|pod| self.matters(pod)).collect();
@@ -75,8 +75,8 @@ impl<'a> Checker<'a> {
 
     fn matters(&self, pod: &Pod) -> bool {
         let given_up =
-            pod.deletion.is_some_and(|at| self.now.0 - at.0 >= (i64::from(pod.conduct.grace_seconds) + 30) * 1000);
-        pod.conduct.role == Role::Workload && pod.shape.priority >= self.config.pods.priority_cutoff && !given_up
+            pod.deletion.is_some_and(|at| self.now.0 - at.0 >= (i64::from(pod.attributes.grace_seconds) + 30) * 1000);
+        pod.attributes.role == Role::Workload && pod.shape.priority >= self.config.pods.priority_cutoff && !given_up
     }
 
     /// The group whose replicas count the machine.

@@ -3,7 +3,7 @@
 use super::matching::selects_labels;
 use super::{Checker, Violation, has_deletion_taint, runs_on};
 use crate::Action;
-use crate::action::Cause;
+use crate::action::RemovalReason;
 use crate::model::*;
 
 fn covers(key: &ObjectKey, budget: &Budget, pod: &Pod) -> bool {
@@ -26,13 +26,13 @@ impl<'a> Checker<'a> {
                     self.found.push(Violation::UnderMinimum { group: group.id.clone(), size, min: *min });
                 }
             }
-            self.residents(node).into_iter().for_each(|pod| self.may_move(pod));
+            self.pods_to_move(node).into_iter().for_each(|pod| self.may_move(pod));
         }
     }
 
     fn reason_to_keep(&self, node: &Node, group: Option<&Group>) -> Option<&'static str> {
         let unreadable_pod =
-            |pod: &Pod| pod.conduct.unreadable.is_some() && pod.state == PodState::Bound(node.name.clone());
+            |pod: &Pod| pod.attributes.unreadable.is_some() && pod.state == PodState::Bound(node.name.clone());
         let unreadable_node = ObjectId::new(Kind::Node, ObjectKey::global(node.name.clone()));
         let reasons = [
             (!self.config.scale_down.enabled, "scale-down is off"),
@@ -48,23 +48,23 @@ impl<'a> Checker<'a> {
 
     fn may_move(&mut self, pod: &Pod) {
         if pod.deletion.is_none()
-            && let Some(why) = self.pin(pod)
+            && let Some(why) = self.pod_blocker(pod)
         {
-            self.found.push(Violation::PodPinned { pod: pod.key.clone(), why });
+            self.found.push(Violation::PodBlocked { pod: pod.key.clone(), why });
         }
     }
 
-    fn pin(&self, pod: &Pod) -> Option<&'static str> {
-        let (conduct, rules, schedulers) = (&pod.conduct, &self.config.blockers, &self.config.pods);
+    fn pod_blocker(&self, pod: &Pod) -> Option<&'static str> {
+        let (attributes, rules, schedulers) = (&pod.attributes, &self.config.blockers, &self.config.pods);
         let known =
             |name| schedulers.allowed_schedulers.contains(name) || schedulers.bypassed_schedulers.contains(name);
-        if conduct.scheduler.as_ref().is_some_and(|name| !known(name)) {
+        if attributes.scheduler.as_ref().is_some_and(|name| !known(name)) {
             return Some("its scheduler is unknown");
         }
-        if conduct.safe_to_evict == Some(SafeToEvict::Yes) {
+        if attributes.safe_to_evict == Some(SafeToEvict::Yes) {
             return None;
         }
-        let owner = conduct.controller.as_ref().and_then(|controller| {
+        let owner = attributes.controller.as_ref().and_then(|controller| {
             let kinds = [Kind::ReplicaSet, Kind::ReplicationController, Kind::StatefulSet, Kind::Job];
             let kind = kinds.into_iter().find(|kind| kind.name() == &*controller.kind)?;
             let key = ObjectKey::new(pod.key.namespace.clone(), controller.name.clone());
@@ -73,13 +73,13 @@ impl<'a> Checker<'a> {
         let unbudgeted = !self.snapshot.budgets.iter().any(|(key, budget)| covers(key, budget, pod));
         let young_system_pod =
             &*pod.key.namespace == "kube-system" && self.now.since(pod.created) < rules.system_pod_age;
-        let pins = [
-            (conduct.safe_to_evict.is_some(), "it is annotated to stay or to finish"),
-            (conduct.controller.is_none() || (rules.custom_controllers && owner.is_none()), "nothing recreates it"),
+        let reasons = [
+            (attributes.safe_to_evict.is_some(), "it is annotated to stay or to finish"),
+            (attributes.controller.is_none() || (rules.custom_controllers && owner.is_none()), "nothing recreates it"),
             (rules.system_pods && young_system_pod && unbudgeted, "it is a system pod without a budget"),
-            (rules.local_storage && conduct.local_volume.is_some(), "it has local data"),
+            (rules.local_storage && attributes.local_volume.is_some(), "it has local data"),
         ];
-        pins.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
+        reasons.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
     }
 
     fn evicted(&self) -> Vec<&'a Pod> {
@@ -100,7 +100,7 @@ impl<'a> Checker<'a> {
             };
             self.found.extend(self.snapshot.unsynced().map(|kind| Violation::Unsynced { kind }));
             if !self.snapshot.node(node).is_some_and(|node| has_deletion_taint(node) && self.is_leaving(node)) {
-                self.found.push(Violation::PodPinned { pod: pod.key.clone(), why: "its node is not being removed" });
+                self.found.push(Violation::PodBlocked { pod: pod.key.clone(), why: "its node is not being removed" });
             } else if self.matters(pod) {
                 self.may_move(pod);
             }
@@ -114,18 +114,18 @@ impl<'a> Checker<'a> {
         let (paced, single): (Vec<_>, Vec<_>) = tainted.into_iter().partition(|node| {
             let mut actions = self.plan.actions.iter();
             actions.any(
-                |a| matches!(a, Action::Taint { node: named, cause: Cause::Consolidated, .. } if named.uid == node.uid),
+                |a| matches!(a, Action::Taint { node: named, cause: RemovalReason::Consolidated, .. } if named.uid == node.uid),
             )
         });
-        let mut residents: Vec<_> = single.into_iter().map(|node| self.residents(node)).collect();
-        residents.push(paced.into_iter().flat_map(|node| self.residents(node)).collect());
+        let mut pods_to_move: Vec<_> = single.into_iter().map(|node| self.pods_to_move(node)).collect();
+        pods_to_move.push(paced.into_iter().flat_map(|node| self.pods_to_move(node)).collect());
         for (key, budget) in &self.snapshot.budgets {
             let counts = |pod: &&&Pod| {
-                let excused = pod.conduct.safe_to_evict == Some(SafeToEvict::Yes) || pod.deletion.is_some();
+                let excused = pod.attributes.safe_to_evict == Some(SafeToEvict::Yes) || pod.deletion.is_some();
                 !excused && self.matters(pod) && covers(key, budget, pod)
             };
             let count = |pods: &Vec<&Pod>| pods.iter().filter(counts).count() as i32;
-            let (all, fullest) = (residents.iter().map(count).sum::<i32>(), residents.iter().map(count).max());
+            let (all, fullest) = (pods_to_move.iter().map(count).sum::<i32>(), pods_to_move.iter().map(count).max());
             let begun = if all > 0 { all - fullest.unwrap_or(0) + 1 } else { 0 };
             let disruptions = begun.max(count(&evicted));
             if disruptions > budget.allowed.max(0) {

@@ -73,8 +73,8 @@ impl<'a> Checker<'a> {
         let reported = || self.plan.report.groups.iter().find(|report| report.id == group.id)?.template.as_ref();
         let pictured = ordered.or_else(reported).map(|template| &template.node);
         pictured.or(self.nodes_of(group).first().copied()).cloned().unwrap_or_else(|| Node {
-            capacity: group.blueprint.nominal.clone(),
-            labels: group.blueprint.labels.clone(),
+            capacity: group.declared.nominal.clone(),
+            labels: group.declared.labels.clone(),
             ..Node::default()
         })
     }
@@ -82,7 +82,7 @@ impl<'a> Checker<'a> {
     /// Replicas that will become nodes without this plan's help, and those that it orders.
     fn booting_and_ordered(&self, group: &Group) -> (i64, i64) {
         let failed = |machine: &&Machine| {
-            machine.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed)
+            machine.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Failed)
                 && self.node_of(machine).is_none()
         };
         let settled = self.nodes_of(group).len() + self.members(group).into_iter().filter(failed).count();

@@ -11,7 +11,7 @@ use crate::{Action, Place, Step};
 
 /// A node with everything on it.
 #[derive(Clone)]
-pub struct Host<'a> {
+pub struct TrialNode<'a> {
     pub node: Cow<'a, Node>,
     pub template: Option<&'a Template>,
     /// The pods that it has, or will have from its DaemonSets.
@@ -21,7 +21,7 @@ pub struct Host<'a> {
     pub expendable: Vec<&'a Pod>,
 }
 
-impl<'a> Host<'a> {
+impl<'a> TrialNode<'a> {
     /// The node stays until it is drained, closed by the deletion taint.
     fn vacate(&mut self) {
         let taint = Taint { key: keys::DELETION_TAINT.into(), value: Str::default(), effect: Effect::NoSchedule };
@@ -33,7 +33,7 @@ impl<'a> Host<'a> {
 
     /// As a pod that never preempts finds it.
     fn unpreempted(&self) -> Self {
-        Host { bound: [&self.bound[..], &self.expendable].concat(), ..self.clone() }
+        TrialNode { bound: [&self.bound[..], &self.expendable].concat(), ..self.clone() }
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &'a Pod> {
@@ -46,26 +46,26 @@ fn added_name(index: usize) -> Str {
 }
 
 impl<'a> Checker<'a> {
-    fn real_hosts(&self) -> Vec<Host<'a>> {
+    fn real_nodes(&self) -> Vec<TrialNode<'a>> {
         let mut pods = BTreeMap::<&Str, Vec<&Pod>>::new();
         for pod in self.snapshot.pods() {
             if let PodState::Bound(node) = &pod.state {
                 pods.entry(node).or_default().push(pod);
             }
         }
-        let host = |node: &'a Node| {
+        let candidate = |node: &'a Node| {
             let pods = pods.remove(&node.name).unwrap_or_default().into_iter();
             let (bound, expendable) = pods.partition(|pod| pod.shape.priority >= self.config.pods.priority_cutoff);
-            Host { node: Cow::Borrowed(node), template: None, bound, placed: Vec::new(), expendable }
+            TrialNode { node: Cow::Borrowed(node), template: None, bound, placed: Vec::new(), expendable }
         };
-        self.snapshot.nodes().map(host).collect()
+        self.snapshot.nodes().map(candidate).collect()
     }
 
     pub(super) fn replay_trial(&mut self) {
         if self.plan.trial.is_empty() {
             return;
         }
-        let (mut hosts, mut added) = (self.real_hosts(), 0);
+        let (mut candidates, mut added) = (self.real_nodes(), 0);
         for step in &self.plan.trial {
             match step {
                 Step::Add { template } => {
@@ -73,7 +73,7 @@ impl<'a> Checker<'a> {
                     node.labels.set(keys::HOSTNAME, node.name.clone());
                     let bound = template.daemons.iter().map(|pod| &**pod).collect();
                     let expendable = template.expendable_daemons.iter().map(|pod| &**pod).collect();
-                    hosts.push(Host {
+                    candidates.push(TrialNode {
                         node: Cow::Owned(node),
                         template: Some(template),
                         bound,
@@ -83,13 +83,15 @@ impl<'a> Checker<'a> {
                     added += 1;
                 }
                 Step::Remove { node } | Step::Vacate { node } => {
-                    let Some(at) = hosts.iter().position(|host| host.node.name == *node) else { continue };
-                    if !hosts[at].placed.is_empty() {
+                    let Some(at) = candidates.iter().position(|candidate| candidate.node.name == *node) else {
+                        continue;
+                    };
+                    if !candidates[at].placed.is_empty() {
                         self.found.push(Violation::RoomWithdrawn { node: node.clone() });
                     }
                     match step {
-                        Step::Vacate { .. } => hosts[at].vacate(),
-                        _ => drop(hosts.remove(at)),
+                        Step::Vacate { .. } => candidates[at].vacate(),
+                        _ => drop(candidates.remove(at)),
                     }
                 }
                 Step::Place { pod, count, on, forced } => {
@@ -97,7 +99,7 @@ impl<'a> Checker<'a> {
                         Place::Node(name) => name.clone(),
                         Place::Added(index) => added_name(*index),
                     };
-                    if let Err(violation) = self.place(&mut hosts, pod, *count, node, *forced) {
+                    if let Err(violation) = self.place(&mut candidates, pod, *count, node, *forced) {
                         self.found.push(violation);
                     }
                 }
@@ -107,23 +109,25 @@ impl<'a> Checker<'a> {
 
     fn place(
         &self,
-        hosts: &mut [Host<'a>],
+        candidates: &mut [TrialNode<'a>],
         pod: &'a Pod,
         count: i64,
         node: Str,
         forced: bool,
     ) -> Result<(), Violation> {
-        let at = hosts.iter().position(|host| host.node.name == node && (forced || !self.is_leaving(&host.node)));
+        let at = candidates
+            .iter()
+            .position(|candidate| candidate.node.name == node && (forced || !self.is_leaving(&candidate.node)));
         let Some(at) = at else { return Err(Violation::RoomWithdrawn { node }) };
         for _ in 0..count {
-            let seen: Cow<[Host]> = match pod.shape.never_preempts {
-                true => hosts.iter().map(Host::unpreempted).collect(),
-                false => Cow::Borrowed(hosts),
+            let seen: Cow<[TrialNode]> = match pod.shape.never_preempts {
+                true => candidates.iter().map(TrialNode::unpreempted).collect(),
+                false => Cow::Borrowed(candidates),
             };
             if !forced && let Some(filter) = filters::first_refusal(self.snapshot, &seen, &seen[at], pod) {
                 return Err(Violation::Misfit { pod: pod.key.clone(), node, filter });
             }
-            hosts[at].placed.push(pod);
+            candidates[at].placed.push(pod);
         }
         Ok(())
     }
@@ -137,7 +141,7 @@ impl<'a> Checker<'a> {
                 promised.extend(batch.pods.iter().map(|pod| &**pod));
             }
         }
-        promised.extend(self.newly_tainted().into_iter().flat_map(|node| self.residents(node)));
+        promised.extend(self.newly_tainted().into_iter().flat_map(|node| self.pods_to_move(node)));
         for action in &self.plan.actions {
             if let Action::Evict { pod, .. } = action {
                 promised.extend(self.snapshot.pod(&pod.key).map(|pod| &**pod).filter(|pod| self.matters(pod)));

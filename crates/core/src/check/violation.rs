@@ -62,7 +62,7 @@ pub enum Violation {
         why: &'static str,
     },
     /// The pod is evicted, or its node removed, although it may not be moved.
-    PodPinned {
+    PodBlocked {
         pod: ObjectKey,
         why: &'static str,
     },
@@ -105,7 +105,7 @@ impl fmt::Display for Violation {
             }
             WrongMachine { group, why } => write!(f, "shrinking {group} may delete the wrong machine: {why}"),
             NodeKept { node, why } => write!(f, "node {node} is removed although {why}"),
-            PodPinned { pod, why } => write!(f, "pod {pod} is moved although {why}"),
+            PodBlocked { pod, why } => write!(f, "pod {pod} is moved although {why}"),
             Undrained { pod } => write!(f, "pod {pod} is still on a machine that is deleted"),
             OverBudget { budget, disruptions, allowed } => {
                 write!(f, "{disruptions} disruptions fall under the budget {budget}, which allows {allowed}")

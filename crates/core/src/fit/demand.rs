@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::board::{Board, Presence};
-use super::looks::Verdicts;
+use super::classes::Verdicts;
 use super::needs::Needs;
 use super::scopes::{Inclusion, ScopeId};
+use super::simulated_cluster::{Presence, SimulatedCluster};
 use super::topology::CounterId;
 use crate::Snapshot;
 use crate::model::*;
-use crate::snapshot::{Seat, address};
+use crate::snapshot::{Binding, address};
 
 pub type DemandId = usize;
 
@@ -84,7 +84,7 @@ fn own_term_selects(snapshot: &Snapshot, selector: &PodSelector, identity: &Iden
     }
 }
 
-impl<'a> Board<'a> {
+impl<'a> SimulatedCluster<'a> {
     /// The pod must come from the board's snapshot.
     pub fn demand(&mut self, pod: &'a Pod) -> DemandId {
         let claimless = pod.claims.is_empty() && pod.device_claims.is_empty();
@@ -143,8 +143,8 @@ impl<'a> Board<'a> {
         let all = shape.never_preempts;
         let attractors: Vec<_> = shape.affinity.iter().map(|term| &term.pods).collect();
         let mut repellers = snapshot.pods.repellers.candidates(&pod.identity);
-        repellers.retain(|cohort| snapshot.selects(&cohort.value.pods, &pod.identity));
-        repellers.sort_by_key(|cohort| &cohort.value.key);
+        repellers.retain(|pod_set| snapshot.selects(&pod_set.value.pods, &pod.identity));
+        repellers.sort_by_key(|pod_set| &pod_set.value.key);
         Rules {
             spread: shape.spread.iter().map(|spread| self.spread_rule(pod, spread)).collect(),
             affinity: shape
@@ -158,7 +158,7 @@ impl<'a> Board<'a> {
                 .iter()
                 .map(|t| self.counter((vec![&t.pods], &t.key, None, all)))
                 .collect(),
-            repelled_by: repellers.iter().map(|cohort| self.holders(&cohort.value, &cohort.seats, all)).collect(),
+            repelled_by: repellers.iter().map(|pod_set| self.holders(&pod_set.value, &pod_set.bindings, all)).collect(),
         }
     }
 
@@ -170,7 +170,7 @@ impl<'a> Board<'a> {
             affinity_of: spread.honours_affinity.then_some(placement),
             taints_of: spread.honours_taints.then_some(placement),
         };
-        let scope = self.topology.scope(inclusion, &self.slots);
+        let scope = self.topology.scope(inclusion, &self.node_infos);
         // The scheduler counts no pod for an empty spread selector, although the pod itself matches it.
         let counts_any = spread.pods.labels.as_ref().is_some_and(|labels| !labels.0.is_empty());
         let selectors = if counts_any { vec![&spread.pods] } else { Vec::new() };
@@ -185,33 +185,34 @@ impl<'a> Board<'a> {
             return known;
         }
         let (snapshot, (selectors, topology_key, scope, all)) = (self.snapshot, &key);
-        let counter = self.topology.new_counter(topology_key, *scope, *all, &self.slots);
-        for cohort in selectors.first().map(|first| snapshot.pods.identities.candidates(first)).unwrap_or_default() {
-            if selectors.iter().all(|selector| own_term_selects(snapshot, selector, &cohort.value)) {
-                self.watch(counter, address(&cohort.value), &cohort.seats, *all);
+        let counter = self.topology.new_counter(topology_key, *scope, *all, &self.node_infos);
+        for pod_set in selectors.first().map(|first| snapshot.pods.identities.candidates(first)).unwrap_or_default() {
+            if selectors.iter().all(|selector| own_term_selects(snapshot, selector, &pod_set.value)) {
+                self.watch(counter, address(&pod_set.value), &pod_set.bindings, *all);
             }
         }
         self.demands.counters.insert(key, counter);
         counter
     }
 
-    fn holders(&mut self, term: &'a Arc<AffinityTerm>, seats: &FxHashMap<Seat, i32>, all: bool) -> CounterId {
+    fn holders(&mut self, term: &'a Arc<AffinityTerm>, bindings: &FxHashMap<Binding, i32>, all: bool) -> CounterId {
         if let Some(&known) = self.demands.holders.get(&(address(term), all)) {
             return known;
         }
-        let counter = self.topology.new_counter(&term.key, None, all, &self.slots);
-        self.watch(counter, address(term), seats, all);
+        let counter = self.topology.new_counter(&term.key, None, all, &self.node_infos);
+        self.watch(counter, address(term), bindings, all);
         self.demands.holders.insert((address(term), all), counter);
         counter
     }
 
-    fn watch(&mut self, counter: CounterId, source: usize, seats: &FxHashMap<Seat, i32>, all: bool) {
-        let roster = self.snapshot.roster();
-        let on_board =
-            seats.iter().filter(|(seat, _)| all || seat.priority >= self.cutoff).filter_map(|(seat, count)| {
-                let slot = roster.rank(seat.site)?;
-                (self.slots[slot].presence == Presence::Here).then_some((slot, seat, *count))
-            });
-        self.topology.watch(counter, source, on_board);
+    fn watch(&mut self, counter: CounterId, source: usize, bindings: &FxHashMap<Binding, i32>, all: bool) {
+        let machine_index = self.snapshot.machine_index();
+        let simulated = bindings.iter().filter(|(binding, _)| all || binding.priority >= self.cutoff).filter_map(
+            |(binding, count)| {
+                let node_id = machine_index.rank(binding.entry)?;
+                (self.node_infos[node_id].presence == Presence::Here).then_some((node_id, binding, *count))
+            },
+        );
+        self.topology.watch(counter, source, simulated);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::needs::Needs;
-use super::{Board, DemandId, Misfit, SlotId};
+use super::{DemandId, Misfit, NodeId, SimulatedCluster};
 use crate::Snapshot;
 use crate::model::*;
 
@@ -19,7 +19,7 @@ pub(super) enum DeviceId {
     /// An index into the snapshot's devices.
     Published(usize),
     /// An index into the devices of the slot's template.
-    Expected(SlotId, usize),
+    Expected(NodeId, usize),
 }
 
 /// The devices that trial placements hold.
@@ -52,20 +52,20 @@ struct Allocator<'a> {
     steps: u32,
 }
 
-impl Board<'_> {
+impl SimulatedCluster<'_> {
     /// The devices that the claims would use up on a node.
-    pub(super) fn allocate(&self, needs: &Needs<'_>, id: SlotId) -> Result<Vec<DeviceId>, Misfit> {
+    pub(super) fn allocate(&self, needs: &Needs<'_>, id: NodeId) -> Result<Vec<DeviceId>, Misfit> {
         let claims = &needs.devices[..];
         let Some(first) = claims.iter().find_map(|claim| claim.options().next()) else { return Ok(Vec::new()) };
-        let (slot, index) = (&self.slots[id], self.snapshot.devices());
+        let (info, index) = (&self.node_infos[id], self.snapshot.devices());
         let candidate = |id, device, allocated: bool| Candidate {
             id,
             device,
             free: !allocated && !self.allocations.held.contains(&id),
         };
-        let expected = slot.template.iter().flat_map(|template| &template.devices).enumerate();
+        let expected = info.template.iter().flat_map(|template| &template.devices).enumerate();
         let expected = expected.map(|(at, device)| candidate(DeviceId::Expected(id, at), &**device, false));
-        let published = index.of_node(&slot.node.name).iter().copied().chain(index.near(slot.node));
+        let published = index.of_node(&info.node.name).iter().copied().chain(index.near(info.node));
         let published =
             published.map(|at| candidate(DeviceId::Published(at), &index.all[at].device, index.all[at].allocated));
         let requests =
@@ -89,10 +89,10 @@ impl Board<'_> {
     }
 
     /// Allocates for `count` more pods, or frees the devices of the latest ones if it is negative.
-    pub(super) fn hold_devices(&mut self, demand: DemandId, slot: SlotId, count: i64) {
+    pub(super) fn hold_devices(&mut self, demand: DemandId, node_id: NodeId, count: i64) {
         for _ in 0..count {
             // A pod that the scheduler has placed stays, whatever we make of its claims.
-            let devices = self.allocate(&self.demands[demand].needs, slot).unwrap_or_default();
+            let devices = self.allocate(&self.demands[demand].needs, node_id).unwrap_or_default();
             let newly_held = devices.into_iter().filter(|device| self.allocations.held.insert(*device)).collect();
             self.allocations.log.push(newly_held);
         }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::board::{Board, Slot, SlotId};
 use super::demand::{Demand, DemandId};
+use super::simulated_cluster::{NodeId, NodeInfo, SimulatedCluster};
 use super::topology::CounterId;
 use super::{Misfit, Shortage};
 use crate::model::*;
@@ -17,44 +17,44 @@ enum Breach {
     Repelled(CounterId),
 }
 
-impl<'a> Board<'a> {
-    pub fn fits(&self, demand: DemandId, slot: SlotId) -> bool {
-        self.has_room(demand, slot) && self.topology_allows(demand, slot)
+impl<'a> SimulatedCluster<'a> {
+    pub fn fits(&self, demand: DemandId, node_id: NodeId) -> bool {
+        self.has_room(demand, node_id) && self.topology_allows(demand, node_id)
     }
 
     /// The filters that look at one node only. Once false, this stays so until a move is rolled back.
     #[inline]
-    pub fn has_room(&self, demand: DemandId, id: SlotId) -> bool {
-        let (Demand { requests, plain, .. }, gauge) = (&self.demands[demand], &self.gauges[id]);
-        requests.milli_cpu <= gauge.milli_cpu
-            && requests.memory <= gauge.memory
-            && requests.pods <= gauge.pods
+    pub fn has_room(&self, demand: DemandId, id: NodeId) -> bool {
+        let (Demand { requests, plain, .. }, free_resources) = (&self.demands[demand], &self.free_resources[id]);
+        requests.milli_cpu <= free_resources.milli_cpu
+            && requests.memory <= free_resources.memory
+            && requests.pods <= free_resources.pods
             && self.admits(demand, id)
             && (*plain || self.serves(&self.demands[demand], id))
     }
 
-    /// [`Board::has_room`], for a node that is about to lose its deletion taint and cordon.
-    pub(crate) fn has_room_once_released(&self, demand: DemandId, id: SlotId) -> bool {
-        let (demand, slot) = (&self.demands[demand], &self.slots[id]);
+    /// [`SimulatedCluster::has_room`], for a node that is about to lose its deletion taint and cordon.
+    pub(crate) fn has_room_once_released(&self, demand: DemandId, id: NodeId) -> bool {
+        let (demand, info) = (&self.demands[demand], &self.node_infos[id]);
         let placement = &demand.shape.placement;
-        let is_lifted = |taint: &Taint| keys::CLOSING_TAINTS.contains(&&*taint.key);
-        placement.selects(slot.node)
-            && slot.node.taints.iter().all(|taint| is_lifted(taint) || !placement.is_barred_by(taint))
+        let is_lifted = |taint: &Taint| keys::REMOVAL_TAINTS.contains(&&*taint.key);
+        placement.selects(info.node)
+            && info.node.taints.iter().all(|taint| is_lifted(taint) || !placement.is_barred_by(taint))
             && self.serves(demand, id)
     }
 
-    fn serves(&self, demand: &Demand<'a>, id: SlotId) -> bool {
-        let slot = &self.slots[id];
-        self.free_for(demand, slot).covers(&demand.requests)
-            && self.taken_port(demand, slot).is_none()
-            && self.volume_misfit(demand, slot).is_none()
+    fn serves(&self, demand: &Demand<'a>, id: NodeId) -> bool {
+        let node_id = &self.node_infos[id];
+        self.free_for(demand, node_id).covers(&demand.requests)
+            && self.taken_port(demand, node_id).is_none()
+            && self.volume_misfit(demand, node_id).is_none()
             && self.allocate(&demand.needs, id).is_ok()
     }
 
     /// The expendable pods that stay in the way of a pod that never preempts.
-    fn unpreempted(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let (load, cutoff) = (slot.load, self.cutoff);
-        let pods = match slot.template {
+    fn unpreempted(&self, demand: &Demand<'a>, info: &NodeInfo<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let (load, cutoff) = (info.load, self.cutoff);
+        let pods = match info.template {
             _ if !demand.shape.never_preempts => &[][..],
             Some(template) => &template.expendable_daemons,
             None if load.has_expendable(cutoff) => &load.pods,
@@ -63,41 +63,41 @@ impl<'a> Board<'a> {
         pods.iter().map(|pod| &**pod).filter(move |pod| pod.is_expendable(cutoff))
     }
 
-    fn free_for<'s>(&self, demand: &Demand<'a>, slot: &'s Slot<'a>) -> Cow<'s, Resources> {
-        let mut free = Cow::Borrowed(&slot.free);
-        for pod in self.unpreempted(demand, slot) {
+    fn free_for<'s>(&self, demand: &Demand<'a>, info: &'s NodeInfo<'a>) -> Cow<'s, Resources> {
+        let mut free = Cow::Borrowed(&info.free);
+        for pod in self.unpreempted(demand, info) {
             free.to_mut().add(&pod.shape.requests, -1);
         }
         free
     }
 
-    fn taken_port(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> Option<&'a HostPort> {
+    fn taken_port(&self, demand: &Demand<'a>, info: &NodeInfo<'a>) -> Option<&'a HostPort> {
         let taken =
-            || slot.ports.iter().copied().chain(self.unpreempted(demand, slot).flat_map(|pod| &pod.shape.ports));
+            || info.ports.iter().copied().chain(self.unpreempted(demand, info).flat_map(|pod| &pod.shape.ports));
         demand.shape.ports.iter().find(|wanted| taken().any(|taken| taken.clashes(wanted)))
     }
 
-    pub fn topology_allows(&self, demand: DemandId, slot: SlotId) -> bool {
-        self.breach(&self.demands[demand], slot).is_none()
+    pub fn topology_allows(&self, demand: DemandId, node_id: NodeId) -> bool {
+        self.breach(&self.demands[demand], node_id).is_none()
     }
 
-    /// The anti-affinity part of [`Board::topology_allows`].
-    pub(crate) fn tolerates_neighbours(&self, demand: DemandId, slot: SlotId) -> bool {
+    /// The anti-affinity part of [`SimulatedCluster::topology_allows`].
+    pub(crate) fn tolerates_neighbours(&self, demand: DemandId, node_id: NodeId) -> bool {
         let rules = &self.demands[demand].rules;
-        let is_crowded = |&counter: &CounterId| self.topology.count(counter, slot).is_some_and(|count| count > 0);
+        let is_crowded = |&counter: &CounterId| self.topology.count(counter, node_id).is_some_and(|count| count > 0);
         !rules.anti_affinity.iter().chain(&rules.repelled_by).any(is_crowded)
     }
 
     /// How many pods of the demand can be placed in one move, given that one fits.
-    pub(crate) fn batch(&self, demand: DemandId, slot: SlotId) -> i64 {
+    pub(crate) fn batch(&self, demand: DemandId, node_id: NodeId) -> i64 {
         let demand @ Demand { shape, requests, needs, rules, .. } = &self.demands[demand];
         let only_resources =
             rules.is_empty() && shape.ports.is_empty() && needs.attachments.is_empty() && needs.devices.is_empty();
-        if only_resources { self.free_for(demand, &self.slots[slot]).times(requests) } else { 1 }
+        if only_resources { self.free_for(demand, &self.node_infos[node_id]).times(requests) } else { 1 }
     }
 
     /// The first filter that fails, in the scheduler's order.
-    pub fn misfit(&self, demand: DemandId, id: SlotId) -> Option<Misfit> {
+    pub fn misfit(&self, demand: DemandId, id: NodeId) -> Option<Misfit> {
         self.local_misfit(demand, id).or_else(|| {
             let key = |counter| self.topology.key_of(counter);
             Some(match self.breach(&self.demands[demand], id)? {
@@ -110,9 +110,9 @@ impl<'a> Board<'a> {
         })
     }
 
-    pub(crate) fn local_misfit(&self, demand: DemandId, id: SlotId) -> Option<Misfit> {
-        let (demand, slot) = (&self.demands[demand], &self.slots[id]);
-        let (node, placement) = (slot.node, &demand.shape.placement);
+    pub(crate) fn local_misfit(&self, demand: DemandId, id: NodeId) -> Option<Misfit> {
+        let (demand, info) = (&self.demands[demand], &self.node_infos[id]);
+        let (node, placement) = (info.node, &demand.shape.placement);
         let tolerates_cordon = |t: &Toleration| t.tolerates(keys::UNSCHEDULABLE_TAINT, "", Effect::NoSchedule);
         if node.cordoned && !placement.tolerations.iter().any(tolerates_cordon) {
             return Some(Misfit::Cordoned);
@@ -123,39 +123,40 @@ impl<'a> Board<'a> {
         if !placement.selects(node) {
             return Some(Misfit::Selector { unmet: placement.first_unmet(node).cloned() });
         }
-        if let Some(port) = self.taken_port(demand, slot) {
+        if let Some(port) = self.taken_port(demand, info) {
             return Some(Misfit::Port { port: port.clone() });
         }
-        shortage(demand, slot, &self.free_for(demand, slot))
-            .or_else(|| self.volume_misfit(demand, slot))
+        shortage(demand, info, &self.free_for(demand, info))
+            .or_else(|| self.volume_misfit(demand, info))
             .or_else(|| self.allocate(&demand.needs, id).err())
     }
 
     /// Whether taints and selectors allow it.
     #[inline]
-    pub(crate) fn admits(&self, demand: DemandId, slot: SlotId) -> bool {
+    pub(crate) fn admits(&self, demand: DemandId, node_id: NodeId) -> bool {
         let Demand { shape, placement, .. } = &self.demands[demand];
-        self.demands.verdicts[*placement].get(self.gauges[slot].look, || shape.placement.admits(self.slots[slot].node))
+        self.demands.verdicts[*placement]
+            .get(self.free_resources[node_id].class, || shape.placement.admits(self.node_infos[node_id].node))
     }
 
-    fn volume_misfit(&self, demand: &Demand<'a>, slot: &Slot<'a>) -> Option<Misfit> {
+    fn volume_misfit(&self, demand: &Demand<'a>, info: &NodeInfo<'a>) -> Option<Misfit> {
         let needs = &demand.needs;
         let over_limit = |(driver, limit): &(Str, i64)| {
-            let wanted = slot.to_attach(needs, self.snapshot).filter(|used| *used == driver).count();
+            let wanted = info.to_attach(needs, self.snapshot).filter(|used| *used == driver).count();
             let in_use =
-                || slot.attached(self.snapshot).values().chain(&slot.attaching).filter(|used| **used == driver);
+                || info.attached(self.snapshot).values().chain(&info.attaching).filter(|used| **used == driver);
             (wanted > 0 && (wanted + in_use().count()) as i64 > *limit)
                 .then(|| Misfit::VolumeLimit { driver: driver.clone(), limit: *limit })
         };
         (needs.obstacle.clone())
-            .or_else(|| slot.attach_limits.iter().find_map(over_limit))
-            .or_else(|| needs.ties.iter().find_map(|tie| tie.misfit(slot, self.snapshot)))
+            .or_else(|| info.attach_limits.iter().find_map(over_limit))
+            .or_else(|| needs.constraints.iter().find_map(|constraint| constraint.misfit(info, self.snapshot)))
     }
 
-    fn breach(&self, demand: &Demand<'a>, slot: SlotId) -> Option<Breach> {
+    fn breach(&self, demand: &Demand<'a>, node_id: NodeId) -> Option<Breach> {
         let (rules, topology) = (&demand.rules, &self.topology);
         for (spread, &(counter, counts_itself)) in demand.shape.spread.iter().zip(&rules.spread) {
-            let Some(count) = topology.count(counter, slot) else { return Some(Breach::SpreadLabel(counter)) };
+            let Some(count) = topology.count(counter, node_id) else { return Some(Breach::SpreadLabel(counter)) };
             let skew = count + i32::from(counts_itself) - topology.minimum(counter, spread.min_domains);
             if skew > spread.max_skew {
                 return Some(Breach::Spread(counter, skew, spread.max_skew));
@@ -163,21 +164,21 @@ impl<'a> Board<'a> {
         }
         let first_of_its_kind = || rules.attracts_itself && rules.affinity.iter().all(|&c| topology.is_empty(c));
         let lonely =
-            |&&counter: &&CounterId| topology.count(counter, slot).is_none_or(|n| n == 0 && !first_of_its_kind());
-        let crowded = |&&counter: &&CounterId| topology.count(counter, slot).is_some_and(|count| count > 0);
+            |&&counter: &&CounterId| topology.count(counter, node_id).is_none_or(|n| n == 0 && !first_of_its_kind());
+        let crowded = |&&counter: &&CounterId| topology.count(counter, node_id).is_some_and(|count| count > 0);
         (rules.affinity.iter().find(lonely).map(|&counter| Breach::Affinity(counter)))
             .or_else(|| rules.anti_affinity.iter().find(crowded).map(|&counter| Breach::AntiAffinity(counter)))
             .or_else(|| rules.repelled_by.iter().find(crowded).map(|&counter| Breach::Repelled(counter)))
     }
 }
 
-fn shortage(demand: &Demand<'_>, slot: &Slot<'_>, free: &Resources) -> Option<Misfit> {
+fn shortage(demand: &Demand<'_>, info: &NodeInfo<'_>, free: &Resources) -> Option<Misfit> {
     let shortages: Vec<_> = (demand.requests.iter())
         .map(|(resource, asked)| (resource, asked, free.get(resource).max(0)))
         .filter(|(_, asked, free)| asked > free)
         .map(|(resource, asked, free)| Shortage { resource: resource.into(), asked, free })
         .collect();
-    let storage_unknown = slot.template.is_some_and(|template| template.origins.storage.is_none());
+    let storage_unknown = info.template.is_some_and(|template| template.origins.storage.is_none());
     match &shortages[..] {
         [] => None,
         [only] if &*only.resource == STORAGE && storage_unknown => Some(Misfit::UnknownStorage),

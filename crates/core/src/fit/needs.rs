@@ -1,6 +1,6 @@
 //! What a pod's volume and device claims ask of a node.
 
-use super::{Misfit, Slot};
+use super::{Misfit, NodeInfo};
 use crate::Snapshot;
 use crate::model::*;
 
@@ -8,7 +8,7 @@ use crate::model::*;
 pub(crate) struct Needs<'a> {
     /// No node can take the pod.
     pub obstacle: Option<Misfit>,
-    pub ties: Vec<Tie<'a>>,
+    pub constraints: Vec<VolumeConstraint<'a>>,
     pub attachments: Vec<Attachment<'a>>,
     /// The claims that have yet to be allocated.
     pub devices: Vec<&'a DeviceDemand>,
@@ -24,7 +24,7 @@ pub(crate) struct Attachment<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Tie<'a> {
+pub(crate) enum VolumeConstraint<'a> {
     Volume(&'a NodeSelector),
     Zone([&'static str; 2], &'a [Str]),
     /// The node that the volume is already being provisioned for.
@@ -51,36 +51,38 @@ pub(crate) struct Provisioning<'a> {
 }
 
 /// As in the scheduler, each claim is held against the capacity alone, and none is used up.
-fn lacks_storage(class: &Str, bytes: i64, slot: &Slot<'_>, snapshot: &Snapshot) -> Option<Misfit> {
-    let reported = snapshot.storage_near(&slot.node.labels).map(|capacity| (&capacity.class, capacity.largest));
-    let expected = slot.template.iter().flat_map(|template| &template.local_storage).map(|(class, all)| (class, *all));
+fn lacks_storage(class: &Str, bytes: i64, info: &NodeInfo<'_>, snapshot: &Snapshot) -> Option<Misfit> {
+    let reported = snapshot.storage_near(&info.node.labels).map(|capacity| (&capacity.class, capacity.largest));
+    let expected = info.template.iter().flat_map(|template| &template.local_storage).map(|(class, all)| (class, *all));
     let has_room = reported.chain(expected).any(|(of, largest)| of == class && largest >= bytes);
     // A driver of local disks reports nothing until it has a node.
-    let may_bring_room = slot.template.is_some() && !snapshot.has_storage_capacity(class);
+    let may_bring_room = info.template.is_some() && !snapshot.has_storage_capacity(class);
     (!has_room && !may_bring_room).then(|| Misfit::StorageCapacity { class: class.clone(), bytes })
 }
 
-impl Tie<'_> {
-    pub fn misfit(&self, slot: &Slot<'_>, snapshot: &Snapshot) -> Option<Misfit> {
-        let node = slot.node;
+impl VolumeConstraint<'_> {
+    pub fn misfit(&self, info: &NodeInfo<'_>, snapshot: &Snapshot) -> Option<Misfit> {
+        let node = info.node;
         let reaches = |selector: &NodeSelector| selector.matches(&node.name, &node.labels);
         match self {
-            Tie::Volume(affinity) => (!reaches(affinity))
+            VolumeConstraint::Volume(affinity) => (!reaches(affinity))
                 .then(|| Misfit::VolumeAffinity { unmet: affinity.first_unmet(&node.name, &node.labels).cloned() }),
-            Tie::Zone(names, allowed) => {
+            VolumeConstraint::Zone(names, allowed) => {
                 let located = node.label(keys::ZONE).or(node.label(keys::REGION)).is_some();
                 (located && node.label(*names).is_none_or(|place| !allowed.contains(place)))
                     .then_some(Misfit::VolumeZone)
             }
-            Tie::Node(name) => (**name != node.name).then_some(Misfit::NoVolumeToBind),
-            Tie::Unbound { provisioning, spare, wanted } => {
+            VolumeConstraint::Node(name) => (**name != node.name).then_some(Misfit::NoVolumeToBind),
+            VolumeConstraint::Unbound { provisioning, spare, wanted } => {
                 let misfit = match provisioning.as_ref().filter(|made| made.topologies.is_none_or(reaches)) {
-                    Some(made) => made.room.and_then(|(class, bytes)| lacks_storage(class, bytes, slot, snapshot)),
+                    Some(made) => made.room.and_then(|(class, bytes)| lacks_storage(class, bytes, info, snapshot)),
                     None => Some(Misfit::NoVolumeToBind),
                 };
                 misfit.filter(|_| spare.iter().filter(|affinity| affinity.is_none_or(reaches)).count() < *wanted)
             }
-            Tie::Devices(claim, nodes) => (!reaches(nodes)).then(|| Misfit::Devices { claim: claim.clone() }),
+            VolumeConstraint::Devices(claim, nodes) => {
+                (!reaches(nodes)).then(|| Misfit::Devices { claim: claim.clone() })
+            }
         }
     }
 }
@@ -105,16 +107,18 @@ impl<'a> Needs<'a> {
         }
         if let Some(volume) = &claim.volume {
             let volume = snapshot.volumes.get(volume).ok_or_else(missing)?;
-            self.ties.extend(volume.affinity.iter().map(Tie::Volume));
+            self.constraints.extend(volume.affinity.iter().map(VolumeConstraint::Volume));
             let places = [(keys::ZONE, &volume.zones), (keys::REGION, &volume.regions)];
-            self.ties.extend(places.into_iter().filter(|(_, at)| !at.is_empty()).map(|(key, at)| Tie::Zone(key, at)));
+            self.constraints.extend(
+                places.into_iter().filter(|(_, at)| !at.is_empty()).map(|(key, at)| VolumeConstraint::Zone(key, at)),
+            );
             self.attachments.extend(volume.driver.iter().map(attachment));
             return Ok(());
         }
         let class = claim.class.as_ref().and_then(|class| snapshot.storage_classes.get(class));
         let class =
             class.filter(|class| class.waits_for_consumer).ok_or(Misfit::ClaimUnbound { claim: name.clone() })?;
-        self.ties.extend(claim.selected_node.iter().map(Tie::Node));
+        self.constraints.extend(claim.selected_node.iter().map(VolumeConstraint::Node));
         self.attachments.extend(class.provisioner.iter().map(attachment));
         let driver = class.provisioner.as_ref().and_then(|driver| snapshot.csi_drivers.get(driver));
         let is_limited = claim.size > 0 && driver.is_some_and(|driver| driver.reports_capacity);
@@ -124,7 +128,7 @@ impl<'a> Needs<'a> {
             let spare =
                 snapshot.volumes.values().filter(|v| v.available && v.class == claim.class && v.size >= claim.size);
             let rivals = distinct(&pod.claims).filter_map(|name| snapshot.claims.get(&pod.key.sibling(name)));
-            self.ties.push(Tie::Unbound {
+            self.constraints.push(VolumeConstraint::Unbound {
                 provisioning: class.provisioner.is_some().then_some(Provisioning { topologies, room }),
                 spare: spare.map(|volume| volume.affinity.as_ref()).collect(),
                 wanted: rivals.filter(|c| c.volume.is_none() && c.class == claim.class && c.size >= claim.size).count(),
@@ -138,7 +142,8 @@ impl<'a> Needs<'a> {
         let claim = snapshot.device_claims.get(&pod.key.sibling(name)).ok_or_else(unallocatable)?;
         // An allocation outlives the pod's move only if somebody else holds it too.
         if let Some(allocation) = claim.allocation.as_ref().filter(|held| pod.node().is_none() || held.consumers > 1) {
-            self.ties.extend(allocation.nodes.iter().map(|nodes| Tie::Devices(name.clone(), nodes)));
+            self.constraints
+                .extend(allocation.nodes.iter().map(|nodes| VolumeConstraint::Devices(name.clone(), nodes)));
             return Ok(());
         }
         if claim.demand.options().any(|option| !snapshot.device_classes.contains_key(&option.class)) {

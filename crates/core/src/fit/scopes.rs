@@ -4,8 +4,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::board::{Presence, Slot, SlotId};
-use super::looks::{Look, Verdicts};
+use super::classes::{NodeClassId, Verdicts};
+use super::simulated_cluster::{NodeId, NodeInfo, Presence};
 use super::topology::{Domain, Key, adjust};
 use crate::model::{Effect, Node, Placement, Str, keys};
 
@@ -27,16 +27,16 @@ struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    fn includes(&self, (look, node): (Look, &Node)) -> bool {
+    fn includes(&self, (class, node): (NodeClassId, &Node)) -> bool {
         let Inclusion { required_keys, affinity_of, taints_of, .. } = &self.inclusion;
-        self.verdicts.get(look, || {
+        self.verdicts.get(class, || {
             required_keys.iter().all(|key| node.labels.has(key))
                 && affinity_of.is_none_or(|placement| placement.selects(node))
                 && taints_of.is_none_or(|placement| placement.untolerated(node).is_none())
         })
     }
 
-    fn may_include_the_like_of(&self, node: (Look, &Node)) -> bool {
+    fn may_include_the_like_of(&self, node: (NodeClassId, &Node)) -> bool {
         self.verdicts.by_name || self.includes(node)
     }
 
@@ -55,9 +55,16 @@ impl Scope<'_> {
         }
     }
 
-    fn count_node(&mut self, keys: &[Key<'_>], slot: SlotId, node: (Look, &Node), from: Presence, to: Presence) {
+    fn count_node(
+        &mut self,
+        keys: &[Key<'_>],
+        node_id: NodeId,
+        node: (NodeClassId, &Node),
+        from: Presence,
+        to: Presence,
+    ) {
         let delta = self.weight(to) - self.weight(from);
-        if let Some(domain) = keys[self.key].of_slot[slot].filter(|_| delta != 0 && self.includes(node)) {
+        if let Some(domain) = keys[self.key].of_node[node_id].filter(|_| delta != 0 && self.includes(node)) {
             adjust(&mut self.nodes_in_domain, domain, delta);
         }
     }
@@ -66,7 +73,7 @@ impl Scope<'_> {
 /// The slots of one look.
 #[derive(Default)]
 struct Alike {
-    slots: Vec<SlotId>,
+    node_infos: Vec<NodeId>,
     /// Those of the first `asked` scopes that may include them.
     scopes: Vec<ScopeId>,
     asked: usize,
@@ -77,23 +84,29 @@ pub(super) struct Scopes<'a> {
     all: Vec<Scope<'a>>,
     ids: FxHashMap<Inclusion<'a>, ScopeId>,
     /// By slot and by look. Both stay empty until there is a scope.
-    nodes: Vec<(Look, &'a Node)>,
-    looks: Vec<Alike>,
+    nodes: Vec<(NodeClassId, &'a Node)>,
+    classes: Vec<Alike>,
 }
 
 impl<'a> Scopes<'a> {
-    pub fn id(&mut self, inclusion: Inclusion<'a>, key: usize, keys: &[Key<'_>], slots: &[Slot<'a>]) -> ScopeId {
+    pub fn id(
+        &mut self,
+        inclusion: Inclusion<'a>,
+        key: usize,
+        keys: &[Key<'_>],
+        node_infos: &[NodeInfo<'a>],
+    ) -> ScopeId {
         if let Some(&known) = self.ids.get(&inclusion) {
             return known;
         }
-        slots[self.nodes.len()..].iter().for_each(|slot| self.enrol(slot));
+        node_infos[self.nodes.len()..].iter().for_each(|node_id| self.enrol(node_id));
         self.ids.insert(inclusion.clone(), self.all.len());
         let verdicts = Verdicts::new(inclusion.affinity_of);
         let mut scope = Scope { inclusion, key, verdicts, nodes_in_domain: FxHashMap::default() };
-        for alike in &self.looks {
-            if alike.slots.first().is_some_and(|&first| scope.may_include_the_like_of(self.nodes[first])) {
-                for &slot in &alike.slots {
-                    scope.count_node(keys, slot, self.nodes[slot], Presence::Gone, slots[slot].presence);
+        for alike in &self.classes {
+            if alike.node_infos.first().is_some_and(|&first| scope.may_include_the_like_of(self.nodes[first])) {
+                for &node_id in &alike.node_infos {
+                    scope.count_node(keys, node_id, self.nodes[node_id], Presence::Gone, node_infos[node_id].presence);
                 }
             }
         }
@@ -101,40 +114,40 @@ impl<'a> Scopes<'a> {
         self.all.len() - 1
     }
 
-    fn enrol(&mut self, slot: &Slot<'a>) {
-        let look = slot.look as usize;
-        self.looks.resize_with(self.looks.len().max(look + 1), Alike::default);
-        self.looks[look].slots.push(self.nodes.len());
-        self.nodes.push((slot.look, slot.node));
+    fn enrol(&mut self, info: &NodeInfo<'a>) {
+        let class = info.class as usize;
+        self.classes.resize_with(self.classes.len().max(class + 1), Alike::default);
+        self.classes[class].node_infos.push(self.nodes.len());
+        self.nodes.push((info.class, info.node));
     }
 
-    pub fn includes(&self, scope: ScopeId, slot: SlotId) -> bool {
-        self.all[scope].includes(self.nodes[slot])
+    pub fn includes(&self, scope: ScopeId, node_id: NodeId) -> bool {
+        self.all[scope].includes(self.nodes[node_id])
     }
 
     pub fn domains(&self, scope: ScopeId) -> usize {
         self.all[scope].nodes_in_domain.len()
     }
 
-    pub fn count_node(&mut self, keys: &[Key<'_>], slot: SlotId, from: Presence, to: Presence) {
-        let Some(&node) = self.nodes.get(slot) else { return };
-        let alike = &mut self.looks[node.0 as usize];
+    pub fn count_node(&mut self, keys: &[Key<'_>], node_id: NodeId, from: Presence, to: Presence) {
+        let Some(&node) = self.nodes.get(node_id) else { return };
+        let alike = &mut self.classes[node.0 as usize];
         let unasked = std::mem::replace(&mut alike.asked, self.all.len())..self.all.len();
         alike.scopes.extend(unasked.filter(|&scope| self.all[scope].may_include_the_like_of(node)));
-        alike.scopes.iter().for_each(|&scope| self.all[scope].count_node(keys, slot, node, from, to));
+        alike.scopes.iter().for_each(|&scope| self.all[scope].count_node(keys, node_id, node, from, to));
     }
 
-    pub fn push_slot(&mut self, keys: &[Key<'_>], id: SlotId, slot: &Slot<'a>) {
+    pub fn push_node(&mut self, keys: &[Key<'_>], id: NodeId, info: &NodeInfo<'a>) {
         if !self.all.is_empty() {
-            self.enrol(slot);
+            self.enrol(info);
             self.count_node(keys, id, Presence::Gone, Presence::Here);
         }
     }
 
-    pub fn pop_slot(&mut self, keys: &[Key<'_>], id: SlotId) {
+    pub fn pop_node(&mut self, keys: &[Key<'_>], id: NodeId) {
         self.count_node(keys, id, Presence::Here, Presence::Gone);
-        if let Some((look, _)) = self.nodes.pop() {
-            self.looks[look as usize].slots.pop();
+        if let Some((class, _)) = self.nodes.pop() {
+            self.classes[class as usize].node_infos.pop();
         }
     }
 }

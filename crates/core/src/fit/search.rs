@@ -1,6 +1,6 @@
 //! First fit that never looks twice at a node without room.
 
-use super::{Board, DemandId, SlotId};
+use super::{DemandId, NodeId, SimulatedCluster};
 
 /// One demand's progress through a list of slots. Positions index that list, which may grow but not reorder.
 #[derive(Default)]
@@ -12,23 +12,23 @@ pub(crate) struct Search {
 
 impl Search {
     /// The first position that fits.
-    pub fn find(&mut self, board: &Board<'_>, demand: DemandId, order: &[SlotId]) -> Option<usize> {
-        self.find_skipping(board, demand, order, |position| position)
+    pub fn find(&mut self, sim: &SimulatedCluster<'_>, demand: DemandId, order: &[NodeId]) -> Option<usize> {
+        self.find_skipping(sim, demand, order, |position| position)
     }
 
     /// `skip` may move a position on, past slots that it knows to have no room.
     pub(super) fn find_skipping(
         &mut self,
-        board: &Board<'_>,
+        sim: &SimulatedCluster<'_>,
         demand: DemandId,
-        order: &[SlotId],
+        order: &[NodeId],
         mut skip: impl FnMut(usize) -> usize,
     ) -> Option<usize> {
         let mut at = 0;
         while let Some(&position) = self.roomy.get(at) {
-            if !board.topology_allows(demand, order[position]) {
+            if !sim.topology_allows(demand, order[position]) {
                 at += 1;
-            } else if board.has_room(demand, order[position]) {
+            } else if sim.has_room(demand, order[position]) {
                 return Some(position);
             } else {
                 self.roomy.remove(at);
@@ -36,11 +36,11 @@ impl Search {
         }
         loop {
             self.frontier = skip(self.frontier);
-            let slot = *order.get(self.frontier)?;
+            let node_id = *order.get(self.frontier)?;
             self.frontier += 1;
-            if board.has_room(demand, slot) {
+            if sim.has_room(demand, node_id) {
                 self.roomy.push(self.frontier - 1);
-                if board.topology_allows(demand, slot) {
+                if sim.topology_allows(demand, node_id) {
                     return Some(self.frontier - 1);
                 }
             }

@@ -5,11 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::board::{Presence, Slot, SlotId};
-use super::looks::Look;
+use super::classes::NodeClassId;
 use super::scopes::{Inclusion, ScopeId, Scopes};
+use super::simulated_cluster::{NodeId, NodeInfo, Presence};
 use crate::model::{Pod, Str, keys};
-use crate::snapshot::{Seat, address};
+use crate::snapshot::{Binding, address};
 
 pub(super) type CounterId = usize;
 pub(super) type Domain = u32;
@@ -18,27 +18,27 @@ pub(super) type Domain = u32;
 #[derive(Default)]
 pub(super) struct Key<'a> {
     name: Str,
-    pub of_slot: Vec<Option<Domain>>,
+    pub of_node: Vec<Option<Domain>>,
     by_value: FxHashMap<&'a Str, Domain>,
     /// These two spare the look at each node's labels.
-    by_look: FxHashMap<Look, Option<Domain>>,
+    by_class: FxHashMap<NodeClassId, Option<Domain>>,
     by_hostname: FxHashMap<*const u8, Domain>,
 }
 
 impl<'a> Key<'a> {
-    fn push(&mut self, slot: &Slot<'a>) {
-        let own = self.of_slot.len() as Domain;
+    fn push(&mut self, info: &NodeInfo<'a>) {
+        let own = self.of_node.len() as Domain;
         let domain = if &*self.name != keys::HOSTNAME {
-            *self.by_look.entry(slot.look).or_insert_with(|| {
+            *self.by_class.entry(info.class).or_insert_with(|| {
                 let next = self.by_value.len() as Domain;
-                slot.node.labels.get(&self.name).map(|value| *self.by_value.entry(value).or_insert(next))
+                info.node.labels.get(&self.name).map(|value| *self.by_value.entry(value).or_insert(next))
             })
-        } else if slot.template.is_some() {
+        } else if info.template.is_some() {
             Some(own)
         } else {
-            slot.hostname.map(|name| *self.by_hostname.entry(name.as_ptr()).or_insert(own))
+            info.hostname.map(|name| *self.by_hostname.entry(name.as_ptr()).or_insert(own))
         };
-        self.of_slot.push(domain);
+        self.of_node.push(domain);
     }
 }
 
@@ -64,9 +64,9 @@ struct Counter {
 }
 
 impl Counter {
-    fn bump(&mut self, keys: &[Key<'_>], scopes: &Scopes<'_>, slot: SlotId, terminating: bool, delta: i32) {
-        let Some(domain) = keys[self.key].of_slot[slot] else { return };
-        if self.scope.is_some_and(|scope| terminating || !scopes.includes(scope, slot)) {
+    fn bump(&mut self, keys: &[Key<'_>], scopes: &Scopes<'_>, node_id: NodeId, terminating: bool, delta: i32) {
+        let Some(domain) = keys[self.key].of_node[node_id] else { return };
+        if self.scope.is_some_and(|scope| terminating || !scopes.includes(scope, node_id)) {
             return;
         }
         let before = adjust(&mut self.counts, domain, delta);
@@ -105,7 +105,7 @@ pub(super) struct Topology<'a> {
     counters: Vec<Counter>,
     watchers: FxHashMap<usize, Vec<CounterId>>,
     /// Trial placements by source, for counters that are built after them.
-    placed: FxHashMap<usize, Vec<(SlotId, i32)>>,
+    placed: FxHashMap<usize, Vec<(NodeId, i32)>>,
 }
 
 fn sources(pod: &Pod) -> impl Iterator<Item = usize> {
@@ -113,18 +113,18 @@ fn sources(pod: &Pod) -> impl Iterator<Item = usize> {
 }
 
 impl<'a> Topology<'a> {
-    fn key(&mut self, name: &'a Str, slots: &[Slot<'a>]) -> usize {
+    fn key(&mut self, name: &'a Str, node_infos: &[NodeInfo<'a>]) -> usize {
         self.keys.iter().position(|key| key.name == *name).unwrap_or_else(|| {
             let mut key = Key { name: name.clone(), ..Key::default() };
-            slots.iter().for_each(|slot| key.push(slot));
+            node_infos.iter().for_each(|node_id| key.push(node_id));
             self.keys.push(key);
             self.keys.len() - 1
         })
     }
 
-    pub fn scope(&mut self, inclusion: Inclusion<'a>, slots: &[Slot<'a>]) -> ScopeId {
-        let key = self.key(inclusion.key, slots);
-        self.scopes.id(inclusion, key, &self.keys, slots)
+    pub fn scope(&mut self, inclusion: Inclusion<'a>, node_infos: &[NodeInfo<'a>]) -> ScopeId {
+        let key = self.key(inclusion.key, node_infos);
+        self.scopes.id(inclusion, key, &self.keys, node_infos)
     }
 
     pub fn new_counter(
@@ -132,9 +132,9 @@ impl<'a> Topology<'a> {
         key: &'a Str,
         scope: Option<ScopeId>,
         counts_expendable: bool,
-        slots: &[Slot<'a>],
+        node_infos: &[NodeInfo<'a>],
     ) -> CounterId {
-        let key = self.key(key, slots);
+        let key = self.key(key, node_infos);
         self.counters.push(Counter {
             key,
             scope,
@@ -145,72 +145,72 @@ impl<'a> Topology<'a> {
         self.counters.len() - 1
     }
 
-    /// Adds a source to a counter. `seats` are its pods on nodes that are still on the board.
+    /// Adds a source to a counter. `bindings` are its pods on nodes that are still on the board.
     pub fn watch<'s>(
         &mut self,
         counter: CounterId,
         source: usize,
-        seats: impl Iterator<Item = (SlotId, &'s Seat, i32)>,
+        bindings: impl Iterator<Item = (NodeId, &'s Binding, i32)>,
     ) {
-        let bound = seats.map(|(slot, seat, count)| (slot, seat.terminating, count));
-        let placed = self.placed.get(&source).into_iter().flatten().map(|&(slot, count)| (slot, false, count));
-        for (slot, terminating, count) in bound.chain(placed) {
-            self.counters[counter].bump(&self.keys, &self.scopes, slot, terminating, count);
+        let bound = bindings.map(|(node_id, binding, count)| (node_id, binding.terminating, count));
+        let placed = self.placed.get(&source).into_iter().flatten().map(|&(node_id, count)| (node_id, false, count));
+        for (node_id, terminating, count) in bound.chain(placed) {
+            self.counters[counter].bump(&self.keys, &self.scopes, node_id, terminating, count);
         }
         self.watchers.entry(source).or_default().push(counter);
     }
 
-    fn notify(&mut self, source: usize, slot: SlotId, terminating: bool, expendable: bool, delta: i32) {
+    fn notify(&mut self, source: usize, node_id: NodeId, terminating: bool, expendable: bool, delta: i32) {
         let Some(counters) = self.watchers.get(&source) else { return };
         for &counter in counters {
             if !expendable || self.counters[counter].counts_expendable {
-                self.counters[counter].bump(&self.keys, &self.scopes, slot, terminating, delta);
+                self.counters[counter].bump(&self.keys, &self.scopes, node_id, terminating, delta);
             }
         }
     }
 
     /// A positive `count` is a trial placement; a negative one undoes the latest.
-    pub fn place(&mut self, pod: &Pod, slot: SlotId, count: i32) {
+    pub fn place(&mut self, pod: &Pod, node_id: NodeId, count: i32) {
         for source in sources(pod) {
             let placed = self.placed.entry(source).or_default();
             if count > 0 {
-                placed.push((slot, count));
+                placed.push((node_id, count));
             } else {
                 placed.pop();
             }
-            self.notify(source, slot, false, false, count);
+            self.notify(source, node_id, false, false, count);
         }
     }
 
     /// Follows a node and its bound pods off the board, or back onto it. Each pod comes with whether it is expendable.
     pub fn count_node<'p>(
         &mut self,
-        slot: SlotId,
+        node_id: NodeId,
         pods: impl Iterator<Item = (&'p Pod, bool)>,
         from: Presence,
         to: Presence,
     ) {
         let delta = if to == Presence::Here { 1 } else { -1 };
         for (pod, expendable) in pods {
-            sources(pod).for_each(|source| self.notify(source, slot, pod.deletion.is_some(), expendable, delta));
+            sources(pod).for_each(|source| self.notify(source, node_id, pod.deletion.is_some(), expendable, delta));
         }
-        self.scopes.count_node(&self.keys, slot, from, to);
+        self.scopes.count_node(&self.keys, node_id, from, to);
     }
 
-    pub fn push_slot(&mut self, id: SlotId, slot: &Slot<'a>) {
-        self.keys.iter_mut().for_each(|key| key.push(slot));
-        self.scopes.push_slot(&self.keys, id, slot);
+    pub fn push_node(&mut self, id: NodeId, info: &NodeInfo<'a>) {
+        self.keys.iter_mut().for_each(|key| key.push(info));
+        self.scopes.push_node(&self.keys, id, info);
     }
 
-    pub fn pop_slot(&mut self, id: SlotId) {
-        self.scopes.pop_slot(&self.keys, id);
-        self.keys.iter_mut().for_each(|key| key.of_slot.truncate(id));
+    pub fn pop_node(&mut self, id: NodeId) {
+        self.scopes.pop_node(&self.keys, id);
+        self.keys.iter_mut().for_each(|key| key.of_node.truncate(id));
     }
 
     /// The pods in the slot's domain, or `None` if its node lacks the key.
-    pub fn count(&self, counter: CounterId, slot: SlotId) -> Option<i32> {
+    pub fn count(&self, counter: CounterId, node_id: NodeId) -> Option<i32> {
         let counter = &self.counters[counter];
-        self.keys[counter.key].of_slot[slot].map(|domain| counter.counts.get(&domain).copied().unwrap_or(0))
+        self.keys[counter.key].of_node[node_id].map(|domain| counter.counts.get(&domain).copied().unwrap_or(0))
     }
 
     pub fn is_empty(&self, counter: CounterId) -> bool {

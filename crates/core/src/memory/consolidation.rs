@@ -54,8 +54,8 @@ struct Eviction {
 
 impl Consolidation {
     pub fn note_eviction(&mut self, pod: &Pod, now: Time) {
-        let Some(owner) = &pod.conduct.controller else { return };
-        let awaited = if &*owner.kind == "StatefulSet" { pod.conduct.grace_seconds } else { 0 };
+        let Some(owner) = &pod.attributes.controller else { return };
+        let awaited = if &*owner.kind == "StatefulSet" { pod.attributes.grace_seconds } else { 0 };
         let until = now + Duration::from_secs(awaited.into()) + SUCCESSION;
         let count = self.evictions_of(pod).saturating_add(1);
         self.evictions.push_back(Eviction { controller: pod.key.sibling(&owner.name), from: now, until, count });
@@ -65,7 +65,7 @@ impl Consolidation {
     /// Nothing links a pod to the one that it replaces, so a pod that its controller made just after an eviction is
     /// taken for the successor. That errs high.
     pub fn evictions_of(&self, pod: &Pod) -> u8 {
-        let Some(owner) = &pod.conduct.controller else { return 0 };
+        let Some(owner) = &pod.attributes.controller else { return 0 };
         let most_within = |delay: Duration| {
             let precedes = |eviction: &&Eviction| {
                 eviction.from < pod.created + SUCCESSION
@@ -83,12 +83,12 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::model::{Conduct, Controller};
+    use crate::model::{Controller, PodAttributes};
 
     fn pod(created_seconds: i64) -> Pod {
         let controller = Some(Controller { kind: "ReplicaSet".into(), name: "web".into() });
-        let conduct = Arc::new(Conduct { controller, ..Conduct::default() });
-        Pod { created: Time(created_seconds * 1000), conduct, ..Pod::default() }
+        let attributes = Arc::new(PodAttributes { controller, ..PodAttributes::default() });
+        Pod { created: Time(created_seconds * 1000), attributes, ..Pod::default() }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
-use crate::action::{Action, Cause, Purpose};
+use crate::action::{Action, Purpose, RemovalReason};
 use crate::model::{ObjectId, ObjectKey, Str};
 
 /// With the samples below, this keeps the journal far under the size of a ConfigMap.
@@ -53,7 +53,7 @@ pub enum Decision {
     Removed {
         machine: Str,
         node: Option<Str>,
-        cause: Cause,
+        cause: RemovalReason,
     },
 }
 

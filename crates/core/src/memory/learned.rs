@@ -15,7 +15,8 @@ pub(crate) struct Learned {
     pub node: Str,
     pub seen: Time,
     /// What the group declared when the node's machine was made.
-    pub blueprint: Blueprint,
+    #[serde(rename = "blueprint")]
+    pub declared: DeclaredNode,
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub capacity: Resources,
@@ -51,11 +52,11 @@ pub(crate) struct History {
 
 impl Learned {
     /// Whether it tells of the nodes that a group with this blueprint makes.
-    pub fn is_for(&self, blueprint: &Blueprint) -> bool {
+    pub fn is_for(&self, declared: &DeclaredNode) -> bool {
         match self.history {
-            Some(_) => self.blueprint == *blueprint,
+            Some(_) => self.declared == *declared,
             // These two facts were not recorded.
-            None => self.blueprint == Blueprint { location: None, hardware: None, ..blueprint.clone() },
+            None => self.declared == DeclaredNode { location: None, hardware: None, ..declared.clone() },
         }
     }
 }

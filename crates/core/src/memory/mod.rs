@@ -18,9 +18,9 @@ pub use journal::{Decision, Entry};
 pub(crate) use learned::{History, Learned};
 pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
-use crate::action::{Action, Cause, Outcome};
+use crate::action::{Action, Outcome, RemovalReason};
 use crate::model::{ObjectId, ObjectKey, Str};
-use crate::report::{Abandonment, Failure};
+use crate::report::{Failure, RollbackReason};
 use crate::{Config, Time};
 
 /// An action without an outcome by then is taken for lost.
@@ -38,7 +38,7 @@ pub struct Memory {
     /// By node uid.
     pub(crate) removals: BTreeMap<Str, Removal>,
     /// By node uid: until when it is left alone, and why.
-    pub(crate) abandoned: BTreeMap<Str, (Time, Abandonment)>,
+    pub(crate) abandoned: BTreeMap<Str, (Time, RollbackReason)>,
     /// By pod uid: the groups whose fresh node it did not fit.
     pub(crate) misses: BTreeMap<Str, Vec<Miss>>,
     /// By pod uid.
@@ -54,13 +54,13 @@ pub struct Memory {
     /// No action on a subject is issued before its time.
     pub(crate) quiet_until: BTreeMap<Subject, Time>,
     pub(crate) consolidation: consolidation::Consolidation,
-    pub(crate) wave: Option<Wave>,
+    pub(crate) batch: Option<PendingBatch>,
     journal: journal::Journal,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Removal {
-    pub cause: Cause,
+    pub cause: RemovalReason,
     pub empty: bool,
     /// When the watch first showed the taint.
     pub tainted: Option<Time>,
@@ -72,7 +72,7 @@ pub(crate) struct Removal {
     pub holders: usize,
     pub evicted: BTreeSet<Str>,
     pub drained: Option<Time>,
-    pub undoing: Option<Abandonment>,
+    pub undoing: Option<RollbackReason>,
     /// Until when pods wait for the node to be open again. Limited, so that a taint which sticks stops no scale-up.
     pub awaited: Option<Time>,
     pub retry: Option<Retry>,
@@ -87,7 +87,7 @@ pub(crate) enum Retry {
 }
 
 impl Removal {
-    pub fn new(cause: Cause, empty: bool, now: Time) -> Self {
+    pub fn new(cause: RemovalReason, empty: bool, now: Time) -> Self {
         Removal {
             cause,
             empty,
@@ -106,7 +106,7 @@ impl Removal {
 
 /// The pods that were pending at the last pass, and the nodes that were ready.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Wave {
+pub(crate) struct PendingBatch {
     pub pods: usize,
     pub newest: Time,
     pub ready: usize,
@@ -244,7 +244,7 @@ impl Memory {
 
     fn fail_removal(&mut self, node: &Str, outcome: &Outcome) {
         if let (Some(removal), Outcome::Failed(message)) = (self.removals.get_mut(node), outcome) {
-            removal.undoing.get_or_insert(Abandonment::WriteFailed { message: message.as_str().into() });
+            removal.undoing.get_or_insert(RollbackReason::WriteFailed { message: message.as_str().into() });
         }
     }
 

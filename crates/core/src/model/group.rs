@@ -21,7 +21,8 @@ pub struct Group {
     /// Its controller leaves it alone, whether or not it has bounds.
     #[serde(default)]
     pub paused: bool,
-    pub blueprint: Blueprint,
+    #[serde(rename = "blueprint")]
+    pub declared: DeclaredNode,
     pub options: GroupOptions,
     /// The MachineDeployment that owns this set, and the set's revision in it.
     pub parent: Option<(ObjectId, i64)>,
@@ -55,7 +56,7 @@ pub struct Bounds {
 /// What a group or machine declares about its node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Blueprint {
+pub struct DeclaredNode {
     pub instance_type: Option<Str>,
     pub region: Option<Str>,
     pub zone: Option<Str>,
@@ -76,7 +77,7 @@ pub struct Blueprint {
     pub infrastructure: Option<ObjectKey>,
 }
 
-impl Blueprint {
+impl DeclaredNode {
     pub fn is_windows(&self) -> bool {
         self.labels.is_windows()
     }
@@ -109,18 +110,20 @@ pub struct Machine {
     #[serde(default)]
     pub paused: bool,
     pub mark: Option<Mark>,
-    pub trouble: Option<Trouble>,
-    pub blueprint: Blueprint,
+    #[serde(rename = "trouble")]
+    pub problem: Option<MachineProblem>,
+    #[serde(rename = "blueprint")]
+    pub declared: DeclaredNode,
 }
 
 impl Machine {
     pub(crate) fn has_failed(&self) -> bool {
-        self.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed)
+        self.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Failed)
     }
 
     /// Whether its set's controller ranks it with the marked machines when it has one too many.
     pub fn goes_first(&self) -> bool {
-        self.mark.is_some() || self.trouble.as_ref().is_some_and(|trouble| trouble.kind.is_error())
+        self.mark.is_some() || self.problem.as_ref().is_some_and(|problem| problem.kind.is_error())
     }
 }
 
@@ -133,8 +136,8 @@ pub enum Mark {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trouble {
-    pub kind: TroubleKind,
+pub struct MachineProblem {
+    pub kind: ProblemKind,
     /// The provider's own words.
     pub message: Str,
     pub since: Time,
@@ -142,7 +145,7 @@ pub struct Trouble {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum TroubleKind {
+pub enum ProblemKind {
     /// Final until the machine is deleted.
     Failed,
     /// The cloud refuses to create the instance and the provider keeps asking: out of stock, as a rule.
@@ -155,10 +158,10 @@ pub enum TroubleKind {
     Transient,
 }
 
-impl TroubleKind {
+impl ProblemKind {
     /// Whether it shows in the Machine's own error fields, which its set's controller reads.
     pub fn is_error(self) -> bool {
-        matches!(self, TroubleKind::Failed | TroubleKind::Erring)
+        matches!(self, ProblemKind::Failed | ProblemKind::Erring)
     }
 }
 

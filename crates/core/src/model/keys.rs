@@ -18,7 +18,7 @@ pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
 /// What a removal and its cordon put on a node.
-pub(crate) const CLOSING_TAINTS: [&str; 2] = [DELETION_TAINT, UNSCHEDULABLE_TAINT];
+pub(crate) const REMOVAL_TAINTS: [&str; 2] = [DELETION_TAINT, UNSCHEDULABLE_TAINT];
 pub const STARTUP_TAINT_PREFIXES: [&str; 2] =
     ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
 pub const STATUS_TAINT_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/";

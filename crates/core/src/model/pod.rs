@@ -23,7 +23,8 @@ pub struct Pod {
     pub deletion: Option<Time>,
     pub identity: Arc<Identity>,
     pub shape: Arc<Shape>,
-    pub conduct: Arc<Conduct>,
+    #[serde(rename = "conduct")]
+    pub attributes: Arc<PodAttributes>,
     /// Names of PersistentVolumeClaims.
     pub claims: Box<[Str]>,
     /// Names of ResourceClaims.
@@ -67,7 +68,7 @@ impl Pod {
 
     /// The controller, if it is of a kind that is known to recreate pods.
     pub fn workload(&self) -> Option<ObjectId> {
-        let owner = self.conduct.controller.as_ref()?;
+        let owner = self.attributes.controller.as_ref()?;
         let kinds = [Kind::ReplicaSet, Kind::Job, Kind::StatefulSet, Kind::ReplicationController];
         let kind = kinds.into_iter().find(|kind| kind.name() == &*owner.kind)?;
         Some(ObjectId::new(kind, self.key.sibling(&owner.name)))
@@ -75,7 +76,7 @@ impl Pod {
 
     /// When a terminating pod stops being waited for.
     pub fn given_up_at(&self) -> Option<Time> {
-        self.deletion.map(|at| at + Duration::from_secs(self.conduct.grace_seconds.into()) + TERMINATION_SLACK)
+        self.deletion.map(|at| at + Duration::from_secs(self.attributes.grace_seconds.into()) + TERMINATION_SLACK)
     }
 
     pub fn is_long_terminating(&self, now: Time) -> bool {
@@ -84,7 +85,7 @@ impl Pod {
 
     /// Whether the pod has to be gone before its machine is deleted.
     pub fn holds_node(&self, cutoff: i32, now: Time) -> bool {
-        self.conduct.role == Role::Workload && !self.is_expendable(cutoff) && !self.is_long_terminating(now)
+        self.attributes.role == Role::Workload && !self.is_expendable(cutoff) && !self.is_long_terminating(now)
     }
 }
 
@@ -196,7 +197,7 @@ pub struct PodSelector {
 /// What decides whether and how a pod may be evicted, or may cause a scale-up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Conduct {
+pub struct PodAttributes {
     pub role: Role,
     pub controller: Option<Controller>,
     pub safe_to_evict: Option<SafeToEvict>,

@@ -3,31 +3,31 @@
 //! The order of the steps is the order in which room is promised: first to what the scheduler has decided, then to
 //! pending pods, then to the pods of nodes that go.
 
-mod desk;
+mod builder;
+mod cluster_state;
 mod down;
-mod ledger;
-mod rehearsal;
 mod repair;
-mod survey;
+mod scheduler_simulation;
 mod template;
+mod totals;
 mod up;
 
 use std::sync::Arc;
 
-use desk::Desk;
-use survey::{NodeView, Survey};
+use builder::PlanBuilder;
+use cluster_state::{ClusterState, NodeView};
 pub use template::{Difference, difference};
 
-use crate::fit::{Board, Move};
+use crate::fit::{Move, SimulatedCluster};
 use crate::model::{Pod, Str};
-use crate::report::{Report, Setback, Template};
+use crate::report::{FailedScaleUp, Report, Template};
 use crate::{Action, Config, Memory, Snapshot, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     /// Independent of one another, so they may run in any order or at once.
     pub actions: Vec<Action>,
-    pub setbacks: Vec<Setback>,
+    pub failed_scale_ups: Vec<FailedScaleUp>,
     pub report: Report,
     /// The trial placements that the decisions rest on, in the order in which they were made.
     pub trial: Vec<Step>,
@@ -77,56 +77,58 @@ enum Depth {
 }
 
 fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: Depth) -> (Plan, Memory) {
-    let desk = &mut Desk::new(memory, config, now);
-    let survey = &Survey::take(snapshot, config, desk, depth == Depth::Detailed);
-    let spare_pods = up::spare_pods(survey);
-    let scale = |desk: &mut Desk| {
-        let mut board = Board::new(snapshot, config.pods.priority_cutoff);
-        let bought = up::scale_up(survey, &mut board, desk, &spare_pods);
-        let kept = down::scale_down(survey, &mut board, desk, &bought, depth);
-        (board, bought, kept)
+    let builder = &mut PlanBuilder::new(memory, config, now);
+    let cluster = &ClusterState::take(snapshot, config, builder, depth == Depth::Detailed);
+    let spare_pods = up::spare_pods(cluster);
+    let scale = |builder: &mut PlanBuilder| {
+        let mut sim = SimulatedCluster::new(snapshot, config.pods.priority_cutoff);
+        let bought = up::scale_up(cluster, &mut sim, builder, &spare_pods);
+        let kept = down::scale_down(cluster, &mut sim, builder, &bought, depth);
+        (sim, bought, kept)
     };
 
-    repair::withdraw_failed(survey, desk);
+    repair::withdraw_failed(cluster, builder);
     let is_closed = |view: &NodeView<'_>| view.has_deletion_taint || view.has_removal_note;
-    let before = (!desk.memory.removals.is_empty() || survey.nodes.iter().any(is_closed)).then(|| desk.clone());
-    let (mut board, mut bought, mut kept) = scale(desk);
+    let before = (!builder.memory.removals.is_empty() || cluster.nodes.iter().any(is_closed)).then(|| builder.clone());
+    let (mut sim, mut bought, mut kept) = scale(builder);
     // Scale-down comes second, and may give back a node that makes the purchase needless.
-    if let Some(mut before) = before.filter(|_| bought.basket.total > 0)
-        && before.adopt_undoings(desk)
+    if let Some(mut before) = before.filter(|_| bought.new_nodes.total > 0)
+        && before.adopt_undoings(builder)
     {
-        *desk = before;
-        (board, bought, kept) = scale(desk);
+        *builder = before;
+        (sim, bought, kept) = scale(builder);
     }
-    repair::lift_stray_marks(survey, desk);
+    repair::lift_unused_marks(cluster, builder);
 
     let report = Report {
-        cluster: survey.cluster_report(kept.cooldown),
-        groups: survey.group_reports(&kept.verdicts),
-        nodes: if depth == Depth::Brief { Vec::new() } else { survey.node_reports(kept.verdicts) },
+        cluster: cluster.cluster_report(kept.cooldown),
+        groups: cluster.group_reports(&kept.verdicts),
+        nodes: if depth == Depth::Brief { Vec::new() } else { cluster.node_reports(kept.verdicts) },
         pending: bought.pending,
         savings: kept.savings,
     };
     let plan = Plan {
-        actions: std::mem::take(&mut desk.actions),
-        setbacks: std::mem::take(&mut desk.setbacks),
+        actions: std::mem::take(&mut builder.actions),
+        failed_scale_ups: std::mem::take(&mut builder.failed_scale_ups),
         report,
-        trial: if depth == Depth::Brief { Vec::new() } else { trial(&board, survey.nodes.len()) },
-        wake_at: desk.wake_at,
+        trial: if depth == Depth::Brief { Vec::new() } else { trial(&sim, cluster.nodes.len()) },
+        wake_at: builder.wake_at,
     };
-    (plan, std::mem::take(&mut desk.memory))
+    (plan, std::mem::take(&mut builder.memory))
 }
 
-fn trial(board: &Board<'_>, real_nodes: usize) -> Vec<Step> {
-    let name = |slot: usize| board.slots()[slot].node.name.clone();
+fn trial(sim: &SimulatedCluster<'_>, real_nodes: usize) -> Vec<Step> {
+    let name = |node_id: usize| sim.nodes()[node_id].node.name.clone();
     let step = |played: &Move<'_>| match *played {
-        Move::Added { slot } => board.slots()[slot].template.map(|template| Step::Add { template: template.clone() }),
-        Move::Removed { slot, vacated: true, .. } => Some(Step::Vacate { node: name(slot) }),
-        Move::Removed { slot, .. } => Some(Step::Remove { node: name(slot) }),
-        Move::Placed { pod, slot, count, forced, .. } => {
-            let on = slot.checked_sub(real_nodes).map_or_else(|| Place::Node(name(slot)), Place::Added);
+        Move::Added { node_id } => {
+            sim.nodes()[node_id].template.map(|template| Step::Add { template: template.clone() })
+        }
+        Move::Removed { node_id, vacated: true, .. } => Some(Step::Vacate { node: name(node_id) }),
+        Move::Removed { node_id, .. } => Some(Step::Remove { node: name(node_id) }),
+        Move::Placed { pod, node_id, count, forced, .. } => {
+            let on = node_id.checked_sub(real_nodes).map_or_else(|| Place::Node(name(node_id)), Place::Added);
             Some(Step::Place { pod: pod.clone(), count, on, forced })
         }
     };
-    board.moves().iter().filter_map(step).collect()
+    sim.moves().iter().filter_map(step).collect()
 }

@@ -74,7 +74,7 @@ impl Failure {
 
 /// A failure that this pass was the first to see. The group is backed off from now on.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Setback {
+pub struct FailedScaleUp {
     pub group: ObjectId,
     pub machines: u32,
     pub backoff: BackedOff,

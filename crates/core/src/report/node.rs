@@ -110,7 +110,7 @@ pub enum Blocker {
     },
     RecentlyAbandoned {
         until: Time,
-        why: Box<Abandonment>,
+        why: Box<RollbackReason>,
     },
     /// Its room is promised to pending pods, or to those of a node that goes.
     Promised {
@@ -232,7 +232,7 @@ pub enum RemovalStep {
 /// Why a removal is undone.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "camelCase")]
-pub enum Abandonment {
+pub enum RollbackReason {
     Blocked {
         blocker: Blocker,
     },
@@ -344,16 +344,16 @@ impl fmt::Display for RemovalStep {
     }
 }
 
-impl fmt::Display for Abandonment {
+impl fmt::Display for RollbackReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Abandonment::Blocked { blocker } => write!(f, "{blocker}"),
-            Abandonment::PodArrived { pod } => write!(f, "pod {pod} landed on it"),
-            Abandonment::DrainStalled { pod } => write!(f, "pod {pod} could not be evicted in time"),
-            Abandonment::WriteFailed { message } => write!(f, "a write failed: {message}"),
-            Abandonment::Unsettled => write!(f, "its group's replicas and machines did not come to agree"),
-            Abandonment::TaintLifted => write!(f, "somebody lifted the deletion taint"),
-            Abandonment::Leftover => write!(f, "its deletion taint was left by another autoscaler"),
+            RollbackReason::Blocked { blocker } => write!(f, "{blocker}"),
+            RollbackReason::PodArrived { pod } => write!(f, "pod {pod} landed on it"),
+            RollbackReason::DrainStalled { pod } => write!(f, "pod {pod} could not be evicted in time"),
+            RollbackReason::WriteFailed { message } => write!(f, "a write failed: {message}"),
+            RollbackReason::Unsettled => write!(f, "its group's replicas and machines did not come to agree"),
+            RollbackReason::TaintLifted => write!(f, "somebody lifted the deletion taint"),
+            RollbackReason::Leftover => write!(f, "its deletion taint was left by another autoscaler"),
         }
     }
 }

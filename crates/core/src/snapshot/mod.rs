@@ -3,33 +3,33 @@
 //! Whatever the planner iterates is ordered by name, so the order of arrival cannot show in a plan.
 
 mod budgets;
-mod cohorts;
 mod devices;
 mod export;
+mod machine_index;
+mod mirror_copies;
+mod node_table;
+mod pod_sets;
 mod pods;
 mod pool;
-mod roster;
-mod sites;
 mod storage;
-mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-pub(crate) use cohorts::Seat;
 pub(crate) use devices::DeviceIndex;
+use machine_index::MachineIndex;
+pub(crate) use node_table::{NodeClass, NodeEntry};
+pub(crate) use pod_sets::Binding;
 pub use pods::Load;
 pub(crate) use pool::address;
-use roster::Roster;
 use rustc_hash::FxHashMap;
-pub(crate) use sites::{Appearance, Site};
 
 use crate::model::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub(crate) pods: pods::Pods,
-    pub(crate) sites: sites::Sites,
+    pub(crate) node_table: node_table::NodeTable,
     pub(crate) groups: BTreeMap<ObjectId, Group>,
     pub(crate) machines: BTreeMap<ObjectId, Machine>,
     pub(crate) daemon_sets: BTreeMap<ObjectKey, Arc<Pod>>,
@@ -51,7 +51,7 @@ pub struct Snapshot {
     pub(crate) priorities: BTreeMap<ObjectKey, Priorities>,
     pub(crate) unreadable: BTreeMap<ObjectId, Str>,
     unsynced: BTreeSet<Kind>,
-    roster: OnceLock<Roster>,
+    machine_index: OnceLock<MachineIndex>,
     budget_index: OnceLock<budgets::BudgetIndex>,
     device_index: OnceLock<DeviceIndex>,
     capacity_index: OnceLock<storage::CapacityIndex>,
@@ -71,7 +71,7 @@ impl Snapshot {
         let healed = !matches!(object, Object::Unreadable(_)) && self.unreadable.remove(&id).is_some();
         let (kind, is_linked) = (id.kind, matches!(object, Object::Group(_) | Object::Machine(_)));
         let changed = match object {
-            Object::Pod(pod) => self.pods.put(pod, &mut self.sites),
+            Object::Pod(pod) => self.pods.put(pod, &mut self.node_table),
             Object::Template(pod) => self.put_template(&id, Some(pod)),
             Object::Node(node) => self.put_node(id.key.name, *node),
             Object::Group(group) => put(&mut self.groups, id, *group),
@@ -103,7 +103,7 @@ impl Snapshot {
             }
         };
         if changed && is_linked {
-            self.roster.take();
+            self.machine_index.take();
         }
         if changed {
             self.drop_index_of(kind);
@@ -120,15 +120,15 @@ impl Snapshot {
     }
 
     fn put_node(&mut self, name: Str, mut node: Node) -> bool {
-        let old = self.sites.node(&name);
+        let old = self.node_table.node(&name);
         if old == Some(&node) {
             return false;
         }
-        if !old.is_some_and(|old| Roster::is_blind_to(old, &node)) {
-            self.roster.take();
+        if !old.is_some_and(|old| MachineIndex::is_unaffected_by(old, &node)) {
+            self.machine_index.take();
         }
         node.labels.share(|text| self.pods.strings.share(text));
-        self.sites.put_node(name, node);
+        self.node_table.put_node(name, node);
         true
     }
 
@@ -137,9 +137,9 @@ impl Snapshot {
         let (key, name) = (&id.key, &id.key.name);
         let was_unreadable = self.unreadable.remove(id).is_some();
         let was_there = match id.kind {
-            Kind::Pod => self.pods.remove(key, &mut self.sites),
+            Kind::Pod => self.pods.remove(key, &mut self.node_table),
             Kind::DaemonSet | Kind::PodTemplate => self.put_template(id, None),
-            Kind::Node => self.sites.remove_node(name),
+            Kind::Node => self.node_table.remove_node(name),
             Kind::Namespace => self.namespaces.remove(name).is_some(),
             Kind::ReplicaSet | Kind::ReplicationController | Kind::StatefulSet | Kind::Job => {
                 self.workloads.remove(id).is_some()
@@ -166,7 +166,7 @@ impl Snapshot {
             }
         };
         if id.kind.counts_capacity() && id.kind != Kind::Pod {
-            self.roster.take();
+            self.machine_index.take();
         }
         self.drop_index_of(id.kind);
         was_there || was_unreadable
@@ -198,19 +198,19 @@ impl Snapshot {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.node_sites().map(|site| &site.node)
+        self.node_entries().map(|entry| &entry.node)
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {
-        self.sites.node(name)
+        self.node_table.node(name)
     }
 
-    pub(crate) fn node_sites(&self) -> impl ExactSizeIterator<Item = &Site> {
-        self.sites.in_order().map(|id| &self.sites[id])
+    pub(crate) fn node_entries(&self) -> impl ExactSizeIterator<Item = &NodeEntry> {
+        self.node_table.in_order().map(|id| &self.node_table[id])
     }
 
-    pub(crate) fn roster(&self) -> &Roster {
-        self.roster.get_or_init(|| Roster::of(self))
+    pub(crate) fn machine_index(&self) -> &MachineIndex {
+        self.machine_index.get_or_init(|| MachineIndex::of(self))
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &Group> {
@@ -219,7 +219,7 @@ impl Snapshot {
 
     /// The groups that have replicas of their own: no set of a MachineDeployment, and no paused twin.
     pub(crate) fn top_groups(&self) -> impl Iterator<Item = &Group> {
-        self.groups().filter(|group| group.parent.is_none() && !self.is_paused_twin(&group.id))
+        self.groups().filter(|group| group.parent.is_none() && !self.is_mirror_copy(&group.id))
     }
 
     pub fn group(&self, id: &ObjectId) -> Option<&Group> {
@@ -255,7 +255,7 @@ impl Snapshot {
     }
 
     pub fn load(&self, node: &str) -> &Load {
-        self.sites.id(node).map_or(&NO_LOAD, |id| &self.sites[id].load)
+        self.node_table.id(node).map_or(&NO_LOAD, |id| &self.node_table[id].load)
     }
 
     /// The pod that each DaemonSet would make.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::cohorts::Cohorts;
+use super::node_table::{EntryId, NodeTable};
+use super::pod_sets::PodSets;
 use super::pool::Pool;
-use super::sites::{SiteId, Sites};
 use crate::model::*;
 
 /// The pods bound to one node, with the sums that spare a pass from walking them.
@@ -48,7 +48,7 @@ impl Load {
 
     fn tally(&mut self, pod: &Pod, delta: isize) {
         self.requested.add(&pod.shape.requests, delta as i64);
-        match pod.conduct.role {
+        match pod.attributes.role {
             Role::Daemon => self.by_daemons.add(&pod.shape.requests, delta as i64),
             Role::Mirror => self.by_mirrors.add(&pod.shape.requests, delta as i64),
             Role::Workload => self.workloads = self.workloads.wrapping_add_signed(delta),
@@ -56,7 +56,7 @@ impl Load {
         for (count, applies) in [
             (&mut self.port_users, !pod.shape.ports.is_empty()),
             (&mut self.terminating, pod.deletion.is_some()),
-            (&mut self.unreadable, pod.conduct.unreadable.is_some()),
+            (&mut self.unreadable, pod.attributes.unreadable.is_some()),
         ] {
             *count = count.wrapping_add_signed(if applies { delta } else { 0 });
         }
@@ -71,8 +71,8 @@ impl Load {
 pub(crate) struct Pods {
     pub all: FxHashMap<ObjectKey, Arc<Pod>>,
     pub unbound: BTreeMap<ObjectKey, Arc<Pod>>,
-    pub identities: Cohorts<Identity>,
-    pub repellers: Cohorts<AffinityTerm>,
+    pub identities: PodSets<Identity>,
+    pub repellers: PodSets<AffinityTerm>,
     /// Each DaemonSet's pods, by age. They show what admission adds to its template.
     pub daemons: FxHashMap<ObjectKey, BTreeSet<(crate::Time, Str)>>,
     /// How many bound pods use each PersistentVolumeClaim.
@@ -84,7 +84,7 @@ pub(crate) struct Pods {
     shape_pool: Pool<Shape>,
     placement_pool: Pool<Placement>,
     term_pool: Pool<AffinityTerm>,
-    conduct_pool: Pool<Conduct>,
+    attributes_pool: Pool<PodAttributes>,
 }
 
 impl Pods {
@@ -94,7 +94,7 @@ impl Pods {
         if let PodState::Bound(node) = &mut pod.state {
             *node = self.strings.share(node);
         }
-        pod.conduct = self.conduct_pool.share(&pod.conduct);
+        pod.attributes = self.attributes_pool.share(&pod.attributes);
         pod.identity = self.identity_pool.share_with(&pod.identity, |identity| {
             let mut labels = identity.labels.clone();
             labels.share(|text| self.strings.share(text));
@@ -111,28 +111,28 @@ impl Pods {
     }
 
     /// Makes an interned pod, real or only a template, known to selectors (`delta` 1), or forgets it (-1).
-    pub fn enrol(&mut self, pod: &Pod, site: Option<SiteId>, delta: i32) {
-        self.identities.count(&pod.identity, pod, site, delta);
+    pub fn enrol(&mut self, pod: &Pod, entry: Option<EntryId>, delta: i32) {
+        self.identities.count(&pod.identity, pod, entry, delta);
         for term in &pod.shape.anti_affinity {
-            self.repellers.count(term, pod, site, delta);
+            self.repellers.count(term, pod, entry, delta);
         }
         if !pod.shape.spread.is_empty() || !pod.shape.affinity.is_empty() {
             self.topological = self.topological.wrapping_add_signed(delta as isize);
         }
     }
 
-    pub fn put(&mut self, pod: Pod, sites: &mut Sites) -> bool {
+    pub fn put(&mut self, pod: Pod, node_table: &mut NodeTable) -> bool {
         if self.all.get(&pod.key).is_some_and(|known| **known == pod) {
             return false;
         }
         let pod = self.intern(pod);
-        self.remove(&pod.key, sites);
-        let site = pod.node().map(|node| sites.edit(node, |site| site.load.insert(&pod)));
-        self.enrol(&pod, site, 1);
+        self.remove(&pod.key, node_table);
+        let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.insert(&pod)));
+        self.enrol(&pod, entry, 1);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
         }
-        if site.is_some() {
+        if entry.is_some() {
             for claim in &pod.claims {
                 *self.claim_users.entry(pod.key.sibling(claim)).or_default() += 1;
             }
@@ -143,10 +143,10 @@ impl Pods {
         true
     }
 
-    pub fn remove(&mut self, key: &ObjectKey, sites: &mut Sites) -> bool {
+    pub fn remove(&mut self, key: &ObjectKey, node_table: &mut NodeTable) -> bool {
         let Some(pod) = self.all.remove(key) else { return false };
-        let site = pod.node().map(|node| sites.edit(node, |site| site.load.remove(&pod)));
-        self.enrol(&pod, site, -1);
+        let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.remove(&pod)));
+        self.enrol(&pod, entry, -1);
         self.unbound.remove(key);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             update(&mut self.daemons, &daemon_set, |pods| {
@@ -154,7 +154,7 @@ impl Pods {
                 !pods.is_empty()
             });
         }
-        for claim in pod.claims.iter().filter(|_| site.is_some()) {
+        for claim in pod.claims.iter().filter(|_| entry.is_some()) {
             update(&mut self.claim_users, &key.sibling(claim), |users| {
                 *users -= 1;
                 *users > 0
@@ -165,7 +165,7 @@ impl Pods {
 }
 
 fn daemon_set_of(pod: &Pod) -> Option<ObjectKey> {
-    let controller = pod.conduct.controller.as_ref().filter(|controller| &*controller.kind == "DaemonSet")?;
+    let controller = pod.attributes.controller.as_ref().filter(|controller| &*controller.kind == "DaemonSet")?;
     Some(pod.key.sibling(&controller.name))
 }
 

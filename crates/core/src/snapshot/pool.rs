@@ -8,18 +8,18 @@ use rustc_hash::FxHashSet;
 #[derive(Debug)]
 pub(crate) struct Pool<T: ?Sized> {
     values: FxHashSet<Arc<T>>,
-    sweep_at: usize,
+    prune_at: usize,
 }
 
 impl<T: ?Sized> Default for Pool<T> {
     fn default() -> Self {
-        Pool { values: FxHashSet::default(), sweep_at: 0 }
+        Pool { values: FxHashSet::default(), prune_at: 0 }
     }
 }
 
 impl<T: ?Sized> Clone for Pool<T> {
     fn clone(&self) -> Self {
-        Pool { values: self.values.clone(), sweep_at: self.sweep_at }
+        Pool { values: self.values.clone(), prune_at: self.prune_at }
     }
 }
 
@@ -34,9 +34,9 @@ impl<T: Eq + Hash + ?Sized> Pool<T> {
             return known.clone();
         }
         // Sweeping at each doubling keeps memory flat under churn at constant cost per value.
-        if self.values.len() >= self.sweep_at {
+        if self.values.len() >= self.prune_at {
             self.values.retain(|value| Arc::strong_count(value) > 1);
-            self.sweep_at = self.values.len() * 2 + 64;
+            self.prune_at = self.values.len() * 2 + 64;
         }
         let adopted = adopt(value);
         self.values.insert(adopted.clone());

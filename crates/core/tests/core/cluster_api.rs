@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bellows_core::action::{Cause, Departure, Resize, Stale};
+use bellows_core::action::{MachineDeletion, RemovalReason, Resize, Stale};
 use bellows_core::model::*;
 use bellows_core::{Action, Config, Memory, Outcome, Snapshot, plan};
 
@@ -76,7 +76,12 @@ fn a_deployment_shrinks_only_once_its_set_has_its_replicas() {
         let (cluster, deployment, marked) = deployment_with_a_set_of(set_replicas);
         let (group, uid, bounds) = (deployment.id, deployment.uid, Bounds { min: 0, max: 5 });
         let resize = Resize { group, uid, generation: 1, from: 1, to: 0, bounds };
-        let machines = vec![Departure { machine: marked.id, uid: marked.uid, node: None, cause: Cause::Unregistered }];
+        let machines = vec![MachineDeletion {
+            machine: marked.id,
+            uid: marked.uid,
+            node: None,
+            cause: RemovalReason::Unregistered,
+        }];
         Action::Shrink { resize, machines }.verify(&cluster, &Config::default(), NOW)
     };
     assert_eq!((verdict(1), verdict(2)), (Ok(()), Err(Stale::Unsettled { machines: 1, replicas: 2 })));

@@ -33,9 +33,9 @@ fn a_booting_machine_of_an_unreadable_group_counts_as_the_largest_node_if_it_nam
 
 fn assert_a_stray_counts_four_cores(mut cluster: Snapshot, instance_type: Option<&str>) {
     let mut known = group("g", 0, 5);
-    known.blueprint.labels.set(keys::INSTANCE_TYPE[0], "large");
-    let blueprint = Blueprint { instance_type: instance_type.map(Into::into), ..Blueprint::default() };
-    cluster.add_machine(Machine { blueprint, ..machine(&group("unreadable", 0, 5), "unreadable-0", NOW) });
+    known.declared.labels.set(keys::INSTANCE_TYPE[0], "large");
+    let declared = DeclaredNode { instance_type: instance_type.map(Into::into), ..DeclaredNode::default() };
+    cluster.add_machine(Machine { declared, ..machine(&group("unreadable", 0, 5), "unreadable-0", NOW) });
     cluster.add_running(known, 1);
     cluster.add_pod(pod("web-0", 3000).on("g-0"));
     cluster.add_pod(pod("web-1", 3000));

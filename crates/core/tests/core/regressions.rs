@@ -53,9 +53,9 @@ fn a_new_node_counts_toward_the_gpu_limit_before_it_has_its_labels() {
         let (mut cluster, mut config) = (Snapshot::default(), Config::default());
         config.limits.gpus.push(("t4".into(), bellows_core::config::Range { min: 0, max }));
         let mut gpus = Group { replicas: 1, observed_replicas: 1, ..group("g", 0, 5) };
-        gpus.blueprint.nominal.set("nvidia.com/gpu", 1);
+        gpus.declared.nominal.set("nvidia.com/gpu", 1);
         cluster.add_node(node(&machine(&gpus, "g-0", NOW)));
-        gpus.blueprint.labels.set(keys::ACCELERATOR, "t4");
+        gpus.declared.labels.set(keys::ACCELERATOR, "t4");
         cluster.add_machine(machine(&gpus, "g-0", NOW));
         cluster.add_group(gpus);
         for name in ["train-0", "train-1"] {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bellows_core::{Action, Config, Memory, Plan, Snapshot, check, plan};
 
-use bellows_testkit::large::{self, Estate};
+use bellows_testkit::large::{self, LargeCluster};
 use bellows_testkit::model::*;
 
 /// The checker walks every pod for each placement, so only the smaller clusters go through it.
@@ -40,7 +40,7 @@ fn ten_of_fifty_groups_grow_in_one_pass() {
 
 #[test]
 fn a_mixed_cluster_passes_the_checker() {
-    let cluster = Estate { groups: 10, pods_per_node: 5, topology: true, ..Estate::FULL }.build();
+    let cluster = LargeCluster { groups: 10, pods_per_node: 5, topology: true, ..LargeCluster::FULL }.build();
     let plan = first_plan(&cluster);
     assert!(!growth(&plan).is_empty());
     assert_eq!(check(&cluster, &Config::default(), &plan, NOW), []);

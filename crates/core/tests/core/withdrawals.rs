@@ -207,7 +207,7 @@ fn a_node_is_not_opened_again_while_its_machine_is_about_to_go() {
 fn a_pod_waits_for_a_taint_to_be_lifted_only_if_the_node_would_take_it() {
     let buys = |change: fn(&mut Snapshot)| {
         let (mut cluster, mut other) = (with_leftover_taint(2000), group("other", 0, 5));
-        other.blueprint.labels.set("pool", "other");
+        other.declared.labels.set("pool", "other");
         cluster.add_group(other);
         change(&mut cluster);
         grows(&plan(&cluster, &Config::default(), Memory::default(), NOW).0.actions)
@@ -247,7 +247,7 @@ fn a_clock_far_ahead_does_not_buy_and_withdraw_without_pause() {
     cluster.add_machine(machine(&set, "g-0", NOW));
     cluster.add_group(Group { replicas: 1, generation: set.generation + 1, ..set });
 
-    let setbacks = |memory| plan(&cluster, &config, memory, ahead).0.setbacks.len();
-    assert_eq!(setbacks(memory), 1);
-    assert_eq!(setbacks(Memory::default()), 0, "found at start-up, the failure is old");
+    let failed_scale_ups = |memory| plan(&cluster, &config, memory, ahead).0.failed_scale_ups.len();
+    assert_eq!(failed_scale_ups(memory), 1);
+    assert_eq!(failed_scale_ups(Memory::default()), 0, "found at start-up, the failure is old");
 }

@@ -13,7 +13,7 @@ use super::{Extent, write_rest, write_stock};
 use crate::findings::{self, Finding};
 use crate::page::{Page, Tone};
 use crate::remedy::orders;
-use crate::stock::{self, Departure};
+use crate::stock::{self, StockDifference};
 use crate::words::{Worded, count, gather, names, sentence, size, span};
 use crate::{Case, history};
 
@@ -35,7 +35,7 @@ pub struct GroupAnswer {
     lone_labels: Vec<String>,
     others: Vec<Other>,
     journal: Vec<Worded<Entry>>,
-    stock: Vec<Worded<Departure>>,
+    stock: Vec<Worded<StockDifference>>,
 }
 
 #[derive(Serialize)]
@@ -47,7 +47,8 @@ struct Refused {
 #[derive(Serialize)]
 struct Unjoined {
     name: Str,
-    trouble: Option<Trouble>,
+    #[serde(rename = "trouble")]
+    problem: Option<MachineProblem>,
     text: String,
 }
 
@@ -72,8 +73,8 @@ impl GroupAnswer {
                 None => twins.push(other.id.clone()),
             }
         }
-        let mut stock = stock::departures(case, case.report().pending.iter());
-        stock.retain(|departure| departure.reason.concerns(id));
+        let mut stock = stock::differences(case, case.report().pending.iter());
+        stock.retain(|difference| difference.reason.concerns(id));
         GroupAnswer {
             summary: summary(case, report),
             report: report.clone(),
@@ -156,7 +157,7 @@ fn lone_labels(case: &Case, id: &ObjectId, twins: &[ObjectId]) -> Vec<String> {
     let family = || case.autoscaled().filter(|group| group.id == *id || twins.contains(&group.id));
     let is_shared = |key: &Str| family().filter_map(|group| group.template.as_ref()).all(|t| t.node.labels.has(key));
     let groups = family().filter_map(|group| case.snapshot().group(&group.id));
-    let declared = groups.flat_map(|group| group.blueprint.labels.iter().map(move |label| (label, &group.id)));
+    let declared = groups.flat_map(|group| group.declared.labels.iter().map(move |label| (label, &group.id)));
     let word = |((key, value), holders): ((&Str, &Str), Vec<&ObjectId>)| {
         format!("but the label {key}={value} is only on {}", names(holders))
     };
@@ -182,11 +183,11 @@ fn unjoined(case: &Case, id: &ObjectId) -> Vec<Unjoined> {
     let members = case.snapshot().group(id).map(|group| case.snapshot().members(group)).unwrap_or_default();
     let describe = |machine: &Machine| {
         let state = machine
-            .trouble
+            .problem
             .as_ref()
-            .map_or("still booting".into(), |trouble| format!("the provider says: {}", trouble.message));
+            .map_or("still booting".into(), |problem| format!("the provider says: {}", problem.message));
         let text = format!("made {} ago; {state}", span(case.now.since(machine.created)));
-        Unjoined { name: machine.id.key.name.clone(), trouble: machine.trouble.clone(), text }
+        Unjoined { name: machine.id.key.name.clone(), problem: machine.problem.clone(), text }
     };
     members.into_iter().filter(|machine| machine.node.is_none()).map(describe).collect()
 }

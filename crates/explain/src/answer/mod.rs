@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use self::basis::Basis;
 use crate::page::{Page, Style};
-use crate::stock::Departure;
+use crate::stock::StockDifference;
 use crate::words::Worded;
 use crate::{Case, Error};
 
@@ -99,10 +99,10 @@ fn write_rest(page: &mut Page, indent: usize, length: usize, shown: usize) {
     }
 }
 
-fn write_stock(page: &mut Page, departures: &[Worded<Departure>], most: usize) {
-    if !departures.is_empty() {
+fn write_stock(page: &mut Page, differences: &[Worded<StockDifference>], most: usize) {
+    if !differences.is_empty() {
         page.heading("The stock autoscaler would differ");
-        departures.iter().take(most).for_each(|departure| page.say(2, &departure.text));
-        write_rest(page, 2, departures.len(), most);
+        differences.iter().take(most).for_each(|difference| page.say(2, &difference.text));
+        write_rest(page, 2, differences.len(), most);
     }
 }

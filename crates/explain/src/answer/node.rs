@@ -30,12 +30,12 @@ pub struct NodeAnswer {
     requested_by_daemons: Resources,
     usage: Option<Resources>,
     /// All but DaemonSet and static pods, the largest first.
-    pods: Vec<Resident>,
+    pods: Vec<BoundPod>,
     remedies: Vec<Remedy>,
 }
 
 #[derive(Serialize)]
-struct Resident {
+struct BoundPod {
     #[serde(flatten)]
     key: ObjectKey,
     requests: Resources,
@@ -51,10 +51,10 @@ impl NodeAnswer {
         let (node, load, context) =
             (case.snapshot().node(&report.name), case.snapshot().load(&report.name), &case.dump.context);
         let (workloads, daemons): (Vec<_>, Vec<_>) =
-            load.pods.iter().partition(|pod| pod.conduct.role == Role::Workload);
+            load.pods.iter().partition(|pod| pod.attributes.role == Role::Workload);
         let mut requested_by_daemons = Resources::default();
         daemons.iter().for_each(|pod| requested_by_daemons.add(&pod.shape.requests, 1));
-        let resident = |pod: &Arc<Pod>| Resident {
+        let resident = |pod: &Arc<Pod>| BoundPod {
             key: pod.key.clone(),
             requests: pod.shape.requests.clone(),
             usage: context.pod_usage.get(&pod.key.to_string()).cloned(),

@@ -17,7 +17,7 @@ use crate::findings::{self, Finding};
 use crate::history::{self, Arrival};
 use crate::page::{Page, Tone};
 use crate::remedy::{Order, orders};
-use crate::stock::{self, Departure};
+use crate::stock::{self, StockDifference};
 use crate::words::{Worded, agree, count, gather, list, moment, names, sentence, some};
 
 /// For so long a node is news.
@@ -45,7 +45,7 @@ pub struct Overview {
     consolidating: bool,
     newest_node: Option<Newest>,
     journal: Vec<Worded<Entry>>,
-    stock: Vec<Worded<Departure>>,
+    stock: Vec<Worded<StockDifference>>,
     #[serde(skip)]
     now: Time,
 }
@@ -119,7 +119,7 @@ impl Overview {
             consolidating: case.config.policy.consolidation.enabled,
             newest_node: newest(case),
             journal: history::entries(case, None, extent.most(2)),
-            stock: stock::departures(case, report.pending.iter()),
+            stock: stock::differences(case, report.pending.iter()),
             now: case.now,
             pending,
             findings,
@@ -259,7 +259,8 @@ fn summary(case: &Case, pending: &[PendingCause], nodes: &[NodeCause]) -> String
         _ => {
             let parts =
                 [(served, "will get a node"), (stuck, "cannot get one"), (all - served - stuck, "cause no scale-up")];
-            let parts = parts.into_iter().filter(|(pods, _)| *pods > 0).map(|(pods, fate)| format!("{pods} {fate}"));
+            let parts =
+                parts.into_iter().filter(|(pods, _)| *pods > 0).map(|(pods, outcome)| format!("{pods} {outcome}"));
             if stuck + served == 0 {
                 format!("{waiting}, without causing a scale-up.")
             } else {

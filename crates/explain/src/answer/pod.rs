@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bellows_core::fit::{Board, Misfit};
+use bellows_core::fit::{Misfit, SimulatedCluster};
 use bellows_core::model::*;
 use bellows_core::report::*;
 use serde::Serialize;
@@ -15,7 +15,7 @@ use crate::case::node_in;
 use crate::owner::Owner;
 use crate::page::{Page, Tone};
 use crate::remedy::{Remedy, for_pods};
-use crate::stock::{self, Departure};
+use crate::stock::{self, StockDifference};
 use crate::words::{Worded, count, gather, list, names, resource, sentence, size, span};
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ pub struct PodAnswer {
     /// Why the nodes that exist do not take it.
     nodes: Vec<Tally>,
     remedies: Vec<Remedy>,
-    stock: Vec<Worded<Departure>>,
+    stock: Vec<Worded<StockDifference>>,
 }
 
 #[derive(Serialize)]
@@ -119,13 +119,13 @@ impl PodAnswer {
             batch.pods.iter().filter(|other| other.shape == pod.shape && self.owner.owns(other)).cloned().collect();
         self.alike = alike.len() - 1;
         self.remedies = for_pods(case, &alike, verdict, 2);
-        self.stock = stock::departures(case, [batch].into_iter());
-        self.stock.retain(|departure| !matches!(departure.reason, Departure::OneGroupAPass { .. }));
+        self.stock = stock::differences(case, [batch].into_iter());
+        self.stock.retain(|difference| !matches!(difference.reason, StockDifference::OneGroupAPass { .. }));
 
-        let mut board = Board::new(case.snapshot(), case.config.pods.priority_cutoff);
-        let demand = board.demand(pod);
-        let misfits = board.slots().iter().zip(0..).map(|(slot, id)| {
-            (in_general(board.misfit(demand, id), self.disagreement.is_some()), slot.node.name.clone())
+        let mut sim = SimulatedCluster::new(case.snapshot(), case.config.pods.priority_cutoff);
+        let demand = sim.demand(pod);
+        let misfits = sim.nodes().iter().zip(0..).map(|(node_id, id)| {
+            (in_general(sim.misfit(demand, id), self.disagreement.is_some()), node_id.node.name.clone())
         });
         self.nodes = gather(misfits).into_iter().map(|(text, nodes)| Tally { text, nodes }).collect();
         self.nodes.sort_by_key(|tally| std::cmp::Reverse(tally.nodes.len()));
@@ -146,13 +146,13 @@ impl PodAnswer {
         ) {
             // The plan says nothing of groups that it had no need of, so the pod is tried on the node of each.
             for group in case.autoscaled() {
-                let checkpoint = board.checkpoint();
+                let checkpoint = sim.checkpoint();
                 let misfit = group
                     .template
                     .as_ref()
-                    .map(|template| board.add(template))
-                    .and_then(|slot| board.misfit(demand, slot));
-                board.roll_back(checkpoint);
+                    .map(|template| sim.add(template))
+                    .and_then(|node_id| sim.misfit(demand, node_id));
+                sim.roll_back(checkpoint);
                 let can = |text: &str| Offer { group: group.id.clone(), refusal: None, text: text.into() };
                 self.groups.push(
                     match (verdict, misfit.map(|misfit| Refusal::Misfit { misfit }).or_else(|| obstacle(group))) {

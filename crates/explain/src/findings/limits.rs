@@ -68,7 +68,7 @@ fn to_maximum(group: &GroupReport) -> u32 {
 
 pub fn faults(case: &Case) -> Vec<Fault> {
     let limits = shortfalls(case, &case.report().cluster.limits, to_maximum);
-    let declared = case.snapshot().groups().map(|group| &group.blueprint.labels);
+    let declared = case.snapshot().groups().map(|group| &group.declared.labels);
     let labels = case.snapshot().nodes().map(|node| &node.labels).chain(declared);
     let known: BTreeSet<_> = labels.filter_map(|labels| labels.get(keys::ACCELERATOR)).cloned().collect();
     let idle = case.config.limits.gpus.iter().filter(|(accelerator, _)| !known.contains(accelerator));

@@ -2,7 +2,7 @@
 
 mod limits;
 mod resources;
-mod twins;
+mod similar;
 mod wording;
 
 use bellows_core::Difference;
@@ -124,8 +124,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let mut faults = of_cluster(case);
     faults.extend(resources::faults(case));
     faults.extend(of_groups(case));
-    let one_zone = twins::one_zone(case);
-    let (under_minimum, near_twins) = (under_minimum(case, &one_zone), twins::near_twins(case, &one_zone));
+    let one_zone = similar::one_zone(case);
+    let (under_minimum, near_twins) = (under_minimum(case, &one_zone), similar::near_twins(case, &one_zone));
     faults.extend(one_zone.into_iter().chain(under_minimum).chain(limits::faults(case)).chain(near_twins));
     let finding =
         |fault: Fault| Finding { severity: fault.severity(), text: fault.word(case.now), fault, remedy: None };
@@ -245,10 +245,10 @@ impl Finding {
     /// Looks for a remedy, and returns whether there is one.
     pub fn try_remedy(&mut self, case: &Case) -> bool {
         self.remedy = match &self.fault {
-            Fault::OneZone { owners, lacking, label, .. } => twins::share_label(case, &owners[0], lacking, label),
+            Fault::OneZone { owners, lacking, label, .. } => similar::share_label(case, &owners[0], lacking, label),
             Fault::UnderMinimum { groups, enforced, .. } => reach_minimums(case, groups, *enforced),
             Fault::LimitsBeforeMaximums { limits } => limits::raise(case, limits),
-            Fault::NearTwins { first, second, difference } => twins::overlook(case, first, second, difference),
+            Fault::NearTwins { first, second, difference } => similar::overlook(case, first, second, difference),
             Fault::ScaleDownOff => Some(enable_scale_down(case)),
             _ => None,
         };

@@ -145,7 +145,7 @@ impl Change {
                 group.options.utilization_threshold = Some(*to)
             }),
             Change::GroupLabel { groups, key, value } => {
-                edit_groups(snapshot, groups, |group| group.blueprint.labels.set(key.clone(), value.clone()))
+                edit_groups(snapshot, groups, |group| group.declared.labels.set(key.clone(), value.clone()))
             }
             Change::AllowRemoval { node } => {
                 if let Some(node) = snapshot.node(node).cloned() {
@@ -161,11 +161,11 @@ impl Change {
                 let placement = Arc::make_mut(&mut Arc::make_mut(&mut pod.shape).placement);
                 placement.tolerations.push(Toleration { key, value, effect: Some(taint.effect) });
             }),
-            Change::SafeToEvict { owner } => {
-                edit_pods(snapshot, owner, |pod| Arc::make_mut(&mut pod.conduct).safe_to_evict = Some(SafeToEvict::Yes))
-            }
+            Change::SafeToEvict { owner } => edit_pods(snapshot, owner, |pod| {
+                Arc::make_mut(&mut pod.attributes).safe_to_evict = Some(SafeToEvict::Yes)
+            }),
             Change::ExcuseVolume { owner, .. } => {
-                edit_pods(snapshot, owner, |pod| Arc::make_mut(&mut pod.conduct).local_volume = None)
+                edit_pods(snapshot, owner, |pod| Arc::make_mut(&mut pod.attributes).local_volume = None)
             }
             Change::LoosenBudget { budget } => {
                 let covers =

@@ -177,7 +177,7 @@ impl Writer<'_> {
         let snapshot = self.case.snapshot();
         // rosa replaces a pool's labels, so those that it has are repeated.
         let flag = |sets: &[&ObjectId]| {
-            let kept = snapshot.group(sets[0]).into_iter().flat_map(|group| group.blueprint.labels.iter());
+            let kept = snapshot.group(sets[0]).into_iter().flat_map(|group| group.declared.labels.iter());
             let is_added =
                 |key: &str| key.contains("openshift.io/") || key == keys::WORKER_ROLE || keys::ARCH.contains(&key);
             let own = kept.filter(|(key, _)| !is_added(key));

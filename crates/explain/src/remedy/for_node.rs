@@ -95,7 +95,7 @@ fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Chan
             });
             return trimmed.unwrap_or_else(|| raised.into_iter().collect());
         }
-        (Blocker::Pod { pod, pin }, _) => case.snapshot().pod(pod).and_then(|pod| unpin(pod, pin, way)),
+        (Blocker::Pod { pod, pin }, _) => case.snapshot().pod(pod).and_then(|pod| unblock(pod, pin, way)),
         (Blocker::NoPlace { pod, nearest: Some(Nearest { misfit: Misfit::Short { shortages }, .. }) }, _) => {
             let lower = |pod| shortages.iter().map(|short| lowered(case, pod, &short.resource, short.free)).collect();
             return case.snapshot().pod(pod).and_then(|pod| lower(pod)).unwrap_or_default();
@@ -105,7 +105,7 @@ fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Chan
     change.into_iter().collect()
 }
 
-fn unpin(pod: &Pod, pin: &Pin, way: Way) -> Option<Change> {
+fn unblock(pod: &Pod, pin: &Pin, way: Way) -> Option<Change> {
     let owner = Some(Owner::of(pod)).filter(Owner::has_template).unwrap_or_else(|| Owner::itself(pod));
     let is_lasting = |key: &str| !key.ends_with("-hash") && !key.contains("pod-name") && !key.contains("pod-index");
     let lasting = pod.identity.labels.iter().filter(|(key, _)| is_lasting(key));

@@ -63,7 +63,7 @@ fn read(file: &Path) -> Result<()> {
     let start = cpu_seconds();
     let dump = bellows_ingest::dump::read(&[file], |_| {})?;
     let seconds = cpu_seconds() - start;
-    let readable = dump.snapshot.pods().filter(|pod| pod.conduct.unreadable.is_none()).count();
+    let readable = dump.snapshot.pods().filter(|pod| pod.attributes.unreadable.is_none()).count();
     println!("[{seconds}, {}, {readable}]", peak_mebibytes());
     Ok(())
 }

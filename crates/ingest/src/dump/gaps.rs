@@ -106,7 +106,7 @@ impl Coverage {
 /// The kinds that decide whether and where a pod can move.
 fn needs(pod: &Pod) -> impl Iterator<Item = Kind> {
     let workloads = [Kind::ReplicaSet, Kind::ReplicationController, Kind::StatefulSet, Kind::Job];
-    let owner = pod.conduct.controller.as_ref().and_then(|by| workloads.into_iter().find(|k| k.name() == &*by.kind));
+    let owner = pod.attributes.controller.as_ref().and_then(|by| workloads.into_iter().find(|k| k.name() == &*by.kind));
     let storage = (!pod.claims.is_empty()).then_some([Kind::PersistentVolumeClaim, Kind::PersistentVolume]);
     let devices = (!pod.device_claims.is_empty()).then_some([Kind::ResourceClaim, Kind::ResourceSlice]);
     owner.into_iter().chain(storage.into_iter().chain(devices).flatten())

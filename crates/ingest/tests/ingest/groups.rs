@@ -24,7 +24,7 @@ fn a_machine_set_declares_its_node() {
     let group = annotated(&[]);
     assert_eq!((group.generation, &group.scaling), (7, &Scaling::Auto(Bounds { min: 1, max: 4 })));
     assert_eq!((group.replicas_manager, group.warnings), (Some("argocd".into()), vec![]));
-    let node = group.blueprint;
+    let node = group.declared;
     assert_eq!((node.nominal.cores(), node.nominal.memory, node.nominal.gpus()), (4, 16 * GIB, 1));
     assert_eq!((node.zone, node.root_disk), (Some("us-east-1a".into()), Some(120 * GIB)));
     assert_eq!(node.labels, Labels::from_iter([("pool", "shop"), ("kubernetes.io/arch", "arm64")]));
@@ -40,7 +40,7 @@ fn each_cloud_names_its_zone_in_its_own_way() {
     ] {
         let mut set = sample("MachineSet", "worker");
         set["spec"]["template"]["spec"]["providerSpec"]["value"] = yaml(spec);
-        let node = decoded!(Group, set).blueprint;
+        let node = decoded!(Group, set).declared;
         assert_eq!(
             (node.zone.as_deref(), node.labels.has("machine.openshift.io/interruptible-instance")),
             (zone, is_spot)
@@ -68,10 +68,10 @@ fn any_other_bad_annotation_is_a_warning() {
         ("machine.openshift.io/autoscaling-options-scaledownutilizationthreshold", "NaN"),
     ]);
     assert!(matches!(group.scaling, Scaling::Auto(_)));
-    assert_eq!((group.blueprint.nominal.milli_cpu, group.blueprint.nominal.memory), (7500, 0));
-    let taints: Vec<_> = group.blueprint.taints.iter().map(Taint::to_string).collect();
+    assert_eq!((group.declared.nominal.milli_cpu, group.declared.nominal.memory), (7500, 0));
+    let taints: Vec<_> = group.declared.taints.iter().map(Taint::to_string).collect();
     assert_eq!(taints, ["dedicated=all:NoSchedule", "gpu:NoExecute"]);
-    assert_eq!(group.blueprint.attach_limits, [("ebs".into(), 25)]);
+    assert_eq!(group.declared.attach_limits, [("ebs".into(), 25)]);
     assert_eq!(group.options, GroupOptions { unneeded_time: Some(Duration::from_secs(120)), ..Default::default() });
     let [memory, taint, threshold] = &group.warnings[..] else { panic!("{:?}", group.warnings) };
     assert!(memory.contains("/memory: \"16GB\"") && taint.contains("\"oops\"") && threshold.contains("threshold"));
@@ -92,7 +92,7 @@ fn a_group_that_is_paused_or_changing_api_is_not_scaled() {
 #[test]
 fn a_cluster_api_group_leads_to_its_template() {
     let mut manifest = sample("MachineDeployment", "pool");
-    let node = decoded!(Group, manifest).blueprint;
+    let node = decoded!(Group, manifest).declared;
     assert_eq!((node.zone, node.infrastructure), (Some("zone-b".into()), Some(ObjectKey::new("fleet", "small"))));
     assert_eq!(node.labels, Labels::from_iter([(keys::WORKER_ROLE, ""), ("a.node.cluster.x-k8s.io/pool", "blue")]));
     assert_eq!(TemplateKind::of(&manifest).map(|of| (of.kind, of.version)), Some(("DevMachineTemplate".into(), None)));
@@ -126,16 +126,16 @@ fn a_machines_trouble_is_told_in_the_providers_words() {
     let refused = "reason: MachineCreationFailed, status: 'False', message: why";
     let no_stock = format!("{{providerStatus: {{conditions: [{{type: MachineCreation, {refused}}}]}}}}");
     for (api, status, kind) in [
-        ("machine.openshift.io/v1beta1", "{phase: Failed, errorMessage: why}", Some(TroubleKind::Failed)),
-        ("machine.openshift.io/v1beta1", "{phase: Provisioning, errorMessage: why}", Some(TroubleKind::Erring)),
-        ("machine.openshift.io/v1beta1", &no_stock, Some(TroubleKind::NoInstance)),
+        ("machine.openshift.io/v1beta1", "{phase: Failed, errorMessage: why}", Some(ProblemKind::Failed)),
+        ("machine.openshift.io/v1beta1", "{phase: Provisioning, errorMessage: why}", Some(ProblemKind::Erring)),
+        ("machine.openshift.io/v1beta1", &no_stock, Some(ProblemKind::NoInstance)),
         ("machine.openshift.io/v1beta1", &no_stock.replacen('{', "{nodeRef: {name: a}, ", 1), None),
-        ("cluster.x-k8s.io/v1beta1", "{failureMessage: why}", Some(TroubleKind::Failed)),
-        ("cluster.x-k8s.io/v1beta2", "{deprecated: {v1beta1: {failureMessage: why}}}", Some(TroubleKind::Failed)),
+        ("cluster.x-k8s.io/v1beta1", "{failureMessage: why}", Some(ProblemKind::Failed)),
+        ("cluster.x-k8s.io/v1beta2", "{deprecated: {v1beta1: {failureMessage: why}}}", Some(ProblemKind::Failed)),
         (
             "cluster.x-k8s.io/v1beta2",
             &format!("{{conditions: [{{type: InfrastructureReady, {refused}}}]}}"),
-            Some(TroubleKind::NoInstance),
+            Some(ProblemKind::NoInstance),
         ),
         (
             "cluster.x-k8s.io/v1beta2",
@@ -145,7 +145,7 @@ fn a_machines_trouble_is_told_in_the_providers_words() {
     ] {
         let machine =
             json!({ "apiVersion": api, "kind": "Machine", "metadata": { "name": "m" }, "status": yaml(status) });
-        let trouble = decoded!(Machine, machine).trouble.map(|trouble| (trouble.kind, trouble.message));
-        assert_eq!(trouble, kind.map(|kind| (kind, "why".into())), "{status}");
+        let problem = decoded!(Machine, machine).problem.map(|problem| (problem.kind, problem.message));
+        assert_eq!(problem, kind.map(|kind| (kind, "why".into())), "{status}");
     }
 }

@@ -74,7 +74,7 @@ fn nulls_and_unknown_fields_change_nothing() {
 fn an_unreadable_pod_stays_on_its_node_and_names_the_field() {
     let pod = pod(&format!("spec: {{nodeName: a, containers: [{{{}}}]}}", asking("lots")));
     assert_eq!(pod.node().map(|node| &**node), Some("a"));
-    let why = pod.conduct.unreadable.as_deref().unwrap();
+    let why = pod.attributes.unreadable.as_deref().unwrap();
     assert!(why.starts_with("spec.containers[0].resources.requests.cpu: \"lots\" is not a quantity"), "{why}");
     assert!(matches!(Decoder::default().decode(Kind::Pod, "{}"), Err(DecodeError::Nameless(Kind::Pod))));
     assert!(matches!(Decoder::default().decode(Kind::Pod, "{"), Err(DecodeError::Syntax(_))));
@@ -82,24 +82,28 @@ fn an_unreadable_pod_stays_on_its_node_and_names_the_field() {
 
 #[test]
 fn annotations_set_the_conduct() {
-    let conduct = |name: &str, value: &str| {
+    let attributes = |name: &str, value: &str| {
         let volumes =
             "[{name: ram, emptyDir: {medium: Memory}}, {name: a, emptyDir: {}}, {name: b, hostPath: {path: /}}]";
         let annotations = format!("annotations: {{cluster-autoscaler.kubernetes.io/{name}: '{value}'}}");
-        decoded!(Pod, manifest(&annotations, &format!("spec: {{volumes: {volumes}}}"))).conduct
+        decoded!(Pod, manifest(&annotations, &format!("spec: {{volumes: {volumes}}}"))).attributes
     };
-    let safety = ["true", "false", "False", "on-completion", "True"].map(|v| conduct("safe-to-evict", v).safe_to_evict);
+    let safety =
+        ["true", "false", "False", "on-completion", "True"].map(|v| attributes("safe-to-evict", v).safe_to_evict);
     assert_eq!(
         safety,
         [Some(SafeToEvict::Yes), Some(SafeToEvict::No), Some(SafeToEvict::No), Some(SafeToEvict::OnCompletion), None]
     );
-    let local = ["", "a", "a, b"].map(|names| conduct("safe-to-evict-local-volumes", names).local_volume.clone());
+    let local = ["", "a", "a, b"].map(|names| attributes("safe-to-evict-local-volumes", names).local_volume.clone());
     assert_eq!(local, [Some("a".into()), Some("b".into()), None]);
-    assert_eq!(conduct("pod-scale-up-delay", "2m").scale_up_delay, Some(Duration::from_secs(120)));
-    assert_eq!(conduct("daemonset-pod", "true").role, Role::Daemon);
-    assert_eq!(conduct("enable-ds-eviction", "no").daemon_eviction, Some(false));
-    assert_eq!(conduct("consume-provisioning-request", "batch").provisioning_request, Some("batch".into()));
-    assert_eq!(decoded!(Pod, manifest("annotations: {kubernetes.io/config.mirror: x}", "")).conduct.role, Role::Mirror);
+    assert_eq!(attributes("pod-scale-up-delay", "2m").scale_up_delay, Some(Duration::from_secs(120)));
+    assert_eq!(attributes("daemonset-pod", "true").role, Role::Daemon);
+    assert_eq!(attributes("enable-ds-eviction", "no").daemon_eviction, Some(false));
+    assert_eq!(attributes("consume-provisioning-request", "batch").provisioning_request, Some("batch".into()));
+    assert_eq!(
+        decoded!(Pod, manifest("annotations: {kubernetes.io/config.mirror: x}", "")).attributes.role,
+        Role::Mirror
+    );
 }
 
 #[test]
@@ -132,7 +136,7 @@ fn generated_claims_get_their_names() {
 #[test]
 fn a_daemon_set_gives_the_pod_that_its_controller_and_admission_would() {
     let pod = decoded!(Template, sample("DaemonSet", "agent"));
-    assert_eq!((pod.key.to_string(), pod.conduct.role), ("kube-system/agent".into(), Role::Daemon));
+    assert_eq!((pod.key.to_string(), pod.attributes.role), ("kube-system/agent".into(), Role::Daemon));
     assert_eq!((pod.shape.requests.milli_cpu, pod.shape.priority, pod.shape.ports[0].port), (600, 2_000_001_000, 9100));
     let taint = |key: &str| Taint { key: key.into(), value: "".into(), effect: Effect::NoSchedule };
     assert!(pod.shape.placement.tolerates(&taint("node.kubernetes.io/network-unavailable")));

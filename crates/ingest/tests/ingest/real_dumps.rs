@@ -20,7 +20,7 @@ fn dumps_of_real_clusters_give_their_known_counts() {
         let kinds = [Kind::Node, Kind::Pod, Kind::MachineSet, Kind::Machine, Kind::PodDisruptionBudget];
         assert_eq!(kinds.map(|kind| dump.counts.get(&kind).copied().unwrap_or(0)), expected, "{folder}");
         assert_eq!((&dump.broken[..], dump.snapshot.unreadable().next()), (&[][..], None), "{folder}");
-        assert!(dump.snapshot.pods().all(|pod| pod.conduct.unreadable.is_none()), "{folder}");
+        assert!(dump.snapshot.pods().all(|pod| pod.attributes.unreadable.is_none()), "{folder}");
         assert!(dump.snapshot.unsynced().next().is_some(), "{folder} is partial, so no node may be called removable");
         assert!(bytes(&stream("saved", &bytes(&dump)).unwrap()) == bytes(&dump), "{folder}");
         if folder.starts_with("must-gather") {

@@ -7,12 +7,12 @@ use bellows_platform::manifest::items;
 use bellows_platform::{Behaviour, Failure, Late};
 use serde_json::{Value, json};
 
+use super::api_kind::{MachineApiKind, Stage};
 use super::conditions::{now, readiness};
-use super::dialect::{Dialect, Stage};
 use super::engine::{Kind, Step, is_deleting};
 use super::{node_health, removal};
 
-pub fn step(step: &mut Step, api: &dyn Dialect, machine: &Value) -> Result<()> {
+pub fn step(step: &mut Step, api: &dyn MachineApiKind, machine: &Value) -> Result<()> {
     if api.is_paused(machine) {
         return Ok(());
     }
@@ -41,7 +41,7 @@ pub fn step(step: &mut Step, api: &dyn Dialect, machine: &Value) -> Result<()> {
     Ok(())
 }
 
-fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> Result<()> {
+fn advance(step: &mut Step, api: &dyn MachineApiKind, machine: &mut Value) -> Result<()> {
     let behaviour = step.world.behaviour(machine)?;
     match (api.stage(machine), behaviour.failure) {
         (Stage::Failed, _) => {}
@@ -71,7 +71,7 @@ fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> Result<()
     Ok(())
 }
 
-fn register(step: &mut Step, api: &dyn Dialect, machine: &Value, behaviour: Behaviour) -> Result<()> {
+fn register(step: &mut Step, api: &dyn MachineApiKind, machine: &Value, behaviour: Behaviour) -> Result<()> {
     let mut node = api.registered_node(step.world, machine, step.serial())?;
     for field in ["kubeletVersion", "kubeProxyVersion"] {
         node["status"]["nodeInfo"][field] = json!(step.settings.kubernetes);
@@ -84,7 +84,7 @@ fn register(step: &mut Step, api: &dyn Dialect, machine: &Value, behaviour: Beha
     Ok(())
 }
 
-fn link(step: &mut Step, api: &dyn Dialect, machine: &mut Value, node: &Value, behaviour: Behaviour) {
+fn link(step: &mut Step, api: &dyn MachineApiKind, machine: &mut Value, node: &Value, behaviour: Behaviour) {
     let mut next = node.clone();
     api.link_node(&mut next, machine);
     if let Some(late) = step.memory.withheld.clone()

@@ -6,10 +6,10 @@
 //! A controller looks at one object in the cached world and says what to write and when to look again. It does no
 //! I/O; `engine` does, and calls it again whenever the object or one related to it changes.
 
+mod api_kind;
 mod autoscaler;
 mod cluster_api;
 mod conditions;
-mod dialect;
 mod engine;
 mod kubelet;
 mod machine;

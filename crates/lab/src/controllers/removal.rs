@@ -5,15 +5,15 @@ use std::time::Duration;
 use bellows_platform::manifest::{annotation, name};
 use serde_json::{Value, json};
 
+use super::api_kind::{Hook, MachineApiKind};
 use super::conditions::readiness;
-use super::dialect::{Dialect, Hook};
 use super::engine::{Kind, Step, controller_of, is_deleting};
 
 /// How often an eviction that a disruption budget refused is tried again. The drain never gives up.
 const EVICTION_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Takes the next step, and returns true once nothing is left but the finalizer.
-pub fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> bool {
+pub fn advance(step: &mut Step, api: &dyn MachineApiKind, machine: &mut Value) -> bool {
     if machine["status"]["phase"] != "Deleting" {
         machine["status"]["phase"] = json!("Deleting");
         return false;
@@ -34,7 +34,7 @@ pub fn advance(step: &mut Step, api: &dyn Dialect, machine: &mut Value) -> bool 
     true
 }
 
-fn drain(step: &mut Step, api: &dyn Dialect, machine: &Value, node: Option<&Value>) -> bool {
+fn drain(step: &mut Step, api: &dyn MachineApiKind, machine: &Value, node: Option<&Value>) -> bool {
     if api.skips_drain(machine) || machine["status"]["nodeRef"].is_null() {
         step.note("DrainSkipped", "Node drain skipped");
         return true;

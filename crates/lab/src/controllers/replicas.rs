@@ -10,8 +10,8 @@ use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::api_kind::MachineApiKind;
 use super::conditions::{self, readiness};
-use super::dialect::Dialect;
 use super::engine::{Kind, ORPHAN, Step, controller_of, is_deleting, uid};
 
 /// The rest follow in the next step, which can see that the replicas were lowered meanwhile.
@@ -45,7 +45,7 @@ pub fn members<'a>(step: &mut Step<'a>, kind: Kind, set: &Value, selector: &Sele
 }
 
 /// Creates or deletes Machines until there are as many as the group wants.
-pub fn converge(step: &mut Step, api: &dyn Dialect, group: &Value, members: &[&Value], delete_policy: &str) {
+pub fn converge(step: &mut Step, api: &dyn MachineApiKind, group: &Value, members: &[&Value], delete_policy: &str) {
     let (kind, wanted) = (api.machine_kind(), wanted(group));
     if members.len() > wanted {
         // A delete mark is written just before the replicas, but comes through another watch and may be behind.
@@ -61,8 +61,8 @@ pub fn converge(step: &mut Step, api: &dyn Dialect, group: &Value, members: &[&V
     } else {
         // A Cluster API set replaces a Machine only once it is gone.
         let is_set = group["kind"] == "MachineSet" && kind == Kind::CapiMachine;
-        let lingering = step.world.related(kind, uid(group)).filter(|machine| is_set && is_deleting(machine)).count();
-        for _ in (members.len() + lingering..wanted).take(CREATIONS_PER_STEP) {
+        let terminating = step.world.related(kind, uid(group)).filter(|machine| is_set && is_deleting(machine)).count();
+        for _ in (members.len() + terminating..wanted).take(CREATIONS_PER_STEP) {
             let mut machine = new_machine(group, &format!("{}-{}", name(group), step.name_suffix()));
             machine["metadata"]["finalizers"] = json!([api.finalizer()]);
             step.create(kind, machine);

@@ -77,12 +77,12 @@ impl Cluster<'_> {
     }
 
     /// What the server would store. An object that has a version is updated, and any other is created.
-    pub async fn rehearse(&self, object: &Value) -> Result<Value> {
+    pub async fn dry_run(&self, object: &Value) -> Result<Value> {
         let (method, path) = target(object);
-        self.api.rehearse(method, &path, object).await.with_context(|| format!("{} is refused", title(object)))
+        self.api.dry_run(method, &path, object).await.with_context(|| format!("{} is refused", title(object)))
     }
 
-    /// Creates or updates, as [`Self::rehearse`] would, and returns what is stored.
+    /// Creates or updates, as [`Self::dry_run`] would, and returns what is stored.
     pub async fn save(&self, object: &Value) -> Result<Value> {
         let (method, path) = target(object);
         let verb = if method == Method::POST { "create" } else { "update" };

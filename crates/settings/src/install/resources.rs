@@ -55,7 +55,7 @@ impl Resources {
 
     async fn check_agreement(&self, cluster: &Cluster<'_>) -> Result<()> {
         // The stock CRD fills in and drops fields, which is no disagreement.
-        let as_stock = cluster.rehearse(&self.restored(&self.ours)).await.unwrap_or_else(|_| self.ours.clone());
+        let as_stock = cluster.dry_run(&self.restored(&self.ours)).await.unwrap_or_else(|_| self.ours.clone());
         let (stock, ours) = (settings(&self.stock), settings(&as_stock));
         let shown = |side: &BTreeMap<_, &Value>, path| side.get(path).map_or("not set".into(), ToString::to_string);
         let lines: String = BTreeSet::from_iter(stock.keys().chain(ours.keys()))

@@ -65,7 +65,7 @@ async fn changed(cluster: &Cluster<'_>, objects: &[Value]) -> Result<Vec<Value>>
             title(wanted)
         );
         let next = manifests::over(&live, wanted);
-        let stored = cluster.rehearse(&next).await?;
+        let stored = cluster.dry_run(&next).await?;
         if live.is_null() || ["spec", "rules", "subjects"].iter().any(|part| stored[part] != live[part]) {
             changed.push(next);
         }

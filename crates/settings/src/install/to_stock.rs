@@ -63,7 +63,7 @@ pub async fn run(cluster: &Cluster<'_>, files: &[&str]) -> Result<()> {
 async fn restore_settings(cluster: &Cluster<'_>, resources: &Resources, chosen: &Value) -> Result<()> {
     say(format_args!("The settings of {}: {}", title(chosen), chosen.get("spec").unwrap_or(&json!({}))))?;
     let mut restored = resources.restored(chosen);
-    let stored = cluster.rehearse(&restored).await.context("nothing was changed")?;
+    let stored = cluster.dry_run(&restored).await.context("nothing was changed")?;
     let unsupported = missing(chosen, &stored);
     if !unsupported.is_empty() {
         let listed = json!(unsupported).to_string();

@@ -77,7 +77,7 @@ fn row<'a>(id: &'a str, members: &'a [Member]) -> Row<'a> {
         min_replicas: bounds.map(|(min, _)| min),
         max_replicas: bounds.map(|(_, max)| max),
         instance_types: each(&|member, _| {
-            member.group.blueprint.instance_type.iter().map(ToString::to_string).collect()
+            member.group.declared.instance_type.iter().map(ToString::to_string).collect()
         }),
         labels: each(&|_, machine| {
             let labels = machine["metadata"]["labels"].as_object().into_iter().flatten();
@@ -88,11 +88,11 @@ fn row<'a>(id: &'a str, members: &'a [Member]) -> Row<'a> {
                 |taint: &Value| format!("{}={}:{}", text(&taint["key"]), text(&taint["value"]), text(&taint["effect"]));
             items(&machine["taints"]).iter().map(word).collect()
         }),
-        availability_zones: each(&|member, _| member.group.blueprint.zone.iter().map(ToString::to_string).collect()),
+        availability_zones: each(&|member, _| member.group.declared.zone.iter().map(ToString::to_string).collect()),
         subnets: each(&|_, machine| id_of(&machine["providerSpec"]["value"]["subnet"]).into_iter().collect()),
-        spot: members.iter().any(|member| member.group.blueprint.labels.get(keys::SPOT).is_some()),
+        spot: members.iter().any(|member| member.group.declared.labels.get(keys::SPOT).is_some()),
         disk_sizes: each(&|member, _| {
-            member.group.blueprint.root_disk.iter().map(|size| format!("{} GiB", size / GIB)).collect()
+            member.group.declared.root_disk.iter().map(|size| format!("{} GiB", size / GIB)).collect()
         }),
         security_group_ids: each(&|_, machine| {
             items(&machine["providerSpec"]["value"]["securityGroups"]).iter().filter_map(id_of).collect()

@@ -52,7 +52,7 @@ impl Member {
     fn pool(&self) -> &str {
         let labels = &self.object["metadata"]["labels"];
         POOL_LABELS.iter().find_map(|key| labels[key].as_str()).unwrap_or_else(|| {
-            let (name, zone) = (self.name(), self.group.blueprint.zone.as_deref());
+            let (name, zone) = (self.name(), self.group.declared.zone.as_deref());
             let name = zone.and_then(|zone| name.strip_suffix(zone)?.strip_suffix('-')).unwrap_or(name);
             labels[CLUSTER_LABEL]
                 .as_str()

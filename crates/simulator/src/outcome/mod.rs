@@ -1,18 +1,18 @@
 //! What came of a simulation. Its JSON form is versioned, and all times in it are seconds from the start.
 
 mod expect;
-mod ledger;
 mod text;
 mod timeline;
+mod totals;
 
 use std::collections::BTreeMap;
 
 pub use expect::Mismatch;
-pub(crate) use ledger::Ledger;
 use serde::Serialize;
 pub use text::{Clock, Table, printable, span};
 pub(crate) use timeline::count;
-pub use timeline::{Entry, Happening};
+pub use timeline::{Entry, TimelineEvent};
+pub(crate) use totals::Totals;
 
 pub const VERSION: u32 = 1;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bellows_core::time::Span;
 
-use super::{Happening, Run, count};
+use super::{Run, TimelineEvent, count};
 
 /// A longer timeline shows only in JSON and in the report.
 const TIMELINE_LINES: usize = 120;
@@ -110,9 +110,9 @@ impl Run {
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for entry in self.timeline.iter().take(TIMELINE_LINES) {
-            let lead = if matches!(entry.what, Happening::Step { .. }) { "== " } else { "   " };
+            let lead = if matches!(entry.what, TimelineEvent::Step { .. }) { "== " } else { "   " };
             writeln!(f, "{:>8} {lead}{}", Clock(entry.at), printable(&entry.what.to_string()))?;
-            if let Happening::Stuck { reasons, .. } = &entry.what {
+            if let TimelineEvent::Stuck { reasons, .. } = &entry.what {
                 reasons.iter().try_for_each(|reason| writeln!(f, "{:14}{}", "", printable(reason)))?;
             }
         }

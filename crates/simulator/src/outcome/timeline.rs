@@ -8,12 +8,12 @@ use serde::Serialize;
 pub struct Entry {
     pub at: f64,
     #[serde(flatten)]
-    pub what: Happening,
+    pub what: TimelineEvent,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "event", rename_all = "camelCase")]
-pub enum Happening {
+pub enum TimelineEvent {
     Step { name: String },
     Grew { group: String, from: u32, to: u32, text: String },
     Joined { group: String, nodes: u32 },
@@ -27,10 +27,10 @@ pub enum Happening {
     WriteFailed { text: String },
 }
 
-impl Happening {
+impl TimelineEvent {
     /// Counts `next` into this one if it is more of the same.
-    pub(super) fn absorb(&mut self, next: &Happening) -> bool {
-        use Happening::*;
+    pub(super) fn absorb(&mut self, next: &TimelineEvent) -> bool {
+        use TimelineEvent::*;
         match (self, next) {
             (Joined { group: mine, nodes: count }, Joined { group: theirs, nodes: more })
             | (Evicted { node: mine, pods: count }, Evicted { node: theirs, pods: more })
@@ -51,9 +51,9 @@ pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-impl fmt::Display for Happening {
+impl fmt::Display for TimelineEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use Happening::*;
+        use TimelineEvent::*;
         match self {
             Step { name } => write!(f, "{name}"),
             Grew { text, .. }

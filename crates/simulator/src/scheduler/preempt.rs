@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use bellows_core::Snapshot;
-use bellows_core::fit::Board;
+use bellows_core::fit::SimulatedCluster;
 use bellows_core::model::{ObjectKey, Pod};
 
-use super::{ClassKey, Round, Scheduler, SeatId};
+use super::{ClassKey, NodeId, Round, Scheduler};
 
 pub(crate) struct Preemption {
     pub pod: ObjectKey,
-    pub seat: SeatId,
+    pub node_id: NodeId,
     pub victims: Vec<ObjectKey>,
 }
 
@@ -28,19 +28,21 @@ impl Scheduler {
             .filter(|(_, pod)| !pod.shape.never_preempts && pod.shape.priority > self.lowest_priority)?;
         // A board with this cutoff shows the cluster without the pods that could be preempted.
         let exact = (!self.is_plain(snapshot, pod)).then(|| {
-            let mut board = Board::new(snapshot, pod.shape.priority);
-            (board.demand(pod), board)
+            let mut sim = SimulatedCluster::new(snapshot, pod.shape.priority);
+            (sim.demand(pod), sim)
         });
-        let allows = |seat: &SeatId| {
-            let name = &self.seats[*seat].name;
-            !self.seats[*seat].refuses
+        let allows = |node_id: &NodeId| {
+            let name = &self.node_infos[*node_id].name;
+            !self.node_infos[*node_id].refuses
                 && snapshot.node(name).is_some_and(|node| !node.cordoned && pod.shape.placement.admits(node))
-                && exact.iter().all(|(demand, board)| board.slot_of(name).is_some_and(|id| board.fits(*demand, id)))
+                && exact.iter().all(|(demand, sim)| sim.id_of(name).is_some_and(|id| sim.fits(*demand, id)))
         };
-        let seats = if class.stuck { round.loosened.clone() } else { (0..self.seats.len()).collect() };
-        let options =
-            seats.into_iter().filter(allows).filter_map(|seat| Some((seat, self.victims(snapshot, pod, seat)?)));
-        let (seat, victims) = options.min_by_key(|(_, victims)| {
+        let node_infos = if class.stuck { round.loosened.clone() } else { (0..self.node_infos.len()).collect() };
+        let options = node_infos
+            .into_iter()
+            .filter(allows)
+            .filter_map(|node_id| Some((node_id, self.victims(snapshot, pod, node_id)?)));
+        let (node_id, victims) = options.min_by_key(|(_, victims)| {
             let priorities = || victims.iter().map(|victim| victim.shape.priority);
             (
                 victims.iter().filter(|victim| is_protected(snapshot, victim)).count(),
@@ -49,15 +51,15 @@ impl Scheduler {
                 Reverse(victims.iter().map(|victim| victim.created).min()),
             )
         })?;
-        Some(Preemption { pod: pod.key.clone(), seat, victims: victims.iter().map(|pod| pod.key.clone()).collect() })
+        Some(Preemption { pod: pod.key.clone(), node_id, victims: victims.iter().map(|pod| pod.key.clone()).collect() })
     }
 
     /// Takes every lesser pod off the seat, then spares as many as still fit, the most important first.
-    fn victims<'a>(&self, snapshot: &'a Snapshot, pod: &Pod, seat: SeatId) -> Option<Vec<&'a Arc<Pod>>> {
-        let (seat, requests) = (&self.seats[seat], &pod.shape.requests);
-        let pods = snapshot.load(&seat.name).pods.iter();
+    fn victims<'a>(&self, snapshot: &'a Snapshot, pod: &Pod, node_id: NodeId) -> Option<Vec<&'a Arc<Pod>>> {
+        let (node_id, requests) = (&self.node_infos[node_id], &pod.shape.requests);
+        let pods = snapshot.load(&node_id.name).pods.iter();
         let mut lesser: Vec<_> = pods.filter(|other| other.shape.priority < pod.shape.priority).collect();
-        let mut free = seat.free.clone();
+        let mut free = node_id.free.clone();
         lesser.iter().for_each(|other| free.add(&other.shape.requests, 1));
         if !free.covers(requests) {
             return None;

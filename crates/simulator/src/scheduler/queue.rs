@@ -21,7 +21,7 @@ pub(crate) struct ClassKey {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket {
+pub(crate) struct QueueEntry {
     class: ClassKey,
     serial: u64,
 }
@@ -57,7 +57,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     /// `pod` must be the snapshot's own.
-    pub fn push(&mut self, pod: &Pod, serial: u64, workload: WorkloadId, preferences: &Arc<Preferences>) -> Ticket {
+    pub fn push(&mut self, pod: &Pod, serial: u64, workload: WorkloadId, preferences: &Arc<Preferences>) -> QueueEntry {
         let key = ClassKey {
             workload,
             shape: Arc::as_ptr(&pod.shape) as usize,
@@ -73,14 +73,14 @@ impl Queue {
         class.pods.insert(serial, pod.key.clone());
         class.fresh.push(serial);
         self.arrivals = true;
-        Ticket { class: key, serial }
+        QueueEntry { class: key, serial }
     }
 
-    pub fn withdraw(&mut self, ticket: Ticket) {
-        let Some(class) = self.classes.get_mut(&ticket.class) else { return };
-        class.pods.remove(&ticket.serial);
+    pub fn withdraw(&mut self, queue_entry: QueueEntry) {
+        let Some(class) = self.classes.get_mut(&queue_entry.class) else { return };
+        class.pods.remove(&queue_entry.serial);
         if class.pods.is_empty() {
-            self.classes.remove(&ticket.class);
+            self.classes.remove(&queue_entry.class);
         }
     }
 
@@ -110,7 +110,7 @@ impl Queue {
     /// Drops the first pod of a class, and returns the class if it has more.
     pub(super) fn pop(&mut self, class: ClassKey) -> Option<&Class> {
         let serial = *self.find(class)?.pods.first_key_value()?.0;
-        self.withdraw(Ticket { class, serial });
+        self.withdraw(QueueEntry { class, serial });
         self.find(class)
     }
 }

@@ -4,27 +4,27 @@ use bellows_core::Snapshot;
 use bellows_core::model::{NodeSelector, Pod, PodSelector, Resources, Str};
 use bellows_core::policy::Profile;
 
-use super::seats::{Gauge, Seat, scored_requests};
-use super::{Scheduler, SeatId, WorkloadId};
+use super::node_infos::{NodeInfo, NodeResources, scored_requests};
+use super::{NodeId, Scheduler, WorkloadId};
 
 /// What a pod would like. The planner reads none of it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Preferences {
     pub nodes: Vec<(f64, NodeSelector)>,
-    pub leanings: Vec<Leaning>,
+    pub soft_constraints: Vec<SoftConstraint>,
 }
 
 /// A wish about where other pods are.
 #[derive(Clone, Debug)]
-pub(crate) struct Leaning {
+pub(crate) struct SoftConstraint {
     /// `None` stands for the pods of the same workload.
     pub pods: Option<PodSelector>,
     pub key: Str,
-    pub pull: Pull,
+    pub preference: Preference,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Pull {
+pub(crate) enum Preference {
     Spread {
         max_skew: i32,
     },
@@ -41,10 +41,10 @@ fn whole(score: f64) -> f64 {
     f64::from(score as u32)
 }
 
-fn resource_score(profile: Profile, seat: &Gauge, requests: &Resources, asked: [i64; 2]) -> f64 {
-    let size = seat.size;
+fn resource_score(profile: Profile, node_id: &NodeResources, requests: &Resources, asked: [i64; 2]) -> f64 {
+    let size = node_id.size;
     let share = |resource: usize, used: i64| (used as f64 / size[resource].max(1) as f64).min(1.0);
-    let used = [0, 1].map(|resource| share(resource, seat.scored[resource] + asked[resource]));
+    let used = [0, 1].map(|resource| share(resource, node_id.scored[resource] + asked[resource]));
     if profile == Profile::HighNodeUtilization {
         return 5.0 * whole((whole(used[0] * MAX_SCORE) + whole(used[1] * MAX_SCORE)) / 2.0);
     }
@@ -52,8 +52,8 @@ fn resource_score(profile: Profile, seat: &Gauge, requests: &Resources, asked: [
     if requests.milli_cpu == 0 && requests.memory == 0 {
         return least;
     }
-    let cpu = share(0, size[0] - seat.free[0] + requests.milli_cpu);
-    let memory = share(1, size[1] - seat.free[1] + requests.memory);
+    let cpu = share(0, size[0] - node_id.free[0] + requests.milli_cpu);
+    let memory = share(1, size[1] - node_id.free[1] + requests.memory);
     least + whole((1.0 - (cpu - memory).abs() / 2.0) * MAX_SCORE)
 }
 
@@ -78,44 +78,46 @@ impl Scheduler {
         pod: &Pod,
         workload: WorkloadId,
         preferences: &Preferences,
-        feasible: &[SeatId],
-    ) -> Option<SeatId> {
+        feasible: &[NodeId],
+    ) -> Option<NodeId> {
         if feasible.len() < 2 || self.profile == Profile::NoScoring {
-            return feasible.get(self.chance.below(feasible.len() as u64) as usize).copied();
+            return feasible.get(self.rng.below(feasible.len() as u64) as usize).copied();
         }
-        let seats = || feasible.iter().map(|id| &self.seats[*id]);
-        let gauges = || feasible.iter().map(|id| &self.seats.gauges[*id]);
+        let node_infos = || feasible.iter().map(|id| &self.node_infos[*id]);
+        let resources = || feasible.iter().map(|id| &self.node_infos.resources[*id]);
         let (requests, asked) = (&pod.shape.requests, scored_requests(pod));
-        let mut totals: Vec<f64> = gauges().map(|seat| resource_score(self.profile, seat, requests, asked)).collect();
+        let mut totals: Vec<f64> =
+            resources().map(|node_id| resource_score(self.profile, node_id, requests, asked)).collect();
 
-        let disliked = |&id: &SeatId| match self.seats.gauges[id].has_soft_taints {
-            true => self.seats[id].soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64,
+        let disliked = |&id: &NodeId| match self.node_infos.resources[id].has_soft_taints {
+            true => self.node_infos[id].soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64,
             false => 0.0,
         };
-        if gauges().any(|gauge| gauge.has_soft_taints) {
+        if resources().any(|resources| resources.has_soft_taints) {
             add_scaled(&mut totals, &feasible.iter().map(disliked).collect::<Vec<_>>(), 3.0, |raw, _, high| {
                 1.0 - raw / high
             });
         }
 
         if !preferences.nodes.is_empty() {
-            let liked = |seat: &Seat| {
-                let met =
-                    |wish: &NodeSelector| snapshot.node(&seat.name).is_some_and(|n| wish.matches(&n.name, &n.labels));
-                preferences.nodes.iter().filter(|(_, wish)| met(wish)).map(|(weight, _)| weight).sum::<f64>()
+            let liked = |node_id: &NodeInfo| {
+                let met = |term: &NodeSelector| {
+                    snapshot.node(&node_id.name).is_some_and(|n| term.matches(&n.name, &n.labels))
+                };
+                preferences.nodes.iter().filter(|(_, term)| met(term)).map(|(weight, _)| weight).sum::<f64>()
             };
-            add_scaled(&mut totals, &seats().map(liked).collect::<Vec<_>>(), 2.0, |raw, _, high| raw / high);
+            add_scaled(&mut totals, &node_infos().map(liked).collect::<Vec<_>>(), 2.0, |raw, _, high| raw / high);
         }
-        if !preferences.leanings.is_empty() {
-            let [crowding, attraction] = self.neighbours(snapshot, workload, &preferences.leanings, feasible);
+        if !preferences.soft_constraints.is_empty() {
+            let [crowding, attraction] = self.neighbours(snapshot, workload, &preferences.soft_constraints, feasible);
             add_scaled(&mut totals, &crowding, 2.0, |raw, low, high| (high + low - raw) / high);
             add_scaled(&mut totals, &attraction, 2.0, |raw, low, high| (raw - low) / (high - low));
         }
 
         let top: f64 = totals.iter().fold(0, |top, total| top.max(*total as u32)).into();
         let mut tied = feasible.iter().zip(&totals).filter(|(_, total)| **total == top);
-        let pick = self.chance.below(tied.clone().count() as u64);
-        tied.nth(pick as usize).map(|(seat, _)| *seat)
+        let pick = self.rng.below(tied.clone().count() as u64);
+        tied.nth(pick as usize).map(|(node_id, _)| *node_id)
     }
 
     /// The raw scores of topology spread and of inter-pod affinity.
@@ -123,27 +125,29 @@ impl Scheduler {
         &mut self,
         snapshot: &Snapshot,
         own: WorkloadId,
-        all: &[Leaning],
-        feasible: &[SeatId],
+        all: &[SoftConstraint],
+        feasible: &[NodeId],
     ) -> [Vec<f64>; 2] {
         let (mut crowding, mut attraction) = (vec![0.0; feasible.len()], vec![0.0; feasible.len()]);
-        for leaning in all {
-            self.seats.learn_topology(snapshot, &leaning.key);
-            let topology = self.seats.topology(&leaning.key);
-            let workloads = match &leaning.pods {
+        for constraint in all {
+            self.node_infos.learn_topology(snapshot, &constraint.key);
+            let topology = self.node_infos.topology(&constraint.key);
+            let workloads = match &constraint.pods {
                 None => vec![own],
                 Some(pods) => {
                     (0..self.identities.len()).filter(|w| snapshot.selects(pods, &self.identities[*w])).collect()
                 }
             };
             let mut counts = vec![0u32; topology.count];
-            for (seat, count) in workloads.into_iter().filter_map(|workload| self.seats.residents(workload)).flatten() {
-                topology.of_seat[*seat].into_iter().for_each(|domain| counts[domain as usize] += count);
+            for (node_id, count) in
+                workloads.into_iter().filter_map(|workload| self.node_infos.bound_pods(workload)).flatten()
+            {
+                topology.of_node[*node_id].into_iter().for_each(|domain| counts[domain as usize] += count);
             }
-            let domains = || feasible.iter().map(|seat| topology.of_seat[*seat].map(|domain| domain as usize));
-            let (scores, factor, offset) = match leaning.pull {
-                Pull::Affinity { weight } => (&mut attraction, weight, 0.0),
-                Pull::Spread { max_skew } => {
+            let domains = || feasible.iter().map(|node_id| topology.of_node[*node_id].map(|domain| domain as usize));
+            let (scores, factor, offset) = match constraint.preference {
+                Preference::Affinity { weight } => (&mut attraction, weight, 0.0),
+                Preference::Spread { max_skew } => {
                     let mut seen = vec![false; topology.count];
                     let size =
                         domains().flatten().filter(|domain| !std::mem::replace(&mut seen[*domain], true)).count();

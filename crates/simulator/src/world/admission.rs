@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::World;
 use crate::scenario::{closest, merge};
-use crate::scheduler::{Leaning, Preferences, Pull};
+use crate::scheduler::{Preference, Preferences, SoftConstraint};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -29,13 +29,16 @@ pub(super) struct Pattern {
 }
 
 /// The spread that the scheduler gives a replicated pod that has no constraints of its own.
-pub(super) fn default_spread(pod: &Pod) -> Vec<Leaning> {
+pub(super) fn default_spread(pod: &Pod) -> Vec<SoftConstraint> {
     let is_replicated =
         |owner: &Controller| ["ReplicaSet", "StatefulSet", "ReplicationController"].contains(&&*owner.kind);
-    let applies = pod.shape.spread.is_empty() && pod.conduct.controller.as_ref().is_some_and(is_replicated);
-    let leaning =
-        |(key, max_skew): (&str, i32)| Leaning { pods: None, key: key.into(), pull: Pull::Spread { max_skew } };
-    [(keys::HOSTNAME, 3), (keys::ZONE[0], 5)].into_iter().filter(|_| applies).map(leaning).collect()
+    let applies = pod.shape.spread.is_empty() && pod.attributes.controller.as_ref().is_some_and(is_replicated);
+    let constraint = |(key, max_skew): (&str, i32)| SoftConstraint {
+        pods: None,
+        key: key.into(),
+        preference: Preference::Spread { max_skew },
+    };
+    [(keys::HOSTNAME, 3), (keys::ZONE[0], 5)].into_iter().filter(|_| applies).map(constraint).collect()
 }
 
 impl World {
@@ -43,8 +46,8 @@ impl World {
         let Some(decoded) = self.decoder.decode_value(manifest) else { return Ok(None) };
         match decoded.object {
             Some(Object::Unreadable(why)) => bail!("{why}"),
-            Some(Object::Pod(pod)) if pod.conduct.unreadable.is_some() => {
-                bail!("{}", pod.conduct.unreadable.as_deref().unwrap_or_default())
+            Some(Object::Pod(pod)) if pod.attributes.unreadable.is_some() => {
+                bail!("{}", pod.attributes.unreadable.as_deref().unwrap_or_default())
             }
             object => Ok(object.map(|object| (decoded.id, object))),
         }
@@ -146,40 +149,40 @@ impl World {
             let manifest = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"], "spec": spec });
             self.decode_pod(&manifest).map(|pod| pod.shape).context("in a preference")
         };
-        let weight = |wish: &Value| wish["weight"].as_f64().unwrap_or(1.0);
-        let (mut nodes, mut leanings, affinity) = (Vec::new(), Vec::new(), &pod["spec"]["affinity"]);
-        for wish in items(&affinity["nodeAffinity"][PREFERRED]) {
-            let required = json!({ REQUIRED: { "nodeSelectorTerms": [wish["preference"]] } });
+        let weight = |term: &Value| term["weight"].as_f64().unwrap_or(1.0);
+        let (mut nodes, mut soft_constraints, affinity) = (Vec::new(), Vec::new(), &pod["spec"]["affinity"]);
+        for term in items(&affinity["nodeAffinity"][PREFERRED]) {
+            let required = json!({ REQUIRED: { "nodeSelectorTerms": [term["preference"]] } });
             let shape = demanding(json!({ "affinity": { "nodeAffinity": required } }))?;
-            nodes.extend(shape.placement.node_affinity.clone().map(|selector| (weight(wish), selector)));
+            nodes.extend(shape.placement.node_affinity.clone().map(|selector| (weight(term), selector)));
         }
-        for mut wish in items(&pod["spec"]["topologySpreadConstraints"]).iter().cloned() {
-            if wish["whenUnsatisfiable"] == "ScheduleAnyway" {
-                wish["whenUnsatisfiable"] = json!("DoNotSchedule");
-                let shape = demanding(json!({ "topologySpreadConstraints": [wish] }))?;
-                let leaning = |rule: &Spread| Leaning {
+        for mut term in items(&pod["spec"]["topologySpreadConstraints"]).iter().cloned() {
+            if term["whenUnsatisfiable"] == "ScheduleAnyway" {
+                term["whenUnsatisfiable"] = json!("DoNotSchedule");
+                let shape = demanding(json!({ "topologySpreadConstraints": [term] }))?;
+                let constraint = |rule: &Spread| SoftConstraint {
                     pods: Some(rule.pods.clone()),
                     key: rule.key.clone(),
-                    pull: Pull::Spread { max_skew: rule.max_skew },
+                    preference: Preference::Spread { max_skew: rule.max_skew },
                 };
-                leanings.extend(shape.spread.iter().map(leaning));
+                soft_constraints.extend(shape.spread.iter().map(constraint));
             }
         }
-        if leanings.is_empty() {
-            leanings = default_spread(decoded);
+        if soft_constraints.is_empty() {
+            soft_constraints = default_spread(decoded);
         }
         for (field, sign) in [("podAffinity", 1.0), ("podAntiAffinity", -1.0)] {
-            for wish in items(&affinity[field][PREFERRED]) {
+            for term in items(&affinity[field][PREFERRED]) {
                 let shape =
-                    demanding(json!({ "affinity": { "podAffinity": { REQUIRED: [wish["podAffinityTerm"]] } } }))?;
-                let pull = Pull::Affinity { weight: sign * weight(wish) };
-                leanings.extend(shape.affinity.iter().map(|term| Leaning {
+                    demanding(json!({ "affinity": { "podAffinity": { REQUIRED: [term["podAffinityTerm"]] } } }))?;
+                let preference = Preference::Affinity { weight: sign * weight(term) };
+                soft_constraints.extend(shape.affinity.iter().map(|term| SoftConstraint {
                     pods: Some(term.pods.clone()),
                     key: term.key.clone(),
-                    pull,
+                    preference,
                 }));
             }
         }
-        Ok(Preferences { nodes, leanings })
+        Ok(Preferences { nodes, soft_constraints })
     }
 }

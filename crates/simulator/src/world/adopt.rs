@@ -9,16 +9,16 @@ use bellows_core::report::Report;
 
 use super::World;
 use super::admission::{Pattern, TEMPLATE_HASH, default_spread};
-use super::budgets::{Guard, Rule};
-use super::groups::{Fleet, Mould};
-use super::machines::{Instance, Stage};
-use super::workloads::{Keeper, Share};
+use super::budgets::{DisruptionBudget, Rule};
+use super::groups::{NodeGroup, NodeTemplate};
+use super::machines::{Instance, Phase};
+use super::workloads::{OwnerKind, Share};
 use crate::scenario::{Fault, Name};
 use crate::scheduler::Preferences;
 
 /// The workload that a pod belongs to. A ReplicaSet of a Deployment goes by the Deployment's name.
 fn owner_of(pod: &Pod) -> Name {
-    let Some(owner) = &pod.conduct.controller else { return Name::new("Pod", &pod.key) };
+    let Some(owner) = &pod.attributes.controller else { return Name::new("Pod", &pod.key) };
     let hash = pod.identity.labels.get(TEMPLATE_HASH).filter(|_| &*owner.kind == "ReplicaSet");
     match hash.and_then(|hash| owner.name.strip_suffix(&**hash)?.strip_suffix('-')) {
         Some(deployment) => Name::new("Deployment", &pod.key.sibling(&deployment.into())),
@@ -34,10 +34,10 @@ impl World {
         }
         let objects =
             self.snapshot.groups().map(|group| &group.id).chain(self.snapshot.machines().map(|machine| &machine.id));
-        for twin in objects.filter(|id| self.snapshot.is_paused_twin(id)).cloned().collect::<Vec<_>>() {
+        for twin in objects.filter(|id| self.snapshot.is_mirror_copy(id)).cloned().collect::<Vec<_>>() {
             self.snapshot.remove(&twin);
         }
-        self.snapshot.nodes().for_each(|node| self.scheduler.seats.put(node));
+        self.snapshot.nodes().for_each(|node| self.scheduler.node_infos.put(node));
         let mut pods: Vec<_> = self.snapshot.pods().map(|pod| Pod::clone(pod)).collect();
         pods.sort_by(|a, b| (a.created, &a.key).cmp(&(b.created, &b.key)));
         self.daemons =
@@ -58,7 +58,7 @@ impl World {
 
     /// A running pod shows what admission adds to its DaemonSet's template.
     fn learn_daemon(&mut self, pod: &Pod) {
-        let owner = pod.conduct.controller.as_ref().filter(|_| pod.conduct.role == Role::Daemon);
+        let owner = pod.attributes.controller.as_ref().filter(|_| pod.attributes.role == Role::Daemon);
         if let Some(daemon) = owner.and_then(|owner| self.daemons.get_mut(&pod.key.sibling(&owner.name))) {
             let shape = Arc::make_mut(&mut daemon.shape);
             shape.requests = pod.shape.requests.clone();
@@ -70,31 +70,32 @@ impl World {
 
     /// Puts a pod under its controller, which is made up from the pod if it is not known.
     pub(super) fn adopt_pod(&mut self, pod: Pod, pattern: Option<Pattern>) {
-        if pod.conduct.role != Role::Workload {
+        if pod.attributes.role != Role::Workload {
             if pod.node().is_some() {
-                self.seat_resident(pod);
+                self.place_bound_pod(pod);
             }
             return;
         }
         let name = owner_of(&pod);
         let pattern = pattern.unwrap_or_else(|| {
-            let preferences = Arc::new(Preferences { leanings: default_spread(&pod), ..Preferences::default() });
+            let preferences =
+                Arc::new(Preferences { soft_constraints: default_spread(&pod), ..Preferences::default() });
             Pattern { pod: pod.clone(), preferences, ..Pattern::default() }
         });
         let ordinal = pod.key.name.rsplit_once('-').and_then(|(_, ordinal)| ordinal.parse::<u16>().ok().map(u64::from));
         let ordinal = ordinal.filter(|_| name.kind == "StatefulSet");
-        let keeper = match &*name.kind {
-            "Pod" => Keeper::Nobody,
+        let owner_kind = match &*name.kind {
+            "Pod" => OwnerKind::Nobody,
             "Deployment" | "ReplicaSet" | "ReplicationController" => {
-                Keeper::Replicas { surge: Share::Percent(25), unavailable: Share::Percent(25) }
+                OwnerKind::Replicas { surge: Share::Percent(25), unavailable: Share::Percent(25) }
             }
             "StatefulSet" if ordinal.is_some() => {
-                Keeper::Ordinals { ordered: false, claims: Vec::new(), kept: BTreeMap::new() }
+                OwnerKind::Ordinals { ordered: false, claims: Vec::new(), kept: BTreeMap::new() }
             }
-            _ => Keeper::Tasks,
+            _ => OwnerKind::Tasks,
         };
         let (known, run_time) = (self.workload_ids.get(&name).copied(), pattern.run_time);
-        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), keeper, pattern.clone()));
+        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind, pattern.clone()));
         let workload = &mut self.workloads[id];
         // Pods come oldest first, and the newest is most like those still to come.
         if !self.manifests.contains_key(&name) {
@@ -102,7 +103,7 @@ impl World {
             workload.replicas =
                 ordinal.map_or(workload.replicas + 1, |ordinal| workload.replicas.max(ordinal as u32 + 1));
         }
-        if let (Keeper::Ordinals { kept, .. }, Some(ordinal)) = (&mut workload.keeper, ordinal) {
+        if let (OwnerKind::Ordinals { kept, .. }, Some(ordinal)) = (&mut workload.owner_kind, ordinal) {
             kept.insert(ordinal, pod.clone());
             workload.pattern.pod.claims = Box::default();
         }
@@ -114,23 +115,25 @@ impl World {
     fn adopt_budgets(&mut self) {
         let budgets = self.workloads.iter().flat_map(|workload| self.snapshot.budgets_of(&workload.pattern.pod));
         let budgets: BTreeMap<_, _> = budgets.map(|(key, budget)| (key.clone(), budget.clone())).collect();
-        let guard = |selector, count| Guard {
+        let disruption_budget = |selector, count| DisruptionBudget {
             selector,
             rule: Rule::MaxUnavailable(Share::Count(count)),
             workloads: Vec::new(),
         };
-        self.guards = budgets.iter().map(|(key, budget)| (key.clone(), guard(budget.selector.clone(), 0))).collect();
+        self.disruption_budgets =
+            budgets.iter().map(|(key, budget)| (key.clone(), disruption_budget(budget.selector.clone(), 0))).collect();
         self.match_budgets();
         for (key, Budget { selector, allowed }) in budgets {
-            let (expected, running) = self.headcount(&self.guards[&key]);
-            self.guards.insert(key, guard(selector, allowed.max(0) as u32 + expected.saturating_sub(running)));
+            let (expected, running) = self.expected_and_healthy(&self.disruption_budgets[&key]);
+            self.disruption_budgets
+                .insert(key, disruption_budget(selector, allowed.max(0) as u32 + expected.saturating_sub(running)));
         }
         self.budgets_stale = true;
     }
 
     fn adopt_machines(&mut self) {
         let groups = self.snapshot.groups().filter(|group| group.parent.is_none());
-        self.fleets = groups.map(|group| (group.id.clone(), Fleet::new(None))).collect();
+        self.node_groups = groups.map(|group| (group.id.clone(), NodeGroup::new(None))).collect();
         let by_provider: BTreeMap<_, _> =
             self.snapshot.nodes().filter_map(|n| Some((n.provider_id.as_ref()?, n))).collect();
         let mut machines: Vec<_> = self.snapshot.machines().collect();
@@ -139,14 +142,14 @@ impl World {
             let named = machine.node.as_ref().and_then(|name| self.snapshot.node(name));
             let node = named.or_else(|| by_provider.get(machine.provider_id.as_ref()?).copied());
             let group = self.snapshot.group_of(machine).map(|group| group.id.clone());
-            if let Some(fleet) = group.as_ref().and_then(|group| self.fleets.get_mut(group)) {
-                fleet.members.extend((!machine.deleting).then(|| machine.id.clone()));
+            if let Some(node_group) = group.as_ref().and_then(|group| self.node_groups.get_mut(group)) {
+                node_group.members.extend((!machine.deleting).then(|| machine.id.clone()));
             }
-            let stage = if node.is_some() { Stage::Joined { late: None, was_ready: true } } else { Stage::Requested };
+            let phase = if node.is_some() { Phase::Joined { late: None, was_ready: true } } else { Phase::Requested };
             let adopted = Machine { node: node.map(|node| node.name.clone()), ..machine.clone() };
-            let mut instance = Instance::new(adopted, group, None, stage);
+            let mut instance = Instance::new(adopted, group, None, phase);
             // What was wrong when the cluster was read stays wrong.
-            instance.fault = match (node, &machine.trouble) {
+            instance.fault = match (node, &machine.problem) {
                 (Some(node), _) => (!node.conditions_ready).then_some(Fault::NotReady),
                 (None, Some(_)) => Some(Fault::NoInstance),
                 (None, None) => None,
@@ -157,39 +160,41 @@ impl World {
 
     /// Lets the adopted machines and groups go on from where they were.
     pub(super) fn resume_machines(&mut self) {
-        if self.fleets.values().any(|fleet| fleet.mould.is_none()) {
+        if self.node_groups.values().any(|node_group| node_group.node_template.is_none()) {
             let (plan, _) =
                 plan_in_detail(&self.snapshot, &self.settings.config, self.autoscaler.memory.clone(), self.now);
-            self.borrow_moulds(&plan.report);
+            self.adopt_templates(&plan.report);
         }
         let is_at_rest =
-            |instance: &Instance| matches!(instance.stage, Stage::Joined { .. }) && !instance.machine.deleting;
+            |instance: &Instance| matches!(instance.phase, Phase::Joined { .. }) && !instance.machine.deleting;
         let moving = self.instances.iter().filter(|(_, instance)| !is_at_rest(instance));
         moving.map(|(id, _)| id.clone()).collect::<Vec<_>>().iter().for_each(|id| self.advance_machine(id));
-        self.fleets.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.converge(id));
+        self.node_groups.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.converge(id));
     }
 
     /// A group without a manifest gives the node that the planner pictures.
-    pub(super) fn borrow_moulds(&mut self, report: &Report) {
+    pub(super) fn adopt_templates(&mut self, report: &Report) {
         for template in report.groups.iter().filter_map(|group| group.template.as_ref()) {
-            if self.fleets.get(&template.group).is_some_and(|fleet| fleet.mould.is_none()) {
-                let like = Arc::new((template.clone(), self.unmanaged_residents(&template.daemons)));
-                self.fleets.entry(template.group.clone()).and_modify(|fleet| fleet.mould = Some(Mould::Like(like)));
+            if self.node_groups.get(&template.group).is_some_and(|node_group| node_group.node_template.is_none()) {
+                let like = Arc::new((template.clone(), self.unmanaged_pods(&template.daemons)));
+                self.node_groups
+                    .entry(template.group.clone())
+                    .and_modify(|node_group| node_group.node_template = Some(NodeTemplate::Like(like)));
                 self.advance_members(&template.group);
             }
         }
     }
 
     /// Of a node's pods, the static ones and those of DaemonSets that are not known.
-    fn unmanaged_residents(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
+    fn unmanaged_pods(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
         let is_known = |pod: &Pod| {
-            pod.conduct
+            pod.attributes
                 .controller
                 .as_ref()
                 .is_some_and(|owner| self.daemons.contains_key(&pod.key.sibling(&owner.name)))
         };
         pods.iter()
-            .filter(|pod| pod.conduct.role != Role::Workload && !is_known(pod))
+            .filter(|pod| pod.attributes.role != Role::Workload && !is_known(pod))
             .map(|pod| Pod::clone(pod))
             .collect()
     }

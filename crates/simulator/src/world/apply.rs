@@ -12,11 +12,11 @@ use bellows_platform::manifest::{items, name, namespace, text};
 use bellows_platform::{Behaviour, Failure, annotate_machine_set};
 use serde_json::{Value, json};
 
-use super::budgets::{Guard, Rule};
-use super::groups::{Fleet, Mould};
-use super::machines::{Instance, Stage};
-use super::workloads::{Keeper, Share};
-use super::{Stir, World};
+use super::budgets::{DisruptionBudget, Rule};
+use super::groups::{NodeGroup, NodeTemplate};
+use super::machines::{Instance, Phase};
+use super::workloads::{OwnerKind, Share};
+use super::{Requeue, World};
 use crate::scenario::{Fault, MAX_NODES, MAX_PODS, Name, merge};
 
 const GLOBAL_KINDS: [&str; 12] = [
@@ -98,7 +98,7 @@ impl World {
         }
         let name = Name::of(&object);
         let before = self.manifests.insert(name.clone(), object.clone()).unwrap_or_default();
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
         if UNSIMULATED_KINDS.contains(&&*name.kind) {
             self.warnings.insert(format!("{name} is not simulated"));
             return Ok(());
@@ -124,15 +124,15 @@ impl World {
         match decoded {
             Object::Node(node) => {
                 let conditions_ready = node.conditions_ready || items(&object["status"]["conditions"]).is_empty();
-                let (uid, created) = (format!("node-{}", node.name).into(), self.birthday());
+                let (uid, created) = (format!("node-{}", node.name).into(), self.creation_time());
                 self.put_node(Node { uid, created, conditions_ready, ..*node });
                 self.start_daemons(&id.key.name);
             }
             Object::Machine(machine) => {
                 ensure!(!self.instances.contains_key(&id), "a Machine cannot be changed; delete it and apply another");
-                let mould = self.mould(&object, &id)?;
-                let machine = Machine { uid: self.new_uid(), created: self.birthday(), ..*machine };
-                let mut instance = Instance::new(machine, None, Some(mould), Stage::Requested);
+                let node_template = self.node_template(&object, &id)?;
+                let machine = Machine { uid: self.new_uid(), created: self.creation_time(), ..*machine };
+                let mut instance = Instance::new(machine, None, Some(node_template), Phase::Requested);
                 instance.fault = Behaviour::of(&object)?.failure.map(Fault::from);
                 self.instances.insert(id.clone(), instance);
                 self.advance_machine(&id);
@@ -152,8 +152,10 @@ impl World {
                     (share, None) => Rule::MinAvailable(share.unwrap_or(Share::Count(0))),
                     _ => bail!("it has both minAvailable and maxUnavailable; remove one"),
                 };
-                self.guards
-                    .insert(id.key.clone(), Guard { selector: budget.selector.clone(), rule, workloads: Vec::new() });
+                self.disruption_budgets.insert(
+                    id.key.clone(),
+                    DisruptionBudget { selector: budget.selector.clone(), rule, workloads: Vec::new() },
+                );
                 self.snapshot.put(id, Object::Budget(budget));
                 self.budgets_stale = true;
             }
@@ -166,9 +168,9 @@ impl World {
 
     /// Replaces the pods of a DaemonSet on every node.
     pub(super) fn set_daemon(&mut self, key: &ObjectKey, pod: Option<Pod>) {
-        let replaced = self.daemons.remove(key).and_then(|old| old.conduct.controller.clone());
+        let replaced = self.daemons.remove(key).and_then(|old| old.attributes.controller.clone());
         let is_old = |pod: &&Arc<Pod>| {
-            replaced.is_some() && pod.key.namespace == key.namespace && pod.conduct.controller == replaced
+            replaced.is_some() && pod.key.namespace == key.namespace && pod.attributes.controller == replaced
         };
         for old in self.snapshot.pods().filter(is_old).map(|pod| pod.key.clone()).collect::<Vec<_>>() {
             self.remove_pod(&old);
@@ -185,28 +187,28 @@ impl World {
         let rolling = |field: &str| {
             Ok::<_, anyhow::Error>(share(&spec["strategy"]["rollingUpdate"][field])?.unwrap_or(Share::Percent(25)))
         };
-        let keeper = match &*name.kind {
-            "Job" => Keeper::Job { left: count(object, "completions")?.or(replicas).unwrap_or(1) },
-            "StatefulSet" => Keeper::Ordinals {
+        let owner_kind = match &*name.kind {
+            "Job" => OwnerKind::Job { left: count(object, "completions")?.or(replicas).unwrap_or(1) },
+            "StatefulSet" => OwnerKind::Ordinals {
                 ordered: spec["podManagementPolicy"] != "Parallel",
                 claims: items(&spec["volumeClaimTemplates"]).iter().map(|claim| self::name(claim).into()).collect(),
                 kept: Default::default(),
             },
             _ if spec["strategy"]["type"] == "Recreate" => {
-                Keeper::Replicas { surge: Share::Count(0), unavailable: Share::Percent(100) }
+                OwnerKind::Replicas { surge: Share::Count(0), unavailable: Share::Percent(100) }
             }
-            _ => Keeper::Replicas { surge: rolling("maxSurge")?, unavailable: rolling("maxUnavailable")? },
+            _ => OwnerKind::Replicas { surge: rolling("maxSurge")?, unavailable: rolling("maxUnavailable")? },
         };
         let revision = self.next_serial();
         let pattern = self.pattern(object, revision)?;
-        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), keeper.clone(), pattern.clone()));
+        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind.clone(), pattern.clone()));
         if known.is_some() && spec["template"] != before["spec"]["template"] {
             self.scheduler.identities[id] = pattern.pod.identity.clone();
             self.budgets_stale = true;
             let workload = &mut self.workloads[id];
             workload.pattern = pattern;
             if name.kind == "Deployment" {
-                (workload.keeper, workload.outdated_below) = (keeper, revision);
+                (workload.owner_kind, workload.outdated_below) = (owner_kind, revision);
             }
         }
         self.set_replicas(id, replicas.or(known.map(|id| self.workloads[id].replicas)).unwrap_or(1));
@@ -230,15 +232,17 @@ impl World {
     }
 
     /// Checks that a group's or Machine's manifest describes a node.
-    fn mould(&mut self, object: &Value, machine: &ObjectId) -> Result<Mould> {
+    fn node_template(&mut self, object: &Value, machine: &ObjectId) -> Result<NodeTemplate> {
         let spec = object.pointer("/spec/template/spec").unwrap_or(&object["spec"]);
         let reference = &spec["infrastructureRef"];
         let template =
             Name { kind: text(&reference["kind"]).into(), name: text(&reference["name"]).into(), ..Name::of(object) };
-        let mould =
-            Mould::Manifest(Arc::new((object.clone(), self.manifests.get(&template).cloned().unwrap_or_default())));
-        self.cast(&mould, machine, 0)?;
-        Ok(mould)
+        let node_template = NodeTemplate::Manifest(Arc::new((
+            object.clone(),
+            self.manifests.get(&template).cloned().unwrap_or_default(),
+        )));
+        self.cast(&node_template, machine, 0)?;
+        Ok(node_template)
     }
 
     fn apply_group(&mut self, mut object: Value, before: &Value) -> Result<()> {
@@ -254,7 +258,8 @@ impl World {
             Some(_) if self.is_paused(&object)? => Scaling::Paused,
             bounds => bounds.map_or(group.scaling.clone(), Scaling::Auto),
         };
-        let (behaviour, mould, known) = (Behaviour::of(&object)?, self.mould(&object, &id)?, self.snapshot.group(&id));
+        let (behaviour, node_template, known) =
+            (Behaviour::of(&object)?, self.node_template(&object, &id)?, self.snapshot.group(&id));
         let replicas = count(&object, "replicas")?.or(known.map(|known| known.replicas)).unwrap_or(1);
         ensure!(
             replicas as usize <= MAX_NODES,
@@ -268,12 +273,12 @@ impl World {
             observed_replicas: replicas,
             ..*group
         };
-        let fleet = self.fleets.entry(id.clone()).or_insert_with(|| Fleet::new(None));
+        let node_group = self.node_groups.entry(id.clone()).or_insert_with(|| NodeGroup::new(None));
         if behaviour.failure != Behaviour::of(before)?.failure {
-            fleet.fault = behaviour.failure.map(Fault::from);
+            node_group.fault = behaviour.failure.map(Fault::from);
         }
-        (fleet.mould, fleet.behaviour, fleet.delete_policy) =
-            (Some(mould), behaviour, text(&object["spec"]["deletePolicy"]).into());
+        (node_group.node_template, node_group.behaviour, node_group.delete_policy) =
+            (Some(node_template), behaviour, text(&object["spec"]["deletePolicy"]).into());
         self.put_group(group);
         self.advance_members(&id);
         Ok(())

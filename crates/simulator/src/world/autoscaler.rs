@@ -28,7 +28,7 @@ pub(super) type Watch<'a> = Option<&'a mut dyn FnMut(Pass<'_>)>;
 
 /// How soon a change has to be looked at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stir {
+pub(super) enum Requeue {
     /// Pods came, ran or finished: by the next scan.
     Routine,
     /// After a quiet period.
@@ -41,24 +41,24 @@ pub(super) struct Autoscaler {
     pub last_plan: Plan,
     stopped: bool,
     last_pass: Time,
-    stirred: bool,
+    is_queued: bool,
     /// The first and the latest urgent change since the last pass.
     urgent: Option<(Time, Time)>,
 }
 
 impl World {
-    pub(super) fn stir(&mut self, how: Stir) {
-        self.autoscaler.stirred = true;
-        if how == Stir::Urgent {
+    pub(super) fn requeue(&mut self, how: Requeue) {
+        self.autoscaler.is_queued = true;
+        if how == Requeue::Urgent {
             self.autoscaler.urgent.get_or_insert((self.now, self.now)).1 = self.now;
         }
     }
 
     /// A scan of an unchanged cluster decides nothing before the plan's wake time, so it is left out.
     pub(super) fn next_pass(&self) -> Option<Time> {
-        let Autoscaler { last_plan, stopped, last_pass, stirred, urgent, .. } = &self.autoscaler;
+        let Autoscaler { last_plan, stopped, last_pass, is_queued, urgent, .. } = &self.autoscaler;
         let quiet = urgent.map(|(first, latest)| (latest + QUIET_PERIOD).min(first + LONGEST_QUIET_PERIOD));
-        let scan = stirred.then(|| *last_pass + self.settings.scan_interval);
+        let scan = is_queued.then(|| *last_pass + self.settings.scan_interval);
         let due = [quiet, scan, last_plan.wake_at].into_iter().flatten().min().filter(|_| !stopped)?;
         Some(due.max(*last_pass + QUIET_PERIOD).max(self.now))
     }
@@ -69,12 +69,12 @@ impl World {
             autoscaler.memory = Memory::resume(autoscaler.memory.save(self.now), self.now);
         }
         autoscaler.stopped = control == Control::Stop;
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
     }
 
     pub(super) fn pass(&mut self, watch: &mut Watch<'_>) {
         let (now, memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
-        let tells_of_nodes = watch.is_some() || self.notebook.moments.is_some();
+        let tells_of_nodes = watch.is_some() || self.recording.moments.is_some();
         let planner = if tells_of_nodes { bellows_core::plan } else { bellows_core::plan_in_brief };
         let (plan, memory) = planner(&self.snapshot, &self.settings.config, memory, now);
         if let Some(watch) = watch {
@@ -90,9 +90,9 @@ impl World {
             };
             self.autoscaler.memory.record(action, &outcome, &self.settings.config, now);
             self.record_action(action, &outcome);
-            self.stir(Stir::Urgent);
+            self.requeue(Requeue::Urgent);
         }
-        self.borrow_moulds(&plan.report);
+        self.adopt_templates(&plan.report);
         self.autoscaler.last_plan = plan;
     }
 
@@ -100,7 +100,7 @@ impl World {
         let stamp = self.now.unix_seconds().to_string();
         match action {
             Action::Grow { resize, .. } | Action::Shrink { resize, .. }
-                if self.fleets[&resize.group].fault == Some(Fault::RejectsWrites) =>
+                if self.node_groups[&resize.group].fault == Some(Fault::RejectsWrites) =>
             {
                 return Outcome::Failed("an admission webhook denied the request".into());
             }

@@ -4,10 +4,10 @@ use bellows_core::Outcome;
 use bellows_core::model::*;
 
 use super::workloads::Share;
-use super::{Stir, World};
+use super::{Requeue, World};
 use crate::scheduler::WorkloadId;
 
-pub(super) struct Guard {
+pub(super) struct DisruptionBudget {
     pub selector: Option<Selector>,
     pub rule: Rule,
     pub workloads: Vec<WorkloadId>,
@@ -22,33 +22,37 @@ pub(super) enum Rule {
 impl World {
     /// Works out anew which budgets cover which workloads.
     pub(super) fn match_budgets(&mut self) {
-        self.guards.values_mut().for_each(|guard| guard.workloads.clear());
+        self.disruption_budgets.values_mut().for_each(|disruption_budget| disruption_budget.workloads.clear());
         for (id, workload) in self.workloads.iter_mut().enumerate() {
             workload.budgets = self.snapshot.budgets_of(&workload.pattern.pod).map(|(key, _)| key.clone()).collect();
             for key in &workload.budgets {
-                self.guards.get_mut(key).into_iter().for_each(|guard| guard.workloads.push(id));
+                self.disruption_budgets
+                    .get_mut(key)
+                    .into_iter()
+                    .for_each(|disruption_budget| disruption_budget.workloads.push(id));
             }
             self.touched.insert(id);
         }
     }
 
     /// The pods that a budget expects, and those that run.
-    pub(super) fn headcount(&self, guard: &Guard) -> (u32, u32) {
-        let workloads = guard.workloads.iter().map(|id| &self.workloads[*id]);
+    pub(super) fn expected_and_healthy(&self, disruption_budget: &DisruptionBudget) -> (u32, u32) {
+        let workloads = disruption_budget.workloads.iter().map(|id| &self.workloads[*id]);
         workloads.fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.running))
     }
 
     pub(super) fn update_budgets(&mut self, workload: WorkloadId) {
         for key in self.workloads[workload].budgets.clone() {
-            let Some(guard) = self.guards.get(&key) else { continue };
-            let (expected, running) = self.headcount(guard);
-            let needed = match guard.rule {
+            let Some(disruption_budget) = self.disruption_budgets.get(&key) else { continue };
+            let (expected, running) = self.expected_and_healthy(disruption_budget);
+            let needed = match disruption_budget.rule {
                 Rule::MinAvailable(share) => share.of(expected, true),
                 Rule::MaxUnavailable(share) => expected.saturating_sub(share.of(expected, true)),
             };
-            let budget = Budget { selector: guard.selector.clone(), allowed: running.saturating_sub(needed) as i32 };
+            let budget =
+                Budget { selector: disruption_budget.selector.clone(), allowed: running.saturating_sub(needed) as i32 };
             if self.snapshot.put(ObjectId::new(Kind::PodDisruptionBudget, key), Object::Budget(budget)) {
-                self.stir(Stir::Routine);
+                self.requeue(Requeue::Routine);
             }
         }
     }
@@ -63,8 +67,8 @@ impl World {
             _ => {}
         }
         self.terminate(key, grace_seconds);
-        if let Some(workload) = self.tenants.get(key).map(|tenant| tenant.workload) {
-            self.ledger.evictions += 1;
+        if let Some(workload) = self.workload_pods.get(key).map(|workload_pod| workload_pod.workload) {
+            self.totals.evictions += 1;
             self.update_budgets(workload);
         }
         Outcome::Done

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::nodes::{Health, set_taint};
-use super::workloads::Keeper;
-use super::{Stir, World};
+use super::workloads::OwnerKind;
+use super::{Requeue, World};
 use crate::scenario::{Change, Fault, MAX_NODES, Name, NewGroup, closest, merge, pick};
 use crate::scheduler::WorkloadId;
 
@@ -33,7 +33,7 @@ impl World {
     }
 
     fn named_groups(&self) -> impl Iterator<Item = (Name, Subject)> {
-        self.fleets.keys().map(|id| (id.into(), Subject::Group(id.clone())))
+        self.node_groups.keys().map(|id| (id.into(), Subject::Group(id.clone())))
     }
 
     fn named_machines(&self) -> impl Iterator<Item = (Name, Subject)> {
@@ -53,7 +53,7 @@ impl World {
     }
 
     pub(super) fn change(&mut self, change: &Change) -> Result<()> {
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
         match change {
             Change::Apply(manifests) => self.apply_all(manifests)?,
             Change::Patch(target, patch) => self.patch(target, patch)?,
@@ -83,7 +83,7 @@ impl World {
                 );
                 self.resize(&id, replicas, ADMINISTRATOR);
             }
-            Subject::Workload(id) if !matches!(self.workloads[id].keeper, Keeper::Tasks | Keeper::Nobody) => {
+            Subject::Workload(id) if !matches!(self.workloads[id].owner_kind, OwnerKind::Tasks | OwnerKind::Nobody) => {
                 self.set_replicas(id, replicas)
             }
             _ => bail!("{target:?} has no replicas; name a Deployment, ReplicaSet, StatefulSet or group"),
@@ -126,7 +126,7 @@ impl World {
             .as_ref()
             .map(|like| self.find_group(like))
             .transpose()?
-            .map(|group| group.blueprint.clone())
+            .map(|group| group.declared.clone())
             .unwrap_or_default();
         let instance_type = instance_type
             .as_deref()
@@ -153,7 +153,7 @@ impl World {
     fn fail(&mut self, target: &str, fault: Option<Fault>) -> Result<()> {
         match pick(target, "group or machine", self.named_groups().chain(self.named_machines()))? {
             Subject::Group(id) => {
-                self.fleets.entry(id.clone()).and_modify(|fleet| fleet.fault = fault);
+                self.node_groups.entry(id.clone()).and_modify(|node_group| node_group.fault = fault);
                 self.advance_members(&id);
             }
             Subject::Machine(id) => self.fail_machine(&id, fault),
@@ -170,17 +170,19 @@ impl World {
     fn lose_zone(&mut self, zone: &str) -> Result<()> {
         let of_nodes = self.snapshot.nodes().filter_map(|node| node.label(keys::ZONE));
         let zones: BTreeSet<_> =
-            of_nodes.chain(self.snapshot.groups().filter_map(|group| group.blueprint.zone.as_ref())).collect();
+            of_nodes.chain(self.snapshot.groups().filter_map(|group| group.declared.zone.as_ref())).collect();
         ensure!(zones.iter().any(|known| &***known == zone), "there is no zone {zone:?}{}", closest(zone, zones));
         let is_there = |found: Option<&Str>| found.is_some_and(|found| &**found == zone);
         let nodes: BTreeSet<_> =
             self.snapshot.nodes().filter(|node| is_there(node.label(keys::ZONE))).map(|n| n.name.clone()).collect();
         let is_lost = |m: &&Machine| {
-            is_there(m.blueprint.zone.as_ref()) || m.node.as_ref().is_some_and(|node| nodes.contains(node))
+            is_there(m.declared.zone.as_ref()) || m.node.as_ref().is_some_and(|node| nodes.contains(node))
         };
         let machines: Vec<_> = self.snapshot.machines().filter(is_lost).map(|machine| machine.id.clone()).collect();
-        for group in self.snapshot.groups().filter(|group| is_there(group.blueprint.zone.as_ref())) {
-            self.fleets.entry(group.id.clone()).and_modify(|fleet| fleet.fault = Some(Fault::OutOfStock));
+        for group in self.snapshot.groups().filter(|group| is_there(group.declared.zone.as_ref())) {
+            self.node_groups
+                .entry(group.id.clone())
+                .and_modify(|node_group| node_group.fault = Some(Fault::OutOfStock));
         }
         machines.iter().for_each(|id| self.fail_machine(id, Some(Fault::InstanceLost)));
         nodes.iter().for_each(|node| self.set_health(node, Health::Unreachable));
@@ -203,7 +205,7 @@ impl World {
             .map(|node| (Name::new("Node", &ObjectKey::global(node.name.clone())), Subject::Node(node.name.clone())));
         let names = match pick(target, "node or group", nodes.chain(self.named_groups()))? {
             Subject::Group(id) => {
-                self.fleets[&id].members.iter().filter_map(|m| self.instances[m].machine.node.clone()).collect()
+                self.node_groups[&id].members.iter().filter_map(|m| self.instances[m].machine.node.clone()).collect()
             }
             Subject::Node(name) => vec![name],
             _ => Vec::new(),
@@ -235,7 +237,7 @@ impl World {
             }
             Subject::Group(id) => {
                 self.resize(&id, 0, ADMINISTRATOR);
-                self.fleets.remove(&id);
+                self.node_groups.remove(&id);
                 self.snapshot.remove(&id);
             }
             Subject::Declared(name) => self.delete_declared(&name, &manifest)?,
@@ -248,7 +250,7 @@ impl World {
         match &*name.kind {
             "Node" => self.remove_node(&name.name.as_str().into()),
             "DaemonSet" => self.set_daemon(&name.key(), None),
-            "PodDisruptionBudget" => drop(self.guards.remove(&name.key())),
+            "PodDisruptionBudget" => drop(self.disruption_budgets.remove(&name.key())),
             "MachineAutoscaler" => {
                 let target = bellows_platform::manifest::text(&manifest["spec"]["scaleTargetRef"]["name"]);
                 self.set_bounds(name.key().sibling(&target.into()), None)?;

@@ -10,13 +10,13 @@ use bellows_core::report::Template;
 use bellows_platform::{self as platform, Behaviour, cluster_api};
 use serde_json::{Value, json};
 
-use super::machines::{Instance, Stage};
-use super::{Stir, World};
+use super::machines::{Instance, Phase};
+use super::{Requeue, World};
 use crate::scenario::Fault;
 
-pub(super) struct Fleet {
+pub(super) struct NodeGroup {
     /// `None` for a group of a dump, until the planner has pictured its node.
-    pub mould: Option<Mould>,
+    pub node_template: Option<NodeTemplate>,
     pub behaviour: Behaviour,
     pub fault: Option<Fault>,
     pub delete_policy: String,
@@ -26,40 +26,40 @@ pub(super) struct Fleet {
 }
 
 #[derive(Clone)]
-pub(super) enum Mould {
+pub(super) enum NodeTemplate {
     /// A group's or a Machine's manifest, and its Cluster API infrastructure template or null.
     Manifest(Arc<(Value, Value)>),
     /// The planner's picture of the node, with the pods that no known DaemonSet would put on it.
     Like(Arc<(Arc<Template>, Vec<Pod>)>),
 }
 
-impl Fleet {
-    pub fn new(mould: Option<Mould>) -> Self {
+impl NodeGroup {
+    pub fn new(node_template: Option<NodeTemplate>) -> Self {
         let (behaviour, delete_policy, members) = Default::default();
-        Fleet { mould, behaviour, fault: None, delete_policy, members, made: 0 }
+        NodeGroup { node_template, behaviour, fault: None, delete_policy, members, made: 0 }
     }
 }
 
-impl Mould {
+impl NodeTemplate {
     pub fn manifest(&self) -> &Value {
         match self {
-            Mould::Manifest(manifests) => &manifests.0,
-            Mould::Like(_) => &Value::Null,
+            NodeTemplate::Manifest(manifests) => &manifests.0,
+            NodeTemplate::Like(_) => &Value::Null,
         }
     }
 }
 
 impl World {
     pub(super) fn advance_members(&mut self, group: &ObjectId) {
-        self.fleets[group].members.clone().iter().for_each(|machine| self.advance_machine(machine));
+        self.node_groups[group].members.clone().iter().for_each(|machine| self.advance_machine(machine));
     }
 
     /// The node of a machine, without the facts that depend on when it registers.
-    pub(super) fn cast(&mut self, mould: &Mould, machine: &ObjectId, serial: u64) -> Result<Node> {
+    pub(super) fn cast(&mut self, node_template: &NodeTemplate, machine: &ObjectId, serial: u64) -> Result<Node> {
         let name = &machine.key.name;
-        let (source, template) = match mould {
-            Mould::Manifest(manifests) => &**manifests,
-            Mould::Like(like) => {
+        let (source, template) = match node_template {
+            NodeTemplate::Manifest(manifests) => &**manifests,
+            NodeTemplate::Like(like) => {
                 let mut node = like.0.node.clone();
                 node.labels.edit(|_, value| {
                     if *value == like.0.node.name {
@@ -85,7 +85,7 @@ impl World {
     pub(super) fn put_group(&mut self, group: Group) {
         let id = group.id.clone();
         self.snapshot.put(id.clone(), Object::Group(Box::new(group)));
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
         self.converge(&id);
     }
 
@@ -98,13 +98,13 @@ impl World {
 
     /// Creates or deletes machines until the group has as many as it wants.
     pub(super) fn converge(&mut self, id: &ObjectId) {
-        let (Some(group), Some(fleet)) = (self.snapshot.group(id), self.fleets.get(id)) else { return };
-        let (wanted, count) = (group.replicas as usize, fleet.members.len());
+        let (Some(group), Some(node_group)) = (self.snapshot.group(id), self.node_groups.get(id)) else { return };
+        let (wanted, count) = (group.replicas as usize, node_group.members.len());
         if group.scaling == Scaling::Paused {
             return;
         }
         if count > wanted {
-            for machine in self.deletion_order(fleet).into_iter().take(count - wanted) {
+            for machine in self.deletion_order(node_group).into_iter().take(count - wanted) {
                 self.delete_machine(&machine);
             }
         }
@@ -114,31 +114,31 @@ impl World {
         self.list_pool_members(id);
     }
 
-    fn deletion_order(&self, fleet: &Fleet) -> Vec<ObjectId> {
-        let members = || fleet.members.iter().map(|id| &self.instances[id].machine);
+    fn deletion_order(&self, node_group: &NodeGroup) -> Vec<ObjectId> {
+        let members = || node_group.members.iter().map(|id| &self.instances[id].machine);
         // The policy only ranks the rest, so it is spared a manifest for every member when enough are doomed.
-        let surplus = fleet.members.len()
+        let surplus = node_group.members.len()
             - members().next().and_then(|m| self.snapshot.group_of(m)).map_or(0, |g| g.replicas as usize);
         let doomed: Vec<_> = members().filter(|machine| machine.goes_first()).collect();
         let ranked = if doomed.len() >= surplus { doomed } else { members().collect() };
-        let manifests: Vec<_> = ranked.iter().map(|machine| sketch(machine)).collect();
-        let order = platform::deletion_order(&manifests.iter().collect::<Vec<_>>(), &fleet.delete_policy);
+        let manifests: Vec<_> = ranked.iter().map(|machine| draft(machine)).collect();
+        let order = platform::deletion_order(&manifests.iter().collect::<Vec<_>>(), &node_group.delete_policy);
         order.into_iter().map(|index| ranked[index].id.clone()).collect()
     }
 
     fn create_machine(&mut self, group: &ObjectId) {
         let kind = if group.kind.is_cluster_api() { Kind::CapiMachine } else { Kind::Machine };
-        let (uid, created) = (self.new_uid(), self.birthday());
+        let (uid, created) = (self.new_uid(), self.creation_time());
         let owner = self.current_set(group);
-        let fleet = self.fleets.get_mut(group).expect("a group has a fleet");
+        let node_group = self.node_groups.get_mut(group).expect("a group has a fleet");
         let id = loop {
-            fleet.made += 1;
-            let id = ObjectId::new(kind, group.key.sibling(&format!("{}-{}", group.key.name, fleet.made).into()));
+            node_group.made += 1;
+            let id = ObjectId::new(kind, group.key.sibling(&format!("{}-{}", group.key.name, node_group.made).into()));
             if !self.instances.contains_key(&id) {
                 break id;
             }
         };
-        fleet.members.insert(id.clone());
+        node_group.members.insert(id.clone());
         let machine = Machine {
             id: id.clone(),
             uid,
@@ -149,10 +149,10 @@ impl World {
             deleting: false,
             paused: false,
             mark: None,
-            trouble: None,
-            blueprint: self.snapshot.group(group).map(|group| group.blueprint.clone()).unwrap_or_default(),
+            problem: None,
+            declared: self.snapshot.group(group).map(|group| group.declared.clone()).unwrap_or_default(),
         };
-        let instance = Instance::new(machine, Some(group.clone()), fleet.mould.clone(), Stage::Requested);
+        let instance = Instance::new(machine, Some(group.clone()), node_group.node_template.clone(), Phase::Requested);
         self.instances.insert(id.clone(), instance);
         self.advance_machine(&id);
     }
@@ -165,7 +165,7 @@ impl World {
 
     pub(super) fn list_pool_members(&mut self, id: &ObjectId) {
         if let Some(mut pool) = self.snapshot.group(id).filter(|_| id.kind == Kind::CapiMachinePool).cloned() {
-            let members = self.fleets[id].members.iter();
+            let members = self.node_groups[id].members.iter();
             pool.provider_ids =
                 members.filter_map(|member| self.instances[member].machine.provider_id.clone()).collect();
             self.snapshot.put(id.clone(), Object::Group(Box::new(pool)));
@@ -174,10 +174,10 @@ impl World {
 }
 
 /// As much of a Machine's manifest as decides its place in the order of deletion.
-fn sketch(machine: &Machine) -> Value {
+fn draft(machine: &Machine) -> Value {
     let mark = if machine.id.kind.is_cluster_api() { "cluster.x-k8s.io" } else { "machine.openshift.io" };
     let annotations = machine.mark.map(|_| json!({ format!("{mark}/delete-machine"): "true" }));
-    let error = machine.trouble.as_ref().filter(|trouble| trouble.kind.is_error());
+    let error = machine.problem.as_ref().filter(|problem| problem.kind.is_error());
     let Time(created) = machine.created;
     json!({
         "metadata": { "name": machine.id.key.name, "creationTimestamp": format!("{created:020}"), "annotations": annotations },

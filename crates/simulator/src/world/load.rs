@@ -9,16 +9,16 @@ use bellows_core::model::*;
 use serde_json::json;
 
 use super::World;
-use super::agenda::Event;
-use super::workloads::Keeper;
-use crate::chance::Chance;
+use super::event_queue::Event;
+use super::workloads::OwnerKind;
+use crate::rng::SeededRng;
 use crate::scenario::{Load, Name, Task, Wave};
 use crate::scheduler::WorkloadId;
 
 pub(super) struct Driver {
     load: Load,
     workload: WorkloadId,
-    chance: Chance,
+    rng: SeededRng,
     /// The next row of a trace.
     row: usize,
 }
@@ -31,9 +31,9 @@ impl World {
             (Wave::Ramp { .. } | Wave::Cycle { .. }, Some(workload)) => workload,
             (_, like) => self.add_tasks(index, like)?,
         };
-        let chance = Chance::new(self.seed, &format!("load of {}", self.workloads[workload].name));
-        self.drivers.push(Driver { load: load.clone(), workload, chance, row: 0 });
-        self.agenda.add(self.origin + load.start, Event::Load(index));
+        let rng = SeededRng::new(self.seed, &format!("load of {}", self.workloads[workload].name));
+        self.drivers.push(Driver { load: load.clone(), workload, rng, row: 0 });
+        self.event_queue.add(self.origin + load.start, Event::Load(index));
         Ok(())
     }
 
@@ -49,7 +49,7 @@ impl World {
         };
         let name =
             if self.workload_ids.contains_key(&name) { Name { kind: format!("Load{index}"), ..name } } else { name };
-        let id = self.add_workload(name, Keeper::Tasks, pattern);
+        let id = self.add_workload(name, OwnerKind::Tasks, pattern);
         if like.is_none() {
             self.set_replicas(id, 0);
         }
@@ -57,7 +57,7 @@ impl World {
     }
 
     pub(super) fn drive(&mut self, index: usize) {
-        let Driver { load, workload, chance, row } = &mut self.drivers[index];
+        let Driver { load, workload, rng, row } = &mut self.drivers[index];
         let (id, elapsed, until) = (*workload, self.now.since(self.origin), load.until);
         let since_start = elapsed.saturating_sub(load.start);
         let between = |low: u32, high: u32, share: f64| {
@@ -75,7 +75,7 @@ impl World {
                 Some(elapsed + every)
             }
             Wave::Jobs { pods, every, run_time: [shortest, longest] } => {
-                for run_time in (0..pods).map(|_| chance.between(shortest, longest)).collect::<Vec<_>>() {
+                for run_time in (0..pods).map(|_| rng.between(shortest, longest)).collect::<Vec<_>>() {
                     self.start_pod(id, self.workloads[id].pattern.pod.clone(), Some(run_time));
                 }
                 Some(elapsed + every).filter(|next| *next < until)
@@ -89,7 +89,7 @@ impl World {
             }
         };
         if let Some(next) = next.filter(|next| *next <= until && *next > elapsed) {
-            self.agenda.add(self.origin + next, Event::Load(index));
+            self.event_queue.add(self.origin + next, Event::Load(index));
         }
     }
 

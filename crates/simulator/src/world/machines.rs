@@ -8,12 +8,12 @@ use bellows_ingest::units::format_time;
 use bellows_platform::{Behaviour, Failure, Late, record_failure};
 use serde_json::{Value, json};
 
-use super::agenda::Event;
-use super::groups::Mould;
+use super::event_queue::Event;
+use super::groups::NodeTemplate;
 use super::nodes::{Health, set_cordon};
-use super::{Stir, World};
-use crate::chance::Chance;
-use crate::outcome::Happening;
+use super::{Requeue, World};
+use crate::outcome::TimelineEvent;
+use crate::rng::SeededRng;
 use crate::scenario::Fault;
 
 /// The pause between attempts to drain a deleted machine's node.
@@ -24,11 +24,11 @@ pub(super) struct Instance {
     pub group: Option<ObjectId>,
     /// Its own fault, which wins over its group's.
     pub fault: Option<Fault>,
-    pub stage: Stage,
-    mould: Option<Mould>,
+    pub phase: Phase,
+    node_template: Option<NodeTemplate>,
 }
 
-pub(super) enum Stage {
+pub(super) enum Phase {
     Requested,
     Booting {
         until: Time,
@@ -42,13 +42,13 @@ pub(super) enum Stage {
 }
 
 impl Instance {
-    pub fn new(machine: Machine, group: Option<ObjectId>, mould: Option<Mould>, stage: Stage) -> Self {
-        Instance { machine, group, fault: None, stage, mould }
+    pub fn new(machine: Machine, group: Option<ObjectId>, node_template: Option<NodeTemplate>, phase: Phase) -> Self {
+        Instance { machine, group, fault: None, phase, node_template }
     }
 
-    fn show(&mut self, trouble: Trouble) {
-        if self.machine.trouble.as_ref().is_none_or(|shown| shown.kind != trouble.kind) {
-            self.machine.trouble = Some(trouble);
+    fn show(&mut self, problem: MachineProblem) {
+        if self.machine.problem.as_ref().is_none_or(|shown| shown.kind != problem.kind) {
+            self.machine.problem = Some(problem);
         }
     }
 }
@@ -60,55 +60,55 @@ impl World {
         if instance.machine.deleting && self.drain(&instance.machine) {
             return self.destroy(instance);
         }
-        if !instance.machine.deleting && instance.machine.trouble.as_ref().is_none_or(|t| t.kind != TroubleKind::Failed)
+        if !instance.machine.deleting && instance.machine.problem.as_ref().is_none_or(|t| t.kind != ProblemKind::Failed)
         {
             self.provision(&mut instance);
         }
         if self.snapshot.put(id.clone(), Object::Machine(Box::new(instance.machine.clone()))) {
-            self.stir(Stir::Urgent);
+            self.requeue(Requeue::Urgent);
         }
         self.instances.insert(id.clone(), instance);
     }
 
     fn provision(&mut self, instance: &mut Instance) {
-        let fleet = instance.group.as_ref().and_then(|group| self.fleets.get(group));
-        let behaviour = fleet.map(|fleet| fleet.behaviour).unwrap_or_default();
-        let fault = instance.fault.or(fleet.and_then(|fleet| fleet.fault));
-        if let Stage::Requested = instance.stage {
-            instance.mould = instance.mould.take().or_else(|| fleet?.mould.clone());
+        let node_group = instance.group.as_ref().and_then(|group| self.node_groups.get(group));
+        let behaviour = node_group.map(|node_group| node_group.behaviour).unwrap_or_default();
+        let fault = instance.fault.or(node_group.and_then(|node_group| node_group.fault));
+        if let Phase::Requested = instance.phase {
+            instance.node_template = instance.node_template.take().or_else(|| node_group?.node_template.clone());
             match fault {
-                Some(Fault::OutOfStock) => return self.trouble(instance, Failure::OutOfStock),
-                Some(Fault::Quota) => return self.trouble(instance, Failure::Quota),
-                Some(Fault::Throttled) => return self.trouble(instance, Failure::Throttled),
+                Some(Fault::OutOfStock) => return self.problem(instance, Failure::OutOfStock),
+                Some(Fault::Quota) => return self.problem(instance, Failure::Quota),
+                Some(Fault::Throttled) => return self.problem(instance, Failure::Throttled),
                 Some(Fault::NoInstance) => return,
                 Some(Fault::Erring) => {
                     let message = "the provider reports an error".into();
-                    let erring = Trouble { kind: TroubleKind::Erring, message, since: self.now };
+                    let erring = MachineProblem { kind: ProblemKind::Erring, message, since: self.now };
                     return instance.show(erring);
                 }
                 _ => self.launch(instance, behaviour),
             }
         }
         if fault == Some(Fault::InstanceLost) {
-            self.trouble(instance, Failure::InstanceLost);
+            self.problem(instance, Failure::InstanceLost);
             return instance.machine.node.iter().for_each(|node| self.set_health(node, Health::Unreachable));
         }
-        if matches!(instance.stage, Stage::Booting { until, .. } if self.now >= until)
+        if matches!(instance.phase, Phase::Booting { until, .. } if self.now >= until)
             && fault != Some(Fault::NeverJoins)
         {
             self.register(instance, behaviour);
         }
-        let (Stage::Joined { late, was_ready }, Some(name)) = (&mut instance.stage, &instance.machine.node) else {
+        let (Phase::Joined { late, was_ready }, Some(name)) = (&mut instance.phase, &instance.machine.node) else {
             return;
         };
         let ready = fault != Some(Fault::NotReady) && (*was_ready || fault != Some(Fault::NeverReady));
         self.set_health(name, if ready { Health::Ready } else { Health::NotReady });
         if let Some(node) = self.snapshot.node(name) {
-            self.scheduler.seats.set_refusing(node, fault == Some(Fault::RefusesPods));
+            self.scheduler.node_infos.set_refusing(node, fault == Some(Fault::RefusesPods));
         }
         if ready && !std::mem::replace(was_ready, true) {
             let group = instance.group.as_ref().unwrap_or(&instance.machine.id).key.name.to_string();
-            self.note(Happening::Joined { group, nodes: 1 });
+            self.note(TimelineEvent::Joined { group, nodes: 1 });
         }
         if let Some((_, labels, resources)) = late.take_if(|(at, ..)| self.now >= *at) {
             self.edit_node(name, |node| {
@@ -120,8 +120,8 @@ impl World {
     }
 
     /// The fault is written as the machine's cloud writes it, and read as any Machine is.
-    fn trouble(&self, instance: &mut Instance, failure: Failure) {
-        let source = instance.mould.as_ref().map_or(&Value::Null, Mould::manifest);
+    fn problem(&self, instance: &mut Instance, failure: Failure) {
+        let source = instance.node_template.as_ref().map_or(&Value::Null, NodeTemplate::manifest);
         let provider = &source.pointer("/spec/template/spec").unwrap_or(&source["spec"])["providerSpec"];
         let node = instance.machine.node.as_ref().map(|name| json!({ "name": name }));
         let mut manifest =
@@ -129,9 +129,9 @@ impl World {
         record_failure(&mut manifest, failure, &format_time(self.now));
         if let Ok(Some(Object::Machine(read))) =
             self.decoder.decode_as(Kind::Machine, &manifest).map(|read| read.object)
-            && let Some(trouble) = read.trouble
+            && let Some(problem) = read.problem
         {
-            instance.show(Trouble { since: self.now, ..trouble });
+            instance.show(MachineProblem { since: self.now, ..problem });
         }
     }
 
@@ -139,40 +139,44 @@ impl World {
         let id = instance.machine.id.clone();
         self.launched += 1;
         // A manifest was tried when it was applied, so only a group of unknown size gives no node.
-        let Some(Ok(node)) = instance.mould.as_ref().map(|mould| self.cast(mould, &id, self.launched)) else { return };
+        let Some(Ok(node)) =
+            instance.node_template.as_ref().map(|node_template| self.cast(node_template, &id, self.launched))
+        else {
+            return;
+        };
         let (usual, jitter) = (behaviour.boot_time.unwrap_or(self.boot.time), self.boot.jitter);
         let boot_time =
-            Chance::new(self.seed, &id.key.name).between(usual.saturating_sub(jitter), usual + jitter.min(usual));
+            SeededRng::new(self.seed, &id.key.name).between(usual.saturating_sub(jitter), usual + jitter.min(usual));
         let until = if self.settling { self.now } else { self.now + boot_time };
-        self.agenda.add(until, Event::Machine(id));
-        (instance.machine.provider_id, instance.machine.trouble) = (node.provider_id.clone(), None);
+        self.event_queue.add(until, Event::Machine(id));
+        (instance.machine.provider_id, instance.machine.problem) = (node.provider_id.clone(), None);
         self.start_billing(instance, &node);
-        instance.stage = Stage::Booting { until, node: Box::new(node) };
+        instance.phase = Phase::Booting { until, node: Box::new(node) };
     }
 
     fn register(&mut self, instance: &mut Instance, behaviour: Behaviour) {
-        let Stage::Booting { node, .. } = std::mem::replace(&mut instance.stage, Stage::Requested) else { return };
-        let (name, uid, created) = (node.name.clone(), self.new_uid(), self.birthday());
+        let Phase::Booting { node, .. } = std::mem::replace(&mut instance.phase, Phase::Requested) else { return };
+        let (name, uid, created) = (node.name.clone(), self.new_uid(), self.creation_time());
         let mut node = Node { uid, created, readiness_since: created, conditions_ready: true, ..*node };
-        let manifest = instance.mould.as_ref().map_or(&Value::Null, Mould::manifest);
+        let manifest = instance.node_template.as_ref().map_or(&Value::Null, NodeTemplate::manifest);
         let late = behaviour.gpu_delay.filter(|_| !self.settling).map(|delay| {
-            self.agenda.add(self.now + delay, Event::Machine(instance.machine.id.clone()));
+            self.event_queue.add(self.now + delay, Event::Machine(instance.machine.id.clone()));
             let (labels, resources) = withhold(&mut node, &Late::of(manifest).unwrap_or_default());
             (self.now + delay, labels, resources)
         });
         self.put_node(node);
-        if let Some(Mould::Like(like)) = &instance.mould {
-            like.1.iter().for_each(|pod| self.start_resident(pod.clone(), &name));
+        if let Some(NodeTemplate::Like(like)) = &instance.node_template {
+            like.1.iter().for_each(|pod| self.start_bound_pod(pod.clone(), &name));
             self.publish(&like.0, &name);
         }
-        (instance.machine.node, instance.stage) = (Some(name), Stage::Joined { late, was_ready: false });
+        (instance.machine.node, instance.phase) = (Some(name), Phase::Joined { late, was_ready: false });
     }
 
     pub(super) fn delete_machine(&mut self, id: &ObjectId) {
         let Some(instance) = self.instances.get_mut(id) else { return };
-        (instance.machine.deleting, instance.machine.trouble) = (true, None);
-        if let Some(fleet) = instance.group.as_ref().and_then(|group| self.fleets.get_mut(group)) {
-            fleet.members.remove(id);
+        (instance.machine.deleting, instance.machine.problem) = (true, None);
+        if let Some(node_group) = instance.group.as_ref().and_then(|group| self.node_groups.get_mut(group)) {
+            node_group.members.remove(id);
         }
         self.advance_machine(id);
     }
@@ -181,13 +185,13 @@ impl World {
     fn drain(&mut self, machine: &Machine) -> bool {
         let Some(node) = &machine.node else { return true };
         self.edit_node(node, |node| set_cordon(node, true));
-        let holders = self.snapshot.load(node).pods.iter().filter(|pod| pod.conduct.role == Role::Workload);
+        let holders = self.snapshot.load(node).pods.iter().filter(|pod| pod.attributes.role == Role::Workload);
         let holders: Vec<_> = holders.map(|pod| pod.key.clone()).collect();
         for key in &holders {
             self.evict(key, None);
         }
         if !holders.is_empty() {
-            self.agenda.add(self.now + DRAIN_RETRY, Event::Machine(machine.id.clone()));
+            self.event_queue.add(self.now + DRAIN_RETRY, Event::Machine(machine.id.clone()));
         }
         holders.is_empty()
     }
@@ -195,9 +199,9 @@ impl World {
     fn destroy(&mut self, instance: Instance) {
         let Instance { machine, .. } = instance;
         machine.node.iter().for_each(|node| self.remove_node(node));
-        self.ledger.stop_billing(&machine.id, self.now);
+        self.totals.stop_billing(&machine.id, self.now);
         self.snapshot.remove(&machine.id);
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
     }
 }
 

@@ -4,11 +4,11 @@
 
 mod admission;
 mod adopt;
-mod agenda;
 mod apply;
 mod autoscaler;
 mod budgets;
 mod changes;
+mod event_queue;
 mod groups;
 mod load;
 mod machines;
@@ -22,19 +22,19 @@ mod workloads;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use agenda::{Agenda, Event};
 use anyhow::{Result, ensure};
 pub(crate) use apply::is_global;
 pub use autoscaler::Pass;
-use autoscaler::{Autoscaler, Stir};
+use autoscaler::{Autoscaler, Requeue};
 use bellows_core::model::{Bounds, ObjectId, ObjectKey, Pod, Str};
 use bellows_core::{Snapshot, Time};
 use bellows_ingest::objects::Decoder;
+use event_queue::{Event, EventQueue};
 pub use play::Options;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use crate::outcome::{Clock, Ledger};
+use crate::outcome::{Clock, Totals};
 use crate::scenario::{Boot, MAX_NODES, MAX_PODS, Name, Scenario};
 use crate::scheduler::{Scheduler, WorkloadId};
 
@@ -51,7 +51,7 @@ struct World {
     serial: u64,
     /// Instances so far, which numbers their addresses.
     launched: u64,
-    agenda: Agenda,
+    event_queue: EventQueue,
     snapshot: Snapshot,
     decoder: Decoder,
     manifests: BTreeMap<Name, Value>,
@@ -59,7 +59,7 @@ struct World {
     autoscaler: Autoscaler,
     scheduler: Scheduler,
 
-    fleets: BTreeMap<ObjectId, groups::Fleet>,
+    node_groups: BTreeMap<ObjectId, groups::NodeGroup>,
     /// From MachineAutoscalers and steps. They win over a group's annotations.
     bounds: BTreeMap<ObjectKey, Bounds>,
     instances: BTreeMap<ObjectId, machines::Instance>,
@@ -68,14 +68,14 @@ struct World {
     workloads: Vec<workloads::Workload>,
     workload_ids: BTreeMap<Name, WorkloadId>,
     touched: BTreeSet<WorkloadId>,
-    tenants: FxHashMap<ObjectKey, pods::Tenant>,
+    workload_pods: FxHashMap<ObjectKey, pods::WorkloadPod>,
     nominations: Vec<pods::Nomination>,
-    guards: BTreeMap<ObjectKey, budgets::Guard>,
+    disruption_budgets: BTreeMap<ObjectKey, budgets::DisruptionBudget>,
     budgets_stale: bool,
     drivers: Vec<load::Driver>,
 
-    ledger: Ledger,
-    notebook: record::Notebook,
+    totals: Totals,
+    recording: record::Recording,
     warnings: BTreeSet<String>,
 }
 
@@ -89,27 +89,27 @@ impl World {
             boot: scenario.boot,
             serial: 0,
             launched: 0,
-            agenda: Agenda::default(),
+            event_queue: EventQueue::default(),
             snapshot: Snapshot::default(),
             decoder: Decoder::default(),
             manifests: BTreeMap::new(),
             settings: Default::default(),
             autoscaler: Autoscaler::default(),
             scheduler: Scheduler::new(scenario.seed),
-            fleets: BTreeMap::new(),
+            node_groups: BTreeMap::new(),
             bounds: BTreeMap::new(),
             instances: BTreeMap::new(),
             daemons: BTreeMap::new(),
             workloads: Vec::new(),
             workload_ids: BTreeMap::new(),
             touched: BTreeSet::new(),
-            tenants: FxHashMap::default(),
+            workload_pods: FxHashMap::default(),
             nominations: Vec::new(),
-            guards: BTreeMap::new(),
+            disruption_budgets: BTreeMap::new(),
             budgets_stale: false,
             drivers: Vec::new(),
-            ledger: Ledger::default(),
-            notebook: Default::default(),
+            totals: Totals::default(),
+            recording: Default::default(),
             warnings: BTreeSet::new(),
         }
     }
@@ -125,14 +125,14 @@ impl World {
     }
 
     /// The creation time of a machine or node that appears now.
-    fn birthday(&self) -> Time {
+    fn creation_time(&self) -> Time {
         if self.settling { Time(self.now.0 - INITIAL_AGE.as_millis() as i64) } else { self.now }
     }
 
     /// Handles what is due, and lets the controllers and the scheduler answer until nothing moves.
     fn settle(&mut self) -> Result<()> {
         loop {
-            while let Some(event) = self.agenda.pop_due(self.now) {
+            while let Some(event) = self.event_queue.pop_due(self.now) {
                 match event {
                     Event::Machine(id) => self.advance_machine(&id),
                     Event::UnreadyTooLong(node) => self.clear_unready_node(&node),
@@ -149,7 +149,7 @@ impl World {
                 self.update_budgets(workload);
                 self.check_size()?;
             }
-            if !self.schedule() && self.agenda.next_time().is_none_or(|next| next > self.now) {
+            if !self.schedule() && self.event_queue.next_time().is_none_or(|next| next > self.now) {
                 return self.check_size();
             }
         }
@@ -158,7 +158,7 @@ impl World {
     fn check_size(&self) -> Result<()> {
         let at = Clock(self.elapsed());
         ensure!(
-            self.tenants.len() <= MAX_PODS,
+            self.workload_pods.len() <= MAX_PODS,
             "at {at} the cluster is past the limit of {MAX_PODS} pods; lower the load"
         );
         ensure!(

@@ -5,8 +5,8 @@ use std::time::Duration;
 use bellows_core::model::*;
 use bellows_core::report::Template;
 
-use super::agenda::Event;
-use super::{Stir, World};
+use super::event_queue::Event;
+use super::{Requeue, World};
 
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -34,9 +34,9 @@ impl World {
     pub(super) fn put_node(&mut self, node: Node) {
         let id = ObjectId::new(Kind::Node, ObjectKey::global(node.name.clone()));
         if self.snapshot.node(&node.name) != Some(&node) {
-            self.scheduler.seats.put(&node);
+            self.scheduler.node_infos.put(&node);
             self.snapshot.put(id, Object::Node(Box::new(node)));
-            self.stir(Stir::Urgent);
+            self.requeue(Requeue::Urgent);
         }
     }
 
@@ -55,9 +55,9 @@ impl World {
         for pod in self.snapshot.load(name).pods.clone() {
             self.remove_pod(&pod.key);
         }
-        self.scheduler.seats.remove(name);
+        self.scheduler.node_infos.remove(name);
         self.snapshot.remove(&ObjectId::new(Kind::Node, ObjectKey::global(name.clone())));
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
     }
 
     /// Does for a new node what its drivers would: reports the room on its disks, and its DRA devices.
@@ -78,7 +78,7 @@ impl World {
     pub(super) fn set_health(&mut self, name: &Str, health: Health) {
         let (now, ready) = (self.now, health == Health::Ready);
         if !ready && self.snapshot.node(name).is_some_and(|node| node.conditions_ready) {
-            self.agenda.add(now + UNREADY_PATIENCE, Event::UnreadyTooLong(name.clone()));
+            self.event_queue.add(now + UNREADY_PATIENCE, Event::UnreadyTooLong(name.clone()));
         }
         self.edit_node(name, |node| {
             if node.conditions_ready != ready {
@@ -94,7 +94,8 @@ impl World {
         let is_overdue =
             |node: &Node| !node.conditions_ready && self.now.since(node.readiness_since) >= UNREADY_PATIENCE;
         if self.snapshot.node(name).is_some_and(is_overdue) {
-            for pod in self.snapshot.load(name).pods.clone().iter().filter(|pod| pod.conduct.role == Role::Workload) {
+            for pod in self.snapshot.load(name).pods.clone().iter().filter(|pod| pod.attributes.role == Role::Workload)
+            {
                 self.terminate(&pod.key, None);
             }
         }
@@ -102,32 +103,32 @@ impl World {
 
     /// Starts the DaemonSet pods that a node lacks and has room for.
     pub(super) fn start_daemons(&mut self, name: &Str) {
-        let Some((node, seat)) = self.snapshot.node(name).zip(self.scheduler.seats.id_of(name)) else { return };
+        let Some((node, node_id)) = self.snapshot.node(name).zip(self.scheduler.node_infos.id_of(name)) else { return };
         let present = &self.snapshot.load(name).pods;
         let runs = |daemon: &Pod| {
             present.iter().any(|pod| {
-                pod.key.namespace == daemon.key.namespace && pod.conduct.controller == daemon.conduct.controller
+                pod.key.namespace == daemon.key.namespace && pod.attributes.controller == daemon.attributes.controller
             })
         };
         let missing = self.daemons.values().filter(|daemon| daemon.shape.placement.admits(node) && !runs(daemon));
         for daemon in missing.cloned().collect::<Vec<_>>() {
-            if self.scheduler.seats[seat].free.covers(&daemon.shape.requests) {
-                self.start_resident(daemon, name);
+            if self.scheduler.node_infos[node_id].free.covers(&daemon.shape.requests) {
+                self.start_bound_pod(daemon, name);
             }
         }
     }
 
     /// Starts a daemon or static pod like the one given.
-    pub(super) fn start_resident(&mut self, like: Pod, node: &Str) {
-        let owner = like.conduct.controller.as_ref().filter(|_| like.conduct.role == Role::Daemon);
+    pub(super) fn start_bound_pod(&mut self, like: Pod, node: &Str) {
+        let owner = like.attributes.controller.as_ref().filter(|_| like.attributes.role == Role::Daemon);
         let name = self.unused_name(&like, owner.map_or("static", |owner| &owner.name));
         let pod = self.fresh_pod(like, name);
-        self.seat_resident(Pod { state: PodState::Bound(node.clone()), ..pod });
+        self.place_bound_pod(Pod { state: PodState::Bound(node.clone()), ..pod });
     }
 
-    pub(super) fn seat_resident(&mut self, pod: Pod) {
-        if let Some(seat) = pod.node().and_then(|node| self.scheduler.seats.id_of(node)) {
-            self.scheduler.seats.take(seat, &pod, None);
+    pub(super) fn place_bound_pod(&mut self, pod: Pod) {
+        if let Some(node_id) = pod.node().and_then(|node| self.scheduler.node_infos.id_of(node)) {
+            self.scheduler.node_infos.take(node_id, &pod, None);
         }
         self.scheduler.meet(&pod);
         self.put_pod(pod);

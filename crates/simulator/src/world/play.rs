@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use super::autoscaler::Watch;
 use super::record::stuck_reasons;
-use super::{Pass, Stir, World};
-use crate::outcome::{self, Happening, Run, StepResult, Summary};
+use super::{Pass, Requeue, World};
+use crate::outcome::{self, Run, StepResult, Summary, TimelineEvent};
 use crate::scenario::{Change, Scenario, Step};
 
 const SAMPLES: u32 = 400;
@@ -25,7 +25,7 @@ impl Scenario {
     pub fn play(&self, options: Options<'_>) -> Result<Run> {
         self.check_limits()?;
         let mut world = World::new(self);
-        world.notebook.moments = options.moments.then(Vec::new);
+        world.recording.moments = options.moments.then(Vec::new);
         world.prepare(self)?;
         world.play(self, &mut { options.watch })
     }
@@ -51,7 +51,7 @@ impl World {
         scenario.load.iter().try_for_each(|load| self.add_load(load))?;
         self.settle()?;
         self.settling = false;
-        self.stir(Stir::Urgent);
+        self.requeue(Requeue::Urgent);
         Ok(())
     }
 
@@ -74,8 +74,8 @@ impl World {
         let (mut results, mut samples) = (Vec::new(), Vec::new());
         for (index, step) in steps.iter().enumerate() {
             let before = self.totals();
-            self.ledger.longest_in_step = Duration::ZERO;
-            self.note(Happening::Step { name: step.name.clone() });
+            self.totals.longest_in_step = Duration::ZERO;
+            self.note(TimelineEvent::Step { name: step.name.clone() });
             self.take(step)?;
             self.settle()?;
             let end = steps.get(index + 1).map_or(duration, |next| next.at);
@@ -114,17 +114,17 @@ impl World {
             steps: results,
             settings: self.changed_settings(),
             warnings: self.all_warnings(),
-            timeline: self.ledger.timeline,
-            omitted: self.ledger.omitted,
+            timeline: self.totals.timeline,
+            omitted: self.totals.omitted,
             samples,
-            moments: self.notebook.moments.unwrap_or_default(),
+            moments: self.recording.moments.unwrap_or_default(),
         })
     }
 
     fn run_until(&mut self, elapsed: Duration, watch: &mut Watch<'_>) -> Result<()> {
         let end = self.origin + elapsed;
         while let Some(next) =
-            [self.agenda.next_time(), self.next_pass()].into_iter().flatten().min().filter(|next| *next <= end)
+            [self.event_queue.next_time(), self.next_pass()].into_iter().flatten().min().filter(|next| *next <= end)
         {
             self.now = next;
             self.settle()?;
@@ -138,9 +138,9 @@ impl World {
     }
 
     fn totals(&self) -> StepResult {
-        let ledger = &self.ledger;
+        let totals = &self.totals;
         let (added, removed, evictions, cost) =
-            (ledger.added, ledger.removed, ledger.evictions, ledger.bill(self.now).cost);
+            (totals.added, totals.removed, totals.evictions, totals.bill(self.now).cost);
         StepResult { added, removed, evictions, cost, ..StepResult::default() }
     }
 
@@ -160,30 +160,30 @@ impl World {
 
     /// How long each pod that has no node yet has waited.
     fn open_waits(&self) -> impl Iterator<Item = Duration> {
-        let waiting = self.snapshot.unbound_pods().filter_map(|pod| self.tenants.get(&pod.key)?.waiting_since);
+        let waiting = self.snapshot.unbound_pods().filter_map(|pod| self.workload_pods.get(&pod.key)?.waiting_since);
         waiting.map(|since| self.now.since(since))
     }
 
     /// The longest wait that ended in this step or is still running, in seconds.
     fn longest_wait(&self) -> f64 {
-        self.open_waits().fold(self.ledger.longest_in_step, Duration::max).as_secs_f64()
+        self.open_waits().fold(self.totals.longest_in_step, Duration::max).as_secs_f64()
     }
 
     fn summary(&mut self) -> Summary {
-        self.open_waits().collect::<Vec<_>>().into_iter().for_each(|waited| self.ledger.pod_waited(waited));
-        let (ledger, bill) = (&self.ledger, self.ledger.bill(self.now));
+        self.open_waits().collect::<Vec<_>>().into_iter().for_each(|waited| self.totals.pod_waited(waited));
+        let (totals, bill) = (&self.totals, self.totals.bill(self.now));
         let [cpu_utilization, memory_utilization] =
-            self.notebook.usage.map(|[requested, size]| if size > 0.0 { requested / size } else { 0.0 });
+            self.recording.usage.map(|[requested, size]| if size > 0.0 { requested / size } else { 0.0 });
         Summary {
             cost: bill.cost,
             node_hours: bill.hours,
-            pod_starts: ledger.starts,
-            wait: ledger.waits(),
-            evictions: ledger.evictions,
-            preemptions: ledger.preemptions,
+            pod_starts: totals.starts,
+            wait: totals.waits(),
+            evictions: totals.evictions,
+            preemptions: totals.preemptions,
             cpu_utilization,
             memory_utilization,
-            passes: ledger.passes,
+            passes: totals.passes,
         }
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use bellows_core::Time;
 use bellows_core::model::*;
 
-use super::agenda::Event;
-use super::{Stir, World};
-use crate::outcome::Happening;
-use crate::scheduler::{ClassKey, Round, SeatId, Ticket, WorkloadId};
+use super::event_queue::Event;
+use super::{Requeue, World};
+use crate::outcome::TimelineEvent;
+use crate::scheduler::{ClassKey, NodeId, QueueEntry, Round, WorkloadId};
 
 /// What the simulation knows of a workload's pod beyond the snapshot. Daemon and static pods have none.
-pub(super) struct Tenant {
+pub(super) struct WorkloadPod {
     pub workload: WorkloadId,
     /// Its key among the workload's pods: a StatefulSet's ordinal, else the serial.
     pub place: u64,
@@ -20,24 +20,24 @@ pub(super) struct Tenant {
     run_time: Option<Duration>,
     /// `None` while it is gated, and once it runs.
     pub waiting_since: Option<Time>,
-    ticket: Option<Ticket>,
+    queue_entry: Option<QueueEntry>,
 }
 
 /// A pod that holds room on a node until its victims have left.
 pub(super) struct Nomination {
     pod: ObjectKey,
-    seat: SeatId,
+    node_id: NodeId,
     /// `None` for another scheduler's pod, which is never bound.
     victims: Option<Vec<ObjectKey>>,
 }
 
 impl World {
     pub(super) fn put_pod(&mut self, mut pod: Pod) {
-        if pod.conduct.refusal.is_some() && pod.state != PodState::Unschedulable {
-            Arc::make_mut(&mut pod.conduct).refusal = None;
+        if pod.attributes.refusal.is_some() && pod.state != PodState::Unschedulable {
+            Arc::make_mut(&mut pod.attributes).refusal = None;
         }
         self.snapshot.put(ObjectId::new(Kind::Pod, pod.key.clone()), Object::Pod(pod));
-        self.stir(Stir::Routine);
+        self.requeue(Requeue::Routine);
     }
 
     fn edit_pod(&mut self, key: &ObjectKey, edit: impl FnOnce(&mut Pod)) {
@@ -50,9 +50,10 @@ impl World {
     /// Takes in a workload's pod in whatever state it is.
     pub(super) fn admit_pod(&mut self, pod: Pod, id: WorkloadId, ordinal: Option<u64>, run_time: Option<Duration>) {
         let (key, state, serial) = (pod.key.clone(), pod.state.clone(), self.next_serial());
-        let is_ours = pod.conduct.scheduler.is_none() && pod.conduct.unreadable.is_none();
+        let is_ours = pod.attributes.scheduler.is_none() && pod.attributes.unreadable.is_none();
         let place = ordinal.unwrap_or(serial);
-        let mut tenant = Tenant { workload: id, place, serial, run_time, waiting_since: None, ticket: None };
+        let mut workload_pod =
+            WorkloadPod { workload: id, place, serial, run_time, waiting_since: None, queue_entry: None };
         self.scheduler.meet(&pod);
         self.workloads[id].pods.insert(place, key.clone());
         self.touch(id);
@@ -61,36 +62,36 @@ impl World {
         match &state {
             PodState::Gated(_) => {}
             PodState::Bound(node) => {
-                if let Some(seat) = self.scheduler.seats.id_of(node) {
-                    self.scheduler.seats.take(seat, pod, Some(id));
-                    self.workloads[id].seats.insert(place, seat);
+                if let Some(node_id) = self.scheduler.node_infos.id_of(node) {
+                    self.scheduler.node_infos.take(node_id, pod, Some(id));
+                    self.workloads[id].node_infos.insert(place, node_id);
                 }
                 self.workloads[id].running += 1;
                 run_time
                     .into_iter()
-                    .for_each(|t| self.agenda.add(self.now + t, Event::PodFinishes(key.clone(), serial)));
+                    .for_each(|t| self.event_queue.add(self.now + t, Event::PodFinishes(key.clone(), serial)));
             }
             _ => {
                 if let PodState::Nominated(node) = &state
-                    && let Some(seat) = self.scheduler.seats.id_of(node).filter(|_| !is_ours)
+                    && let Some(node_id) = self.scheduler.node_infos.id_of(node).filter(|_| !is_ours)
                 {
-                    self.scheduler.seats.take(seat, pod, Some(id));
-                    self.nominations.push(Nomination { pod: key.clone(), seat, victims: None });
+                    self.scheduler.node_infos.take(node_id, pod, Some(id));
+                    self.nominations.push(Nomination { pod: key.clone(), node_id, victims: None });
                 }
                 let preferences = &self.workloads[id].pattern.preferences;
-                tenant.waiting_since = Some(self.now);
-                tenant.ticket = is_ours.then(|| self.scheduler.queue.push(pod, serial, id, preferences));
+                workload_pod.waiting_since = Some(self.now);
+                workload_pod.queue_entry = is_ours.then(|| self.scheduler.queue.push(pod, serial, id, preferences));
             }
         }
-        self.tenants.insert(key, tenant);
+        self.workload_pods.insert(key, workload_pod);
     }
 
     /// Runs the scheduler once. Returns whether it placed or preempted anything.
     pub(super) fn schedule(&mut self) -> bool {
         let mut round = self.scheduler.round(&self.snapshot);
         let mut moved = !round.placed.is_empty();
-        for (key, seat) in std::mem::take(&mut round.placed) {
-            self.bind(&key, seat);
+        for (key, node_id) in std::mem::take(&mut round.placed) {
+            self.bind(&key, node_id);
         }
         for class in &round.refused {
             while self.preempt(&round, *class) {
@@ -100,9 +101,9 @@ impl World {
                 let refusal = SchedulerRefusal { since: self.now, message: "no node is available".into() };
                 self.edit_pod(&key, |pod| {
                     pod.state = PodState::Unschedulable;
-                    Arc::make_mut(&mut pod.conduct).refusal.get_or_insert(refusal);
+                    Arc::make_mut(&mut pod.attributes).refusal.get_or_insert(refusal);
                 });
-                self.stir(Stir::Urgent);
+                self.requeue(Requeue::Urgent);
             }
         }
         for ready in self
@@ -110,26 +111,26 @@ impl World {
             .extract_if(.., |nomination| nomination.victims.as_ref().is_some_and(Vec::is_empty))
             .collect::<Vec<_>>()
         {
-            self.bind(&ready.pod, ready.seat);
+            self.bind(&ready.pod, ready.node_id);
             moved = true;
         }
         moved
     }
 
     /// The seat must be taken already.
-    fn bind(&mut self, key: &ObjectKey, seat: SeatId) {
-        let node = self.scheduler.seats[seat].name.clone();
-        let tenant = self.tenants.get_mut(key).expect("a queued pod is a tenant");
-        let (id, place) = (tenant.workload, tenant.place);
-        tenant.ticket = None;
-        if let Some(since) = tenant.waiting_since.take().filter(|_| !self.settling) {
-            self.ledger.pod_started(self.now.since(since));
+    fn bind(&mut self, key: &ObjectKey, node_id: NodeId) {
+        let node = self.scheduler.node_infos[node_id].name.clone();
+        let workload_pod = self.workload_pods.get_mut(key).expect("a queued pod is a tenant");
+        let (id, place) = (workload_pod.workload, workload_pod.place);
+        workload_pod.queue_entry = None;
+        if let Some(since) = workload_pod.waiting_since.take().filter(|_| !self.settling) {
+            self.totals.pod_started(self.now.since(since));
         }
-        if let Some(run_time) = tenant.run_time {
-            self.agenda.add(self.now + run_time, Event::PodFinishes(key.clone(), tenant.serial));
+        if let Some(run_time) = workload_pod.run_time {
+            self.event_queue.add(self.now + run_time, Event::PodFinishes(key.clone(), workload_pod.serial));
         }
         self.workloads[id].running += 1;
-        self.workloads[id].seats.insert(place, seat);
+        self.workloads[id].node_infos.insert(place, node_id);
         self.touch(id);
         let claims = self.provision_volumes(id, place, key, &node);
         self.edit_pod(key, |pod| {
@@ -140,20 +141,25 @@ impl World {
 
     fn preempt(&mut self, round: &Round, class: ClassKey) -> bool {
         let Some(found) = self.scheduler.preemption(&self.snapshot, round, class) else { return false };
-        let node = self.scheduler.seats[found.seat].name.clone();
-        if let Some(ticket) = self.tenants.get_mut(&found.pod).and_then(|tenant| tenant.ticket.take()) {
-            self.scheduler.queue.withdraw(ticket);
+        let node = self.scheduler.node_infos[found.node_id].name.clone();
+        if let Some(queue_entry) =
+            self.workload_pods.get_mut(&found.pod).and_then(|workload_pod| workload_pod.queue_entry.take())
+        {
+            self.scheduler.queue.withdraw(queue_entry);
         }
         let pod = self.snapshot.pod(&found.pod).expect("a queued pod exists");
-        self.scheduler.seats.take(found.seat, pod, Some(class.workload));
+        self.scheduler.node_infos.take(found.node_id, pod, Some(class.workload));
         self.edit_pod(&found.pod, |pod| pod.state = PodState::Nominated(node));
         for victim in &found.victims {
             if self.terminate(victim, None) {
-                self.ledger.preemptions += 1;
-                self.note(Happening::Preempted { workload: self.workloads[class.workload].name.to_string(), pods: 1 });
+                self.totals.preemptions += 1;
+                self.note(TimelineEvent::Preempted {
+                    workload: self.workloads[class.workload].name.to_string(),
+                    pods: 1,
+                });
             }
         }
-        self.nominations.push(Nomination { pod: found.pod, seat: found.seat, victims: Some(found.victims) });
+        self.nominations.push(Nomination { pod: found.pod, node_id: found.node_id, victims: Some(found.victims) });
         true
     }
 
@@ -164,72 +170,83 @@ impl World {
             self.remove_pod(key);
             return true;
         }
-        let grace = Duration::from_secs(grace_seconds.unwrap_or(pod.conduct.grace_seconds).into());
+        let grace = Duration::from_secs(grace_seconds.unwrap_or(pod.attributes.grace_seconds).into());
         let (mut stop_time, mut serial) = (Duration::ZERO, 0);
-        if let Some(tenant) = self.tenants.get(key) {
-            (stop_time, serial) = (self.workloads[tenant.workload].pattern.stop_time.min(grace), tenant.serial);
-            self.vacate(tenant.workload, tenant.place, &pod, tenant.run_time);
+        if let Some(workload_pod) = self.workload_pods.get(key) {
+            (stop_time, serial) =
+                (self.workloads[workload_pod.workload].pattern.stop_time.min(grace), workload_pod.serial);
+            self.vacate(workload_pod.workload, workload_pod.place, &pod, workload_pod.run_time);
         }
         let deletion = Some(self.now + grace);
         self.edit_pod(key, |pod| pod.deletion = deletion);
-        self.agenda.add(self.now + stop_time, Event::PodStops(key.clone(), serial));
+        self.event_queue.add(self.now + stop_time, Event::PodStops(key.clone(), serial));
         true
     }
 
     pub(super) fn stop_pod(&mut self, key: &ObjectKey, serial: u64) {
-        let is_same = self.tenants.get(key).map_or(0, |tenant| tenant.serial) == serial;
+        let is_same = self.workload_pods.get(key).map_or(0, |workload_pod| workload_pod.serial) == serial;
         if is_same && self.snapshot.pod(key).is_some_and(|pod| pod.deletion.is_some()) {
             self.remove_pod(key);
-            self.stir(Stir::Urgent);
+            self.requeue(Requeue::Urgent);
         }
     }
 
     pub(super) fn finish_pod(&mut self, key: &ObjectKey, serial: u64) {
         let is_running = self.snapshot.pod(key).is_some_and(|pod| pod.deletion.is_none());
-        let Some(tenant) = self.tenants.get_mut(key).filter(|tenant| is_running && tenant.serial == serial) else {
+        let Some(workload_pod) =
+            self.workload_pods.get_mut(key).filter(|workload_pod| is_running && workload_pod.serial == serial)
+        else {
             return;
         };
-        tenant.run_time = None;
-        self.workloads[tenant.workload].complete(tenant.place);
+        workload_pod.run_time = None;
+        self.workloads[workload_pod.workload].complete(workload_pod.place);
         self.remove_pod(key);
     }
 
     /// Takes a pod out of the cluster at once.
     pub(super) fn remove_pod(&mut self, key: &ObjectKey) {
         let Some(pod) = self.snapshot.pod(key).map(Arc::clone) else { return };
-        let tenant = self.tenants.remove(key);
+        let workload_pod = self.workload_pods.remove(key);
         let nominated = self.nominations.extract_if(.., |nomination| nomination.pod == *key).next();
         self.nominations
             .iter_mut()
             .filter_map(|nomination| nomination.victims.as_mut())
             .for_each(|victims| victims.retain(|victim| victim != key));
-        let seat = pod.node().and_then(|node| self.scheduler.seats.id_of(node));
-        if let Some(seat) = seat.or(nominated.map(|nomination| nomination.seat)) {
-            self.scheduler.seats.release(seat, &pod, tenant.as_ref().map(|tenant| tenant.workload));
+        let node_id = pod.node().and_then(|node| self.scheduler.node_infos.id_of(node));
+        if let Some(node_id) = node_id.or(nominated.map(|nomination| nomination.node_id)) {
+            self.scheduler.node_infos.release(
+                node_id,
+                &pod,
+                workload_pod.as_ref().map(|workload_pod| workload_pod.workload),
+            );
         }
         self.snapshot.remove(&ObjectId::new(Kind::Pod, key.clone()));
-        self.stir(Stir::Routine);
-        let Some(tenant) = tenant else { return };
-        tenant.ticket.into_iter().for_each(|ticket| self.scheduler.queue.withdraw(ticket));
-        tenant.waiting_since.into_iter().for_each(|since| self.ledger.pod_waited(self.now.since(since)));
+        self.requeue(Requeue::Routine);
+        let Some(workload_pod) = workload_pod else { return };
+        workload_pod.queue_entry.into_iter().for_each(|queue_entry| self.scheduler.queue.withdraw(queue_entry));
+        workload_pod.waiting_since.into_iter().for_each(|since| self.totals.pod_waited(self.now.since(since)));
         if pod.deletion.is_none() {
-            self.vacate(tenant.workload, tenant.place, &pod, tenant.run_time);
+            self.vacate(workload_pod.workload, workload_pod.place, &pod, workload_pod.run_time);
         }
-        self.touch(tenant.workload);
+        self.touch(workload_pod.workload);
     }
 
     /// Sends the pods that were waiting for room on a node back to the queue.
     pub(super) fn cancel_nominations(&mut self, node: &str) {
-        let seat = self.scheduler.seats.id_of(node);
-        for lost in self.nominations.extract_if(.., |nomination| Some(nomination.seat) == seat).collect::<Vec<_>>() {
+        let node_id = self.scheduler.node_infos.id_of(node);
+        for lost in
+            self.nominations.extract_if(.., |nomination| Some(nomination.node_id) == node_id).collect::<Vec<_>>()
+        {
             self.edit_pod(&lost.pod, |pod| pod.state = PodState::Queued);
-            let (Some(pod), Some(tenant)) = (self.snapshot.pod(&lost.pod), self.tenants.get_mut(&lost.pod)) else {
+            let (Some(pod), Some(workload_pod)) = (self.snapshot.pod(&lost.pod), self.workload_pods.get_mut(&lost.pod))
+            else {
                 continue;
             };
-            let preferences = &self.workloads[tenant.workload].pattern.preferences;
-            self.scheduler.seats.release(lost.seat, pod, Some(tenant.workload));
-            tenant.ticket =
-                lost.victims.map(|_| self.scheduler.queue.push(pod, tenant.serial, tenant.workload, preferences));
+            let preferences = &self.workloads[workload_pod.workload].pattern.preferences;
+            self.scheduler.node_infos.release(lost.node_id, pod, Some(workload_pod.workload));
+            workload_pod.queue_entry = lost
+                .victims
+                .map(|_| self.scheduler.queue.push(pod, workload_pod.serial, workload_pod.workload, preferences));
         }
     }
 }

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 
 use bellows_core::Plan;
-use bellows_core::action::{Action, Cause, Outcome};
+use bellows_core::action::{Action, Outcome, RemovalReason};
 use bellows_core::model::*;
 use bellows_core::report::{NodeReport, NodeVerdict, PendingPods, PodVerdict, Report};
 
 use super::World;
-use super::machines::{Instance, Stage};
-use crate::outcome::{Happening, Moment, NodeView, Sample, Usage, count};
+use super::machines::{Instance, Phase};
+use crate::outcome::{Moment, NodeView, Sample, TimelineEvent, Usage, count};
 
 const MOST_MOMENTS: usize = 48;
 const NODES_IN_A_MOMENT: usize = 36;
 const MOST_REASONS: usize = 12;
 
 #[derive(Default)]
-pub(super) struct Notebook {
+pub(super) struct Recording {
     /// `None` unless they are wanted.
     pub moments: Option<Vec<Moment>>,
     /// The least time between two moments, in seconds.
@@ -56,9 +56,9 @@ impl World {
         self.now.since(self.origin).as_secs_f64()
     }
 
-    pub(super) fn note(&mut self, what: Happening) {
+    pub(super) fn note(&mut self, what: TimelineEvent) {
         if !self.settling {
-            self.ledger.note(self.elapsed(), what);
+            self.totals.note(self.elapsed(), what);
         }
     }
 
@@ -69,32 +69,32 @@ impl World {
     pub(super) fn start_billing(&mut self, instance: &Instance, node: &Node) {
         if let Some(group) = self.autoscaled(instance.group.as_ref()) {
             let price = self.settings.price(group, node);
-            self.ledger.bill_at(&instance.machine.id, price, self.now);
-            self.ledger.added += u64::from(!self.settling);
+            self.totals.bill_at(&instance.machine.id, price, self.now);
+            self.totals.added += u64::from(!self.settling);
         }
     }
 
     /// Follows a change of prices, or of which groups are autoscaled.
     pub(super) fn review_bills(&mut self) {
-        for (id, Instance { machine, group, stage, .. }) in &self.instances {
-            let node = match stage {
-                _ if machine.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Failed) => None,
-                Stage::Booting { node, .. } => Some(&**node),
+        for (id, Instance { machine, group, phase, .. }) in &self.instances {
+            let node = match phase {
+                _ if machine.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Failed) => None,
+                Phase::Booting { node, .. } => Some(&**node),
                 _ => machine.node.as_ref().and_then(|name| self.snapshot.node(name)),
             };
             match self.autoscaled(group.as_ref()).zip(node).map(|(group, node)| self.settings.price(group, node)) {
-                Some(price) => self.ledger.bill_at(id, price, self.now),
-                None => self.ledger.stop_billing(id, self.now),
+                Some(price) => self.totals.bill_at(id, price, self.now),
+                None => self.totals.stop_billing(id, self.now),
             }
         }
     }
 
     pub(super) fn record_plan(&mut self, plan: &Plan) {
-        self.ledger.passes += 1;
-        for setback in &plan.setbacks {
+        self.totals.passes += 1;
+        for failure in &plan.failed_scale_ups {
             let (seconds, why) =
-                (setback.backoff.until.since(self.now).as_secs_f64(), setback.backoff.failure.to_string());
-            self.note(Happening::BackedOff { group: setback.group.key.name.to_string(), seconds, why });
+                (failure.backoff.until.since(self.now).as_secs_f64(), failure.backoff.failure.to_string());
+            self.note(TimelineEvent::BackedOff { group: failure.group.key.name.to_string(), seconds, why });
         }
         let decides = |action: &&Action| {
             matches!(
@@ -108,11 +108,11 @@ impl World {
         // Told only by a pass that orders nothing, so that the limits in the reasons are settled.
         let stuck = || plan.report.pending.iter().filter(is_stuck);
         let pods = stuck().map(|batch| batch.pods.len()).sum();
-        if !stuck().map(|batch| &batch.verdict).eq(&self.notebook.stuck) || pods > 2 * self.notebook.stuck_pods {
-            self.notebook.stuck = stuck().map(|batch| batch.verdict.clone()).collect();
-            self.notebook.stuck_pods = pods;
+        if !stuck().map(|batch| &batch.verdict).eq(&self.recording.stuck) || pods > 2 * self.recording.stuck_pods {
+            self.recording.stuck = stuck().map(|batch| batch.verdict.clone()).collect();
+            self.recording.stuck_pods = pods;
             if pods > 0 {
-                self.note(Happening::Stuck { pods, reasons: stuck_reasons(&plan.report) });
+                self.note(TimelineEvent::Stuck { pods, reasons: stuck_reasons(&plan.report) });
             }
         }
     }
@@ -120,28 +120,30 @@ impl World {
     pub(super) fn record_action(&mut self, action: &Action, outcome: &Outcome) {
         let text = || action.to_string();
         let what = match (action, outcome) {
-            (_, Outcome::Failed(why)) => Happening::WriteFailed { text: format!("could not {action}: {why}") },
+            (_, Outcome::Failed(why)) => TimelineEvent::WriteFailed { text: format!("could not {action}: {why}") },
             (_, Outcome::Stale(_) | Outcome::Refused(_) | Outcome::Unknown(_)) => return,
-            (Action::Grow { resize, .. }, _) => Happening::Grew {
+            (Action::Grow { resize, .. }, _) => TimelineEvent::Grew {
                 group: resize.group.key.name.to_string(),
                 from: resize.from,
                 to: resize.to,
                 text: text(),
             },
             (Action::Shrink { resize, .. }, _) => {
-                self.ledger.removed += u64::from(resize.from - resize.to);
-                Happening::Shrank {
+                self.totals.removed += u64::from(resize.from - resize.to);
+                TimelineEvent::Shrank {
                     group: resize.group.key.name.to_string(),
                     from: resize.from,
                     to: resize.to,
                     text: text(),
                 }
             }
-            (Action::Taint { node, cause, .. }, _) if *cause != Cause::Empty => {
-                Happening::Removing { node: node.key.to_string(), text: text() }
+            (Action::Taint { node, cause, .. }, _) if *cause != RemovalReason::Empty => {
+                TimelineEvent::Removing { node: node.key.to_string(), text: text() }
             }
-            (Action::Release { node, .. }, _) => Happening::Kept { node: node.key.to_string(), text: text() },
-            (Action::Evict { node, daemon: false, .. }, _) => Happening::Evicted { node: node.to_string(), pods: 1 },
+            (Action::Release { node, .. }, _) => TimelineEvent::Kept { node: node.key.to_string(), text: text() },
+            (Action::Evict { node, daemon: false, .. }, _) => {
+                TimelineEvent::Evicted { node: node.to_string(), pods: 1 }
+            }
             _ => return,
         };
         self.note(what);
@@ -149,10 +151,11 @@ impl World {
 
     /// The nodes of each autoscaled group.
     pub(super) fn group_sizes(&self) -> BTreeMap<String, u32> {
-        let size =
-            |id| self.fleets[id].members.iter().filter(|m| self.instances[*m].machine.node.is_some()).count() as u32;
+        let size = |id| {
+            self.node_groups[id].members.iter().filter(|m| self.instances[*m].machine.node.is_some()).count() as u32
+        };
         let mut sizes = BTreeMap::new();
-        for id in self.fleets.keys().filter(|id| self.autoscaled(Some(id)).is_some()) {
+        for id in self.node_groups.keys().filter(|id| self.autoscaled(Some(id)).is_some()) {
             *sizes.entry(id.key.name.to_string()).or_default() += size(id);
         }
         sizes
@@ -174,15 +177,15 @@ impl World {
                     (usage.requested + requested[resource], usage.capacity + capacity[resource]);
             }
         }
-        let mut usage = self.notebook.usage;
+        let mut usage = self.recording.usage;
         let ours = self.instances.values().filter(|instance| self.autoscaled(instance.group.as_ref()).is_some());
         for node in ours.filter_map(|instance| self.snapshot.node(instance.machine.node.as_ref()?)) {
             let (requested, size) = (amounts(&self.snapshot.load(&node.name).requested), amounts(&node.allocatable));
             usage =
                 [0, 1].map(|resource| [usage[resource][0] + requested[resource], usage[resource][1] + size[resource]]);
         }
-        self.notebook.usage = usage;
-        let ([cpu, memory], cost_per_hour) = (all, self.ledger.bill(self.now).per_hour);
+        self.recording.usage = usage;
+        let ([cpu, memory], cost_per_hour) = (all, self.totals.bill(self.now).per_hour);
         let groups = self.group_sizes();
         let others = (self.snapshot.nodes().count() as u32).saturating_sub(groups.values().sum());
         let node_limit = self.settings.config.limits.max_nodes.map(|max| max.saturating_sub(others));
@@ -191,8 +194,8 @@ impl World {
 
     /// Keeps a bounded number of moments, spread over the run.
     pub(super) fn keep_moment<'a>(&mut self, report: &Report, actions: impl Iterator<Item = &'a Action>) {
-        let (at, spacing) = (self.elapsed(), self.notebook.spacing);
-        if self.notebook.moments.as_ref().is_none_or(|kept| kept.last().is_some_and(|last| at < last.at + spacing)) {
+        let (at, spacing) = (self.elapsed(), self.recording.spacing);
+        if self.recording.moments.as_ref().is_none_or(|kept| kept.last().is_some_and(|last| at < last.at + spacing)) {
             return;
         }
         let mut nodes: Vec<_> = report.nodes.iter().collect();
@@ -211,7 +214,7 @@ impl World {
             more_nodes: nodes.len().saturating_sub(NODES_IN_A_MOMENT),
             nodes: nodes.into_iter().take(NODES_IN_A_MOMENT).map(|node| self.view(node)).collect(),
         };
-        let Notebook { moments: Some(kept), spacing, .. } = &mut self.notebook else { return };
+        let Recording { moments: Some(kept), spacing, .. } = &mut self.recording else { return };
         kept.push(moment);
         while kept.len() > MOST_MOMENTS {
             *spacing = (*spacing * 1.5).max(1.0);
@@ -222,8 +225,10 @@ impl World {
     fn view(&self, node: &NodeReport) -> NodeView {
         let (mut pods, mut daemons) = (BTreeMap::<String, u32>::new(), 0);
         for pod in &self.snapshot.load(&node.name).pods {
-            match self.tenants.get(&pod.key) {
-                Some(tenant) => *pods.entry(self.workloads[tenant.workload].name.name.clone()).or_default() += 1,
+            match self.workload_pods.get(&pod.key) {
+                Some(workload_pod) => {
+                    *pods.entry(self.workloads[workload_pod.workload].name.name.clone()).or_default() += 1
+                }
                 None => daemons += 1,
             }
         }

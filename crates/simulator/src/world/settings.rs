@@ -36,7 +36,7 @@ impl Settings {
     /// Per hour, for the size that the cloud sells.
     pub fn price(&self, group: &Group, node: &Node) -> f64 {
         let mut size = node.capacity.clone();
-        size.raise_to(&group.blueprint.nominal);
+        size.raise_to(&group.declared.nominal);
         let instance_type = node.label(keys::INSTANCE_TYPE).map(|name| &**name);
         self.config.policy.prices.of(Some(&group.id.key.name), instance_type, node.labels.has(keys::SPOT), &size)
     }
@@ -103,7 +103,7 @@ impl World {
     }
 
     fn platform(&self) -> Installation {
-        let key = self.snapshot.groups().find_map(|group| group.blueprint.csi_zone_key.as_deref());
+        let key = self.snapshot.groups().find_map(|group| group.declared.csi_zone_key.as_deref());
         let found = cloud::PLATFORMS.into_iter().find(|cloud| key.is_some() && cloud.csi_zone_key() == key);
         Installation::on(found.unwrap_or(cloud::DEFAULT).name())
     }
@@ -227,8 +227,8 @@ impl World {
 
     pub(super) fn all_warnings(&self) -> Vec<String> {
         let mut warnings: Vec<_> = self.warnings.iter().chain(&self.settings.warnings).cloned().collect();
-        for key in self.bounds.keys().filter(|key| !self.fleets.keys().any(|id| id.key == **key)) {
-            let groups = self.fleets.keys().map(|id| id.key.to_string());
+        for key in self.bounds.keys().filter(|key| !self.node_groups.keys().any(|id| id.key == **key)) {
+            let groups = self.node_groups.keys().map(|id| id.key.to_string());
             warnings.push(format!(
                 "a MachineAutoscaler targets {key}, which does not exist{}",
                 closest(&key.to_string(), groups)

@@ -10,17 +10,17 @@ use bellows_core::model::{self, *};
 use super::World;
 use super::admission::Pattern;
 use crate::scenario::Name;
-use crate::scheduler::{SeatId, WorkloadId};
+use crate::scheduler::{NodeId, WorkloadId};
 
 pub(super) struct Workload {
     pub name: Name,
-    pub keeper: Keeper,
+    pub owner_kind: OwnerKind,
     pub pattern: Pattern,
     pub replicas: u32,
     /// The pods that are not being deleted, by place.
     pub pods: BTreeMap<u64, ObjectKey>,
     /// The seats of those that have a node, by place.
-    pub seats: BTreeMap<u64, SeatId>,
+    pub node_infos: BTreeMap<u64, NodeId>,
     /// How many have a node, which in a dump may be gone.
     pub running: u32,
     pub budgets: Vec<ObjectKey>,
@@ -31,7 +31,7 @@ pub(super) struct Workload {
 }
 
 #[derive(Clone)]
-pub(super) enum Keeper {
+pub(super) enum OwnerKind {
     /// `surge` and `unavailable` bound a rolling update.
     Replicas { surge: Share, unavailable: Share },
     /// `kept` holds the pod of each ordinal that has volumes of its own.
@@ -65,33 +65,33 @@ impl Share {
 impl Workload {
     /// How many pods a disruption budget expects.
     pub fn expected(&self) -> u32 {
-        match self.keeper {
-            Keeper::Replicas { .. } | Keeper::Ordinals { .. } => self.replicas,
+        match self.owner_kind {
+            OwnerKind::Replicas { .. } | OwnerKind::Ordinals { .. } => self.replicas,
             _ => self.pods.len() as u32,
         }
     }
 
     pub fn complete(&mut self, place: u64) {
         self.pods.remove(&place);
-        if let Keeper::Job { left } = &mut self.keeper {
+        if let OwnerKind::Job { left } = &mut self.owner_kind {
             *left = left.saturating_sub(1);
         }
     }
 }
 
 impl World {
-    pub(super) fn add_workload(&mut self, name: Name, keeper: Keeper, pattern: Pattern) -> WorkloadId {
+    pub(super) fn add_workload(&mut self, name: Name, owner_kind: OwnerKind, pattern: Pattern) -> WorkloadId {
         let id = self.workloads.len();
         self.scheduler.identities.push(pattern.pod.identity.clone());
         self.workload_ids.insert(name.clone(), id);
-        let (pods, seats, budgets, owed) = Default::default();
+        let (pods, node_infos, budgets, owed) = Default::default();
         self.workloads.push(Workload {
             name,
-            keeper,
+            owner_kind,
             pattern,
             replicas: 0,
             pods,
-            seats,
+            node_infos,
             running: 0,
             budgets,
             outdated_below: 0,
@@ -115,7 +115,7 @@ impl World {
     }
 
     pub(super) fn delete_workload(&mut self, id: WorkloadId) {
-        self.workloads[id].keeper = Keeper::Nobody;
+        self.workloads[id].owner_kind = OwnerKind::Nobody;
         self.set_replicas(id, 0);
         self.workload_ids.remove(&self.workloads[id].name);
         for key in self.workloads[id].pods.clone().values() {
@@ -126,9 +126,9 @@ impl World {
     /// Notes that a pod no longer counts for its workload.
     pub(super) fn vacate(&mut self, id: WorkloadId, place: u64, pod: &Pod, run_time: Option<Duration>) {
         let workload = &mut self.workloads[id];
-        workload.seats.remove(&place);
+        workload.node_infos.remove(&place);
         workload.running -= u32::from(pod.node().is_some());
-        if workload.pods.remove(&place).is_some() && matches!(workload.keeper, Keeper::Tasks) {
+        if workload.pods.remove(&place).is_some() && matches!(workload.owner_kind, OwnerKind::Tasks) {
             workload.owed.push((pod.clone(), run_time));
         }
         self.touch(id);
@@ -136,20 +136,20 @@ impl World {
 
     pub(super) fn reconcile(&mut self, id: WorkloadId) {
         let workload = &mut self.workloads[id];
-        match workload.keeper {
-            Keeper::Replicas { surge, unavailable } => self.keep_replicas(id, surge, unavailable),
-            Keeper::Job { left } => {
+        match workload.owner_kind {
+            OwnerKind::Replicas { surge, unavailable } => self.keep_replicas(id, surge, unavailable),
+            OwnerKind::Job { left } => {
                 let wanted = workload.replicas.min(left);
                 self.fill(id, wanted);
                 self.thin_out(id, wanted);
             }
-            Keeper::Ordinals { ordered, .. } => self.keep_ordinals(id, ordered),
-            Keeper::Tasks => {
+            OwnerKind::Ordinals { ordered, .. } => self.keep_ordinals(id, ordered),
+            OwnerKind::Tasks => {
                 for (pod, run_time) in std::mem::take(&mut workload.owed) {
                     self.start_pod(id, pod, run_time);
                 }
             }
-            Keeper::Nobody => {}
+            OwnerKind::Nobody => {}
         }
     }
 
@@ -185,8 +185,8 @@ impl World {
         if surplus == 0 {
             return;
         }
-        let residents = self.scheduler.seats.residents(id);
-        let siblings = |place| residents?.get(workload.seats.get(place)?).copied();
+        let bound_pods = self.scheduler.node_infos.bound_pods(id);
+        let siblings = |place| bound_pods?.get(workload.node_infos.get(place)?).copied();
         let rank = |(place, key)| (Reverse(siblings(place).unwrap_or(u32::MAX)), Reverse(place), key);
         let mut ranked: Vec<_> = workload.pods.iter().map(rank).collect();
         ranked.sort_unstable_by_key(|(siblings, age, _)| (*siblings, *age));
@@ -220,7 +220,8 @@ impl World {
         }
         let mut all_run = true;
         for ordinal in 0..replicas {
-            let Workload { name, keeper: Keeper::Ordinals { kept, .. }, pattern, .. } = &self.workloads[id] else {
+            let Workload { name, owner_kind: OwnerKind::Ordinals { kept, .. }, pattern, .. } = &self.workloads[id]
+            else {
                 return;
             };
             let name = Str::from(format!("{}-{ordinal}", name.name));
@@ -243,7 +244,8 @@ impl World {
         key: &ObjectKey,
         node: &str,
     ) -> Option<Box<[Str]>> {
-        let Workload { keeper: Keeper::Ordinals { claims, kept, .. }, pattern, .. } = &mut self.workloads[id] else {
+        let Workload { owner_kind: OwnerKind::Ordinals { claims, kept, .. }, pattern, .. } = &mut self.workloads[id]
+        else {
             return None;
         };
         if claims.is_empty() || kept.contains_key(&ordinal) {

@@ -1,22 +1,22 @@
 //! What keeps a node, its pods aside.
 
 use super::Sweep;
-use crate::fit::SlotId;
+use crate::fit::NodeId;
 use crate::model::*;
-use crate::plan::survey::{Fleet, Survey};
+use crate::plan::cluster_state::{ClusterState, NodeGroup};
 use crate::report::{Blocker, Hold, NodeState};
 
-pub(super) fn of_group(fleet: &Fleet<'_>, survey: &Survey<'_>) -> Vec<Blocker> {
-    if fleet.bounds().is_none() {
+pub(super) fn of_group(node_group: &NodeGroup<'_>, cluster: &ClusterState<'_>) -> Vec<Blocker> {
+    if node_group.bounds().is_none() {
         return vec![Blocker::NotAutoscaled];
     }
-    let (snapshot, group) = (survey.snapshot, &fleet.group.id);
-    let hold = snapshot.unsynced().next().map(|kind| Hold::Unsynced { kind }).or(survey.hold.clone());
+    let (snapshot, group) = (cluster.snapshot, &node_group.object.id);
+    let hold = snapshot.unsynced().next().map(|kind| Hold::Unsynced { kind }).or(cluster.hold.clone());
     let unreadable = snapshot.unreadable().find(|(id, _)| crate::action::might_be_member(id, group));
     let blockers = [
-        (!survey.config.scale_down.enabled).then_some(Blocker::ScaleDownOff),
+        (!cluster.config.scale_down.enabled).then_some(Blocker::ScaleDownOff),
         hold.map(|hold| Blocker::Held { hold }),
-        fleet.rollout.then_some(Blocker::Rollout),
+        node_group.rollout.then_some(Blocker::Rollout),
         unreadable.map(|(object, why)| Blocker::Unreadable { object: object.clone(), why: why.clone() }),
     ];
     blockers.into_iter().flatten().collect()
@@ -24,19 +24,19 @@ pub(super) fn of_group(fleet: &Fleet<'_>, survey: &Survey<'_>) -> Vec<Blocker> {
 
 impl Sweep<'_, '_> {
     /// What keeps a node even once its removal has begun.
-    pub fn standing_blockers(&self, slot: SlotId) -> impl Iterator<Item = Blocker> + use<> {
-        let (survey, view) = (self.survey, &self.survey.nodes[slot]);
+    pub fn standing_blockers(&self, node_id: NodeId) -> impl Iterator<Item = Blocker> + use<> {
+        let (cluster, view) = (self.cluster, &self.cluster.nodes[node_id]);
         let mut blockers =
-            view.fleet.map_or_else(|| vec![Blocker::NotAutoscaled], |id| self.group_blockers[id].clone());
+            view.node_group.map_or_else(|| vec![Blocker::NotAutoscaled], |id| self.group_blockers[id].clone());
         if matches!(blockers[..], [Blocker::NotAutoscaled]) {
             return blockers.into_iter();
         }
         let is_its = |(id, _): &(&ObjectId, &Str)| match id.kind {
             Kind::Node => id.key.name == view.node.name,
-            Kind::Pod => survey.snapshot.pod(&id.key).is_some_and(|pod| pod.node() == Some(&view.node.name)),
+            Kind::Pod => cluster.snapshot.pod(&id.key).is_some_and(|pod| pod.node() == Some(&view.node.name)),
             _ => false,
         };
-        let unreadable = survey.snapshot.unreadable().find(is_its);
+        let unreadable = cluster.snapshot.unreadable().find(is_its);
         if view.node.scale_down_disabled {
             blockers.push(Blocker::Annotated);
         }
@@ -56,10 +56,10 @@ impl Sweep<'_, '_> {
     }
 
     /// What keeps a removal from beginning.
-    pub fn passing_blockers(&mut self, slot: SlotId) -> impl Iterator<Item = Blocker> + use<> {
-        let (view, rules) = (&self.survey.nodes[slot], &self.survey.config.scale_down);
-        let group = self.survey.fleet_of(slot).map(|fleet| &fleet.group.id);
-        let is_replacement = self.desk.memory.consolidation.proposal.as_ref().is_some_and(|proposal| {
+    pub fn passing_blockers(&mut self, node_id: NodeId) -> impl Iterator<Item = Blocker> + use<> {
+        let (view, rules) = (&self.cluster.nodes[node_id], &self.cluster.config.scale_down);
+        let group = self.cluster.node_group_of(node_id).map(|node_group| &node_group.object.id);
+        let is_replacement = self.builder.memory.consolidation.proposal.as_ref().is_some_and(|proposal| {
             proposal.ordered.is_some()
                 && group.is_some_and(|id| proposal.buy.contains(id))
                 && !proposal.retire.contains(&view.node.uid)
@@ -75,17 +75,17 @@ impl Sweep<'_, '_> {
         if view.state == NodeState::Unready && !rules.unready_enabled {
             blockers.push(Blocker::UnreadyRemovalOff);
         }
-        if let Some((until, why)) = self.desk.memory.abandoned.get(&view.node.uid).cloned()
-            && !self.desk.reached(until)
+        if let Some((until, why)) = self.builder.memory.abandoned.get(&view.node.uid).cloned()
+            && !self.builder.reached(until)
         {
             blockers.push(Blocker::RecentlyAbandoned { until, why: Box::new(why) });
         }
         blockers.into_iter()
     }
 
-    pub fn over_threshold(&self, slot: SlotId) -> Option<Blocker> {
-        let (rules, options) = (&self.survey.config.scale_down, &self.survey.fleet_of(slot)?.group.options);
-        let utilization = self.survey.nodes[slot].utilization;
+    pub fn over_threshold(&self, node_id: NodeId) -> Option<Blocker> {
+        let (rules, options) = (&self.cluster.config.scale_down, &self.cluster.node_group_of(node_id)?.object.options);
+        let utilization = self.cluster.nodes[node_id].utilization;
         let threshold = match utilization.gpu {
             Some(_) => options.gpu_utilization_threshold.unwrap_or(rules.gpu_utilization_threshold),
             None => options.utilization_threshold.unwrap_or(rules.utilization_threshold),
@@ -95,17 +95,19 @@ impl Sweep<'_, '_> {
     }
 
     /// What keeps a node given the nodes that are chosen to go before it.
-    pub fn size_blockers(&self, slot: SlotId) -> impl Iterator<Item = Blocker> + use<> {
-        let (survey, view) = (self.survey, &self.survey.nodes[slot]);
+    pub fn size_blockers(&self, node_id: NodeId) -> impl Iterator<Item = Blocker> + use<> {
+        let (cluster, view) = (self.cluster, &self.cluster.nodes[node_id]);
         let mut blockers = Vec::new();
-        let Some((id, fleet)) = view.fleet.map(|id| (id, &survey.fleets[id])) else { return blockers.into_iter() };
-        blockers.extend((self.remaining[id] <= fleet.min).then_some(Blocker::AtMinimum { min: fleet.min }));
-        blockers.extend(self.floor.breaches(survey.footprint(slot), -1).map(|breach| Blocker::Limit { breach }));
-        let rival = fleet.rivals.iter().find(|rival| view.machine.is_none_or(|own| own.uid != rival.uid));
-        blockers.extend(rival.map(|rival| Blocker::Rival { machine: rival.id.key.name.clone() }));
-        let pods = self.board.slots()[slot].promised;
+        let Some((id, node_group)) = view.node_group.map(|id| (id, &cluster.node_groups[id])) else {
+            return blockers.into_iter();
+        };
+        blockers.extend((self.remaining[id] <= node_group.min).then_some(Blocker::AtMinimum { min: node_group.min }));
+        blockers.extend(self.floor.breaches(cluster.size_of(node_id), -1).map(|breach| Blocker::Limit { breach }));
+        let other = node_group.deleted_first.iter().find(|other| view.machine.is_none_or(|own| own.uid != other.uid));
+        blockers.extend(other.map(|other| Blocker::Rival { machine: other.id.key.name.clone() }));
+        let pods = self.sim.nodes()[node_id].promised;
         if pods > 0 {
-            blockers.push(if self.bought.headroom.contains(&slot) {
+            blockers.push(if self.bought.headroom.contains(&node_id) {
                 Blocker::Headroom
             } else {
                 Blocker::Promised { pods }

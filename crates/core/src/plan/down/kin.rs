@@ -20,7 +20,7 @@ pub(super) struct Kins<'a>(FxHashMap<[usize; 2], Kin<'a>>);
 
 impl<'a> Kins<'a> {
     pub fn of(&mut self, pod: &'a Pod, snapshot: &'a Snapshot) -> Kin<'a> {
-        *self.0.entry([address(&pod.conduct), address(&pod.identity)]).or_insert_with(|| {
+        *self.0.entry([address(&pod.attributes), address(&pod.identity)]).or_insert_with(|| {
             let id = pod.workload();
             let (kind, workload) = (id.as_ref().map(|id| id.kind), id.and_then(|id| snapshot.workloads.get(&id)));
             let mut budgets = snapshot.budgets_of(pod);

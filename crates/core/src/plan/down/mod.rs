@@ -18,12 +18,12 @@ use rustc_hash::FxHashMap;
 
 use self::mover::Mover;
 use super::Depth;
-use super::desk::Desk;
-use super::ledger::Ledger;
-use super::survey::Survey;
-use super::up::Bought;
-use crate::action::Cause;
-use crate::fit::{Board, SlotId};
+use super::builder::PlanBuilder;
+use super::cluster_state::ClusterState;
+use super::totals::ResourceTotals;
+use super::up::ScaleUpResult;
+use crate::action::RemovalReason;
+use crate::fit::{NodeId, SimulatedCluster};
 use crate::model::ObjectKey;
 use crate::report::{Blocker, Cooldown, NodeState, NodeVerdict, RemovalStep, Savings};
 
@@ -38,10 +38,10 @@ pub(super) struct Kept {
 
 /// The state of one pass's scale-down.
 struct Sweep<'s, 'a> {
-    survey: &'a Survey<'a>,
-    board: &'s mut Board<'a>,
-    desk: &'s mut Desk,
-    bought: &'s Bought,
+    cluster: &'a ClusterState<'a>,
+    sim: &'s mut SimulatedCluster<'a>,
+    builder: &'s mut PlanBuilder,
+    bought: &'s ScaleUpResult,
     verdicts: Vec<Option<NodeVerdict>>,
     /// Whether anything reads why a node stays.
     notes_blockers: bool,
@@ -50,82 +50,84 @@ struct Sweep<'s, 'a> {
     /// Per group, its replicas once the nodes chosen so far are gone.
     remaining: Vec<u32>,
     /// The sums over the nodes that are not chosen so far.
-    floor: Ledger,
+    floor: ResourceTotals,
     /// The disruptions that the nodes chosen so far take from each budget.
     spent: FxHashMap<&'a ObjectKey, i32>,
     kins: kin::Kins<'a>,
     mover: Mover,
     /// How many slots scale-up left on the board. Any beyond are replacements on trial.
-    ordered_slots: usize,
+    first_replacement: usize,
 }
 
 pub(super) fn scale_down<'a>(
-    survey: &'a Survey<'a>,
-    board: &mut Board<'a>,
-    desk: &mut Desk,
-    bought: &Bought,
+    cluster: &'a ClusterState<'a>,
+    sim: &mut SimulatedCluster<'a>,
+    builder: &mut PlanBuilder,
+    bought: &ScaleUpResult,
     depth: Depth,
 ) -> Kept {
-    let (detailed, consolidating) = (depth == Depth::Detailed, survey.config.policy.consolidation.enabled);
+    let (detailed, consolidating) = (depth == Depth::Detailed, cluster.config.policy.consolidation.enabled);
     let mut sweep = Sweep {
-        survey,
-        ordered_slots: board.slots().len(),
-        board,
+        cluster,
+        first_replacement: sim.nodes().len(),
+        sim,
         bought,
-        verdicts: survey.nodes.iter().map(|view| (view.state == NodeState::Deleting).then_some(DELETING)).collect(),
+        verdicts: cluster.nodes.iter().map(|view| (view.state == NodeState::Deleting).then_some(DELETING)).collect(),
         notes_blockers: depth != Depth::Brief || consolidating,
-        group_blockers: survey.fleets.iter().map(|fleet| blockers::of_group(fleet, survey)).collect(),
-        remaining: survey.fleets.iter().map(|fleet| fleet.replicas).collect(),
-        floor: survey.staying.clone(),
+        group_blockers: cluster.node_groups.iter().map(|node_group| blockers::of_group(node_group, cluster)).collect(),
+        remaining: cluster.node_groups.iter().map(|node_group| node_group.replicas).collect(),
+        floor: cluster.staying.clone(),
         spent: FxHashMap::default(),
         kins: kin::Kins::default(),
         mover: Mover::default(),
-        desk,
+        builder,
     };
     let under_way = sweep.find_removals();
     let candidates = sweep.find_candidates();
-    sweep.mover = Mover::new(survey, sweep.board, &candidates);
+    sweep.mover = Mover::new(cluster, sweep.sim, &candidates);
     let mut running = sweep.carry_on(&under_way);
     let cooldown = sweep.cooldown();
 
     // Where consolidation is on, it has the first choice of the nodes that have pods to move.
-    let is_busy =
-        |slot: &SlotId| survey.nodes[*slot].load.workloads > 0 && survey.nodes[*slot].state == NodeState::Ready;
-    let (mut later, first): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|slot| consolidating && is_busy(slot));
+    let is_busy = |node_id: &NodeId| {
+        cluster.nodes[*node_id].load.workloads > 0 && cluster.nodes[*node_id].state == NodeState::Ready
+    };
+    let (mut later, first): (Vec<_>, Vec<_>) =
+        candidates.into_iter().partition(|node_id| consolidating && is_busy(node_id));
     let mut unneeded = sweep.try_candidates(&first);
     if consolidating {
-        let empties_wait = unneeded.iter().any(|candidate| candidate.cause == Cause::Empty);
+        let empties_wait = unneeded.iter().any(|candidate| candidate.cause == RemovalReason::Empty);
         sweep.consolidate(cooldown, empties_wait, &mut running);
     } else {
-        sweep.desk.memory.consolidation.proposal = None;
+        sweep.builder.memory.consolidation.proposal = None;
     }
-    later.retain(|&slot| sweep.verdicts[slot].is_none());
+    later.retain(|&node_id| sweep.verdicts[node_id].is_none());
     unneeded.extend(sweep.try_candidates(&later));
     sweep.start_removals(unneeded, cooldown, running);
     sweep.soft_taint();
     // What follows only informs, so it sets no timer.
-    let wake_at = sweep.desk.wake_at;
+    let wake_at = sweep.builder.wake_at;
     let savings = sweep.savings(detailed);
     if detailed {
         sweep.find_every_blocker();
     }
-    sweep.desk.wake_at = wake_at;
+    sweep.builder.wake_at = wake_at;
     let verdicts =
         sweep.verdicts.into_iter().map(|verdict| verdict.expect("every node is deleting, removed, blocked or tried"));
     Kept { verdicts: verdicts.collect(), cooldown, savings }
 }
 
 impl Sweep<'_, '_> {
-    fn keep(&mut self, slot: SlotId, blocker: Blocker) {
+    fn keep(&mut self, node_id: NodeId, blocker: Blocker) {
         let blockers = if self.notes_blockers { vec![blocker] } else { Vec::new() };
-        self.verdicts[slot] = Some(NodeVerdict::Stays { blockers });
+        self.verdicts[node_id] = Some(NodeVerdict::Stays { blockers });
     }
 
     /// Counts a node as gone, for the minimums.
-    fn discount(&mut self, slot: SlotId) {
-        self.floor.add(self.survey.footprint(slot), -1);
-        if let Some(fleet) = self.survey.nodes[slot].fleet {
-            self.remaining[fleet] = self.remaining[fleet].saturating_sub(1);
+    fn discount(&mut self, node_id: NodeId) {
+        self.floor.add(self.cluster.size_of(node_id), -1);
+        if let Some(node_group) = self.cluster.nodes[node_id].node_group {
+            self.remaining[node_group] = self.remaining[node_group].saturating_sub(1);
         }
     }
 }

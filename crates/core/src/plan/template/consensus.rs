@@ -8,7 +8,7 @@ use super::per_node::{self, Names};
 use crate::Time;
 use crate::config::Templates;
 use crate::model::*;
-use crate::plan::survey::NodeView;
+use crate::plan::cluster_state::NodeView;
 
 /// How long a label is taken to be missing from new nodes because one never got it. Its agent may have been at fault.
 const ABSENCE_MEMORY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -21,7 +21,7 @@ pub(super) fn names<'a>(view: &NodeView<'a>) -> Names<'a> {
 pub(super) fn note_absent_labels(samples: &[&NodeView<'_>], absent: &mut BTreeMap<Str, Time>, now: Time) {
     let newest = samples[0].node;
     absent.retain(|key, at| now.since(*at) < ABSENCE_MEMORY && (newest.created < *at || !newest.labels.has(key)));
-    for older in samples.iter().filter(|view| !std::ptr::eq(view.appearance, samples[0].appearance)) {
+    for older in samples.iter().filter(|view| !std::ptr::eq(view.node_class, samples[0].node_class)) {
         let lacking = older.node.labels.iter().filter(|(key, _)| !newest.labels.has(key));
         for (key, _) in lacking.filter(|_| now.since(newest.created) < ABSENCE_MEMORY) {
             absent.entry(key.clone()).or_insert(newest.created);
@@ -33,7 +33,7 @@ pub(super) fn note_absent_labels(samples: &[&NodeView<'_>], absent: &mut BTreeMa
 /// node's name for its value.
 pub(super) fn labels(samples: &[&NodeView<'_>], declared: &Labels, absent: &BTreeMap<Str, Time>) -> Labels {
     let (newest, names) = (samples[0].node, names(samples[0]));
-    let are_alike = samples.iter().all(|view| std::ptr::eq(view.appearance, samples[0].appearance));
+    let are_alike = samples.iter().all(|view| std::ptr::eq(view.node_class, samples[0].node_class));
     let is_most = |count: usize| 2 * count > samples.len();
     let mut labels = newest.labels.clone();
     labels.edit(|key, value| {
@@ -64,9 +64,9 @@ pub(super) fn labels(samples: &[&NodeView<'_>], declared: &Labels, absent: &BTre
 
 /// The undeclared taints that a node may have come with. A pod that does not tolerate one shows that it came later.
 pub(super) fn lasting_taints(view: &NodeView<'_>, declared: &[Taint], templates: &Templates) -> Vec<Taint> {
-    let made = view.machine.map_or(&[][..], |machine| &machine.blueprint.taints);
+    let made = view.machine.map_or(&[][..], |machine| &machine.declared.taints);
     let is_tolerated = |taint: &Taint| {
-        view.load.pods.iter().all(|pod| pod.conduct.role == Role::Mirror || pod.shape.placement.tolerates(taint))
+        view.load.pods.iter().all(|pod| pod.attributes.role == Role::Mirror || pod.shape.placement.tolerates(taint))
     };
     let undeclared = view.node.taints.iter().filter(|taint| !declared.contains(taint) && !made.contains(taint));
     undeclared.filter(|taint| per_node::may_last(taint, templates) && is_tolerated(taint)).cloned().collect()

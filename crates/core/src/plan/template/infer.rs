@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Sketch, daemons, labels_for, local_storage, reservation};
+use super::{Draft, daemons, labels_for, local_storage, reservation};
 use crate::Snapshot;
 use crate::memory::Learned;
 use crate::model::*;
-use crate::plan::survey::Survey;
+use crate::plan::cluster_state::ClusterState;
 use crate::report::{Origin, Origins};
 
 /// Labels and resources by which agents describe the hardware, so that machines of one type get the same. By part of the key.
@@ -20,92 +20,96 @@ const VISIBLE_MEMORY: f64 = 0.96;
 const OPENSHIFT_PODS: i64 = 250;
 const KUBELET_PODS: i64 = 110;
 
-fn seen(donor: &Learned) -> Origin {
-    Origin::Seen { node: donor.node.clone() }
+fn seen(sample_node: &Learned) -> Origin {
+    Origin::Seen { node: sample_node.node.clone() }
 }
 
-fn is_worker(donor: &&Learned) -> bool {
-    !keys::CONTROL_PLANE_ROLES.iter().any(|role| donor.labels.has(role))
+fn is_worker(sample_node: &&Learned) -> bool {
+    !keys::CONTROL_PLANE_ROLES.iter().any(|role| sample_node.labels.has(role))
 }
 
-pub(super) fn sketch(group: &Group, donors: &[Learned], survey: &Survey<'_>) -> Option<Sketch> {
-    let blueprint = &group.blueprint;
-    let infrastructure = blueprint.infrastructure.as_ref().and_then(|key| survey.snapshot.infrastructure.get(key));
+pub(super) fn draft(group: &Group, sample_nodes: &[Learned], cluster: &ClusterState<'_>) -> Option<Draft> {
+    let declared = &group.declared;
+    let infrastructure = declared.infrastructure.as_ref().and_then(|key| cluster.snapshot.infrastructure.get(key));
     let mut nominal = infrastructure.map(|template| template.capacity.clone()).unwrap_or_default();
-    blueprint.nominal.iter().filter(|(_, amount)| *amount > 0).for_each(|(name, amount)| nominal.set(name, amount));
+    declared.nominal.iter().filter(|(_, amount)| *amount > 0).for_each(|(name, amount)| nominal.set(name, amount));
 
-    let is_same_type = |donor: &&Learned| match (&blueprint.instance_type, donor.labels.get(keys::INSTANCE_TYPE[0])) {
-        (Some(wanted), Some(its)) => wanted == its,
-        _ => {
-            let size = &donor.blueprint.nominal;
-            size.milli_cpu > 0 && (size.milli_cpu, size.memory) == (nominal.milli_cpu, nominal.memory)
-        }
-    };
-    let windows = blueprint.is_windows() || infrastructure.is_some_and(|template| template.labels.is_windows());
-    let same_system = || donors.iter().filter(|donor| donor.labels.is_windows() == windows);
+    let is_same_type =
+        |sample_node: &&Learned| match (&declared.instance_type, sample_node.labels.get(keys::INSTANCE_TYPE[0])) {
+            (Some(wanted), Some(its)) => wanted == its,
+            _ => {
+                let size = &sample_node.declared.nominal;
+                size.milli_cpu > 0 && (size.milli_cpu, size.memory) == (nominal.milli_cpu, nominal.memory)
+            }
+        };
+    let windows = declared.is_windows() || infrastructure.is_some_and(|template| template.labels.is_windows());
+    let same_system = || sample_nodes.iter().filter(|sample_node| sample_node.labels.is_windows() == windows);
     // A role picks a node's MachineConfigPool, and with it the kubelet's settings.
-    let has_other_role = |donor: &Learned| {
+    let has_other_role = |sample_node: &Learned| {
         let is_role = |key: &str| key.starts_with(keys::ROLE_PREFIX) && key != keys::WORKER_ROLE;
-        donor.labels.iter().any(|(key, _)| is_role(key) && !blueprint.labels.has(key))
+        sample_node.labels.iter().any(|(key, _)| is_role(key) && !declared.labels.has(key))
     };
-    let has_other_hardware = |donor: &Learned| donor.blueprint.hardware != blueprint.hardware;
-    let twin = same_system()
-        .filter(is_same_type)
-        .min_by_key(|donor| (!is_worker(donor), has_other_hardware(donor), has_other_role(donor)));
+    let has_other_hardware = |sample_node: &Learned| sample_node.declared.hardware != declared.hardware;
+    let twin = same_system().filter(is_same_type).min_by_key(|sample_node| {
+        (!is_worker(sample_node), has_other_hardware(sample_node), has_other_role(sample_node))
+    });
     if twin.is_none() && (nominal.milli_cpu == 0 || nominal.memory == 0) {
         return None;
     }
     let mut workers: Vec<_> = same_system().filter(is_worker).collect();
-    workers.sort_by_key(|donor| {
-        (has_other_role(donor), !is_same_type(donor), (donor.capacity.memory - nominal.memory).abs())
+    workers.sort_by_key(|sample_node| {
+        (has_other_role(sample_node), !is_same_type(sample_node), (sample_node.capacity.memory - nominal.memory).abs())
     });
     // A pool with huge pages is a tuned one, whose reservations are its own.
-    let peers: Vec<_> =
-        workers.iter().copied().filter(|donor| !has_other_role(donor) || donor.allocatable.huge_pages() == 0).collect();
+    let peers: Vec<_> = workers
+        .iter()
+        .copied()
+        .filter(|sample_node| !has_other_role(sample_node) || sample_node.allocatable.huge_pages() == 0)
+        .collect();
     let worker = workers.first().copied();
 
-    let mut sketch = size(group, &nominal, twin, &peers, windows);
-    sketch.residents = worker.map(|donor| donor.mirrors.clone()).unwrap_or_default();
-    sketch.attach_limits = match twin {
-        Some(twin) if blueprint.attach_limits.is_empty() => twin.attach_limits.clone(),
-        _ => blueprint.attach_limits.clone(),
+    let mut draft = size(group, &nominal, twin, &peers, windows);
+    draft.static_requests = worker.map(|sample_node| sample_node.mirrors.clone()).unwrap_or_default();
+    draft.attach_limits = match twin {
+        Some(twin) if declared.attach_limits.is_empty() => twin.attach_limits.clone(),
+        _ => declared.attach_limits.clone(),
     };
-    sketch.node.taints = blueprint.taints.clone();
-    sketch.origins.taints = blueprint.taints.iter().map(|taint| (taint.key.clone(), Origin::Declared)).collect();
+    draft.node.taints = declared.taints.clone();
+    draft.origins.taints = declared.taints.iter().map(|taint| (taint.key.clone(), Origin::Declared)).collect();
 
     let mut labels = Labelling::default();
-    labels.assume(group, &survey.config.templates.default_arch, windows);
-    labels.borrow(blueprint, twin, worker, donors);
-    labels.declare(blueprint, infrastructure);
-    sketch.node.labels = labels.0.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
-    sketch.origins.labels = labels.0.into_iter().map(|(key, (_, origin))| (key, origin)).collect();
+    labels.assume(group, &cluster.config.templates.default_arch, windows);
+    labels.borrow(declared, twin, worker, sample_nodes);
+    labels.declare(declared, infrastructure);
+    draft.node.labels = labels.0.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
+    draft.origins.labels = labels.0.into_iter().map(|(key, (_, origin))| (key, origin)).collect();
     if let Some(twin) = twin.filter(|twin| !has_other_hardware(twin)) {
-        if let Some((name, count)) = twin.allocatable.gpu().filter(|_| !sketch.node.allocatable.has_accelerator()) {
-            sketch.node.capacity.set(name, count);
-            sketch.node.allocatable.set(name, count);
+        if let Some((name, count)) = twin.allocatable.gpu().filter(|_| !draft.node.allocatable.has_accelerator()) {
+            draft.node.capacity.set(name, count);
+            draft.node.allocatable.set(name, count);
         }
         if is_worker(&twin) {
-            borrow_discoveries(&mut sketch, twin, group, survey.snapshot);
+            borrow_discoveries(&mut draft, twin, group, cluster.snapshot);
         }
     }
     // A driver of local disks would serve this node too, and only the node can show how large they are.
-    for donor in workers.iter().filter(|donor| !donor.local_storage.is_empty()) {
-        if sketch.local_storage.is_empty() && runs_agents_of(donor, &sketch.node, survey.snapshot) {
-            sketch.local_storage = donor.local_storage.keys().map(|class| (class.clone(), i64::MAX)).collect();
+    for sample_node in workers.iter().filter(|sample_node| !sample_node.local_storage.is_empty()) {
+        if draft.local_storage.is_empty() && runs_agents_of(sample_node, &draft.node, cluster.snapshot) {
+            draft.local_storage = sample_node.local_storage.keys().map(|class| (class.clone(), i64::MAX)).collect();
         }
     }
-    Some(sketch)
+    Some(draft)
 }
 
 /// Takes over what agents found on a machine of the same type, if they would run here too.
-fn borrow_discoveries(sketch: &mut Sketch, twin: &Learned, group: &Group, snapshot: &Snapshot) {
+fn borrow_discoveries(draft: &mut Draft, twin: &Learned, group: &Group, snapshot: &Snapshot) {
     let is_discovered = |key: &str| DISCOVERED.iter().any(|part| key.contains(part));
     let mut labels = labels_for(twin, group);
     let name = super::node_name(group);
     labels.edit(|key, value| {
-        (is_discovered(key) || *value == name) && !twin.blueprint.labels.has(key) && !sketch.node.labels.has(key)
+        (is_discovered(key) || *value == name) && !twin.declared.labels.has(key) && !draft.node.labels.has(key)
     });
-    let mut node = sketch.node.clone();
+    let mut node = draft.node.clone();
     labels.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
     if !runs_agents_of(twin, &node, snapshot) {
         return;
@@ -115,28 +119,29 @@ fn borrow_discoveries(sketch: &mut Sketch, twin: &Learned, group: &Group, snapsh
         node.capacity.set(resource, amount);
         node.allocatable.set(resource, amount);
     }
-    sketch.node = node;
-    sketch.origins.labels.extend(labels.iter().map(|(key, _)| (key.clone(), seen(twin))));
-    sketch.devices.raise_to(&twin.devices);
-    (sketch.device_list, sketch.local_storage) = (twin.device_list.clone(), local_storage(twin));
+    draft.node = node;
+    draft.origins.labels.extend(labels.iter().map(|(key, _)| (key.clone(), seen(twin))));
+    draft.devices.raise_to(&twin.devices);
+    (draft.device_list, draft.local_storage) = (twin.device_list.clone(), local_storage(twin));
 }
 
 /// A taint keeps off many DaemonSets that discover nothing, so only the known agents are asked.
-fn runs_agents_of(donor: &Learned, node: &Node, snapshot: &Snapshot) -> bool {
-    let theirs = Node { labels: donor.labels.clone(), taints: donor.taints.clone(), ..Node::default() };
+fn runs_agents_of(sample_node: &Learned, node: &Node, snapshot: &Snapshot) -> bool {
+    let theirs = Node { labels: sample_node.labels.clone(), taints: sample_node.taints.clone(), ..Node::default() };
     let own: Vec<_> = daemons::admitted_by(node, snapshot).map(|(key, _)| key).collect();
     let is_agent = |key: &ObjectKey| AGENTS.iter().any(|part| key.name.contains(part));
     daemons::admitted_by(&theirs, snapshot).all(|(key, _)| !is_agent(key) || own.contains(&key))
 }
 
-fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Learned], windows: bool) -> Sketch {
+fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Learned], windows: bool) -> Draft {
     let (on_openshift, worker) = (!group.id.kind.is_cluster_api(), peers.first());
     let basic = |size: &Resources| Resources::new(size.milli_cpu, size.memory, 0, 0);
     let mut capacity = basic(twin.map_or(nominal, |twin| &twin.capacity));
     let mut allocatable = capacity.clone();
     if twin.is_none() {
-        let measured = worker.filter(|donor| donor.blueprint.nominal.memory > 0);
-        let visible = measured.map(|donor| donor.capacity.memory as f64 / donor.blueprint.nominal.memory as f64);
+        let measured = worker.filter(|sample_node| sample_node.declared.nominal.memory > 0);
+        let visible =
+            measured.map(|sample_node| sample_node.capacity.memory as f64 / sample_node.declared.nominal.memory as f64);
         let visible = visible.unwrap_or(if on_openshift { VISIBLE_MEMORY } else { 1.0 }).clamp(0.9, 1.0);
         allocatable.memory = (nominal.memory as f64 * visible) as i64;
     }
@@ -152,7 +157,7 @@ fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Le
     let pods = if nominal.pods > 0 { nominal.pods } else { usual_pods };
     let from_disk = |disk: i64| (disk, reservation::usable_disk(disk), Origin::Assumed);
     let storage = (nominal.storage > 0).then_some((nominal.storage, nominal.storage, Origin::Declared));
-    let storage = storage.or(group.blueprint.root_disk.map(from_disk));
+    let storage = storage.or(group.declared.root_disk.map(from_disk));
     (capacity.storage, allocatable.storage) = storage.as_ref().map_or((0, 0), |(all, usable, _)| (*all, *usable));
     (capacity.pods, allocatable.pods) = (pods, pods);
 
@@ -165,12 +170,12 @@ fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Le
             allocatable.set(name, amount);
         }
     }
-    Sketch {
+    Draft {
         node: Node { capacity, allocatable, ..Node::default() },
         devices,
         device_list: Vec::new(),
         local_storage: Vec::new(),
-        residents: Resources::default(),
+        static_requests: Resources::default(),
         attach_limits: Vec::new(),
         origins: Origins {
             capacity: twin.map_or(Origin::Declared, seen),
@@ -201,51 +206,59 @@ impl Labelling {
             self.set(keys::WORKER_ROLE, &Str::default(), Origin::Assumed);
             self.set(keys::OS_ID, &if windows { "Windows" } else { "rhcos" }.into(), Origin::Assumed);
         }
-        if let (Some(key), Some(zone)) = (&group.blueprint.csi_zone_key, &group.blueprint.zone) {
+        if let (Some(key), Some(zone)) = (&group.declared.csi_zone_key, &group.declared.zone) {
             self.set(key, zone, Origin::Assumed);
         }
     }
 
-    fn borrow(&mut self, blueprint: &Blueprint, twin: Option<&Learned>, worker: Option<&Learned>, donors: &[Learned]) {
-        let neighbour = donors.iter().find(|donor| match &blueprint.zone {
-            Some(zone) => donor.labels.get(keys::ZONE[0]) == Some(zone),
-            None => blueprint.location.is_some() && donor.blueprint.location == blueprint.location,
+    fn borrow(
+        &mut self,
+        declared: &DeclaredNode,
+        twin: Option<&Learned>,
+        worker: Option<&Learned>,
+        sample_nodes: &[Learned],
+    ) {
+        let neighbour = sample_nodes.iter().find(|sample_node| match &declared.zone {
+            Some(zone) => sample_node.labels.get(keys::ZONE[0]) == Some(zone),
+            None => declared.location.is_some() && sample_node.declared.location == declared.location,
         });
         let wanted =
             [(twin, keys::ARCH[0]), (twin, keys::INSTANCE_TYPE[0]), (worker, keys::WORKER_ROLE), (worker, keys::OS_ID)];
-        for (donor, key) in wanted.into_iter().filter_map(|(donor, key)| Some((donor?, key))) {
+        for (sample_node, key) in wanted.into_iter().filter_map(|(sample_node, key)| Some((sample_node?, key))) {
             // What the donor's own group declared is that group's, not the cluster's.
             if let Some(value) =
-                donor.labels.get(key).filter(|_| key == keys::ARCH[0] || !donor.blueprint.labels.has(key))
+                sample_node.labels.get(key).filter(|_| key == keys::ARCH[0] || !sample_node.declared.labels.has(key))
             {
-                self.set(key, value, seen(donor));
+                self.set(key, value, seen(sample_node));
             }
         }
-        let Some(donor) = neighbour.or(worker) else { return };
-        let is_topology = |key: &str| key.starts_with("topology.") && !donor.blueprint.labels.has(key);
-        for (key, value) in
-            donor.labels.iter().filter(|(key, _)| is_topology(key) && (key.contains("zone") || key.contains("region")))
+        let Some(sample_node) = neighbour.or(worker) else { return };
+        let is_topology = |key: &str| key.starts_with("topology.") && !sample_node.declared.labels.has(key);
+        for (key, value) in sample_node
+            .labels
+            .iter()
+            .filter(|(key, _)| is_topology(key) && (key.contains("zone") || key.contains("region")))
         {
             if neighbour.is_some() {
-                self.set(key, value, seen(donor));
+                self.set(key, value, seen(sample_node));
             } else if let Some(zone) =
-                blueprint.zone.as_ref().filter(|_| Some(value) == donor.labels.get(keys::ZONE[0]))
+                declared.zone.as_ref().filter(|_| Some(value) == sample_node.labels.get(keys::ZONE[0]))
             {
                 self.set(key, zone, Origin::Assumed);
             }
         }
     }
 
-    fn declare(&mut self, blueprint: &Blueprint, infrastructure: Option<&Infrastructure>) {
+    fn declare(&mut self, declared: &DeclaredNode, infrastructure: Option<&Infrastructure>) {
         let placed = [
-            (keys::INSTANCE_TYPE, &blueprint.instance_type),
-            (keys::REGION, &blueprint.region),
-            (keys::ZONE, &blueprint.zone),
+            (keys::INSTANCE_TYPE, &declared.instance_type),
+            (keys::REGION, &declared.region),
+            (keys::ZONE, &declared.zone),
         ];
         for (names, value) in placed {
             value.iter().for_each(|value| self.set(names[0], value, Origin::Declared));
         }
-        let listed = infrastructure.map(|template| &template.labels).into_iter().chain([&blueprint.labels]);
+        let listed = infrastructure.map(|template| &template.labels).into_iter().chain([&declared.labels]);
         listed.flat_map(Labels::iter).for_each(|(key, value)| self.set(key, value, Origin::Declared));
     }
 }

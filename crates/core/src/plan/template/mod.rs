@@ -6,8 +6,8 @@ mod infer;
 mod per_node;
 mod reservation;
 mod sample;
+mod similarity;
 mod startup;
-mod twins;
 
 use std::cell::LazyCell;
 use std::sync::Arc;
@@ -15,68 +15,69 @@ use std::time::Duration;
 
 pub(super) use per_node::is_event_taint;
 pub(super) use sample::learn;
+pub use similarity::{Difference, difference};
 pub(super) use startup::awaiting_agents;
-pub use twins::{Difference, difference};
 
-use super::desk::Desk;
-use super::survey::{Fleet, Survey};
+use super::builder::PlanBuilder;
+use super::cluster_state::{ClusterState, NodeGroup};
 use crate::memory::Learned;
 use crate::model::*;
 use crate::policy::Prices;
 use crate::report::{Origin, Origins, Template};
-use crate::snapshot::Appearance;
+use crate::snapshot::NodeClass;
 
 /// Bounds what an annotation can declare.
 const MOST_DEVICES: i64 = 4096;
 
 /// A node before its pods are counted.
-struct Sketch {
+struct Draft {
     node: Node,
     /// DRA devices by driver, and those of them that were seen.
     devices: Resources,
     device_list: Vec<Arc<Device>>,
     local_storage: Vec<(Str, i64)>,
     /// The requests of pods that no known DaemonSet accounts for.
-    residents: Resources,
+    static_requests: Resources,
     attach_limits: Vec<(Str, i64)>,
     origins: Origins,
 }
 
 /// One template per fleet, for those that are autoscaled or have nodes on the way.
-pub(super) fn build(survey: &Survey<'_>, desk: &Desk, detailed: bool) -> Vec<Option<Arc<Template>>> {
-    let donors = LazyCell::new(|| sample::donors(survey, desk, Duration::ZERO));
-    let template = |fleet: &Fleet<'_>| {
-        if !detailed && fleet.bounds().is_none() && fleet.unborn + fleet.counts.starting == 0 {
+pub(super) fn build(cluster: &ClusterState<'_>, builder: &PlanBuilder, detailed: bool) -> Vec<Option<Arc<Template>>> {
+    let sample_nodes = LazyCell::new(|| sample::sample_nodes(cluster, builder, Duration::ZERO));
+    let template = |node_group: &NodeGroup<'_>| {
+        if !detailed && node_group.bounds().is_none() && node_group.expected_nodes + node_group.counts.starting == 0 {
             return None;
         }
-        let group = fleet.group;
-        let learned =
-            sample::remembered(group, desk).or_else(|| sample::of_fleet(fleet, survey, desk.now, Duration::ZERO));
-        let mut sketch =
-            learned.map(|learned| copy(&learned, fleet)).or_else(|| infer::sketch(group, &donors, survey))?;
-        for taint in sample::unconfirmed_taints(fleet, survey, desk.now) {
-            if !sketch.node.taints.contains(&taint) {
-                sketch.origins.taints.insert(taint.key.clone(), sketch.origins.capacity.clone());
-                sketch.node.taints.push(taint);
+        let group = node_group.object;
+        let learned = sample::remembered(group, builder)
+            .or_else(|| sample::of_node_group(node_group, cluster, builder.now, Duration::ZERO));
+        let mut draft = learned
+            .map(|learned| copy(&learned, node_group))
+            .or_else(|| infer::draft(group, &sample_nodes, cluster))?;
+        for taint in sample::unconfirmed_taints(node_group, cluster, builder.now) {
+            if !draft.node.taints.contains(&taint) {
+                draft.origins.taints.insert(taint.key.clone(), draft.origins.capacity.clone());
+                draft.node.taints.push(taint);
             }
         }
-        Some(Arc::new(finish(sketch, group, survey)))
+        Some(Arc::new(finish(draft, group, cluster)))
     };
-    survey.fleets.iter().map(template).collect()
+    cluster.node_groups.iter().map(template).collect()
 }
 
-fn copy(sample: &Learned, fleet: &Fleet<'_>) -> Sketch {
+fn copy(sample: &Learned, node_group: &NodeGroup<'_>) -> Draft {
     let seen = Origin::Seen { node: sample.node.clone() };
     let (mut capacity, mut allocatable) = (sample.capacity.clone(), sample.allocatable.clone());
     // The driver may have been installed since the group last had a node.
     if let Some((name, count)) =
-        fleet.expected.gpu().filter(|_| fleet.nodes.is_empty() && !allocatable.has_accelerator())
+        node_group.expected.gpu().filter(|_| node_group.nodes.is_empty() && !allocatable.has_accelerator())
     {
         capacity.set(name, count);
         allocatable.set(name, count);
     }
-    let (labels, taints) = (labels_for(sample, fleet.group), sample.taints.clone());
-    Sketch {
+    let (labels, taints) = (labels_for(sample, node_group.object), sample.taints.clone());
+    Draft {
         origins: Origins {
             capacity: seen.clone(),
             allocatable: seen.clone(),
@@ -88,7 +89,7 @@ fn copy(sample: &Learned, fleet: &Fleet<'_>) -> Sketch {
         devices: sample.devices.clone(),
         device_list: sample.device_list.clone(),
         local_storage: local_storage(sample),
-        residents: sample.mirrors.clone(),
+        static_requests: sample.mirrors.clone(),
         attach_limits: sample.attach_limits.clone(),
     }
 }
@@ -101,7 +102,7 @@ fn node_name(group: &Group) -> Str {
 fn labels_for(sample: &Learned, group: &Group) -> Labels {
     let (mut labels, name) = (sample.labels.clone(), node_name(group));
     labels.edit(|key, value| {
-        if *value == sample.node && group.blueprint.labels.get(key) != Some(value) {
+        if *value == sample.node && group.declared.labels.get(key) != Some(value) {
             *value = name.clone();
         }
         true
@@ -125,9 +126,10 @@ fn all_devices(counts: &Resources, mut seen: Vec<Arc<Device>>) -> Vec<Arc<Device
     seen
 }
 
-fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
-    let Sketch { mut node, devices, device_list, local_storage, residents, mut attach_limits, mut origins } = sketch;
-    let config = survey.config;
+fn finish(draft: Draft, group: &Group, cluster: &ClusterState<'_>) -> Template {
+    let Draft { mut node, devices, device_list, local_storage, static_requests, mut attach_limits, mut origins } =
+        draft;
+    let config = cluster.config;
     node.name = node_name(group);
     node.labels.set(keys::HOSTNAME, node.name.clone());
     origins.labels.insert(keys::HOSTNAME.into(), Origin::Assumed);
@@ -137,20 +139,21 @@ fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
         attach_limits.clear();
     }
 
-    let (expendable_daemons, mut daemons): (Vec<_>, Vec<_>) =
-        daemons::of(&node, survey.snapshot).into_iter().partition(|pod| pod.is_expendable(config.pods.priority_cutoff));
-    if residents != Resources::default() {
+    let (expendable_daemons, mut daemons): (Vec<_>, Vec<_>) = daemons::of(&node, cluster.snapshot)
+        .into_iter()
+        .partition(|pod| pod.is_expendable(config.pods.priority_cutoff));
+    if static_requests != Resources::default() {
         daemons.push(Arc::new(Pod {
             key: ObjectKey::global("static-pods"),
-            shape: Arc::new(Shape { requests: residents, priority: i32::MAX, ..Shape::default() }),
-            conduct: Arc::new(Conduct { role: Role::Mirror, ..Conduct::default() }),
+            shape: Arc::new(Shape { requests: static_requests, priority: i32::MAX, ..Shape::default() }),
+            attributes: Arc::new(PodAttributes { role: Role::Mirror, ..PodAttributes::default() }),
             ..Pod::default()
         }));
     }
     let mut free = node.allocatable.clone();
     free.add(&devices, 1);
     daemons.iter().for_each(|pod| free.add(&pod.shape.requests, -1));
-    let price = price(&node, &Appearance::of(&node), Some(group), &config.policy.prices);
+    let price = price(&node, &NodeClass::of(&node), Some(group), &config.policy.prices);
     let devices = all_devices(&devices, device_list);
     Template {
         group: group.id.clone(),
@@ -167,8 +170,8 @@ fn finish(sketch: Sketch, group: &Group, survey: &Survey<'_>) -> Template {
 }
 
 /// A machine is billed at its advertised size, so nodes that differ by a few KiB cost the same.
-pub(super) fn price(node: &Node, appearance: &Appearance, group: Option<&Group>, prices: &Prices) -> f64 {
-    let (seen, nominal) = (&node.capacity, group.map(|group| &group.blueprint.nominal));
+pub(super) fn price(node: &Node, node_class: &NodeClass, group: Option<&Group>, prices: &Prices) -> f64 {
+    let (seen, nominal) = (&node.capacity, group.map(|group| &group.declared.nominal));
     let is_its_size =
         |size: &&Resources| size.cores() == seen.cores() && (size.memory - seen.memory).abs() < size.memory / 8;
     let nominal = nominal.filter(is_its_size);
@@ -177,5 +180,5 @@ pub(super) fn price(node: &Node, appearance: &Appearance, group: Option<&Group>,
     if let Some((name, count)) = seen.gpu().or(node.allocatable.gpu()).or(nominal.and_then(Resources::gpu)) {
         size.set(name, count);
     }
-    prices.of(group.map(|group| &*group.id.key.name), appearance.instance_type.as_deref(), appearance.is_spot, &size)
+    prices.of(group.map(|group| &*group.id.key.name), node_class.instance_type.as_deref(), node_class.is_spot, &size)
 }

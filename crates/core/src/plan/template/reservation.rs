@@ -52,9 +52,9 @@ fn whole_gibibytes(hundredths: i64) -> i64 {
 }
 
 /// The CPU and memory that a node does not offer. Huge pages are not among them: they belong to that node's group.
-fn kept_of(donor: &Learned) -> Resources {
-    let kept = donor.capacity.minus(&donor.allocatable);
-    Resources::new(kept.milli_cpu, kept.memory - donor.allocatable.huge_pages(), 0, 0)
+fn kept_of(sample_node: &Learned) -> Resources {
+    let kept = sample_node.capacity.minus(&sample_node.allocatable);
+    Resources::new(kept.milli_cpu, kept.memory - sample_node.allocatable.huge_pages(), 0, 0)
 }
 
 /// What OpenShift keeps where no node tells.

@@ -8,8 +8,8 @@ use super::per_node::{self, Names};
 use crate::Time;
 use crate::memory::{History, Learned};
 use crate::model::*;
-use crate::plan::desk::Desk;
-use crate::plan::survey::{Fleet, NodeView, Survey};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::cluster_state::{ClusterState, NodeGroup, NodeView};
 use crate::report::NodeState;
 
 /// By this age a node has the labels that operators add late, and has lost the taints that they lift.
@@ -23,19 +23,21 @@ const TAINT_MEMORY: Duration = Duration::from_secs(2 * 60 * 60);
 const MOST_SAMPLES: usize = 5;
 
 /// Remembers the nodes of each autoscaled group, for when it has none.
-pub(in crate::plan) fn learn(survey: &Survey<'_>, desk: &mut Desk) {
-    let now = desk.now;
-    for fleet in &survey.fleets {
-        if fleet.nodes.is_empty() {
-            forget_undeclared_taints(&fleet.group.id, desk);
+pub(in crate::plan) fn learn(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) {
+    let now = builder.now;
+    for node_group in &cluster.node_groups {
+        if node_group.nodes.is_empty() {
+            forget_undeclared_taints(&node_group.object.id, builder);
         }
-        let known = &mut desk.group(&fleet.group.id).learned;
-        known.take_if(|known| fleet.bounds().is_none() || now.since(known.seen) > survey.config.templates.lifetime);
-        if fleet.bounds().is_none() {
+        let known = &mut builder.group(&node_group.object.id).learned;
+        known.take_if(|known| {
+            node_group.bounds().is_none() || now.since(known.seen) > cluster.config.templates.lifetime
+        });
+        if node_group.bounds().is_none() {
             continue;
         }
-        let earlier = known.as_ref().filter(|known| known.is_for(&fleet.group.blueprint));
-        let samples = samples(fleet, survey, now, Duration::ZERO);
+        let earlier = known.as_ref().filter(|known| known.is_for(&node_group.object.declared));
+        let samples = samples(node_group, cluster, now, Duration::ZERO);
         let Some(first) = samples.first().map(|view| view.node) else { continue };
         // A young node may lack labels yet, and a cordoned one may have lost some.
         let is_poor = |known: &&Learned| {
@@ -43,10 +45,10 @@ pub(in crate::plan) fn learn(survey: &Survey<'_>, desk: &mut Desk) {
             first.cordoned || (is_young && known.allocatable == first.allocatable)
         };
         let mut sample = match earlier.filter(is_poor) {
-            Some(earlier) => healed(earlier, fleet.group),
-            None => describe(&samples, Some(fleet.group), earlier, survey, now),
+            Some(earlier) => healed(earlier, node_group.object),
+            None => describe(&samples, Some(node_group.object), earlier, cluster, now),
         };
-        note_taints(&mut sample, &samples, fleet, survey, now);
+        note_taints(&mut sample, &samples, node_group, cluster, now);
         if let Some(earlier) = earlier.filter(|earlier| now.since(earlier.seen) < REDATE) {
             sample.seen = earlier.seen;
         }
@@ -54,11 +56,11 @@ pub(in crate::plan) fn learn(survey: &Survey<'_>, desk: &mut Desk) {
     }
 }
 
-fn forget_undeclared_taints(group: &ObjectId, desk: &mut Desk) {
+fn forget_undeclared_taints(group: &ObjectId, builder: &mut PlanBuilder) {
     let has_any = |known: &&Learned| known.history.as_ref().is_some_and(|history| !history.taints.is_empty());
-    let seen = desk.group(group).learned.as_ref().filter(has_any).map(|known| known.seen);
-    if seen.is_some_and(|seen| desk.reached(seen + TAINT_MEMORY))
-        && let Some(Learned { taints, history: Some(history), .. }) = &mut desk.group(group).learned
+    let seen = builder.group(group).learned.as_ref().filter(has_any).map(|known| known.seen);
+    if seen.is_some_and(|seen| builder.reached(seen + TAINT_MEMORY))
+        && let Some(Learned { taints, history: Some(history), .. }) = &mut builder.group(group).learned
     {
         taints.retain(|taint| !history.taints.contains(taint));
         history.taints.clear();
@@ -66,9 +68,9 @@ fn forget_undeclared_taints(group: &ObjectId, desk: &mut Desk) {
 }
 
 /// What is remembered of the nodes that the group makes now.
-pub(super) fn remembered(group: &Group, desk: &Desk) -> Option<Learned> {
-    let known = desk.memory.groups.get(&group.id)?.learned.as_ref()?;
-    known.is_for(&group.blueprint).then(|| healed(known, group))
+pub(super) fn remembered(group: &Group, builder: &PlanBuilder) -> Option<Learned> {
+    let known = builder.memory.groups.get(&group.id)?.learned.as_ref()?;
+    known.is_for(&group.declared).then(|| healed(known, group))
 }
 
 /// An earlier release saved one node as it was, with whatever had happened to it.
@@ -77,7 +79,7 @@ fn healed(known: &Learned, group: &Group) -> Learned {
     if known.history.is_none() {
         let names = Names::new(&known.node, &known.labels, None, None);
         learned.labels.edit(|key, value| {
-            let is_declared = group.blueprint.labels.has(key);
+            let is_declared = group.declared.labels.has(key);
             if let Some(healthy) = per_node::healthy_value(key) {
                 *value = healthy.into();
             } else if !is_declared && names.is_own(key, value) {
@@ -88,38 +90,56 @@ fn healed(known: &Learned, group: &Group) -> Learned {
         for (name, amount) in known.capacity.extended() {
             learned.allocatable.set(name, amount);
         }
-        learned.taints = group.blueprint.taints.clone();
-        (learned.blueprint, learned.history) = (group.blueprint.clone(), Some(History::default()));
+        learned.taints = group.declared.taints.clone();
+        (learned.declared, learned.history) = (group.declared.clone(), Some(History::default()));
     }
     learned
 }
 
 /// What the group's nodes of at least this age show.
-pub(super) fn of_fleet(fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time, age: Duration) -> Option<Learned> {
-    let mut samples = samples(fleet, survey, now, age);
-    let blueprint = &fleet.group.blueprint;
-    if samples.is_empty() && age.is_zero() && blueprint.nominal.milli_cpu == 0 && blueprint.infrastructure.is_none() {
-        samples
-            .extend(fleet.nodes.iter().map(|&id| &survey.nodes[id]).find(|view| view.node.allocatable.milli_cpu > 0));
+pub(super) fn of_node_group(
+    node_group: &NodeGroup<'_>,
+    cluster: &ClusterState<'_>,
+    now: Time,
+    age: Duration,
+) -> Option<Learned> {
+    let mut samples = samples(node_group, cluster, now, age);
+    let declared = &node_group.object.declared;
+    if samples.is_empty() && age.is_zero() && declared.nominal.milli_cpu == 0 && declared.infrastructure.is_none() {
+        samples.extend(
+            node_group.nodes.iter().map(|&id| &cluster.nodes[id]).find(|view| view.node.allocatable.milli_cpu > 0),
+        );
     }
-    let mut sample = (!samples.is_empty()).then(|| describe(&samples, Some(fleet.group), None, survey, now))?;
-    note_taints(&mut sample, &samples, fleet, survey, now);
+    let mut sample = (!samples.is_empty()).then(|| describe(&samples, Some(node_group.object), None, cluster, now))?;
+    note_taints(&mut sample, &samples, node_group, cluster, now);
     Some(sample)
 }
 
-fn members<'s, 'a>(fleet: &Fleet<'_>, survey: &'s Survey<'a>) -> impl DoubleEndedIterator<Item = &'s NodeView<'a>> {
-    fleet.nodes.iter().map(|&id| &survey.nodes[id]).filter(|view| view.state == NodeState::Ready && view.is_current)
+fn members<'s, 'a>(
+    node_group: &NodeGroup<'_>,
+    cluster: &'s ClusterState<'a>,
+) -> impl DoubleEndedIterator<Item = &'s NodeView<'a>> {
+    node_group
+        .nodes
+        .iter()
+        .map(|&id| &cluster.nodes[id])
+        .filter(|view| view.state == NodeState::Ready && view.is_current)
 }
 
 /// The newest mature nodes that were made as the group makes them now, else the oldest young one. Cordoned nodes
 /// count only where there is no other.
-fn samples<'s, 'a>(fleet: &Fleet<'_>, survey: &'s Survey<'a>, now: Time, age: Duration) -> Vec<&'s NodeView<'a>> {
+fn samples<'s, 'a>(
+    node_group: &NodeGroup<'_>,
+    cluster: &'s ClusterState<'a>,
+    now: Time,
+    age: Duration,
+) -> Vec<&'s NodeView<'a>> {
     let rank = |view: &NodeView<'_>| {
         let is_mature = now.since(view.created) >= MATURE;
         (!view.cordoned, is_mature, if is_mature { view.created.0 } else { -view.created.0 })
     };
     let mut best = Vec::with_capacity(MOST_SAMPLES + 1);
-    for view in members(fleet, survey).filter(|view| now.since(view.created) >= age) {
+    for view in members(node_group, cluster).filter(|view| now.since(view.created) >= age) {
         let at = best.partition_point(|other: &&NodeView<'_>| rank(other) >= rank(view));
         if at < MOST_SAMPLES {
             best.insert(at, view);
@@ -138,12 +158,12 @@ fn describe(
     samples: &[&NodeView<'_>],
     group: Option<&Group>,
     earlier: Option<&Learned>,
-    survey: &Survey<'_>,
+    cluster: &ClusterState<'_>,
     now: Time,
 ) -> Learned {
-    let (newest, snapshot) = (samples[0], survey.snapshot);
-    let made = newest.machine.map(|machine| &machine.blueprint);
-    let blueprint = group.map(|group| &group.blueprint).or(made).cloned().unwrap_or_default();
+    let (newest, snapshot) = (samples[0], cluster.snapshot);
+    let made = newest.machine.map(|machine| &machine.declared);
+    let declared = group.map(|group| &group.declared).or(made).cloned().unwrap_or_default();
     let mut history = earlier.and_then(|earlier| earlier.history.clone()).unwrap_or_default();
     consensus::note_absent_labels(samples, &mut history.absent_labels, now);
     let (capacity, allocatable) = consensus::size(samples);
@@ -152,7 +172,7 @@ fn describe(
     let mut sample = Learned {
         node: newest.node.name.clone(),
         seen: now,
-        labels: consensus::labels(samples, &blueprint.labels, &history.absent_labels),
+        labels: consensus::labels(samples, &declared.labels, &history.absent_labels),
         taints: Vec::new(),
         capacity,
         allocatable,
@@ -160,12 +180,12 @@ fn describe(
         device_list: consensus::devices(published, earlier.map_or(&[], |earlier| &earlier.device_list)),
         mirrors: consensus::static_pods(samples),
         attach_limits: snapshot.attach_limits.get(&newest.node.name).map(|limits| limits.0.clone()).unwrap_or_default(),
-        local_storage: local_storage(samples, earlier, survey, now),
+        local_storage: local_storage(samples, earlier, cluster, now),
         history: Some(history),
-        blueprint,
+        declared,
     };
-    for pod in newest.load.pods.iter().filter(|pod| pod.conduct.role == Role::Daemon && pod.deletion.is_none()) {
-        let owner = pod.conduct.controller.as_ref().map(|owner| pod.key.sibling(&owner.name));
+    for pod in newest.load.pods.iter().filter(|pod| pod.attributes.role == Role::Daemon && pod.deletion.is_none()) {
+        let owner = pod.attributes.controller.as_ref().map(|owner| pod.key.sibling(&owner.name));
         if !owner.is_some_and(|owner| snapshot.daemon_sets.contains_key(&owner)) {
             sample.mirrors.add(&pod.shape.requests, 1);
         }
@@ -178,8 +198,8 @@ fn describe(
 }
 
 /// An edit to a MachineSet's labels or disk reaches only new machines.
-fn follow_edits(sample: &mut Learned, made: &Blueprint) {
-    let wanted = &sample.blueprint;
+fn follow_edits(sample: &mut Learned, made: &DeclaredNode) {
+    let wanted = &sample.declared;
     if made.labels != wanted.labels {
         sample.labels.edit(|key, _| !made.labels.has(key) || wanted.labels.has(key) || &**key == keys::WORKER_ROLE);
     }
@@ -197,13 +217,13 @@ fn follow_edits(sample: &mut Learned, made: &Blueprint) {
 fn local_storage(
     samples: &[&NodeView<'_>],
     earlier: Option<&Learned>,
-    survey: &Survey<'_>,
+    cluster: &ClusterState<'_>,
     now: Time,
 ) -> BTreeMap<Str, Option<i64>> {
     let mut classes = BTreeMap::new();
-    for view in samples.iter().filter(|_| !survey.snapshot.storage_capacities.is_empty()) {
-        let is_unused = view.load.workloads == 0 && now.since(view.created) < survey.config.health.startup_time;
-        for capacity in own_storage(view, survey) {
+    for view in samples.iter().filter(|_| !cluster.snapshot.storage_capacities.is_empty()) {
+        let is_unused = view.load.workloads == 0 && now.since(view.created) < cluster.config.health.startup_time;
+        for capacity in own_storage(view, cluster) {
             let known = earlier.and_then(|earlier| *earlier.local_storage.get(&capacity.class)?);
             let room = classes.entry(capacity.class.clone()).or_insert(known);
             if is_unused || room.is_some() {
@@ -215,9 +235,12 @@ fn local_storage(
 }
 
 /// The storage that only this node can reach.
-pub(super) fn own_storage<'a>(view: &NodeView<'a>, survey: &Survey<'a>) -> impl Iterator<Item = &'a StorageCapacity> {
+pub(super) fn own_storage<'a>(
+    view: &NodeView<'a>,
+    cluster: &ClusterState<'a>,
+) -> impl Iterator<Item = &'a StorageCapacity> {
     let names = consensus::names(view);
-    survey.snapshot.storage_near(&view.node.labels).filter(move |capacity| {
+    cluster.snapshot.storage_near(&view.node.labels).filter(move |capacity| {
         let mut requirements = capacity.nodes.iter().flat_map(|nodes| &nodes.0);
         requirements.any(|wanted| matches!(&wanted.values[..], [value] if names.is_own(&wanted.key, value)))
     })
@@ -226,10 +249,16 @@ pub(super) fn own_storage<'a>(view: &NodeView<'a>, survey: &Survey<'a>) -> impl 
 /// A taint that the group does not declare is learned only from a new node, since keeping one wrongly would leave
 /// pods pending for good, while missing one costs a node. Cluster API's bootstrap configs set taints that no group
 /// shows, so there it is enough that every node has it.
-fn note_taints(sample: &mut Learned, samples: &[&NodeView<'_>], fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time) {
-    let (declared, templates) = (&fleet.group.blueprint.taints, &survey.config.templates);
+fn note_taints(
+    sample: &mut Learned,
+    samples: &[&NodeView<'_>],
+    node_group: &NodeGroup<'_>,
+    cluster: &ClusterState<'_>,
+    now: Time,
+) {
+    let (declared, templates) = (&node_group.object.declared.taints, &cluster.config.templates);
     let history = sample.history.get_or_insert_default();
-    let newest = members(fleet, survey).max_by_key(|view| view.created);
+    let newest = members(node_group, cluster).max_by_key(|view| view.created);
     if let Some(newest) = newest.filter(|view| view.created >= history.newest && !view.cordoned) {
         if newest.created > history.newest && now.since(newest.created) < NEW {
             history.taints = consensus::lasting_taints(newest, declared, templates);
@@ -239,10 +268,10 @@ fn note_taints(sample: &mut Learned, samples: &[&NodeView<'_>], fleet: &Fleet<'_
         history.newest = newest.created;
     }
     sample.taints = declared.clone();
-    if fleet.group.id.kind.is_cluster_api() {
+    if node_group.object.id.kind.is_cluster_api() {
         sample.taints.retain(|taint| samples.iter().any(|view| view.node.taints.contains(taint)));
         if samples.len() > 1 {
-            let shared = shared_taints(samples, declared, survey);
+            let shared = shared_taints(samples, declared, cluster);
             history.taints.retain(|taint| !shared.contains(taint));
             history.taints.extend(shared);
         }
@@ -250,32 +279,34 @@ fn note_taints(sample: &mut Learned, samples: &[&NodeView<'_>], fleet: &Fleet<'_
     sample.taints.extend(history.taints.iter().cloned());
 }
 
-fn shared_taints(samples: &[&NodeView<'_>], declared: &[Taint], survey: &Survey<'_>) -> Vec<Taint> {
-    let lasting = |view: &&NodeView<'_>| consensus::lasting_taints(view, declared, &survey.config.templates);
+fn shared_taints(samples: &[&NodeView<'_>], declared: &[Taint], cluster: &ClusterState<'_>) -> Vec<Taint> {
+    let lasting = |view: &&NodeView<'_>| consensus::lasting_taints(view, declared, &cluster.config.templates);
     let common = |mut all: Vec<Taint>, its: Vec<Taint>| all.extract_if(.., |taint| its.contains(taint)).collect();
     samples.iter().filter(|view| !view.cordoned).map(lasting).reduce(common).unwrap_or_default()
 }
 
 /// The taints of a Cluster API group's only node. They count while it exists, and are not remembered.
-pub(super) fn unconfirmed_taints(fleet: &Fleet<'_>, survey: &Survey<'_>, now: Time) -> Vec<Taint> {
-    if !fleet.group.id.kind.is_cluster_api() {
+pub(super) fn unconfirmed_taints(node_group: &NodeGroup<'_>, cluster: &ClusterState<'_>, now: Time) -> Vec<Taint> {
+    if !node_group.object.id.kind.is_cluster_api() {
         return Vec::new();
     }
-    shared_taints(&samples(fleet, survey, now, Duration::ZERO), &fleet.group.blueprint.taints, survey)
+    shared_taints(&samples(node_group, cluster, now, Duration::ZERO), &node_group.object.declared.taints, cluster)
 }
 
 /// What is known of each group's nodes, and one node of each instance type outside groups, of at least this age.
-pub(super) fn donors(survey: &Survey<'_>, desk: &Desk, age: Duration) -> Vec<Learned> {
-    let (now, mut types) = (desk.now, BTreeSet::new());
-    let is_loose = |view: &&NodeView<'_>| view.fleet.is_none() && view.state == NodeState::Ready;
-    let loose = survey.nodes.iter().filter(is_loose).filter(|view| {
+pub(super) fn sample_nodes(cluster: &ClusterState<'_>, builder: &PlanBuilder, age: Duration) -> Vec<Learned> {
+    let (now, mut types) = (builder.now, BTreeSet::new());
+    let is_loose = |view: &&NodeView<'_>| view.node_group.is_none() && view.state == NodeState::Ready;
+    let loose = cluster.nodes.iter().filter(is_loose).filter(|view| {
         let node = view.node;
         now.since(view.created) >= age
             && types.insert((node.label(keys::INSTANCE_TYPE), node.is_control_plane(), node.labels.is_windows()))
     });
-    let of_fleets = survey.fleets.iter().filter_map(|fleet| {
-        let outdated = || desk.memory.groups.get(&fleet.group.id)?.learned.clone();
-        remembered(fleet.group, desk).or_else(|| of_fleet(fleet, survey, now, age)).or_else(outdated)
+    let of_node_groups = cluster.node_groups.iter().filter_map(|node_group| {
+        let outdated = || builder.memory.groups.get(&node_group.object.id)?.learned.clone();
+        remembered(node_group.object, builder)
+            .or_else(|| of_node_group(node_group, cluster, now, age))
+            .or_else(outdated)
     });
-    of_fleets.chain(loose.map(|view| describe(&[view], None, None, survey, now))).collect()
+    of_node_groups.chain(loose.map(|view| describe(&[view], None, None, cluster, now))).collect()
 }

@@ -4,67 +4,73 @@
 use std::cell::LazyCell;
 
 use super::sample::{self, MATURE};
-use super::{Sketch, copy, infer, per_node};
+use super::{Draft, copy, infer, per_node};
 use crate::model::*;
-use crate::plan::desk::Desk;
-use crate::plan::survey::{Fleet, NodeView, Survey};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::cluster_state::{ClusterState, NodeGroup, NodeView};
 use crate::report::{NodeState, Origin};
 
 /// The nodes that count as starting all the same.
-pub(in crate::plan) fn awaiting_agents(survey: &Survey<'_>, desk: &mut Desk) -> Vec<usize> {
-    let (now, seen): (_, &Desk) = (desk.now, desk);
-    let donors = LazyCell::new(|| sample::donors(survey, seen, MATURE));
+pub(in crate::plan) fn awaiting_agents(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) -> Vec<usize> {
+    let (now, seen): (_, &PlanBuilder) = (builder.now, builder);
+    let sample_nodes = LazyCell::new(|| sample::sample_nodes(cluster, seen, MATURE));
     let mut waiting = Vec::new();
-    for fleet in survey.fleets.iter().filter(|fleet| fleet.bounds().is_some()) {
-        let startup_time = fleet.startup_time(survey.config);
+    for node_group in cluster.node_groups.iter().filter(|node_group| node_group.bounds().is_some()) {
+        let startup_time = node_group.startup_time(cluster.config);
         let is_young = |view: &NodeView<'_>| view.state == NodeState::Ready && now.since(view.created) < startup_time;
-        let young: Vec<_> = fleet.nodes.iter().copied().filter(|&id| is_young(&survey.nodes[id])).collect();
+        let young: Vec<_> = node_group.nodes.iter().copied().filter(|&id| is_young(&cluster.nodes[id])).collect();
         if young.is_empty() {
             continue;
         }
-        let learned =
-            sample::remembered(fleet.group, seen).or_else(|| sample::of_fleet(fleet, survey, now, startup_time));
+        let learned = sample::remembered(node_group.object, seen)
+            .or_else(|| sample::of_node_group(node_group, cluster, now, startup_time));
         let newest_seen = learned.as_ref().map(|learned| learned.history.as_ref().map_or(learned.seen, |h| h.newest));
-        let expected =
-            learned.map(|learned| copy(&learned, fleet)).or_else(|| infer::sketch(fleet.group, &donors, survey));
+        let expected = learned
+            .map(|learned| copy(&learned, node_group))
+            .or_else(|| infer::draft(node_group.object, &sample_nodes, cluster));
         let Some(expected) = expected else { continue };
-        for id in young.into_iter().filter(|&id| survey.nodes[id].is_current && !survey.nodes[id].cordoned) {
-            let view = &survey.nodes[id];
+        for id in young.into_iter().filter(|&id| cluster.nodes[id].is_current && !cluster.nodes[id].cordoned) {
+            let view = &cluster.nodes[id];
             // A taint that comes after the node was seen without it is nobody's startup taint.
             let is_unseen = newest_seen.is_some_and(|at| view.created > at);
-            if lacks_devices(view, &expected, survey)
+            if lacks_devices(view, &expected, cluster)
                 || view.node.taints.iter().any(|t| per_node::is_lifted_by_an_agent(&t.key))
             {
                 waiting.push((id, view.created + startup_time));
-            } else if lacks_labels(view, &expected, survey)
-                || (is_unseen && has_odd_taint(view, &expected, fleet, survey))
+            } else if lacks_labels(view, &expected, cluster)
+                || (is_unseen && has_odd_taint(view, &expected, node_group, cluster))
             {
                 waiting.push((id, view.created + MATURE.min(startup_time)));
             }
         }
     }
-    drop(donors);
-    waiting.into_iter().filter(|(_, until)| !desk.reached(*until)).map(|(id, _)| id).collect()
+    drop(sample_nodes);
+    waiting.into_iter().filter(|(_, until)| !builder.reached(*until)).map(|(id, _)| id).collect()
 }
 
-fn lacks_devices(view: &NodeView<'_>, expected: &Sketch, survey: &Survey<'_>) -> bool {
-    let has = survey.snapshot.devices().counts.get(&view.node.name);
+fn lacks_devices(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'_>) -> bool {
+    let has = cluster.snapshot.devices().counts.get(&view.node.name);
     view.lacks_devices(&expected.node.allocatable, has) || view.lacks_devices(&expected.devices, has)
 }
 
-fn lacks_labels(view: &NodeView<'_>, expected: &Sketch, survey: &Survey<'_>) -> bool {
+fn lacks_labels(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'_>) -> bool {
     let is_late = |key: &Str, value: &Str| {
         let found = view.node.labels.get(key);
         let is_seen = || matches!(expected.origins.labels.get(key), Some(Origin::Seen { .. }));
         (found.is_none() || (found != Some(value) && per_node::healthy_value(key).is_some())) && is_seen()
     };
-    let has_storage = |class: &Str| sample::own_storage(view, survey).any(|capacity| capacity.class == *class);
+    let has_storage = |class: &Str| sample::own_storage(view, cluster).any(|capacity| capacity.class == *class);
     // The kubelet registers with its role, so a node without this one is of another pool.
     expected.node.labels.iter().any(|(key, value)| &**key != keys::WORKER_ROLE && is_late(key, value))
         || !expected.local_storage.iter().all(|(class, _)| has_storage(class))
 }
 
-fn has_odd_taint(view: &NodeView<'_>, expected: &Sketch, fleet: &Fleet<'_>, survey: &Survey<'_>) -> bool {
-    let lasting = super::consensus::lasting_taints(view, &fleet.group.blueprint.taints, &survey.config.templates);
+fn has_odd_taint(
+    view: &NodeView<'_>,
+    expected: &Draft,
+    node_group: &NodeGroup<'_>,
+    cluster: &ClusterState<'_>,
+) -> bool {
+    let lasting = super::consensus::lasting_taints(view, &node_group.object.declared.taints, &cluster.config.templates);
     lasting.iter().any(|taint| !expected.node.taints.contains(taint))
 }

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::fit::{Board, DemandId, SlotId};
+use crate::fit::{DemandId, NodeId, SimulatedCluster};
 use crate::model::*;
-use crate::plan::desk::Desk;
-use crate::plan::survey::{FleetId, Survey};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::cluster_state::{ClusterState, NodeGroupId};
 use crate::policy::weight;
 use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict};
 
-pub(super) type ClassId = usize;
+pub(super) type PodClassId = usize;
 
 /// Why room is sought.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Errand<'a> {
+pub(super) enum PodSource<'a> {
     /// A ProvisioningRequest has been promised it.
     Booked,
     Pods,
@@ -28,60 +28,60 @@ pub(super) enum Errand<'a> {
     Headroom,
 }
 
-impl Errand<'_> {
+impl PodSource<'_> {
     pub fn buys(self) -> bool {
-        matches!(self, Errand::Pods | Errand::Request(_) | Errand::Headroom)
+        matches!(self, PodSource::Pods | PodSource::Request(_) | PodSource::Headroom)
     }
 }
 
-pub(super) struct Class<'a> {
-    pub errand: Errand<'a>,
+pub(super) struct PodClass<'a> {
+    pub source: PodSource<'a>,
     pub demand: DemandId,
     pub pods: Vec<&'a Arc<Pod>>,
     /// What one pod is worth, at the default prices.
-    pub worth: f64,
+    pub weight: f64,
     /// The groups whose fresh node would take one. Found when first needed.
-    pub suits: Option<Vec<FleetId>>,
+    pub suits: Option<Vec<NodeGroupId>>,
     /// Groups that suit and are not to be bought from, with the node that showed why, if any.
-    pub barred: Vec<(FleetId, Option<Str>)>,
+    pub barred: Vec<(NodeGroupId, Option<Str>)>,
     /// Set if the scheduler refuses it on the nodes that exist, whatever room they seem to have.
     pub disagreement: Option<Disagreement>,
 }
 
 /// Gives a pod that requests nothing some worth.
-const WORTH_OF_A_SEAT: f64 = 1e-5;
+const LEAST_WEIGHT: f64 = 1e-5;
 
-impl<'a> Class<'a> {
+impl<'a> PodClass<'a> {
     /// In the order in which they get room: by priority, then the choosy ones, then the large ones.
-    pub fn sort(errand: Errand<'a>, pods: Vec<&'a Arc<Pod>>, board: &mut Board<'a>) -> Vec<Class<'a>> {
-        let mut classes = Vec::<Class<'a>>::new();
-        let mut by_demand = FxHashMap::<DemandId, ClassId>::default();
+    pub fn sort(source: PodSource<'a>, pods: Vec<&'a Arc<Pod>>, sim: &mut SimulatedCluster<'a>) -> Vec<PodClass<'a>> {
+        let mut classes = Vec::<PodClass<'a>>::new();
+        let mut by_demand = FxHashMap::<DemandId, PodClassId>::default();
         for pod in pods {
-            let demand = board.demand(pod);
+            let demand = sim.demand(pod);
             let id = *by_demand.entry(demand).or_insert_with(|| {
-                let worth = weight(board.requests(demand)) + WORTH_OF_A_SEAT;
+                let weight = weight(sim.requests(demand)) + LEAST_WEIGHT;
                 let (pods, barred) = (Vec::new(), Vec::new());
-                classes.push(Class { errand, demand, pods, worth, suits: None, barred, disagreement: None });
+                classes.push(PodClass { source, demand, pods, weight, suits: None, barred, disagreement: None });
                 classes.len() - 1
             });
             classes[id].pods.push(pod);
         }
-        let rank = |class: &Class<'_>| {
+        let rank = |class: &PodClass<'_>| {
             let (pod, placement) = (class.pods[0], &class.pods[0].shape.placement);
             let choosy =
                 !placement.node_selector.0.is_empty() || placement.node_affinity.is_some() || !pod.claims.is_empty();
             (pod.shape.priority, choosy)
         };
-        classes.sort_by(|a, b| rank(b).cmp(&rank(a)).then(b.worth.total_cmp(&a.worth)));
+        classes.sort_by(|a, b| rank(b).cmp(&rank(a)).then(b.weight.total_cmp(&a.weight)));
         classes
     }
 
     /// Places as many of the pods from `placed` on as one move can, given that one fits. Returns how many.
-    pub fn place(&self, placed: usize, slot: SlotId, board: &mut Board<'a>) -> usize {
+    pub fn place(&self, placed: usize, node_id: NodeId, sim: &mut SimulatedCluster<'a>) -> usize {
         let rest = &self.pods[placed..];
-        let most = usize::try_from(board.batch(self.demand, slot)).unwrap_or(usize::MAX);
+        let most = usize::try_from(sim.batch(self.demand, node_id)).unwrap_or(usize::MAX);
         let count = rest.iter().take(most).take_while(|pod| Arc::ptr_eq(&pod.identity, &rest[0].identity)).count();
-        board.place(rest[0], self.demand, slot, count as i64);
+        sim.place(rest[0], self.demand, node_id, count as i64);
         count
     }
 
@@ -89,50 +89,55 @@ impl<'a> Class<'a> {
         !self.pods[0].shape.spread.is_empty()
     }
 
-    pub fn may_buy_from(&self, fleet: FleetId) -> bool {
-        self.suits.as_ref().is_some_and(|suits| suits.binary_search(&fleet).is_ok())
-            && !self.barred.iter().any(|(barred, _)| *barred == fleet)
+    pub fn may_buy_from(&self, node_group: NodeGroupId) -> bool {
+        self.suits.as_ref().is_some_and(|suits| suits.binary_search(&node_group).is_ok())
+            && !self.barred.iter().any(|(barred, _)| *barred == node_group)
     }
 }
 
 #[derive(Default)]
-pub(super) struct Triage<'a> {
+pub(super) struct UnboundPods<'a> {
     /// The pods whose verdict does not depend on room.
     pub settled: Vec<PendingPods>,
-    pub nominated: Vec<(&'a Arc<Pod>, SlotId)>,
+    pub nominated: Vec<(&'a Arc<Pod>, NodeId)>,
     pub pending: Vec<&'a Arc<Pod>>,
     pub waiting: Vec<&'a Arc<Pod>>,
 }
 
-impl<'a> Triage<'a> {
-    pub fn of(survey: &'a Survey<'a>, desk: &mut Desk) -> Self {
-        let mut triage = Triage::default();
-        let cutoff = survey.config.pods.priority_cutoff;
-        for pod in survey.snapshot.unbound_pods() {
-            let Some(verdict) = triage.judge(pod, survey, desk) else {
-                triage.pending.push(pod);
+impl<'a> UnboundPods<'a> {
+    pub fn of(cluster: &'a ClusterState<'a>, builder: &mut PlanBuilder) -> Self {
+        let mut unbound = UnboundPods::default();
+        let cutoff = cluster.config.pods.priority_cutoff;
+        for pod in cluster.snapshot.unbound_pods() {
+            let Some(verdict) = unbound.judge(pod, cluster, builder) else {
+                unbound.pending.push(pod);
                 continue;
             };
             if matches!(verdict, PodVerdict::Queued | PodVerdict::Young { .. }) {
-                triage.waiting.push(pod);
+                unbound.waiting.push(pod);
             }
-            match triage.settled.last_mut().filter(|last| last.verdict == verdict) {
+            match unbound.settled.last_mut().filter(|last| last.verdict == verdict) {
                 Some(last) => last.pods.push(pod.clone()),
-                None => triage.settled.push(PendingPods { pods: vec![pod.clone()], verdict, disagreement: None }),
+                None => unbound.settled.push(PendingPods { pods: vec![pod.clone()], verdict, disagreement: None }),
             }
         }
-        let deleting = survey.nodes.iter().filter(|view| view.state == NodeState::Deleting);
+        let deleting = cluster.nodes.iter().filter(|view| view.state == NodeState::Deleting);
         let displaced = deleting.flat_map(|view| &view.load.pods);
-        triage.waiting.extend(displaced.filter(|pod| pod.deletion.is_none() && pod.holds_node(cutoff, desk.now)));
-        triage
+        unbound.waiting.extend(displaced.filter(|pod| pod.deletion.is_none() && pod.holds_node(cutoff, builder.now)));
+        unbound
     }
 
     /// `None` for a pod that may cause a scale-up.
-    fn judge(&mut self, pod: &'a Arc<Pod>, survey: &Survey<'_>, desk: &mut Desk) -> Option<PodVerdict> {
-        let (rules, conduct) = (&survey.config.pods, &pod.conduct);
-        let scheduler = conduct.scheduler.as_deref().unwrap_or(keys::DEFAULT_SCHEDULER);
+    fn judge(
+        &mut self,
+        pod: &'a Arc<Pod>,
+        cluster: &ClusterState<'_>,
+        builder: &mut PlanBuilder,
+    ) -> Option<PodVerdict> {
+        let (rules, attributes) = (&cluster.config.pods, &pod.attributes);
+        let scheduler = attributes.scheduler.as_deref().unwrap_or(keys::DEFAULT_SCHEDULER);
         let is_among = |names: &[Str]| names.iter().any(|name| &**name == scheduler);
-        if let Some(why) = &conduct.unreadable {
+        if let Some(why) = &attributes.unreadable {
             return Some(PodVerdict::Unreadable { why: why.clone() });
         }
         if pod.deletion.is_some() {
@@ -142,23 +147,23 @@ impl<'a> Triage<'a> {
             return Some(PodVerdict::Expendable { priority: pod.shape.priority, cutoff: rules.priority_cutoff });
         }
         if let PodState::Nominated(node) = &pod.state
-            && let Ok(slot) = survey.nodes.binary_search_by(|view| view.node.name.cmp(node))
-            && survey.nodes[slot].state != NodeState::Deleting
+            && let Ok(node_id) = cluster.nodes.binary_search_by(|view| view.node.name.cmp(node))
+            && cluster.nodes[node_id].state != NodeState::Deleting
         {
-            self.nominated.push((pod, slot));
+            self.nominated.push((pod, node_id));
             return Some(PodVerdict::Nominated { node: node.clone() });
         }
-        let request = conduct.provisioning_request.as_ref().filter(|_| survey.config.provisioning.enabled);
-        let delay = rules.new_pod_delay.max(conduct.scale_up_delay.unwrap_or_default());
+        let request = attributes.provisioning_request.as_ref().filter(|_| cluster.config.provisioning.enabled);
+        let delay = rules.new_pod_delay.max(attributes.scale_up_delay.unwrap_or_default());
         Some(match (&pod.state, request) {
             (PodState::Gated(gate), _) => PodVerdict::Gated { gate: gate.clone() },
             _ if !rules.allowed_schedulers.is_empty() && !is_among(&rules.allowed_schedulers) => {
                 PodVerdict::OtherScheduler { scheduler: scheduler.into() }
             }
-            _ if conduct.role != Role::Workload => PodVerdict::Daemon,
+            _ if attributes.role != Role::Workload => PodVerdict::Daemon,
             (_, Some(request)) => PodVerdict::ConsumesRequest { request: request.clone() },
             (PodState::Queued, _) if !is_among(&rules.bypassed_schedulers) => PodVerdict::Queued,
-            _ if !delay.is_zero() && !desk.reached(pod.created + delay) => {
+            _ if !delay.is_zero() && !builder.reached(pod.created + delay) => {
                 PodVerdict::Young { until: pod.created + delay }
             }
             _ => return None,

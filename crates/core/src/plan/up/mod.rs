@@ -3,61 +3,61 @@
 //! The plan that a pass ends on is seated from scratch, exactly as the next pass will seat the same pods on the nodes
 //! then on their way. So the next pass finds nothing more to buy, and needs no memory to know it.
 
-mod bids;
+mod batch;
 mod classes;
+mod cost_expander;
 mod disputes;
+mod expanders;
 mod headroom;
 mod offers;
 mod outcome;
+mod placement;
 mod requests;
-mod shop;
-mod thrift;
-mod wave;
 
 use std::sync::Arc;
 
 pub(super) use headroom::spare_pods;
 pub(super) use offers::may_order;
 
-use self::classes::{Errand, Triage};
-use self::shop::{Basket, Shop};
-use super::desk::Desk;
-use super::survey::Survey;
-use crate::fit::{Board, SlotId};
+use self::classes::{PodSource, UnboundPods};
+use self::placement::{NewNodes, ScaleUp};
+use super::builder::PlanBuilder;
+use super::cluster_state::ClusterState;
+use crate::fit::{NodeId, SimulatedCluster};
 use crate::model::Pod;
 use crate::report::PendingPods;
 
-pub(super) struct Bought {
+pub(super) struct ScaleUpResult {
     pub pending: Vec<PendingPods>,
     /// The nodes that this pass orders.
-    pub basket: Basket,
+    pub new_nodes: NewNodes,
     /// The nodes whose room makes up the headroom.
-    pub headroom: Vec<SlotId>,
+    pub headroom: Vec<NodeId>,
 }
 
 pub(super) fn scale_up<'a>(
-    survey: &'a Survey<'a>,
-    board: &mut Board<'a>,
-    desk: &mut Desk,
+    cluster: &'a ClusterState<'a>,
+    sim: &mut SimulatedCluster<'a>,
+    builder: &mut PlanBuilder,
     spare_pods: &'a [(Arc<Pod>, usize)],
-) -> Bought {
-    let Triage { mut settled, nominated, pending, waiting } = Triage::of(survey, desk);
-    let mut shop = Shop::open(survey, board, desk, &nominated);
-    let bookings = requests::bookings(survey, desk);
-    shop.admit(Errand::Booked, bookings);
-    shop.admit(Errand::Pods, pending);
-    settled.extend(shop.review_disputes(desk));
-    shop.raise_to_minimums();
-    shop.settle_pods(desk);
-    shop.serve_requests(desk);
+) -> ScaleUpResult {
+    let UnboundPods { mut settled, nominated, pending, waiting } = UnboundPods::of(cluster, builder);
+    let mut scale_up = ScaleUp::open(cluster, sim, builder, &nominated);
+    let bookings = requests::bookings(cluster, builder);
+    scale_up.admit(PodSource::Booked, bookings);
+    scale_up.admit(PodSource::Pods, pending);
+    settled.extend(scale_up.review_disputes(builder));
+    scale_up.raise_to_minimums();
+    scale_up.settle_pods(builder);
+    scale_up.serve_requests(builder);
 
-    shop.admit(Errand::Waiting, waiting);
+    scale_up.admit(PodSource::Waiting, waiting);
     let spare = spare_pods.iter().flat_map(|(pod, count)| std::iter::repeat_n(pod, *count));
-    if !shop.admit(Errand::Headroom, spare.collect()) {
-        shop.settle(desk);
+    if !scale_up.admit(PodSource::Headroom, spare.collect()) {
+        scale_up.settle(builder);
     }
-    shop.order(desk);
-    let headroom = shop.seats_of(Errand::Headroom).collect();
-    settled.extend(shop.verdicts());
-    Bought { pending: settled, basket: shop.basket, headroom }
+    scale_up.order(builder);
+    let headroom = scale_up.nodes_used_by(PodSource::Headroom).collect();
+    settled.extend(scale_up.verdicts());
+    ScaleUpResult { pending: settled, new_nodes: scale_up.new_nodes, headroom }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::classes::Errand;
-use super::shop::Shop;
+use super::classes::PodSource;
+use super::placement::ScaleUp;
 use crate::action::{Action, Answer, Ref};
 use crate::memory::Subject;
 use crate::model::*;
-use crate::plan::desk::Desk;
-use crate::plan::survey::Survey;
+use crate::plan::builder::PlanBuilder;
+use crate::plan::cluster_state::ClusterState;
 
 const BOOKING: Duration = Duration::from_secs(10 * 60);
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -18,9 +18,9 @@ const PER_PASS: usize = 10;
 
 type Request<'a> = (&'a ObjectKey, &'a ProvisioningRequest);
 
-fn ours<'a>(survey: &Survey<'a>) -> impl Iterator<Item = Request<'a>> {
-    let rules = &survey.config.provisioning;
-    survey.snapshot.provisioning_requests.iter().filter(|(_, request)| {
+fn ours<'a>(cluster: &ClusterState<'a>) -> impl Iterator<Item = Request<'a>> {
+    let rules = &cluster.config.provisioning;
+    cluster.snapshot.provisioning_requests.iter().filter(|(_, request)| {
         rules.enabled
             && match request.class {
                 Some(ProvisioningClass::CheckCapacity) => request.processor == rules.processor,
@@ -30,35 +30,40 @@ fn ours<'a>(survey: &Survey<'a>) -> impl Iterator<Item = Request<'a>> {
     })
 }
 
-fn answer((key, request): Request<'_>, answer: Answer, desk: &mut Desk) {
-    desk.issue(Action::Answer { request: Ref { key: key.clone(), uid: request.uid.clone() }, answer });
+fn answer((key, request): Request<'_>, answer: Answer, builder: &mut PlanBuilder) {
+    builder.issue(Action::Answer { request: Ref { key: key.clone(), uid: request.uid.clone() }, answer });
 }
 
 /// Fails with the name of a missing template.
-fn pods<'a>((key, request): Request<'a>, survey: &Survey<'a>) -> Result<Vec<&'a Arc<Pod>>, Str> {
+fn pods<'a>((key, request): Request<'a>, cluster: &ClusterState<'a>) -> Result<Vec<&'a Arc<Pod>>, Str> {
     let mut pods = Vec::new();
     for (name, count) in &request.pod_sets {
-        let template = survey.snapshot.pod_templates.get(&key.sibling(name));
-        let template = template.filter(|pod| pod.conduct.unreadable.is_none()).ok_or_else(|| name.clone())?;
+        let template = cluster.snapshot.pod_templates.get(&key.sibling(name));
+        let template = template.filter(|pod| pod.attributes.unreadable.is_none()).ok_or_else(|| name.clone())?;
         pods.extend(std::iter::repeat_n(template, *count as usize));
     }
     Ok(pods)
 }
 
 /// Retires what has run out, and returns the pods for which room is still booked.
-pub(super) fn bookings<'a>(survey: &Survey<'a>, desk: &mut Desk) -> Vec<&'a Arc<Pod>> {
+pub(super) fn bookings<'a>(cluster: &ClusterState<'a>, builder: &mut PlanBuilder) -> Vec<&'a Arc<Pod>> {
     let mut booked = Vec::new();
-    for entry @ (key, request) in ours(survey) {
+    for entry @ (key, request) in ours(cluster) {
         match request.stage {
-            ProvisioningStage::Open if desk.reached(request.created + LIFETIME) => answer(entry, Answer::Expired, desk),
-            ProvisioningStage::Closed(at) if desk.reached(at + LIFETIME) => answer(entry, Answer::Delete, desk),
-            ProvisioningStage::Booked(at) if desk.reached(at + BOOKING) => answer(entry, Answer::BookingExpired, desk),
+            ProvisioningStage::Open if builder.reached(request.created + LIFETIME) => {
+                answer(entry, Answer::Expired, builder)
+            }
+            ProvisioningStage::Closed(at) if builder.reached(at + LIFETIME) => answer(entry, Answer::Delete, builder),
+            ProvisioningStage::Booked(at) if builder.reached(at + BOOKING) => {
+                answer(entry, Answer::BookingExpired, builder)
+            }
             ProvisioningStage::Booked(_) => {
                 let consumes = |pod: &&Arc<Pod>| {
-                    pod.conduct.provisioning_request.as_ref() == Some(&key.name) && pod.key.namespace == key.namespace
+                    pod.attributes.provisioning_request.as_ref() == Some(&key.name)
+                        && pod.key.namespace == key.namespace
                 };
-                let arrived = survey.snapshot.pods().filter(consumes).filter(|pod| pod.node().is_some()).count();
-                booked.extend(pods(entry, survey).unwrap_or_default().into_iter().skip(arrived));
+                let arrived = cluster.snapshot.pods().filter(consumes).filter(|pod| pod.node().is_some()).count();
+                booked.extend(pods(entry, cluster).unwrap_or_default().into_iter().skip(arrived));
             }
             ProvisioningStage::Open | ProvisioningStage::Closed(_) => {}
         }
@@ -66,53 +71,62 @@ pub(super) fn bookings<'a>(survey: &Survey<'a>, desk: &mut Desk) -> Vec<&'a Arc<
     booked
 }
 
-impl<'a> Shop<'_, 'a> {
-    pub fn serve_requests(&mut self, desk: &mut Desk) {
-        let survey = self.survey;
-        let mut open: Vec<_> = ours(survey).filter(|(_, request)| request.stage == ProvisioningStage::Open).collect();
-        desk.memory.request_retries.retain(|uid, _| open.iter().any(|(_, request)| request.uid == *uid));
+impl<'a> ScaleUp<'_, 'a> {
+    pub fn serve_requests(&mut self, builder: &mut PlanBuilder) {
+        let cluster = self.cluster;
+        let mut open: Vec<_> = ours(cluster).filter(|(_, request)| request.stage == ProvisioningStage::Open).collect();
+        builder.memory.request_retries.retain(|uid, _| open.iter().any(|(_, request)| request.uid == *uid));
         open.retain(|(_, request)| {
-            let retry = desk.memory.request_retries.get(&request.uid).copied();
-            survey.growth_hold().is_none() && retry.is_none_or(|(at, _)| desk.reached(at))
+            let retry = builder.memory.request_retries.get(&request.uid).copied();
+            cluster.growth_hold().is_none() && retry.is_none_or(|(at, _)| builder.reached(at))
         });
         open.sort_by_key(|(_, request)| request.created);
         for entry in open.into_iter().take(PER_PASS) {
-            let verdict = match pods(entry, survey) {
-                Ok(pods) => self.serve(entry, pods, desk),
+            let verdict = match pods(entry, cluster) {
+                Ok(pods) => self.serve(entry, pods, builder),
                 Err(template) => Some(Answer::MissingTemplate { template }),
             };
-            let Some(verdict) = verdict.filter(|_| !desk.is_busy(&Subject::Request(entry.0.clone()))) else { continue };
+            let Some(verdict) = verdict.filter(|_| !builder.is_busy(&Subject::Request(entry.0.clone()))) else {
+                continue;
+            };
             if verdict == (Answer::CapacityNotFound { retry: true }) {
-                let (rules, last) = (&survey.config.provisioning, desk.memory.request_retries.get(&entry.1.uid));
+                let (rules, last) = (&cluster.config.provisioning, builder.memory.request_retries.get(&entry.1.uid));
                 let pause =
                     last.map_or(rules.initial_backoff, |(_, last)| last.saturating_mul(2).min(rules.max_backoff));
-                desk.memory.request_retries.insert(entry.1.uid.clone(), (desk.now + pause, pause));
-                desk.reached(desk.now + pause);
+                builder.memory.request_retries.insert(entry.1.uid.clone(), (builder.now + pause, pause));
+                builder.reached(builder.now + pause);
             }
-            answer(entry, verdict, desk);
+            answer(entry, verdict, builder);
         }
     }
 
     /// `None` until the resize that it needs is confirmed.
-    fn serve(&mut self, (key, request): Request<'a>, pods: Vec<&'a Arc<Pod>>, desk: &mut Desk) -> Option<Answer> {
+    fn serve(
+        &mut self,
+        (key, request): Request<'a>,
+        pods: Vec<&'a Arc<Pod>>,
+        builder: &mut PlanBuilder,
+    ) -> Option<Answer> {
         let buys = request.class == Some(ProvisioningClass::AtomicScaleUp);
-        let errand = if buys { Errand::Request(key) } else { Errand::Check };
-        let (first, basket) = (self.classes.len(), self.basket.clone());
-        if !self.admit(errand, pods) && buys {
-            self.settle(desk);
+        let source = if buys { PodSource::Request(key) } else { PodSource::Check };
+        let (first, new_nodes) = (self.classes.len(), self.new_nodes.clone());
+        if !self.admit(source, pods) && buys {
+            self.settle(builder);
         }
-        if !self.all_seated_from(first) {
+        if !self.all_placed_from(first) {
             self.classes.truncate(first);
-            self.seatings.truncate(first);
-            self.basket = basket;
-            self.reseat();
+            self.placements_by_class.truncate(first);
+            self.new_nodes = new_nodes;
+            self.place_again();
             return Some(Answer::CapacityNotFound { retry: buys || !request.no_retry });
         }
-        let survey = self.survey;
-        let seats = self.seatings[first..].iter().flat_map(|seating| &seating.seats);
-        let coming: Vec<_> = seats.map(|(slot, _)| *slot).filter(|slot| *slot >= survey.nodes.len()).collect();
-        let unconfirmed = survey.fleets.iter().enumerate().any(|(id, fleet)| {
-            (fleet.ordering || self.basket.counts[id] > 0) && self.shelves[id].iter().any(|slot| coming.contains(slot))
+        let cluster = self.cluster;
+        let on_nodes = self.placements_by_class[first..].iter().flat_map(|placements| &placements.on_nodes);
+        let coming: Vec<_> =
+            on_nodes.map(|(node_id, _)| *node_id).filter(|node_id| *node_id >= cluster.nodes.len()).collect();
+        let unconfirmed = cluster.node_groups.iter().enumerate().any(|(id, node_group)| {
+            (node_group.ordering || self.new_nodes.counts[id] > 0)
+                && self.upcoming[id].iter().any(|node_id| coming.contains(node_id))
         });
         (!unconfirmed).then_some(if coming.is_empty() { Answer::CapacityFound } else { Answer::CapacityProvisioned })
     }

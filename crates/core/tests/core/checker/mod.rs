@@ -6,7 +6,7 @@ mod sizes;
 
 use std::sync::Arc;
 
-use bellows_core::action::{Cause, Departure, Purpose, Resize};
+use bellows_core::action::{MachineDeletion, Purpose, RemovalReason, Resize};
 use bellows_core::model::*;
 use bellows_core::report::{Origin, Origins, Template};
 use bellows_core::{Action, Config, Place, Plan, Snapshot, Step, Violation, check};
@@ -100,11 +100,11 @@ impl Case {
     }
 
     fn shrink(&mut self, to: u32, machines: &[&str]) {
-        let departure = |name: &&str| Departure {
+        let departure = |name: &&str| MachineDeletion {
             machine: ObjectId::new(Kind::Machine, key(name)),
             uid: (*name).into(),
             node: self.cluster.node(name).map(Into::into),
-            cause: Cause::Empty,
+            cause: RemovalReason::Empty,
         };
         self.plan.actions =
             vec![Action::Shrink { resize: self.resize(to), machines: machines.iter().map(departure).collect() }];
@@ -115,7 +115,7 @@ impl Case {
         self.plan.actions.push(Action::Taint {
             node,
             cordon: true,
-            cause: Cause::Underutilized,
+            cause: RemovalReason::Underutilized,
             utilization,
             pods: vec![],
         });

@@ -49,7 +49,9 @@ fn blockers_keep_a_node() {
         |case| case.edit_group(|group| group.scaling = Scaling::Manual),
         start_rollout,
         |case| case.cluster.add(ObjectId::new(Kind::Node, ObjectKey::global("g-0")), Object::Unreadable("bad".into())),
-        |case| case.cluster.add_pod(pod("web-1", 100).on("g-0").behaving(|pod| pod.unreadable = Some("bad".into()))),
+        |case| {
+            case.cluster.add_pod(pod("web-1", 100).on("g-0").with_attributes(|pod| pod.unreadable = Some("bad".into())))
+        },
     ];
     for spoil in spoilers {
         assert!(matches!(removal().spoilt(spoil), Violation::NodeKept { .. }));
@@ -60,7 +62,7 @@ fn blockers_keep_a_node() {
 
 #[test]
 fn pinned_pods_keep_a_node() {
-    let pins: [fn(&mut Conduct); 6] = [
+    let blockers: [fn(&mut PodAttributes); 6] = [
         |pod| pod.safe_to_evict = Some(SafeToEvict::No),
         |pod| pod.safe_to_evict = Some(SafeToEvict::OnCompletion),
         |pod| pod.controller = None,
@@ -68,9 +70,9 @@ fn pinned_pods_keep_a_node() {
         |pod| pod.local_volume = Some("scratch".into()),
         |pod| pod.scheduler = Some("other".into()),
     ];
-    for pin in pins {
-        let found = removal().spoilt(|case| case.cluster.add_pod(pod("web-1", 100).on("g-0").behaving(pin)));
-        assert!(matches!(found, Violation::PodPinned { .. }), "{found}");
+    for blocker in blockers {
+        let found = removal().spoilt(|case| case.cluster.add_pod(pod("web-1", 100).on("g-0").with_attributes(blocker)));
+        assert!(matches!(found, Violation::PodBlocked { .. }), "{found}");
     }
 }
 
@@ -97,7 +99,7 @@ fn evictions_need_the_taint_and_the_budget() {
     assert!(matches!(case.spoilt(|case| evict(case, "web-2")), Violation::OverBudget { disruptions: 2, .. }));
     assert!(matches!(
         case.spoilt(|case| case.edit_node("g-0", |node| node.taints.clear())),
-        Violation::PodPinned { .. }
+        Violation::PodBlocked { .. }
     ));
     let reborn = Pod { uid: "other".into(), ..pod("web-1", 100).on("g-0") };
     assert_eq!(case.spoilt(|case| case.cluster.add_pod(reborn)), Violation::NotAsRead { object: key("web-1") });
@@ -111,8 +113,8 @@ fn only_the_chosen_machine_goes() {
         |case| case.edit_machine("g-1", |machine| machine.deleting = true),
         |case| case.edit_machine("g-1", |machine| machine.mark = Some(Mark::Foreign)),
         |case| {
-            let trouble = Trouble { kind: TroubleKind::Failed, message: "quota".into(), since: NOW };
-            case.edit_machine("g-1", |machine| machine.trouble = Some(trouble));
+            let problem = MachineProblem { kind: ProblemKind::Failed, message: "quota".into(), since: NOW };
+            case.edit_machine("g-1", |machine| machine.problem = Some(problem));
         },
         start_rollout,
     ];

@@ -45,8 +45,8 @@ fn a_resize_names_what_was_read() {
 #[test]
 fn booting_machines_count_against_every_limit() {
     let mut booting = Group { replicas: 1, ..group("h", 0, 5) };
-    booting.blueprint.labels.set(keys::ACCELERATOR, "t4");
-    booting.blueprint.nominal.set("nvidia.com/gpu", 1);
+    booting.declared.labels.set(keys::ACCELERATOR, "t4");
+    booting.declared.nominal.set("nvidia.com/gpu", 1);
     let past = |limit: fn(&mut Config)| {
         let mut case = Case::with([]);
         case.edit_node("g-0", |node| {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bellows_core::fit::Board;
+use bellows_core::fit::SimulatedCluster;
 use bellows_core::model::*;
 
 use super::world::World;
@@ -50,12 +50,15 @@ impl World {
         }
         for _ in members.len()..group.replicas as usize {
             let mut machine = machine(&group, &self.next_name(&group.id.key.name), self.now);
-            machine.trouble =
-                self.outages.get(&group.id).map(|&kind| Trouble { kind, message: "outage".into(), since: self.now });
-            machine.provider_id.take_if(|_| machine.trouble.is_some());
+            machine.problem = self.outages.get(&group.id).map(|&kind| MachineProblem {
+                kind,
+                message: "outage".into(),
+                since: self.now,
+            });
+            machine.provider_id.take_if(|_| machine.problem.is_some());
             self.add_machine(machine);
         }
-        for machine in members.into_iter().filter(|machine| machine.node.is_none() && machine.trouble.is_none()) {
+        for machine in members.into_iter().filter(|machine| machine.node.is_none() && machine.problem.is_none()) {
             if self.now.since(machine.created) >= BOOT_TIME {
                 let mut node =
                     Node { created: self.now, readiness_since: self.now, conditions_ready: false, ..node(&machine) };
@@ -114,15 +117,15 @@ impl World {
     /// Puts each pending pod on the node that fits it with the most CPU to spare, until none is left that fits.
     fn schedule(&mut self) {
         loop {
-            let (mut board, mut bound) = (Board::new(&self.snapshot, i32::MIN), Vec::new());
+            let (mut sim, mut bound) = (SimulatedCluster::new(&self.snapshot, i32::MIN), Vec::new());
             let mut queue: Vec<_> = self.snapshot.unbound_pods().collect();
             queue.sort_by_key(|pod| (-pod.shape.priority, pod.created));
             for pod in queue {
-                let demand = board.demand(pod);
-                let fitting = (0..board.slots().len()).filter(|&slot| board.fits(demand, slot));
-                if let Some(slot) = fitting.max_by_key(|&slot| board.slots()[slot].free.milli_cpu) {
-                    board.place(pod, demand, slot, 1);
-                    bound.push(Pod::clone(pod).on(&board.slots()[slot].node.name));
+                let demand = sim.demand(pod);
+                let fitting = (0..sim.nodes().len()).filter(|&node_id| sim.fits(demand, node_id));
+                if let Some(node_id) = fitting.max_by_key(|&node_id| sim.nodes()[node_id].free.milli_cpu) {
+                    sim.place(pod, demand, node_id, 1);
+                    bound.push(Pod::clone(pod).on(&sim.nodes()[node_id].node.name));
                 }
             }
             if bound.is_empty() {

@@ -20,9 +20,9 @@ pub fn world(seed: u64) -> World {
         world.add_running(group, replicas);
     }
     if world.rng.chance(50) {
-        let agent = pod("agent", 300).behaving(|conduct| {
-            conduct.role = Role::Daemon;
-            conduct.controller = Some(Controller { kind: "DaemonSet".into(), name: "agent".into() });
+        let agent = pod("agent", 300).with_attributes(|attributes| {
+            attributes.role = Role::Daemon;
+            attributes.controller = Some(Controller { kind: "DaemonSet".into(), name: "agent".into() });
         });
         let agent = agent
             .shaped(|shape| std::sync::Arc::make_mut(&mut shape.placement).tolerations.push(Toleration::default()));
@@ -68,15 +68,15 @@ fn config(rng: &mut Rng) -> Config {
 
 fn random_group(rng: &mut Rng, index: u32) -> Group {
     let mut group = group(&format!("g{index}"), rng.pick(&[0, 0, 1, 2]), rng.roll(3, 12));
-    let (blueprint, cores) = (&mut group.blueprint, rng.pick(&[4, 4, 8, 16]));
-    blueprint.zone = Some(rng.pick(&["a", "b", "c"]).into());
-    blueprint.labels.set("pool", rng.pick(&["general", "general", "fast"]));
-    blueprint.nominal = Resources::new(cores * 1000, cores * 4 * GIB, 0, 110);
+    let (declared, cores) = (&mut group.declared, rng.pick(&[4, 4, 8, 16]));
+    declared.zone = Some(rng.pick(&["a", "b", "c"]).into());
+    declared.labels.set("pool", rng.pick(&["general", "general", "fast"]));
+    declared.nominal = Resources::new(cores * 1000, cores * 4 * GIB, 0, 110);
     match rng.roll(1, 10) {
-        1 => blueprint.taints.push(taint("batch")),
+        1 => declared.taints.push(taint("batch")),
         2 => {
-            blueprint.nominal.set(GPU, 1);
-            blueprint.labels.set(keys::ACCELERATOR, "t4");
+            declared.nominal.set(GPU, 1);
+            declared.labels.set(keys::ACCELERATOR, "t4");
         }
         3 => group.scaling = Scaling::Manual,
         _ => {}
@@ -107,11 +107,11 @@ fn random_pod(rng: &mut Rng, app: &str) -> Pod {
         }),
         _ => pod,
     };
-    pod.behaving(|conduct| match rng.roll(1, 25) {
-        1 => conduct.safe_to_evict = Some(SafeToEvict::No),
-        2 => conduct.safe_to_evict = Some(SafeToEvict::Yes),
-        3 => conduct.local_volume = Some("scratch".into()),
-        4 => conduct.controller = None,
+    pod.with_attributes(|attributes| match rng.roll(1, 25) {
+        1 => attributes.safe_to_evict = Some(SafeToEvict::No),
+        2 => attributes.safe_to_evict = Some(SafeToEvict::Yes),
+        3 => attributes.local_volume = Some("scratch".into()),
+        4 => attributes.controller = None,
         _ => {}
     })
 }
@@ -122,7 +122,7 @@ fn rescale(world: &mut World) {
 }
 
 /// Something that users, clouds and crashes do to a cluster.
-pub fn mishap(world: &mut World) {
+pub fn disturb(world: &mut World) {
     let groups: Vec<Group> = world.snapshot.groups().cloned().collect();
     let group = world.rng.pick(&groups);
     let machines: Vec<Option<Machine>> = world.snapshot.machines().cloned().map(Some).chain([None]).collect();
@@ -132,7 +132,7 @@ pub fn mishap(world: &mut World) {
         // A new process lists the cluster afresh.
         (1, ..) => (world.memory, world.lagging) = Default::default(),
         (2, ..) => {
-            let kind = world.rng.pick(&[TroubleKind::Failed, TroubleKind::NoInstance]);
+            let kind = world.rng.pick(&[ProblemKind::Failed, ProblemKind::NoInstance]);
             world.outages.insert(group.id, kind);
         }
         (3, ..) => world.outages.clear(),

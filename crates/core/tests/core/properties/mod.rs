@@ -29,7 +29,7 @@ fn play(world: &mut World, mut before_pass: impl FnMut(&mut World)) -> Vec<Actio
     world.faults = world.rng.pick(&[0, 10, 25]);
     for _ in 0..80 {
         if world.rng.chance(15) {
-            generate::mishap(world);
+            generate::disturb(world);
         }
         let seconds = world.rng.pick(&[1, 10, 10, 30, 60, 200]);
         world.wait(seconds);

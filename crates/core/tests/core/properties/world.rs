@@ -23,7 +23,7 @@ pub struct World {
     /// Apps, and how many of their pods may be missing.
     pub budgets: Vec<(String, i32)>,
     /// Groups whose new machines get into this trouble.
-    pub outages: BTreeMap<ObjectId, TroubleKind>,
+    pub outages: BTreeMap<ObjectId, ProblemKind>,
     /// The percentage of writes that are rejected or unanswered, and of passes after which the watches lag.
     pub faults: u32,
     /// What the next pass sees, if not the present.
@@ -124,7 +124,7 @@ impl World {
 
     /// Whatever the planner saw, an order must leave the true cluster within its limit on nodes.
     fn assert_within_limit(&self) {
-        let has_failed = |machine: &&Machine| machine.trouble.iter().any(|trouble| trouble.kind == TroubleKind::Failed);
+        let has_failed = |machine: &&Machine| machine.problem.iter().any(|problem| problem.kind == ProblemKind::Failed);
         let replicas: u32 = self.snapshot.groups().map(|group| group.replicas).sum();
         let nodes = replicas.saturating_sub(self.snapshot.machines().filter(has_failed).count() as u32);
         assert!(self.config.limits.max_nodes.is_none_or(|most| nodes <= most), "{nodes} nodes: {}", self.story());

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Decoder;
-use super::blueprint::{self, Annotations, MachineSpec};
+use super::declared::{self, Annotations, MachineSpec};
 use super::wire::{Manifest, Meta, Pairs, items, present, text};
 use crate::units::{BadValue, parse_duration};
 
@@ -38,12 +38,12 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
     let Manifest { metadata, spec, status, .. } = manifest;
     let (api_group, is_cluster_api) = (decoder.api_group(kind), kind.is_cluster_api());
     let mut annotations = Annotations { all: &metadata.annotations, warnings: Vec::new() };
-    let mut blueprint =
-        blueprint::from_spec(&spec.template.spec, &spec.template.metadata.labels, &metadata.namespace, is_cluster_api);
+    let mut declared =
+        declared::from_spec(&spec.template.spec, &spec.template.metadata.labels, &metadata.namespace, is_cluster_api);
     if let [only] = &spec.failure_domains[..] {
-        blueprint.zone.get_or_insert_with(|| only.clone());
+        declared.zone.get_or_insert_with(|| only.clone());
     }
-    annotations.add_to(&mut blueprint, is_cluster_api);
+    annotations.add_to(&mut declared, is_cluster_api);
     let revision = metadata.annotations.get("machinedeployment.clusters.x-k8s.io/revision");
     let parent = metadata.owner(Kind::CapiMachineDeployment).filter(|_| kind == Kind::CapiMachineSet);
     let is_paused = spec.paused
@@ -57,7 +57,7 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
         observed_replicas: status.replicas,
         scaling: Scaling::Manual,
         paused: is_paused,
-        blueprint,
+        declared,
         options: options(&mut annotations, api_group),
         parent: parent.map(|parent| (parent, revision.and_then(|number| number.parse().ok()).unwrap_or(0))),
         provider_ids: spec.provider_ids,
@@ -84,7 +84,7 @@ pub(super) fn is_paused(kind: Kind, meta: &Meta, authorities: [&str; 2]) -> bool
 }
 
 fn bounds(annotations: &Pairs, api_group: &str) -> Result<Bounds, String> {
-    let size = |name| match annotations.under(api_group, name).map(|value| blueprint::count(value.trim())) {
+    let size = |name| match annotations.under(api_group, name).map(|value| declared::count(value.trim())) {
         Some(size) => size.map(|size| Some(size as u32)).map_err(|why| format!("annotation {api_group}/{name}: {why}")),
         None => Ok(None),
     };

@@ -1,11 +1,11 @@
 //! Machines of both APIs.
 
 use bellows_core::Time;
-use bellows_core::model::{Kind, Machine, Mark, Object, Str, Trouble, TroubleKind};
+use bellows_core::model::{Kind, Machine, MachineProblem, Mark, Object, ProblemKind, Str};
 use bellows_platform::cloud::{Cloud, Refusal};
 use serde::Deserialize;
 
-use super::blueprint::{self, MachineSpec};
+use super::declared::{self, MachineSpec};
 use super::group::is_paused;
 use super::wire::{Condition, Manifest, Meta, Named, Stamp, present, revealed};
 use super::{Decoder, MACHINE_API};
@@ -46,13 +46,13 @@ struct Deprecated {
 pub fn machine(decoder: &Decoder, kind: Kind, manifest: Manifest<MachineSpec, Status>) -> Option<Object> {
     let Manifest { metadata, spec, status, .. } = manifest;
     let is_cluster_api = kind.is_cluster_api();
-    let mut blueprint = blueprint::from_spec(&spec, &metadata.labels, &metadata.namespace, is_cluster_api);
+    let mut declared = declared::from_spec(&spec, &metadata.labels, &metadata.namespace, is_cluster_api);
     // The provider notes where the instance really is, which a spec with only a subnet leaves open.
-    for (fact, name) in [(&mut blueprint.zone, "zone"), (&mut blueprint.region, "region")] {
+    for (fact, name) in [(&mut declared.zone, "zone"), (&mut declared.region, "region")] {
         *fact = fact.take().or_else(|| revealed(metadata.labels.under(MACHINE_API, name)?));
     }
     let node = present(&status.node_ref.name);
-    let trouble = trouble(&spec, &status, metadata.created(), is_cluster_api);
+    let problem = problem(&spec, &status, metadata.created(), is_cluster_api);
     Some(Object::Machine(Box::new(Machine {
         id: metadata.id(kind),
         uid: metadata.uid.clone(),
@@ -66,8 +66,8 @@ pub fn machine(decoder: &Decoder, kind: Kind, manifest: Manifest<MachineSpec, St
         deleting: metadata.deletion_timestamp.is_some(),
         paused: is_paused(kind, &metadata, [&spec.authority, &status.authority]),
         mark: mark(&metadata, decoder.api_group(kind)),
-        trouble,
-        blueprint,
+        problem,
+        declared,
     })))
 }
 
@@ -77,7 +77,7 @@ fn mark(meta: &Meta, api_group: &str) -> Option<Mark> {
     are_ours.min().map(|all_ours| if all_ours { Mark::Ours } else { Mark::Foreign })
 }
 
-fn trouble(spec: &MachineSpec, status: &Status, created: Time, is_cluster_api: bool) -> Option<Trouble> {
+fn problem(spec: &MachineSpec, status: &Status, created: Time, is_cluster_api: bool) -> Option<MachineProblem> {
     let (cloud, had_node) = (spec.cloud(), !status.node_ref.name.is_empty());
     let updated = status.last_updated.map_or(created, |stamp| stamp.0);
     let errors = status.deprecated.v1beta1.as_deref().unwrap_or(status);
@@ -86,8 +86,8 @@ fn trouble(spec: &MachineSpec, status: &Status, created: Time, is_cluster_api: b
     if has_failed || error.is_some() {
         let message = error.cloned().unwrap_or_else(|| "the machine has failed".into());
         let remark = cloud.remark(&message).filter(|_| !had_node);
-        return Some(Trouble {
-            kind: if has_failed { TroubleKind::Failed } else { TroubleKind::Erring },
+        return Some(MachineProblem {
+            kind: if has_failed { ProblemKind::Failed } else { ProblemKind::Erring },
             message: remark.map_or(message.clone(), |remark| format!("{message} ({remark})").into()),
             since: updated,
         });
@@ -98,17 +98,17 @@ fn trouble(spec: &MachineSpec, status: &Status, created: Time, is_cluster_api: b
     let states = [&status.provider_status.instance_state, &status.provider_status.vm_state];
     if let Some(state) = states.into_iter().find(|state| cloud.has_stopped(state)) {
         let message = format!("the instance is in the state {state}, and never joined").into();
-        return Some(Trouble { kind: TroubleKind::NoInstance, message, since: updated });
+        return Some(MachineProblem { kind: ProblemKind::NoInstance, message, since: updated });
     }
     let has_instance = spec.provider_id.as_ref().is_some_and(|id| !id.is_empty());
     let mut conditions = status.provider_status.conditions.iter().chain(&status.conditions).filter(|_| !has_instance);
     conditions.find_map(|condition| {
         let message = present(&condition.message).unwrap_or_else(|| condition.reason.clone());
-        Some(Trouble { kind: refusal(cloud, condition)?, message, since: condition.since(created) })
+        Some(MachineProblem { kind: refusal(cloud, condition)?, message, since: condition.since(created) })
     })
 }
 
-fn refusal(cloud: &dyn Cloud, condition: &Condition) -> Option<TroubleKind> {
+fn refusal(cloud: &dyn Cloud, condition: &Condition) -> Option<ProblemKind> {
     let has_failed = condition.reason.ends_with("Failed");
     let refusal = match &*condition.name {
         // vSphere gives a failure the reason of a success, and old providers a failure the status of one.
@@ -120,8 +120,8 @@ fn refusal(cloud: &dyn Cloud, condition: &Condition) -> Option<TroubleKind> {
         _ => return None,
     };
     Some(match refusal {
-        Refusal::NoInstance => TroubleKind::NoInstance,
-        Refusal::Throttled => TroubleKind::Throttled,
-        Refusal::Transient => TroubleKind::Transient,
+        Refusal::NoInstance => ProblemKind::NoInstance,
+        Refusal::Throttled => ProblemKind::Throttled,
+        Refusal::Transient => ProblemKind::Transient,
     })
 }

@@ -3,7 +3,7 @@
 //! An object is first read strictly, in one pass. Only if that fails is it built as a tree, rid of its nulls and read
 //! again, which also finds the path of the field at fault.
 
-mod blueprint;
+mod declared;
 mod devices;
 mod discovery;
 mod group;
@@ -21,7 +21,7 @@ mod workload;
 
 use bellows_core::Time;
 use bellows_core::model::{Kind, Object, ObjectId, Str};
-pub(crate) use blueprint::CAPACITY;
+pub(crate) use declared::CAPACITY;
 pub use discovery::{Discovery, Provider};
 pub use group::TemplateKind;
 pub(crate) use group::{MAX_SIZE, MIN_SIZE};
@@ -163,7 +163,7 @@ impl Decoder {
             Kind::ResourceSlice => convert(kind, Manifest::deserialize(input)?, devices::slice),
             Kind::DeviceClass => convert(kind, Manifest::deserialize(input)?, devices::class),
             Kind::ProvisioningRequest => convert(kind, Manifest::deserialize(input)?, provisioning::request),
-            Kind::InfrastructureTemplate => convert(kind, Manifest::deserialize(input)?, blueprint::infrastructure),
+            Kind::InfrastructureTemplate => convert(kind, Manifest::deserialize(input)?, declared::infrastructure),
             Kind::Machine | Kind::CapiMachine => {
                 convert(kind, Manifest::deserialize(input)?, |machine| machine::machine(self, kind, machine))
             }

@@ -123,7 +123,7 @@ pub fn unreadable(meta: &Meta, tree: &Value, why: Str) -> Option<Object> {
         state: node.map_or(PodState::Queued, PodState::Bound),
         identity: Arc::new(Identity { namespace: meta.namespace.clone(), labels: Labels::default() }),
         shape: Arc::new(Shape { requests: Resources::new(0, 0, 0, 1), ..Shape::default() }),
-        conduct: Arc::new(Conduct { unreadable: Some(why), ..Conduct::default() }),
+        attributes: Arc::new(PodAttributes { unreadable: Some(why), ..PodAttributes::default() }),
         ..Pod::default()
     };
     (!has_finished(text(&tree["status"]["phase"]))).then_some(Object::Pod(pod))
@@ -131,7 +131,7 @@ pub fn unreadable(meta: &Meta, tree: &Value, why: Str) -> Option<Object> {
 
 fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
     let identity = Identity { namespace: meta.namespace.clone(), labels: meta.labels.labels() };
-    let (state, conduct) = (state(&spec, status), conduct(meta, &spec));
+    let (state, attributes) = (state(&spec, status), attributes(meta, &spec));
     let generated = |name: &Str| Str::from(format!("{}-{name}", meta.name));
     let claims = spec.volumes.iter().filter_map(|volume| match &volume.persistent_volume_claim {
         Some(source) => Some(source.claim_name.clone()),
@@ -145,7 +145,7 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
     });
     let (claims, device_claims) = (distinct(claims), distinct(device_claims));
     let is_pinned = matches!(state, PodState::Bound(_))
-        && conduct.controller.as_ref().is_some_and(|controller| &*controller.kind == "DaemonSet");
+        && attributes.controller.as_ref().is_some_and(|controller| &*controller.kind == "DaemonSet");
     let scheduled = Condition::find(&status.conditions, "PodScheduled").filter(|_| state == PodState::Unschedulable);
     let refusal =
         scheduled.map(|found| SchedulerRefusal { since: found.since(meta.created()), message: found.message.clone() });
@@ -157,7 +157,7 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
         deletion: meta.deletion_timestamp.map(|stamp| stamp.0),
         shape: Arc::new(shape(spec, status, &identity, is_pinned)),
         identity: Arc::new(identity),
-        conduct: Arc::new(Conduct { refusal, ..conduct }),
+        attributes: Arc::new(PodAttributes { refusal, ..attributes }),
         claims,
         device_claims,
     }
@@ -207,7 +207,7 @@ fn shape(spec: Spec, status: &Status, identity: &Identity, is_pinned: bool) -> S
     }
 }
 
-fn conduct(meta: &Meta, spec: &Spec) -> Conduct {
+fn attributes(meta: &Meta, spec: &Spec) -> PodAttributes {
     let annotation = |name| meta.annotations.under(AUTOSCALER, name).map(|value| &**value);
     let controller = meta.owner_references.iter().find(|owner| owner.controller);
     let excused: BTreeSet<_> =
@@ -218,7 +218,7 @@ fn conduct(meta: &Meta, spec: &Spec) -> Conduct {
     };
     let request = "consume-provisioning-request";
     let grace_seconds = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
-    Conduct {
+    PodAttributes {
         refusal: None,
         role: if meta.annotations.get("kubernetes.io/config.mirror").is_some() {
             Role::Mirror

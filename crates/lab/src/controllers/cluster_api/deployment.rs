@@ -5,7 +5,7 @@ use bellows_platform::manifest::{annotation, entries, items, name, namespace};
 use serde_json::{Value, json};
 
 use super::{ClusterApi, is_v1beta1, phase, rollout, with_member_labels};
-use crate::controllers::dialect::Dialect;
+use crate::controllers::api_kind::MachineApiKind;
 use crate::controllers::engine::{Kind, Step, is_deleting, uid};
 use crate::controllers::replicas;
 

@@ -6,13 +6,13 @@ use bellows_platform::{Failure, cluster_api, provider_id};
 use serde_json::{Value, json};
 
 use super::is_v1beta1;
+use crate::controllers::api_kind::{Hook, MachineApiKind, Stage};
 use crate::controllers::conditions;
-use crate::controllers::dialect::{Dialect, Hook, Stage};
 use crate::controllers::engine::{Kind, World, uid};
 
 pub struct ClusterApi;
 
-impl Dialect for ClusterApi {
+impl MachineApiKind for ClusterApi {
     fn machine_kind(&self) -> Kind {
         Kind::CapiMachine
     }

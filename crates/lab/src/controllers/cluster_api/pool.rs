@@ -5,7 +5,7 @@ use bellows_platform::manifest::{extend, name};
 use serde_json::{Value, json};
 
 use super::{ClusterApi, phase, with_member_labels};
-use crate::controllers::dialect::Dialect;
+use crate::controllers::api_kind::MachineApiKind;
 use crate::controllers::engine::{Kind, Step, is_deleting, uid};
 use crate::controllers::replicas;
 

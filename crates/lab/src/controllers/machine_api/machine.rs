@@ -5,13 +5,13 @@ use bellows_platform::manifest::{annotation, items, name, text};
 use bellows_platform::{self as platform, Failure};
 use serde_json::{Value, json};
 
+use crate::controllers::api_kind::{Hook, MachineApiKind};
 use crate::controllers::conditions::{self, now};
-use crate::controllers::dialect::{Dialect, Hook};
 use crate::controllers::engine::{Kind, World, uid};
 
 pub struct MachineApi;
 
-impl Dialect for MachineApi {
+impl MachineApiKind for MachineApi {
     fn machine_kind(&self) -> Kind {
         Kind::Machine
     }

@@ -6,7 +6,7 @@ use bellows_platform::manifest::{entries, extend, text};
 use serde_json::{Value, json};
 
 use super::MachineApi;
-use crate::controllers::dialect::Dialect;
+use crate::controllers::api_kind::MachineApiKind;
 use crate::controllers::engine::{Kind, Step, is_deleting};
 use crate::controllers::replicas;
 

@@ -13,7 +13,7 @@ fn zone_group(letter: &str, max: u32) -> Value {
     group(letter, 1, max, 1).in_zone(letter)
 }
 
-fn spread_over(keys: &[&str], replicas: u32) -> Value {
+fn spread_over(keys: &[&str], replicas: usize) -> Value {
     let rule = |key| json!({ "maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": { "matchLabels": { "app": "web" } } });
     deployment("web", replicas, "3")
         .spec(json!({ "topologySpreadConstraints": Value::from_iter(keys.iter().map(rule)) }))

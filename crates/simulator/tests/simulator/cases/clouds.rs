@@ -36,7 +36,7 @@ fn throttling_that_passes_costs_no_machine() {
 fn a_group_whose_instances_all_vanish_recovers_whatever_its_bounds() {
     for (min, max) in [(0, 9), (1, 9), (4, 9), (1, 4), (3, 4)] {
         let lost = Value::from_iter((1..=4).map(|at| (format!("g-{at}"), "instance-lost")));
-        let played = case([group("g", min, max, 4), deployment("web", max.min(4) - min / 3, "3")])
+        let played = case([group("g", min, max, 4), deployment("web", (max.min(4) - min / 3) as usize, "3")])
             .at("1m", json!({ "fail": lost }))
             .play("2h");
         assert_eq!(played.pending(), 0, "{min} to {max}");

@@ -17,11 +17,11 @@ use super::Sweep;
 use super::candidates::Unneeded;
 use super::pins::Budgets;
 use super::removal::Running;
-use crate::action::{Action, Cause, Purpose};
-use crate::fit::SlotId;
+use crate::action::{Action, Purpose, RemovalReason};
+use crate::fit::NodeId;
 use crate::memory::Proposal;
-use crate::plan::ledger::Footprint;
-use crate::plan::survey::FleetId;
+use crate::plan::cluster_state::NodeGroupId;
+use crate::plan::totals::NodeSize;
 use crate::report::*;
 
 const LONGEST_SEARCH_GAP: Duration = Duration::from_secs(5 * 60);
@@ -32,21 +32,21 @@ const BETTER: f64 = 1.25;
 
 #[derive(Clone, Default)]
 pub(super) struct Swap {
-    retire: Vec<SlotId>,
+    retire: Vec<NodeId>,
     /// One entry for each node.
-    buy: Vec<FleetId>,
+    buy: Vec<NodeGroupId>,
 }
 
 impl<'a> Sweep<'_, 'a> {
     /// `empties_wait` tells that an empty node is still to go. The scheduler would send it the evicted pods.
     pub fn consolidate(&mut self, cooldown: Option<Cooldown>, empties_wait: bool, running: &mut Running) {
-        if self.survey.hold.is_some() || self.survey.snapshot.unsynced().next().is_some() {
+        if self.cluster.hold.is_some() || self.cluster.snapshot.unsynced().next().is_some() {
             return;
         }
-        let mut proposal = self.desk.memory.consolidation.proposal.take();
+        let mut proposal = self.builder.memory.consolidation.proposal.take();
         let standing = proposal.as_ref().and_then(|proposal| self.confirm(proposal));
         if standing.is_none() && proposal.take().is_some_and(|failed| failed.ordered.is_some()) {
-            self.desk.memory.consolidation.next_search = Some(self.desk.now + PAUSE_AFTER_FAILURE);
+            self.builder.memory.consolidation.next_search = Some(self.builder.now + PAUSE_AFTER_FAILURE);
         }
         let may_change = proposal.as_ref().is_none_or(|proposal| proposal.ordered.is_none()) && running.removals == 0;
         let to_beat = standing.as_ref().map_or(0.0, |swap| self.saving(swap) * BETTER);
@@ -62,76 +62,76 @@ impl<'a> Sweep<'_, 'a> {
         let mut wait = self.swap_waits(&proposal, &swap, cooldown, running).or(empties_wait.then_some(Wait::Turn));
         if wait.is_none() && proposal.ordered.is_none() && !swap.buy.is_empty() {
             self.order_replacements(&swap);
-            (proposal.ordered, wait) = (Some(self.desk.now), Some(Wait::Replacement));
+            (proposal.ordered, wait) = (Some(self.builder.now), Some(Wait::Replacement));
         }
         let Some(wait) = wait else { return self.begin_swap(&swap, running) };
-        for &slot in &swap.retire {
-            self.board.close(slot);
-            self.verdicts[slot] = Some(NodeVerdict::Unneeded { since: proposal.since, wait: wait.clone() });
+        for &node_id in &swap.retire {
+            self.sim.close(node_id);
+            self.verdicts[node_id] = Some(NodeVerdict::Unneeded { since: proposal.since, wait: wait.clone() });
         }
-        self.desk.memory.consolidation.proposal = Some(proposal);
+        self.builder.memory.consolidation.proposal = Some(proposal);
     }
 
     /// The move that waits, or else the one that consolidation would make next if it were on.
     pub fn savings(&mut self, search: bool) -> Option<Savings> {
-        let swap = match self.desk.memory.consolidation.proposal.clone() {
+        let swap = match self.builder.memory.consolidation.proposal.clone() {
             Some(proposal) => self.resolve(&proposal),
             None => search.then(|| self.find_swap())??,
         };
-        let survey = self.survey;
+        let cluster = self.cluster;
         Some(Savings {
-            retire: swap.retire.iter().map(|&slot| survey.nodes[slot].node.name.clone()).collect(),
-            buy: swap.buy.iter().map(|&id| survey.fleets[id].group.id.clone()).collect(),
+            retire: swap.retire.iter().map(|&node_id| cluster.nodes[node_id].node.name.clone()).collect(),
+            buy: swap.buy.iter().map(|&id| cluster.node_groups[id].object.id.clone()).collect(),
             per_hour: self.saving(&swap),
             evictions: self.evictions(&swap),
         })
     }
 
     fn price_retired(&self, swap: &Swap) -> f64 {
-        swap.retire.iter().map(|&slot| self.survey.nodes[slot].price).sum()
+        swap.retire.iter().map(|&node_id| self.cluster.nodes[node_id].price).sum()
     }
 
     fn saving(&self, swap: &Swap) -> f64 {
-        let templates = swap.buy.iter().filter_map(|&id| self.survey.fleets[id].template.as_ref());
+        let templates = swap.buy.iter().filter_map(|&id| self.cluster.node_groups[id].template.as_ref());
         self.price_retired(swap) - templates.map(|template| template.price).sum::<f64>()
     }
 
     fn evictions(&self, swap: &Swap) -> u32 {
-        swap.retire.iter().map(|&slot| self.holders(slot).len() as u32).sum()
+        swap.retire.iter().map(|&node_id| self.holders(node_id).len() as u32).sum()
     }
 
     fn propose(&self, swap: &Swap) -> Proposal {
         Proposal {
-            retire: swap.retire.iter().map(|&slot| self.survey.nodes[slot].node.uid.clone()).collect(),
-            buy: swap.buy.iter().map(|&id| self.survey.fleets[id].group.id.clone()).collect(),
-            since: self.desk.now,
+            retire: swap.retire.iter().map(|&node_id| self.cluster.nodes[node_id].node.uid.clone()).collect(),
+            buy: swap.buy.iter().map(|&id| self.cluster.node_groups[id].object.id.clone()).collect(),
+            since: self.builder.now,
             ordered: None,
         }
     }
 
     fn resolve(&self, proposal: &Proposal) -> Swap {
-        let survey = self.survey;
+        let cluster = self.cluster;
         Swap {
-            retire: (0..survey.nodes.len())
-                .filter(|&slot| proposal.retire.contains(&survey.nodes[slot].node.uid))
+            retire: (0..cluster.nodes.len())
+                .filter(|&node_id| proposal.retire.contains(&cluster.nodes[node_id].node.uid))
                 .collect(),
             buy: proposal
                 .buy
                 .iter()
-                .filter_map(|id| survey.fleets.iter().position(|fleet| fleet.group.id == *id))
+                .filter_map(|id| cluster.node_groups.iter().position(|node_group| node_group.object.id == *id))
                 .collect(),
         }
     }
 
     fn is_arriving(&self, swap: &Swap) -> bool {
-        let mut fleets = swap.buy.iter().map(|&id| &self.survey.fleets[id]);
-        fleets.any(|fleet| fleet.ordering || fleet.booting + fleet.counts.starting > 0)
+        let mut node_groups = swap.buy.iter().map(|&id| &self.cluster.node_groups[id]);
+        node_groups.any(|node_group| node_group.ordering || node_group.booting + node_group.counts.starting > 0)
     }
 
     /// The part of a proposal that still holds.
     fn confirm(&mut self, proposal: &Proposal) -> Option<Swap> {
         let mut swap = self.resolve(proposal);
-        swap.retire.retain(|&slot| self.may_retire(slot));
+        swap.retire.retain(|&node_id| self.may_retire(node_id));
         if proposal.ordered.is_none() {
             return self.verify(swap);
         }
@@ -143,33 +143,33 @@ impl<'a> Sweep<'_, 'a> {
 
     /// Tries a move on the board and takes it back. Returns what of it works, if that is worth making.
     fn verify(&mut self, mut swap: Swap) -> Option<Swap> {
-        let survey = self.survey;
-        if !crate::plan::up::may_order(survey, &self.bought.basket, &swap.buy) {
+        let cluster = self.cluster;
+        if !crate::plan::up::may_order(cluster, &self.bought.new_nodes, &swap.buy) {
             return None;
         }
-        let (checkpoint, sums) = (self.board.checkpoint(), (self.floor.clone(), self.remaining.clone()));
-        for (id, template) in swap.buy.iter().filter_map(|&id| Some((id, survey.fleets[id].template.as_ref()?))) {
-            self.board.add(template);
-            self.floor.add(Footprint::of(&template.node), 1);
+        let (checkpoint, sums) = (self.sim.checkpoint(), (self.floor.clone(), self.remaining.clone()));
+        for (id, template) in swap.buy.iter().filter_map(|&id| Some((id, cluster.node_groups[id].template.as_ref()?))) {
+            self.sim.add(template);
+            self.floor.add(NodeSize::of(&template.node), 1);
             self.remaining[id] += 1;
         }
         let kept = self.try_together(&swap.retire, Budgets::Heed);
-        self.mover.roll_back(self.board, checkpoint);
+        self.mover.roll_back(self.sim, checkpoint);
         (self.floor, self.remaining) = sums;
-        swap.retire.retain(|slot| !kept.contains_key(slot));
-        let least = self.price_retired(&swap) * survey.config.policy.consolidation.min_saving;
+        swap.retire.retain(|node_id| !kept.contains_key(node_id));
+        let least = self.price_retired(&swap) * cluster.config.policy.consolidation.min_saving;
         (self.saving(&swap) > 0.0 && self.saving(&swap) >= least).then_some(swap)
     }
 
     /// A search costs as much as many passes, and gives the same answer until something changes.
     fn is_search_due(&mut self) -> bool {
-        let survey = self.survey;
-        let is_growing = survey.fleets.iter().any(|f| f.bounds().is_some() && f.booting + f.counts.starting > 0);
-        if is_growing || self.bought.basket.total > 0 {
+        let cluster = self.cluster;
+        let is_growing = cluster.node_groups.iter().any(|f| f.bounds().is_some() && f.booting + f.counts.starting > 0);
+        if is_growing || self.bought.new_nodes.total > 0 {
             return false;
         }
         let mut hasher = FxHasher::default();
-        for (view, verdict) in survey.nodes.iter().zip(&self.verdicts) {
+        for (view, verdict) in cluster.nodes.iter().zip(&self.verdicts) {
             let blocker = match verdict {
                 Some(NodeVerdict::Stays { blockers }) => blockers.first().map(std::mem::discriminant),
                 _ => None,
@@ -177,22 +177,23 @@ impl<'a> Sweep<'_, 'a> {
             (&view.node.uid, &view.load.requested, view.price.to_bits(), view.node.cordoned, blocker).hash(&mut hasher);
         }
         // Other groups have a template only in a detailed plan, which must decide as a plain one does.
-        for fleet in survey.fleets.iter().filter(|fleet| fleet.bounds().is_some()) {
-            let price = fleet.template.as_ref().map(|template| template.price.to_bits());
-            (fleet.min, fleet.bounds().map(|bounds| bounds.max), fleet.backoff.is_some(), price).hash(&mut hasher);
+        for node_group in cluster.node_groups.iter().filter(|node_group| node_group.bounds().is_some()) {
+            let price = node_group.template.as_ref().map(|template| template.price.to_bits());
+            (node_group.min, node_group.bounds().map(|bounds| bounds.max), node_group.backoff.is_some(), price)
+                .hash(&mut hasher);
         }
-        survey.snapshot.budgets.values().for_each(|budget| (budget.allowed > 0).hash(&mut hasher));
-        let policy = &survey.config.policy;
+        cluster.snapshot.budgets.values().for_each(|budget| (budget.allowed > 0).hash(&mut hasher));
+        let policy = &cluster.config.policy;
         (policy.consolidation.min_saving.to_bits(), policy.disruption.max_nodes, policy.disruption.evictions_per_hour)
             .hash(&mut hasher);
 
-        let (seen, next) = (self.desk.memory.consolidation.searched, self.desk.memory.consolidation.next_search);
-        if seen == hasher.finish() || next.is_some_and(|at| !self.desk.reached(at)) {
+        let (seen, next) = (self.builder.memory.consolidation.searched, self.builder.memory.consolidation.next_search);
+        if seen == hasher.finish() || next.is_some_and(|at| !self.builder.reached(at)) {
             return false;
         }
-        let gap = (survey.config.scale_down.unneeded_time / 2).min(LONGEST_SEARCH_GAP);
-        let memory = &mut self.desk.memory.consolidation;
-        (memory.searched, memory.next_search) = (hasher.finish(), Some(self.desk.now + gap));
+        let gap = (cluster.config.scale_down.unneeded_time / 2).min(LONGEST_SEARCH_GAP);
+        let memory = &mut self.builder.memory.consolidation;
+        (memory.searched, memory.next_search) = (hasher.finish(), Some(self.builder.now + gap));
         true
     }
 
@@ -206,20 +207,20 @@ impl<'a> Sweep<'_, 'a> {
         if proposal.ordered.is_some() && self.is_arriving(swap) {
             return Some(Wait::Replacement);
         }
-        let waits = swap.retire.iter().filter_map(|&slot| self.wait_for_time(slot, proposal.since, cooldown));
+        let waits = swap.retire.iter().filter_map(|&node_id| self.wait_for_time(node_id, proposal.since, cooldown));
         let wait = waits.collect::<Vec<_>>().into_iter().next();
         wait.or((running.removals > 0).then_some(Wait::Turn))
             .or_else(|| self.wait_to_disrupt(self.evictions(swap), running))
     }
 
     fn order_replacements(&mut self, swap: &Swap) {
-        let survey = self.survey;
-        let nodes: Vec<_> = swap.retire.iter().map(|&slot| survey.nodes[slot].node.name.clone()).collect();
-        for (id, fleet) in survey.fleets.iter().enumerate() {
+        let cluster = self.cluster;
+        let nodes: Vec<_> = swap.retire.iter().map(|&node_id| cluster.nodes[node_id].node.name.clone()).collect();
+        for (id, node_group) in cluster.node_groups.iter().enumerate() {
             let count = swap.buy.iter().filter(|&&bought| bought == id).count() as u32;
-            let resize = fleet.resize(fleet.replicas + count).filter(|_| count > 0);
-            if let Some((resize, template)) = resize.zip(fleet.template.clone()) {
-                self.desk.issue(Action::Grow {
+            let resize = node_group.resize(node_group.replicas + count).filter(|_| count > 0);
+            if let Some((resize, template)) = resize.zip(node_group.template.clone()) {
+                self.builder.issue(Action::Grow {
                     resize,
                     purpose: Purpose::Replacement { nodes: nodes.clone() },
                     template,
@@ -231,12 +232,12 @@ impl<'a> Sweep<'_, 'a> {
     /// All of its nodes are closed at once, so that no pod moves to one that is drained next.
     fn begin_swap(&mut self, swap: &Swap, running: &mut Running) {
         let kept = self.try_together(&swap.retire, Budgets::Heed);
-        for &slot in swap.retire.iter().filter(|slot| !kept.contains_key(slot)) {
-            let candidate = Unneeded { slot, cause: Cause::Consolidated, holders: self.holders(slot) };
+        for &node_id in swap.retire.iter().filter(|node_id| !kept.contains_key(node_id)) {
+            let candidate = Unneeded { node_id, cause: RemovalReason::Consolidated, holders: self.holders(node_id) };
             self.spend_budgets(&candidate.holders);
-            self.verdicts[slot] = Some(match self.begin(&candidate, running) {
+            self.verdicts[node_id] = Some(match self.begin(&candidate, running) {
                 true => NodeVerdict::Removing { step: RemovalStep::Tainting },
-                false => NodeVerdict::Unneeded { since: self.desk.now, wait: Wait::Turn },
+                false => NodeVerdict::Unneeded { since: self.builder.now, wait: Wait::Turn },
             });
         }
     }

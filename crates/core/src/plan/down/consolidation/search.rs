@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use super::super::Sweep;
 use super::super::pins::{Budgets, must_move};
 use super::Swap;
-use crate::fit::SlotId;
+use crate::fit::NodeId;
 use crate::model::{Str, keys};
-use crate::plan::rehearsal::{Dice, Guest, Host, Scheduler};
-use crate::plan::survey::FleetId;
+use crate::plan::cluster_state::NodeGroupId;
+use crate::plan::scheduler_simulation::{QueuedPod, Rng, Scheduler, ScoredNode};
 use crate::plan::up::may_order;
 use crate::policy::weight;
 use crate::report::{Blocker, NodeState, NodeVerdict};
@@ -30,11 +30,11 @@ const MOST_EVICTIONS_OF_A_POD: u8 = 2;
 struct Table {
     scheduler: Scheduler,
     /// Real nodes, the retirable ones first.
-    hosts: Vec<(SlotId, Host)>,
+    nodes: Vec<(NodeId, ScoredNode)>,
     /// The pods of the retirable nodes, largest first, with the index of their host.
-    guests: Vec<(usize, Guest)>,
+    pods: Vec<(usize, QueuedPod)>,
     retirable: usize,
-    offers: Vec<(FleetId, Host)>,
+    offers: Vec<(NodeGroupId, ScoredNode)>,
 }
 
 /// Indexes into the table.
@@ -46,40 +46,40 @@ struct Guess {
 
 impl Table {
     fn swap(&self, guess: &Guess) -> Swap {
-        let retire = guess.retire.iter().map(|&host| self.hosts[host].0).collect();
+        let retire = guess.retire.iter().map(|&node| self.nodes[node].0).collect();
         Swap { retire, buy: guess.buy.iter().map(|&offer| self.offers[offer].0).collect() }
     }
 
     /// The pods to evict, and the mean worth of those left without a place.
     fn play(&self, guess: &Guess, steps: &mut usize) -> (usize, f64) {
         let staying =
-            self.hosts.iter().enumerate().filter(|(id, _)| !guess.retire.contains(id)).map(|(_, (_, host))| *host);
-        let hosts: Vec<_> = staying.chain(guess.buy.iter().map(|&offer| self.offers[offer].1)).collect();
+            self.nodes.iter().enumerate().filter(|(id, _)| !guess.retire.contains(id)).map(|(_, (_, node))| *node);
+        let nodes: Vec<_> = staying.chain(guess.buy.iter().map(|&offer| self.offers[offer].1)).collect();
         let moving: Vec<_> =
-            self.guests.iter().filter(|(host, _)| guess.retire.contains(host)).map(|(_, guest)| guest).collect();
-        *steps += moving.len() * hosts.len() * PLAYS as usize + self.guests.len();
+            self.pods.iter().filter(|(node, _)| guess.retire.contains(node)).map(|(_, pod)| pod).collect();
+        *steps += moving.len() * nodes.len() * PLAYS as usize + self.pods.len();
         let stranded = |seed| {
-            let (mut hosts, mut dice) = (hosts.clone(), Dice(seed));
+            let (mut nodes, mut rng) = (nodes.clone(), Rng(seed));
             moving
                 .iter()
-                .filter(|guest| !self.scheduler.place(guest, &mut hosts, &mut dice))
-                .fold(0.0, |sum, guest| sum + guest.worth + 1e-6)
+                .filter(|pod| !self.scheduler.place(pod, &mut nodes, &mut rng))
+                .fold(0.0, |sum, pod| sum + pod.weight + 1e-6)
         };
         (moving.len(), (0..PLAYS).map(stranded).sum::<f64>() / PLAYS as f64)
     }
 
-    fn neighbour(&self, guess: &Guess, dice: &mut Dice) -> Guess {
+    fn neighbour(&self, guess: &Guess, rng: &mut Rng) -> Guess {
         let mut guess = guess.clone();
-        let edit = |list: &mut Vec<usize>, choices: usize, dice: &mut Dice| {
-            let (drops, adds) = [(0, 0), (0, 0), (0, 1), (0, 1), (1, 0), (1, 1), (1, 1), (1, 2), (2, 1)][dice.below(9)];
+        let edit = |list: &mut Vec<usize>, choices: usize, rng: &mut Rng| {
+            let (drops, adds) = [(0, 0), (0, 0), (0, 1), (0, 1), (1, 0), (1, 1), (1, 1), (1, 2), (2, 1)][rng.below(9)];
             for _ in 0..drops.min(list.len()) {
-                list.swap_remove(dice.below(list.len()));
+                list.swap_remove(rng.below(list.len()));
             }
-            list.extend((0..adds).filter(|_| choices > 0).map(|_| dice.below(choices)));
+            list.extend((0..adds).filter(|_| choices > 0).map(|_| rng.below(choices)));
             list.sort_unstable();
         };
-        edit(&mut guess.retire, self.retirable, dice);
-        edit(&mut guess.buy, self.offers.len(), dice);
+        edit(&mut guess.retire, self.retirable, rng);
+        edit(&mut guess.buy, self.offers.len(), rng);
         guess.retire.dedup();
         guess
     }
@@ -87,50 +87,50 @@ impl Table {
 
 impl<'a> Sweep<'_, 'a> {
     /// What keeps a node from any move. Its group's size and its pods' places depend on the move.
-    pub(super) fn may_retire(&mut self, slot: SlotId) -> bool {
-        let is_open = match &self.verdicts[slot] {
+    pub(super) fn may_retire(&mut self, node_id: NodeId) -> bool {
+        let is_open = match &self.verdicts[node_id] {
             Some(NodeVerdict::Stays { blockers }) => {
                 matches!(blockers[0], Blocker::Utilized { .. } | Blocker::NoPlace { .. } | Blocker::AtMinimum { .. })
             }
             verdict => verdict.is_none(),
         };
-        let (view, on_board) = (&self.survey.nodes[slot], &self.board.slots()[slot]);
-        is_open && view.state == NodeState::Ready && on_board.promised == 0 && view.load.workloads > 0
+        let (view, simulated) = (&self.cluster.nodes[node_id], &self.sim.nodes()[node_id]);
+        is_open && view.state == NodeState::Ready && simulated.promised == 0 && view.load.workloads > 0
     }
 
-    fn is_retirable(&mut self, slot: SlotId) -> bool {
-        if !self.may_retire(slot) {
+    fn is_retirable(&mut self, node_id: NodeId) -> bool {
+        if !self.may_retire(node_id) {
             return false;
         }
-        let holders = self.holders(slot);
-        let moves = &self.desk.memory.consolidation;
+        let holders = self.holders(node_id);
+        let moves = &self.builder.memory.consolidation;
         holders.iter().all(|pod| must_move(pod) && moves.evictions_of(pod) < MOST_EVICTIONS_OF_A_POD)
-            && self.first_pin(slot, Budgets::Heed).is_none()
-            && self.survey.fleet_of(slot).is_some_and(|fleet| fleet.rivals.is_empty())
+            && self.first_pin(node_id, Budgets::Heed).is_none()
+            && self.cluster.node_group_of(node_id).is_some_and(|node_group| node_group.deleted_first.is_empty())
     }
 
     pub(super) fn find_swap(&mut self) -> Option<Swap> {
-        let (table, survey) = (self.lay_table()?, self.survey);
-        let (policy, rules) = (&survey.config.policy, &survey.config.scale_down);
+        let (table, cluster) = (self.lay_table()?, self.cluster);
+        let (policy, rules) = (&cluster.config.policy, &cluster.config.scale_down);
         let most_nodes = policy.disruption.max_nodes.unwrap_or(u32::MAX).min(rules.max_parallel_removals) as usize;
         let most_pods = policy.disruption.evictions_per_hour.unwrap_or(u32::MAX) as usize;
-        let unit = table.hosts[..table.retirable].iter().map(|(slot, _)| survey.nodes[*slot].price).sum::<f64>()
+        let unit = table.nodes[..table.retirable].iter().map(|(node_id, _)| cluster.nodes[*node_id].price).sum::<f64>()
             / table.retirable as f64;
-        let worth = table.guests.iter().map(|(_, guest)| guest.worth).sum::<f64>().max(1e-9);
+        let weight = table.pods.iter().map(|(_, pod)| pod.weight).sum::<f64>().max(1e-9);
         // Worth is at the default prices, and the nodes may have others.
-        let stranding = (unit * table.retirable as f64 / worth).clamp(1.0, 100.0);
+        let stranding = (unit * table.retirable as f64 / weight).clamp(1.0, 100.0);
         let zones = self.zones();
 
-        let (tries, mut steps, mut dice) = (TRIES_PER_NODE * table.retirable, 0, Dice(0));
+        let (tries, mut steps, mut rng) = (TRIES_PER_NODE * table.retirable, 0, Rng(0));
         let (mut current, mut best) = ((0.0, Guess::default()), (0.0, None));
         for attempt in 0..tries {
             let progress = (attempt as f64 / tries as f64).max(steps as f64 / STEPS as f64);
             if progress >= 1.0 {
                 break;
             }
-            let guess = table.neighbour(&current.1, &mut dice);
+            let guess = table.neighbour(&current.1, &mut rng);
             let swap = table.swap(&guess);
-            let bar = current.0 + 0.08 * unit * (1.0 - progress) * f64::from(dice.unit()).ln();
+            let bar = current.0 + 0.08 * unit * (1.0 - progress) * f64::from(rng.unit()).ln();
             let gain = self.saving(&swap) - self.price_retired(&swap) * policy.consolidation.min_saving;
             if gain < bar || swap.retire.len() > most_nodes || !self.is_allowed(&swap, &zones) {
                 continue;
@@ -151,67 +151,73 @@ impl<'a> Sweep<'_, 'a> {
     }
 
     fn lay_table(&mut self) -> Option<Table> {
-        let survey = self.survey;
-        let use_for_money = |slot: &SlotId| weight(&survey.nodes[*slot].load.requested) / survey.nodes[*slot].price;
-        let mut slots: Vec<_> = (0..survey.nodes.len()).collect();
-        slots.sort_by_cached_key(|slot| (use_for_money(slot) * 1e6) as i64);
+        let cluster = self.cluster;
+        let use_for_money =
+            |node_id: &NodeId| weight(&cluster.nodes[*node_id].load.requested) / cluster.nodes[*node_id].price;
+        let mut node_ids: Vec<_> = (0..cluster.nodes.len()).collect();
+        node_ids.sort_by_cached_key(|node_id| (use_for_money(node_id) * 1e6) as i64);
         let mut chosen: Vec<_> =
-            slots.iter().copied().filter(|&slot| self.is_retirable(slot)).take(RETIRABLE).collect();
+            node_ids.iter().copied().filter(|&node_id| self.is_retirable(node_id)).take(RETIRABLE).collect();
         let retirable = Some(chosen.len()).filter(|count| *count > 0)?;
-        slots.retain(|slot| self.board.slots()[*slot].open && !chosen.contains(slot));
-        slots.sort_by_cached_key(|slot| {
-            (survey.nodes[*slot].node.is_control_plane(), (-1e6 * weight(&self.board.slots()[*slot].free)) as i64)
+        node_ids.retain(|node_id| self.sim.nodes()[*node_id].open && !chosen.contains(node_id));
+        node_ids.sort_by_cached_key(|node_id| {
+            (cluster.nodes[*node_id].node.is_control_plane(), (-1e6 * weight(&self.sim.nodes()[*node_id].free)) as i64)
         });
-        chosen.extend(slots.into_iter().take(RECEIVING));
+        chosen.extend(node_ids.into_iter().take(RECEIVING));
 
-        let (mut demands, mut classes, mut guests) = (Vec::new(), FxHashMap::default(), Vec::new());
-        for (host, &slot) in chosen[..retirable].iter().enumerate() {
-            for pod in self.holders(slot) {
-                let demand = self.board.demand(pod);
+        let (mut demands, mut classes, mut pods) = (Vec::new(), FxHashMap::default(), Vec::new());
+        for (node, &node_id) in chosen[..retirable].iter().enumerate() {
+            for pod in self.holders(node_id) {
+                let demand = self.sim.demand(pod);
                 let class = *classes.entry(demand).or_insert_with(|| {
                     demands.push(demand);
                     demands.len() - 1
                 });
-                guests.push((host, Guest::new(pod, class)));
+                pods.push((node, QueuedPod::new(pod, class)));
             }
         }
-        guests.sort_by(|(_, a), (_, b)| b.worth.total_cmp(&a.worth));
+        pods.sort_by(|(_, a), (_, b)| b.weight.total_cmp(&a.weight));
 
-        let checkpoint = self.board.checkpoint();
-        let for_sale = (0..survey.fleets.len()).filter(|&id| may_order(survey, &self.bought.basket, &[id]));
+        let checkpoint = self.sim.checkpoint();
+        let for_sale = (0..cluster.node_groups.len()).filter(|&id| may_order(cluster, &self.bought.new_nodes, &[id]));
         let for_sale: Vec<_> =
-            for_sale.filter_map(|id| Some((id, self.board.add(survey.fleets[id].template.as_ref()?)))).collect();
-        let columns: Vec<_> = chosen.iter().copied().chain(for_sale.iter().map(|(_, slot)| *slot)).collect();
+            for_sale.filter_map(|id| Some((id, self.sim.add(cluster.node_groups[id].template.as_ref()?)))).collect();
+        let columns: Vec<_> = chosen.iter().copied().chain(for_sale.iter().map(|(_, node_id)| *node_id)).collect();
         // A pod's own spread cannot be judged while it still sits on its node, so that is left to the board.
         let suits = |demand| {
             columns
                 .iter()
-                .map(|&slot| self.board.has_room(demand, slot) && self.board.tolerates_neighbours(demand, slot))
+                .map(|&node_id| self.sim.has_room(demand, node_id) && self.sim.tolerates_neighbours(demand, node_id))
                 .collect()
         };
         let scheduler = Scheduler {
-            profile: survey.config.policy.scheduler_profile,
+            profile: cluster.config.policy.scheduler_profile,
             suits: demands.into_iter().map(suits).collect(),
         };
-        let host = |(column, &slot): (usize, &SlotId)| {
-            let on_board = &self.board.slots()[slot];
-            let mut host = Host::new(&on_board.node.allocatable, &on_board.free, column);
-            survey.nodes.get(slot).into_iter().flat_map(|view| &view.load.pods).for_each(|pod| host.note_resident(pod));
-            host
+        let node = |(column, &node_id): (usize, &NodeId)| {
+            let simulated = &self.sim.nodes()[node_id];
+            let mut node = ScoredNode::new(&simulated.node.allocatable, &simulated.free, column);
+            cluster
+                .nodes
+                .get(node_id)
+                .into_iter()
+                .flat_map(|view| &view.load.pods)
+                .for_each(|pod| node.note_bound_pod(pod));
+            node
         };
-        let mut hosts: Vec<_> = columns.iter().enumerate().map(host).collect();
-        let offers = for_sale.iter().map(|(id, _)| *id).zip(hosts.split_off(chosen.len())).collect();
-        self.board.roll_back(checkpoint);
-        Some(Table { scheduler, hosts: chosen.into_iter().zip(hosts).collect(), guests, retirable, offers })
+        let mut nodes: Vec<_> = columns.iter().enumerate().map(node).collect();
+        let offers = for_sale.iter().map(|(id, _)| *id).zip(nodes.split_off(chosen.len())).collect();
+        self.sim.roll_back(checkpoint);
+        Some(Table { scheduler, nodes: chosen.into_iter().zip(nodes).collect(), pods, retirable, offers })
     }
 
     /// The worth of the autoscaled nodes that stay in each zone, and that of the largest.
     fn zones(&self) -> Zones<'a> {
         let mut zones = Zones::default();
-        let is_staying = |slot: &&SlotId| matches!(self.verdicts[**slot], None | Some(NodeVerdict::Stays { .. }));
-        for fleet in self.survey.fleets.iter().filter(|fleet| fleet.bounds().is_some()) {
-            zones.add(fleet.template.as_ref().and_then(|template| template.node.label(keys::ZONE)), 0.0);
-            for node in fleet.nodes.iter().filter(is_staying).map(|&slot| self.survey.nodes[slot].node) {
+        let is_staying = |node_id: &&NodeId| matches!(self.verdicts[**node_id], None | Some(NodeVerdict::Stays { .. }));
+        for node_group in self.cluster.node_groups.iter().filter(|node_group| node_group.bounds().is_some()) {
+            zones.add(node_group.template.as_ref().and_then(|template| template.node.label(keys::ZONE)), 0.0);
+            for node in node_group.nodes.iter().filter(is_staying).map(|&node_id| self.cluster.nodes[node_id].node) {
                 zones.add(node.label(keys::ZONE), weight(&node.capacity));
             }
         }
@@ -219,39 +225,39 @@ impl<'a> Sweep<'_, 'a> {
     }
 
     fn is_allowed(&self, swap: &Swap, zones: &Zones<'a>) -> bool {
-        let (survey, mut after) = (self.survey, zones.clone());
-        for node in swap.retire.iter().map(|&slot| survey.nodes[slot].node) {
+        let (cluster, mut after) = (self.cluster, zones.clone());
+        for node in swap.retire.iter().map(|&node_id| cluster.nodes[node_id].node) {
             after.add(node.label(keys::ZONE), -weight(&node.capacity));
         }
-        for node in swap.buy.iter().filter_map(|&id| Some(&survey.fleets[id].template.as_ref()?.node)) {
+        for node in swap.buy.iter().filter_map(|&id| Some(&cluster.node_groups[id].template.as_ref()?.node)) {
             after.add(node.label(keys::ZONE), weight(&node.capacity));
         }
-        let keeps_minimum = |id: FleetId| {
-            let retired = swap.retire.iter().filter(|&&slot| survey.nodes[slot].fleet == Some(id)).count();
+        let keeps_minimum = |id: NodeGroupId| {
+            let retired = swap.retire.iter().filter(|&&node_id| cluster.nodes[node_id].node_group == Some(id)).count();
             self.remaining[id] as usize + swap.buy.iter().filter(|&&bought| bought == id).count()
-                >= survey.fleets[id].min as usize + retired
+                >= cluster.node_groups[id].min as usize + retired
         };
         after.skew() <= zones.skew().max(zones.largest * 1.05)
-            && swap.retire.iter().filter_map(|&slot| survey.nodes[slot].fleet).all(keeps_minimum)
-            && may_order(survey, &self.bought.basket, &swap.buy)
+            && swap.retire.iter().filter_map(|&node_id| cluster.nodes[node_id].node_group).all(keeps_minimum)
+            && may_order(cluster, &self.bought.new_nodes, &swap.buy)
     }
 }
 
 #[derive(Clone, Default)]
 struct Zones<'a> {
-    worth: BTreeMap<&'a Str, f64>,
+    weight: BTreeMap<&'a Str, f64>,
     largest: f64,
 }
 
 impl<'a> Zones<'a> {
-    fn add(&mut self, zone: Option<&'a Str>, worth: f64) {
-        zone.into_iter().for_each(|zone| *self.worth.entry(zone).or_default() += worth);
-        self.largest = self.largest.max(worth);
+    fn add(&mut self, zone: Option<&'a Str>, weight: f64) {
+        zone.into_iter().for_each(|zone| *self.weight.entry(zone).or_default() += weight);
+        self.largest = self.largest.max(weight);
     }
 
     fn skew(&self) -> f64 {
         let (least, most) =
-            self.worth.values().fold((f64::MAX, 0.0), |(least, most), worth| (worth.min(least), worth.max(most)));
+            self.weight.values().fold((f64::MAX, 0.0), |(least, most), weight| (weight.min(least), weight.max(most)));
         (most - least).max(0.0)
     }
 }

@@ -1,0 +1,122 @@
+//! The loop: hear news, wait for a quiet moment, plan, act, and hear what came of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use bellows_core::{Action, Config, Memory, Outcome, plan};
+use bellows_ingest::settings::flags::Settings;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::cache::Cache;
+use crate::config_maps::{self, PolicyText};
+use crate::debounce::{Debounce, Trigger};
+use crate::dry_run::DryRun;
+use crate::execute::Executor;
+use crate::observe::{Observer, Pass, SavedState};
+use bellows_client::clock::Clock;
+
+/// Well within the 30 s that a pod has to stop.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+pub(crate) enum Mode {
+    Writing(Executor),
+    Dry(DryRun),
+}
+
+pub(crate) struct ControlLoop<'a> {
+    pub settings: &'a Settings,
+    pub clock: Clock,
+    pub cache: Cache,
+    /// That of the flags, with the policy in force.
+    pub config: Arc<Config>,
+    pub policy: PolicyText,
+    pub memory: Memory,
+    pub mode: Mode,
+    pub observer: Observer,
+}
+
+impl ControlLoop<'_> {
+    /// Returns only with an error. Safe to cancel.
+    pub async fn run(&mut self) -> Result<std::convert::Infallible> {
+        // A first pass on half a cluster would report faults that are not there.
+        while self.cache.is_starting() {
+            self.cache.advance().await?;
+        }
+        let mut debounce = Debounce::new();
+        loop {
+            if Instant::now() >= debounce.due() {
+                let started = Instant::now();
+                let rest = self.pass();
+                debounce.passed(started.elapsed(), rest);
+            }
+            tokio::select! {
+                biased;
+                Some((action, outcome)) = self.mode.finished() => {
+                    self.record(&action, &outcome);
+                    debounce.notice(Trigger::Urgent);
+                }
+                trigger = self.cache.advance() => {
+                    trigger?.filter(|_| self.settings.frequent_loops).into_iter().for_each(|trigger| debounce.notice(trigger));
+                }
+                () = sleep_until(debounce.due()) => {}
+            }
+        }
+    }
+
+    /// Returns how long nothing will be due.
+    fn pass(&mut self) -> Duration {
+        let started = Instant::now();
+        self.cache.catch_up();
+        config_maps::review(&self.cache, &mut self.policy, &mut self.config, &mut self.observer);
+        let (snapshot, config, now) = (&self.cache.snapshot, &*self.config, self.clock.now());
+        if let Mode::Writing(executor) = &self.mode {
+            executor.running().for_each(|action| self.memory.keep_waiting(action, now));
+        }
+        let (plan, memory) = plan(snapshot, config, std::mem::take(&mut self.memory), now);
+        self.memory = memory;
+        let pass = Pass { plan: &plan, snapshot, config, now };
+        match &mut self.mode {
+            Mode::Writing(executor) => {
+                executor.set_paused(config.policy.pause);
+                plan.actions.iter().for_each(|action| executor.start(action.clone(), self.config.clone()));
+            }
+            Mode::Dry(dry_run) => dry_run.follow(&pass, &mut self.memory, &self.observer.registry),
+        }
+        self.observer.passed(
+            &pass,
+            SavedState { memory: &self.memory, policy: &self.policy.last_good },
+            started.elapsed(),
+        );
+        plan.wake_at.map_or(Duration::MAX, |at| at.since(self.clock.now())).min(self.settings.scan_interval)
+    }
+
+    fn record(&mut self, action: &Action, outcome: &Outcome) {
+        self.memory.record(action, outcome, &self.config, self.clock.now());
+        self.observer.finished(action, outcome, &self.cache.snapshot);
+    }
+
+    /// Lets the actions under way end and saves the memory. Returns whether no write of ours can still land.
+    pub async fn shut_down(mut self) -> bool {
+        let actions = async {
+            while let Some((action, outcome)) = self.mode.finished().await {
+                self.record(&action, &outcome);
+            }
+        };
+        let _ = timeout(WIND_DOWN, actions).await;
+        let is_settled = !matches!(&self.mode, Mode::Writing(executor) if !executor.is_settled());
+        drop(self.mode);
+        let saved_state = SavedState { memory: &self.memory, policy: &self.policy.last_good };
+        let _ = timeout(WIND_DOWN / 2, self.observer.close(saved_state, self.clock.now())).await;
+        is_settled
+    }
+}
+
+impl Mode {
+    async fn finished(&mut self) -> Option<(Action, Outcome)> {
+        match self {
+            Mode::Writing(executor) => executor.finished().await,
+            Mode::Dry(_) => None,
+        }
+    }
+}

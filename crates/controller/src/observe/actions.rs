@@ -1,0 +1,190 @@
+//! Words each action and its outcome as the stock autoscaler does, in events and in the log.
+
+use bellows_core::action::{Action, MachineDeletion, Outcome, Purpose, Ref, RemovalReason, Resize};
+use bellows_core::model::{Kind, keys};
+use bellows_core::report::{FailedScaleUp, Failure, RollbackReason, Utilization};
+use bellows_core::time::Span;
+
+use super::events::Reason::{Normal, Warning};
+use super::{EventRecorder, Subject};
+use bellows_client::clock::go_time;
+use bellows_client::log;
+
+fn step(resize: &Resize) -> String {
+    format!("{{{} {}->{} (max: {})}}", resize.group, resize.from, resize.to, resize.bounds.max)
+}
+
+/// Before the actions of one plan are run.
+pub(super) fn planned(actions: &[Action]) {
+    let grown = || {
+        actions.iter().filter_map(|action| match action {
+            Action::Grow { resize, .. } => Some(resize),
+            _ => None,
+        })
+    };
+    for Resize { group, from, to, .. } in grown() {
+        log::info!(1, "Best option to resize: {group}");
+        log::info!(1, "Estimated {} nodes needed in {group}", to - from);
+    }
+    if grown().next().is_some() {
+        log::info!(1, "Final scale-up plan: [{}]", grown().map(step).collect::<Vec<_>>().join(" "));
+    }
+    for Resize { group, to, .. } in grown() {
+        log::info!(0, "Scale-up: setting group {group} size to {to}");
+    }
+}
+
+pub(super) fn outcome(recorder: &mut EventRecorder, action: &Action, outcome: &Outcome) {
+    match outcome {
+        Outcome::Done => done(recorder, action),
+        Outcome::Stale(why) | Outcome::Refused(why) => log::info!(2, "Did not {action}: {why}"),
+        Outcome::Unknown(why) => log::warn!("No answer to the request to {action}: {why}"),
+        Outcome::Failed(why) => {
+            log::warn!("Failed to {action}: {why}");
+            failed(recorder, action, why);
+        }
+    }
+}
+
+fn done(recorder: &mut EventRecorder, action: &Action) {
+    match action {
+        Action::Grow { resize, purpose, .. } => {
+            let (group, change) = (&resize.group, format!("{} instead of {}", resize.to, resize.from));
+            for words in [format!("setting group {group} size to"), format!("group {group} size set to")] {
+                let message = format!("Scale-up: {words} {change} (max: {})", resize.bounds.max);
+                recorder.record_on_status(Normal("ScaledUpGroup"), message);
+            }
+            if let Purpose::Pods { pods } = purpose {
+                let message = format!("pod triggered scale-up: [{}]", step(resize));
+                pods.iter().for_each(|pod| {
+                    recorder.record(Subject::core(Kind::Pod, pod), Normal("TriggeredScaleUp"), &message)
+                });
+            }
+        }
+        Action::Shrink { resize: Resize { group, from, to, .. }, machines } if machines.is_empty() => {
+            log::info!(0, "Decreasing size of {group}, expected={from} current={to} delta=-{}", from - to);
+        }
+        Action::Shrink { resize, machines } => {
+            let unregistered = machines.iter().filter(|gone| gone.cause == RemovalReason::Unregistered).count();
+            if unregistered > 0 {
+                let group = &resize.group;
+                log::info!(0, "Removing {unregistered} unregistered nodes for node group {group}");
+            }
+            log::info!(0, "Scale-down: {action}");
+            machines.iter().for_each(|gone| departed(recorder, gone));
+        }
+        Action::Taint { node, utilization, pods, .. } => tainted(recorder, node, utilization, pods),
+        Action::Release { node, why, .. } => {
+            let (name, taint) = (&node.key.name, keys::DELETION_TAINT);
+            log::info!(0, "Scale-down: keeping node {name}: {why}");
+            if *why == RollbackReason::Leftover {
+                let message = format!("removed {taint} taint from node {name}");
+                recorder.record(Subject::core(Kind::Node, node), Normal("ClusterAutoscalerCleanup"), &message);
+            } else {
+                let message = format!("failed to drain and delete node: {why}");
+                recorder.record(Subject::core(Kind::Node, node), Warning("ScaleDownFailed"), &message);
+            }
+        }
+        Action::Evict { pod, .. } => {
+            log::info!(1, "Scale-down: {action}");
+            recorder.record(Subject::core(Kind::Pod, pod), Normal("ScaleDown"), "deleting pod for node scale down");
+        }
+        Action::SoftTaint { node, on } => {
+            let verb = if *on { "added" } else { "released" };
+            log::info!(1, "Successfully {verb} {} on node {}", keys::CANDIDATE_TAINT, node.key);
+        }
+        Action::Unmark { .. } | Action::Answer { .. } => log::info!(1, "Done: {action}"),
+    }
+}
+
+fn tainted(recorder: &EventRecorder, node: &Ref, utilization: &Utilization, pods: &[Ref]) {
+    let name = &node.key.name;
+    let (reason, message) = if pods.is_empty() {
+        ("ScaleDownEmpty", format!("Scale-down: removing empty node \"{name}\""))
+    } else {
+        let (Utilization { cpu, memory, gpu, devices }, (resource, share)) = (utilization, utilization.decisive());
+        let shares = format!("{{{cpu} {memory} {} {} {resource} {share}}}", gpu.unwrap_or(0.0), devices.unwrap_or(0.0));
+        let pods = pods.iter().map(|pod| &*pod.key.name).collect::<Vec<_>>().join(",");
+        ("ScaleDown", format!("Scale-down: removing node {name}, utilization: {shares}, pods to reschedule: {pods}"))
+    };
+    log::info!(1, "Successfully added {} on node {name}", keys::DELETION_TAINT);
+    log::info!(0, "{message}");
+    recorder.record_on_status(Normal(reason), message);
+    recorder.record(
+        Subject::core(Kind::Node, node),
+        Normal("ScaleDown"),
+        "marked the node as toBeDeleted/unschedulable",
+    );
+}
+
+fn departed(recorder: &EventRecorder, gone: &MachineDeletion) {
+    let Some(node) = gone.node.as_ref() else {
+        return recorder
+            .record_on_status(Normal("DeleteUnregistered"), format!("Removed unregistered node {}", gone.machine));
+    };
+    recorder.record(Subject::core(Kind::Node, node), Normal("ScaleDown"), "nodes removed by cluster autoscaler");
+    match gone.cause {
+        RemovalReason::Empty => {
+            recorder.record_on_status(Normal("ScaleDownEmpty"), format!("Scale-down: empty node {} removed", node.key))
+        }
+        _ => {
+            recorder.record_on_status(Normal("ScaleDown"), format!("Scale-down: node {} removed with drain", node.key))
+        }
+    }
+}
+
+fn failed(recorder: &mut EventRecorder, action: &Action, why: &str) {
+    match action {
+        Action::Grow { resize, .. } => {
+            let message = format!("Scale-up failed for group {}: {why}", resize.group);
+            recorder.record_on_status(Warning("FailedToScaleUpGroup"), message);
+        }
+        Action::Shrink { resize, machines } if machines.is_empty() => {
+            let message =
+                format!("Failed to decrease target size for group {} after scale-up timeout: {why}", resize.group);
+            recorder.record_recurring_on_status(Warning("FailedToRevertScaleUp"), &message);
+        }
+        // A node's own event follows when its removal is undone.
+        Action::Shrink { machines, .. } => {
+            for gone in machines.iter().filter(|gone| gone.node.is_none()) {
+                let message = format!("Failed to remove node {}: {why}", gone.machine);
+                recorder.record_recurring_on_status(Warning("DeleteUnregisteredFailed"), &message);
+            }
+        }
+        Action::Taint { node, .. } => {
+            let message = format!("failed to mark the node as toBeDeleted/unschedulable: {why}");
+            recorder.record_recurring(Kind::Node, node, Warning("ScaleDownFailed"), &message);
+        }
+        Action::Release { node, .. } => {
+            let message = format!("failed to clean {} on node {}: {why}", keys::DELETION_TAINT, node.key);
+            recorder.record_recurring(Kind::Node, node, Warning("ClusterAutoscalerCleanup"), &message);
+        }
+        Action::Evict { pod, daemon: false, .. } => {
+            recorder.record_recurring(Kind::Pod, pod, Warning("ScaleDownFailed"), "failed to delete pod for ScaleDown");
+        }
+        Action::Evict { .. } | Action::Unmark { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
+    }
+}
+
+pub(super) fn failure(recorder: &EventRecorder, failure: &FailedScaleUp) {
+    let FailedScaleUp { group, machines, backoff } = failure;
+    let (failure, code) = (&backoff.failure, backoff.failure.stock_code());
+    let (reason, message) = match failure {
+        Failure::TimedOut { after } => {
+            log::warn!("Scale-up timed out for node group {group} after {}", Span(*after));
+            ("ScaleUpTimedOut", format!("Nodes added to group {group} failed to register within {}", Span(*after)))
+        }
+        Failure::MachineFailed { message } | Failure::NoInstance { message } => (
+            "ScaleUpFailed",
+            format!("Failed adding {machines} nodes to group {group} due to Other.{code}; source errors: {message}"),
+        ),
+        Failure::ResizeRejected { .. } | Failure::Reverted { .. } => {
+            ("FailedToScaleUpGroup", format!("Scale-up failed for group {group}: {failure}"))
+        }
+    };
+    log::warn!(
+        "Disabling scale-up for node group {group} until {}; errorClass=Other; errorCode={code}; {failure}",
+        go_time(backoff.until)
+    );
+    recorder.record_on_status(Warning(reason), message);
+}

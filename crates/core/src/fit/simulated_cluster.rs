@@ -1,0 +1,320 @@
+//! The nodes of one pass, real and planned, with a log of moves that can be rolled back.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::classes::{NodeClassId, NodeClasses};
+use super::demand::{DemandId, Demands};
+use super::devices::Allocations;
+use super::needs::Needs;
+use super::topology::Topology;
+use crate::model::*;
+use crate::report::Template;
+use crate::snapshot::NodeEntry;
+use crate::{Load, Snapshot};
+
+/// Real nodes come first, in name order.
+pub type NodeId = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Presence {
+    Here,
+    /// Tainted and without pods, but still a domain of spread constraints.
+    Vacated,
+    Gone,
+}
+
+pub struct NodeInfo<'a> {
+    pub node: &'a Node,
+    /// Set for a node that does not exist yet.
+    pub template: Option<&'a Arc<Template>>,
+    pub free: Resources,
+    /// Whether a search may put pods here.
+    pub open: bool,
+    /// Pods placed here in this pass.
+    pub promised: i64,
+    pub(super) presence: Presence,
+    pub(super) class: NodeClassId,
+    /// Of a real node, interned.
+    pub(super) hostname: Option<&'a Str>,
+    pub(super) load: &'a Load,
+    pub(super) ports: Vec<&'a HostPort>,
+    pub(super) attach_limits: &'a [(Str, i64)],
+    /// The drivers of volumes attached by trial placements.
+    pub(super) attaching: Vec<&'a Str>,
+    attached: OnceCell<BTreeMap<&'a ObjectKey, &'a Str>>,
+}
+
+impl<'a> NodeInfo<'a> {
+    fn new(
+        node: &'a Node,
+        class: NodeClassId,
+        load: &'a Load,
+        free: Resources,
+        attach_limits: &'a [(Str, i64)],
+    ) -> Self {
+        NodeInfo {
+            node,
+            template: None,
+            free,
+            open: !node.cordoned && load.unreadable == 0,
+            promised: 0,
+            presence: Presence::Here,
+            class,
+            hostname: None,
+            load,
+            ports: Vec::new(),
+            attach_limits,
+            attaching: Vec::new(),
+            attached: OnceCell::new(),
+        }
+    }
+
+    fn free_resources(&self) -> FreeResources {
+        let free = |amount: i64| if self.open { amount.max(0) } else { -1 };
+        let Resources { milli_cpu, memory, pods, .. } = self.free;
+        FreeResources { milli_cpu: free(milli_cpu), memory: free(memory), pods: free(pods), class: self.class }
+    }
+
+    /// The claims that bound pods use, each with its driver.
+    pub(super) fn attached(&self, snapshot: &'a Snapshot) -> &BTreeMap<&'a ObjectKey, &'a Str> {
+        self.attached.get_or_init(|| {
+            let pods = self.load.pods.iter();
+            let keys = pods.flat_map(|pod| pod.claims.iter().map(|name| pod.key.sibling(name)));
+            let driver = |claim: &'a Claim| match &claim.volume {
+                Some(volume) => snapshot.volumes.get(volume)?.driver.as_ref(),
+                None => snapshot.storage_classes.get(claim.class.as_ref()?)?.provisioner.as_ref(),
+            };
+            let claims = keys.filter_map(|key| snapshot.claims.get_key_value(&key));
+            claims.filter_map(|(key, claim)| Some((key, driver(claim)?))).collect()
+        })
+    }
+
+    /// The driver of each volume that is needed and not attached here already.
+    pub(super) fn to_attach(&self, needs: &Needs<'a>, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Str> {
+        let is_attached = move |claim| self.attached(snapshot).contains_key(claim);
+        needs
+            .attachments
+            .iter()
+            .filter(move |volume| !volume.shared.is_some_and(is_attached))
+            .map(|volume| volume.driver)
+    }
+}
+
+/// The part of a slot that settles most searches, packed so that thousands stay in the cache. A closed slot has -1 of
+/// everything.
+#[derive(Clone, Copy)]
+pub(super) struct FreeResources {
+    pub milli_cpu: i64,
+    pub memory: i64,
+    pub pods: i64,
+    pub class: NodeClassId,
+}
+
+#[derive(Clone, Copy)]
+pub enum Move<'a> {
+    Added {
+        node_id: NodeId,
+    },
+    Removed {
+        node_id: NodeId,
+        was_open: bool,
+        /// Only its pods left.
+        vacated: bool,
+    },
+    /// `count` pods like `pod`. Unless `forced`, they passed the filters.
+    Placed {
+        pod: &'a Arc<Pod>,
+        demand: DemandId,
+        node_id: NodeId,
+        count: i64,
+        forced: bool,
+    },
+}
+
+pub struct SimulatedCluster<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) cutoff: i32,
+    pub(super) node_infos: Vec<NodeInfo<'a>>,
+    pub(super) free_resources: Vec<FreeResources>,
+    classes: NodeClasses,
+    pub(super) topology: Topology<'a>,
+    pub(super) demands: Demands<'a>,
+    pub(super) allocations: Allocations,
+    moves: Vec<Move<'a>>,
+}
+
+impl<'a> SimulatedCluster<'a> {
+    /// Pods with a priority under `cutoff` are left off the board, since they get preempted. Only pods that never
+    /// preempt are held against them.
+    pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
+        let mut classes = NodeClasses::default();
+        let info = |NodeEntry { node, load, node_class, hostname, .. }: &'a NodeEntry| {
+            let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
+            let mut free = node.allocatable.minus(&load.requested);
+            if load.has_expendable(cutoff) {
+                let expendable = load.pods.iter().filter(|pod| pod.is_expendable(cutoff));
+                expendable.for_each(|pod| free.add(&pod.shape.requests, 1));
+            }
+            let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
+            let mut info = NodeInfo::new(node, classes.of(node_class), load, free, limits);
+            info.hostname = hostname.as_ref();
+            if load.port_users > 0 {
+                info.ports = counted().flat_map(|pod| &pod.shape.ports).collect();
+            }
+            info
+        };
+        let node_infos: Vec<_> = snapshot.node_entries().map(info).collect();
+        SimulatedCluster {
+            snapshot,
+            cutoff,
+            free_resources: node_infos.iter().map(NodeInfo::free_resources).collect(),
+            node_infos,
+            classes,
+            topology: Topology::default(),
+            demands: Demands::default(),
+            allocations: Allocations::default(),
+            moves: Vec::new(),
+        }
+    }
+
+    pub fn nodes(&self) -> &[NodeInfo<'a>] {
+        &self.node_infos
+    }
+
+    pub fn id_of(&self, node: &str) -> Option<NodeId> {
+        self.snapshot.machine_index().rank(self.snapshot.node_table.id(node)?)
+    }
+
+    /// Keeps searches away from a node for the rest of the pass.
+    pub fn close(&mut self, node_id: NodeId) {
+        self.node_infos[node_id].open = false;
+        self.free_resources[node_id] = self.node_infos[node_id].free_resources();
+    }
+
+    /// The most free CPU, and the most free memory, of any of the slots.
+    pub(super) fn most_room(&self, node_infos: &[NodeId]) -> [i64; 2] {
+        let free_resources = node_infos.iter().map(|&node_id| &self.free_resources[node_id]);
+        free_resources.fold([-1; 2], |[cpu, memory], free_resources| {
+            [cpu.max(free_resources.milli_cpu), memory.max(free_resources.memory)]
+        })
+    }
+
+    /// Adds a node made from a template, with its DaemonSet pods.
+    pub fn add(&mut self, template: &'a Arc<Template>) -> NodeId {
+        let id = self.node_infos.len();
+        let mut node_id = NodeInfo::new(
+            &template.node,
+            self.classes.of(template),
+            self.snapshot.load(""),
+            template.free.clone(),
+            &template.attach_limits,
+        );
+        node_id.template = Some(template);
+        node_id.ports = template.daemons.iter().flat_map(|pod| &pod.shape.ports).collect();
+        self.topology.push_node(id, &node_id);
+        self.free_resources.push(node_id.free_resources());
+        self.node_infos.push(node_id);
+        self.count_daemons(template, id, 1);
+        self.moves.push(Move::Added { node_id: id });
+        id
+    }
+
+    fn count_daemons(&mut self, template: &Template, node_id: NodeId, delta: i32) {
+        if self.snapshot.has_topology() {
+            template.daemons.iter().for_each(|pod| self.topology.place(pod, node_id, delta));
+        }
+    }
+
+    /// Takes a real node off the board, with its pods. Nothing may have been placed on it.
+    pub fn remove(&mut self, node_id: NodeId) {
+        self.take_off(node_id, Presence::Gone);
+    }
+
+    /// Takes a real node's pods off the board. The node outlives its drain, so the scheduler will place their
+    /// successors while it is an empty domain, which holds a spread constraint's minimum at zero.
+    pub fn vacate(&mut self, node_id: NodeId) {
+        self.take_off(node_id, Presence::Vacated);
+    }
+
+    fn take_off(&mut self, node_id: NodeId, presence: Presence) {
+        debug_assert!(self.node_infos[node_id].presence == Presence::Here && self.node_infos[node_id].promised == 0);
+        self.moves.push(Move::Removed {
+            node_id,
+            was_open: self.node_infos[node_id].open,
+            vacated: presence == Presence::Vacated,
+        });
+        self.set_presence(node_id, presence, false);
+    }
+
+    fn set_presence(&mut self, id: NodeId, presence: Presence, open: bool) {
+        let info = &mut self.node_infos[id];
+        let before = std::mem::replace(&mut info.presence, presence);
+        info.open = open;
+        self.free_resources[id] = info.free_resources();
+        if self.snapshot.has_topology() {
+            let pods = info.load.pods.iter().map(|pod| (&**pod, pod.is_expendable(self.cutoff)));
+            self.topology.count_node(id, pods, before, presence);
+        }
+    }
+
+    /// Places `count` pods that share `pod`'s identity and demand. The caller has checked that they fit.
+    pub fn place(&mut self, pod: &'a Arc<Pod>, demand: DemandId, node_id: NodeId, count: i64) {
+        self.occupy(pod, demand, node_id, count);
+        self.moves.push(Move::Placed { pod, demand, node_id, count, forced: false });
+    }
+
+    /// Places a pod where the scheduler has already decided that it goes.
+    pub fn force(&mut self, pod: &'a Arc<Pod>, node_id: NodeId) {
+        let demand = self.demand(pod);
+        self.occupy(pod, demand, node_id, 1);
+        self.moves.push(Move::Placed { pod, demand, node_id, count: 1, forced: true });
+    }
+
+    fn occupy(&mut self, pod: &'a Pod, demand: DemandId, id: NodeId, count: i64) {
+        if self.claims_devices(demand) {
+            self.hold_devices(demand, id, count);
+        }
+        let (info, demand) = (&mut self.node_infos[id], &self.demands[demand]);
+        info.free.add(&demand.requests, -count);
+        info.promised += count;
+        self.free_resources[id] = info.free_resources();
+        let (ports, attachments) = (&pod.shape.ports, Vec::from_iter(info.to_attach(&demand.needs, self.snapshot)));
+        if count > 0 {
+            info.ports.extend(ports);
+            info.attaching.extend(attachments.iter().cycle().take(attachments.len() * count as usize));
+        } else {
+            info.ports.truncate(info.ports.len() - ports.len());
+            info.attaching.truncate(info.attaching.len() - attachments.len() * -count as usize);
+        }
+        if self.snapshot.has_topology() {
+            self.topology.place(pod, id, count as i32);
+        }
+    }
+
+    pub fn moves(&self) -> &[Move<'a>] {
+        &self.moves
+    }
+
+    /// A point to roll back to.
+    pub fn checkpoint(&self) -> usize {
+        self.moves.len()
+    }
+
+    pub fn roll_back(&mut self, checkpoint: usize) {
+        for undone in self.moves.split_off(checkpoint).into_iter().rev() {
+            match undone {
+                Move::Placed { pod, demand, node_id, count, .. } => self.occupy(pod, demand, node_id, -count),
+                Move::Removed { node_id, was_open, .. } => self.set_presence(node_id, Presence::Here, was_open),
+                Move::Added { node_id } => {
+                    if let Some(template) = self.node_infos.pop().and_then(|added| added.template) {
+                        self.count_daemons(template, node_id, -1);
+                    }
+                    self.free_resources.pop();
+                    self.topology.pop_node(node_id);
+                }
+            }
+        }
+    }
+}

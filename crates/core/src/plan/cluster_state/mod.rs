@@ -1,0 +1,175 @@
+//! What there is and what is on its way, read from Nodes and Machines before anything is decided.
+
+mod arrivals;
+mod health;
+mod node_group;
+mod node_state;
+mod reports;
+
+use rustc_hash::FxHashMap;
+
+pub(super) use node_group::{Member, NodeGroup, NodeGroupId};
+pub(super) use node_state::NodeView;
+
+use super::builder::PlanBuilder;
+use super::template;
+use super::totals::{NodeSize, ResourceTotals};
+use crate::action::might_be_member;
+use crate::model::*;
+use crate::report::{Hold, NodeCounts, NodeState};
+use crate::{Config, Snapshot};
+
+pub(super) struct ClusterState<'a> {
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    /// In name order, so an index is also the node's slot on the board.
+    pub nodes: Vec<NodeView<'a>>,
+    pub node_groups: Vec<NodeGroup<'a>>,
+    /// Every node, and every machine that may yet become one.
+    pub totals: ResourceTotals,
+    /// The nodes that are not being deleted.
+    pub staying: ResourceTotals,
+    pub counts: NodeCounts,
+    pub hold: Option<Hold>,
+}
+
+impl<'a> ClusterState<'a> {
+    pub fn take(snapshot: &'a Snapshot, config: &'a Config, builder: &mut PlanBuilder, detailed: bool) -> Self {
+        // A partial list must not make us forget a group, or take its machines for missing.
+        let unsynced = snapshot.unsynced().find(|kind| kind.counts_capacity());
+        if unsynced.is_none() {
+            builder.memory.groups.retain(|id, _| snapshot.groups.contains_key(id));
+        }
+        let groups = snapshot.top_groups();
+        let mut cluster = ClusterState {
+            snapshot,
+            config,
+            nodes: snapshot.node_entries().map(NodeView::new).collect(),
+            node_groups: groups.map(|group| NodeGroup::new(group, snapshot, config, builder)).collect(),
+            totals: ResourceTotals::new(&config.limits),
+            staying: ResourceTotals::new(&config.limits),
+            counts: NodeCounts::default(),
+            hold: None,
+        };
+        let unowned = cluster.link();
+        cluster.judge_nodes(builder);
+        for id in template::awaiting_agents(&cluster, builder) {
+            cluster.keep_starting(id);
+        }
+        cluster
+            .node_groups
+            .iter_mut()
+            .for_each(|node_group| node_group.judge_arrivals(&cluster.nodes, config, builder, unsynced.is_some()));
+        for node_group in &cluster.node_groups {
+            cluster.counts.unregistered += node_group.counts.unregistered;
+            cluster.counts.long_unregistered += node_group.counts.long_unregistered;
+        }
+        template::learn(&cluster, builder);
+        if detailed || cluster.needs_templates() {
+            for (node_group, template) in template::build(&cluster, builder, detailed).into_iter().enumerate() {
+                cluster.node_groups[node_group].template = template;
+            }
+        }
+        cluster.fill_totals(&unowned);
+        let zones_down = cluster.zones_down();
+        for node_group in cluster.node_groups.iter_mut().filter(|_| !zones_down.is_empty()) {
+            let pictured = node_group.template.as_ref().and_then(|template| template.node.label(keys::ZONE));
+            node_group.zone_is_down = pictured.is_some_and(|zone| zones_down.contains(zone));
+        }
+        cluster.hold = unsynced.map(|kind| Hold::Unsynced { kind }).or_else(|| cluster.health_hold(zones_down));
+        cluster
+    }
+
+    /// Pairs nodes with machines and groups. Returns the machines that have neither a node nor a group.
+    fn link(&mut self) -> Vec<&'a Machine> {
+        let (machine_index, mut unowned) = (self.snapshot.machine_index(), Vec::new());
+        for (machine, link) in self.snapshot.machines().zip(&machine_index.links) {
+            let Some(link) = link else { continue };
+            let (node_group, node) = (link.group, link.node);
+            // Of two machines that name one node, that of a paused group yields.
+            let dormant = node_group.is_some_and(|id| self.node_groups[id].object.scaling == Scaling::Paused);
+            if let Some(view) = node.map(|id| &mut self.nodes[id])
+                && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || link.named))
+            {
+                (view.machine, view.node_group, view.is_current) = (Some(machine), node_group, link.current);
+            }
+            match node_group {
+                Some(id) if machine.deleting => {
+                    self.node_groups[id].terminating += u32::from(machine.id.kind.is_cluster_api())
+                }
+                None if machine.deleting => {}
+                Some(id) => self.node_groups[id].members.push(Member { machine, node }),
+                None if node.is_none() && !machine.has_failed() => unowned.push(machine),
+                None => {}
+            }
+        }
+        machine_index.pooled.iter().for_each(|&(node, pool)| _ = self.nodes[node].node_group.get_or_insert(pool));
+        self.node_groups
+            .iter_mut()
+            .filter(|node_group| machine_index.has_exceptions || node_group.ordering)
+            .for_each(NodeGroup::set_surplus_aside);
+        for (id, view) in self.nodes.iter().enumerate() {
+            view.node_group.into_iter().for_each(|node_group| self.node_groups[node_group].nodes.push(id));
+        }
+        unowned
+    }
+
+    fn needs_templates(&self) -> bool {
+        let policy = &self.config.policy;
+        self.snapshot.unbound_pods().next().is_some()
+            || !self.snapshot.provisioning_requests.is_empty()
+            || !policy.headroom.is_empty()
+            || policy.consolidation.enabled
+            || self.node_groups.iter().any(|f| f.expected_nodes + f.counts.starting > 0 || f.replicas < f.enforced_min)
+    }
+
+    fn fill_totals(&mut self, unowned: &[&Machine]) {
+        let add_declared = |plan: &'_ DeclaredNode, totals: &mut ResourceTotals, count| {
+            totals.add(NodeSize::new(&plan.nominal, plan.nominal.gpus(), &plan.labels), count)
+        };
+        self.totals = self.staying.clone();
+        for id in (0..self.nodes.len()).filter(|&id| self.nodes[id].state == NodeState::Deleting) {
+            self.totals.add(self.size_of(id), 1);
+        }
+        for node_group in &self.node_groups {
+            match &node_group.template {
+                Some(template) => self.totals.add(NodeSize::of(&template.node), node_group.expected_nodes.into()),
+                None => add_declared(&node_group.object.declared, &mut self.totals, node_group.expected_nodes.into()),
+            }
+        }
+        let mut examples = FxHashMap::default();
+        for Machine { id, declared, .. } in unowned {
+            // A Machine seldom says how large it is.
+            let kind = declared.instance_type.as_ref();
+            let is_alike = |view: &NodeView<'_>| kind.is_some() && view.node_class.instance_type.as_ref() == kind;
+            let example = *examples.entry(kind).or_insert_with(|| self.nodes.iter().position(is_alike));
+            // Where an unreadable group leaves nothing to go by, the largest node is the safe guess.
+            let is_orphaned = self.snapshot.unreadable().any(|(group, _)| might_be_member(id, group));
+            let largest = || (0..self.nodes.len()).max_by_key(|&node| self.nodes[node].node.capacity.milli_cpu);
+            match example.or_else(|| is_orphaned.then(largest)?).map(|node| self.size_of(node)) {
+                Some(size_of) => self.totals.add(size_of, 1),
+                None => add_declared(declared, &mut self.totals, 1),
+            }
+        }
+    }
+
+    pub fn size_of(&self, node: usize) -> NodeSize<'a> {
+        let (view, node_group) = (&self.nodes[node], self.node_group_of(node));
+        let size_of = NodeSize::of_real(
+            view.node,
+            view.node_class,
+            node_group.map_or(0, |node_group| node_group.expected.gpus()),
+        );
+        let starting = node_group.filter(|_| view.state == NodeState::Starting);
+        starting.map_or(size_of, |node_group| size_of.or_labelled(&node_group.object.declared.labels))
+    }
+
+    pub fn node_group_of(&self, node: usize) -> Option<&NodeGroup<'a>> {
+        self.nodes[node].node_group.map(|id| &self.node_groups[id])
+    }
+
+    /// Whether a list of groups, machines, nodes or pods is incomplete.
+    pub fn is_unsynced(&self) -> bool {
+        matches!(self.hold, Some(Hold::Unsynced { .. }))
+    }
+}

@@ -1,0 +1,41 @@
+//! The survey, as the plan reports it.
+
+use super::{ClusterState, NodeGroup, NodeView};
+use crate::report::*;
+
+impl ClusterState<'_> {
+    pub fn cluster_report(&self, cooldown: Option<Cooldown>) -> ClusterReport {
+        let cost = self.nodes.iter().fold(0.0, |sum, view| sum + view.price);
+        ClusterReport { hold: self.hold.clone(), counts: self.counts, limits: self.totals.0.clone(), cooldown, cost }
+    }
+
+    pub fn group_reports(&self, verdicts: &[NodeVerdict]) -> Vec<GroupReport> {
+        let is_unneeded = |node: &&usize| matches!(verdicts[**node], NodeVerdict::Unneeded { .. });
+        let report = |node_group: &NodeGroup<'_>| GroupReport {
+            id: node_group.object.id.clone(),
+            scaling: node_group.scaling.clone(),
+            replicas: node_group.replicas,
+            counts: node_group.counts,
+            upcoming: node_group.booting + node_group.counts.starting,
+            unneeded: node_group.nodes.iter().filter(is_unneeded).count() as u32,
+            healthy: node_group.is_healthy(self.config),
+            backoff: node_group.backoff.clone(),
+            rollout: node_group.rollout,
+            template: node_group.template.clone(),
+            warnings: node_group.object.warnings.clone(),
+        };
+        self.node_groups.iter().map(report).collect()
+    }
+
+    pub fn node_reports(&self, verdicts: Vec<NodeVerdict>) -> Vec<NodeReport> {
+        let report = |(view, verdict): (&NodeView<'_>, _)| NodeReport {
+            name: view.node.name.clone(),
+            group: view.node_group.map(|id| self.node_groups[id].object.id.clone()),
+            state: view.state,
+            utilization: view.utilization,
+            price: view.price,
+            verdict,
+        };
+        self.nodes.iter().zip(verdicts).map(report).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! A rough, fast model of where kube-scheduler puts pods. It only ranks choices; the board decides what fits.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+
+use crate::model::{Pod, Resources};
+use crate::policy::Profile;
+
+/// CPU, memory, pods and GPUs.
+pub(super) type Amounts = [i64; 4];
+
+/// Controllers are told apart by a hash of this many values.
+const OWNERS: usize = 64;
+/// What the scheduler's default spreading takes off a node's score for each pod of the same controller.
+const SIBLING_POINTS: f32 = 35.0;
+/// The points of the plugins that are not modelled.
+const NOISE_POINTS: f32 = 12.0;
+
+fn amounts(resources: &Resources) -> Amounts {
+    [resources.milli_cpu, resources.memory, resources.pods, resources.gpus()]
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct QueuedPod {
+    asks: Amounts,
+    /// Its row in the table of what suits what.
+    pub class: usize,
+    owner: usize,
+    pub weight: f64,
+}
+
+impl QueuedPod {
+    pub fn new(pod: &Pod, class: usize) -> Self {
+        let weight = crate::policy::weight(&pod.shape.requests);
+        QueuedPod { asks: amounts(&pod.shape.requests), class, owner: owner(pod), weight }
+    }
+}
+
+fn owner(pod: &Pod) -> usize {
+    let mut hasher = FxHasher::default();
+    pod.attributes.controller.hash(&mut hasher);
+    (hasher.finish() >> 32) as usize % OWNERS
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct ScoredNode {
+    free: Amounts,
+    /// The reciprocals of allocatable CPU and memory.
+    scale: [f32; 2],
+    /// Its column in the table of what suits what.
+    column: usize,
+    siblings: [u8; OWNERS],
+}
+
+impl ScoredNode {
+    pub fn new(allocatable: &Resources, free: &Resources, column: usize) -> Self {
+        let scale = [allocatable.milli_cpu, allocatable.memory].map(|amount| 1.0 / amount.max(1) as f32);
+        ScoredNode { free: amounts(free).map(|amount| amount.max(0)), scale, column, siblings: [0; OWNERS] }
+    }
+
+    pub fn note_bound_pod(&mut self, pod: &Pod) {
+        self.siblings[owner(pod)] = self.siblings[owner(pod)].saturating_add(1);
+    }
+
+    pub fn take(&mut self, pod: &QueuedPod) {
+        self.free.iter_mut().zip(pod.asks).for_each(|(free, asked)| *free -= asked);
+        self.siblings[pod.owner] = self.siblings[pod.owner].saturating_add(1);
+    }
+}
+
+/// SplitMix64. Every search starts from a fixed seed, so plans stay deterministic.
+pub(super) struct Rng(pub u64);
+
+impl Rng {
+    pub fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (((mixed >> 32) * bound as u64) >> 32) as usize
+    }
+
+    pub fn unit(&mut self) -> f32 {
+        self.below(1 << 24) as f32 / (1 << 24) as f32
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).rev().for_each(|last| items.swap(last, self.below(last + 1)));
+    }
+}
+
+pub(super) struct Scheduler {
+    pub profile: Profile,
+    /// Per class and column: whether every filter but that of resources passes.
+    pub suits: Vec<Vec<bool>>,
+}
+
+impl Scheduler {
+    #[inline]
+    pub fn fits(&self, pod: &QueuedPod, node: &ScoredNode) -> bool {
+        node.free.iter().zip(pod.asks).all(|(free, asked)| asked <= *free) && self.suits[pod.class][node.column]
+    }
+
+    /// Puts the pod on the host that scores best. Returns whether one had room.
+    pub fn place(&self, pod: &QueuedPod, nodes: &mut [ScoredNode], rng: &mut Rng) -> bool {
+        let mut best = (f32::MIN, None);
+        for (id, node) in nodes.iter().enumerate().filter(|(_, node)| self.fits(pod, node)) {
+            let [cpu, memory] = [0, 1].map(|at| (node.free[at] - pod.asks[at]) as f32 * node.scale[at]);
+            let spreading = SIBLING_POINTS * f32::from(node.siblings[pod.owner]);
+            let score = NOISE_POINTS * rng.unit()
+                + match self.profile {
+                    Profile::LowNodeUtilization => 50.0 * (cpu + memory) - 50.0 * (cpu - memory).abs() - spreading,
+                    Profile::HighNodeUtilization => -250.0 * (cpu + memory) - spreading,
+                    Profile::NoScoring => 0.0,
+                };
+            if score > best.0 {
+                best = (score, Some(id));
+            }
+        }
+        best.1.map(|id| nodes[id].take(pod)).is_some()
+    }
+}

@@ -1,0 +1,259 @@
+//! The default choice among groups: the fleet that costs least once the real scheduler has filled it.
+//!
+//! The tightest packing on paper is a poor buy, since the scheduler takes pods in queue order onto whichever node is
+//! ready and strands the large ones. So each fleet is played through several arrivals, and pays for its top-up too.
+
+use std::collections::BTreeMap;
+
+use super::classes::{PodClass, PodSource};
+use super::offers::{ExpansionOption, group_order, obstacle};
+use super::placement::{NewNodes, ScaleUp};
+use crate::config::Expander;
+use crate::plan::builder::PlanBuilder;
+use crate::plan::scheduler_simulation::{QueuedPod, Rng, Scheduler, ScoredNode};
+
+/// Looks at a pod and a node, over the search. The final takes up to twice as many again.
+const STEPS: usize = 40_000_000;
+const TRIES_PER_NODE: usize = 60;
+/// A search that could play fewer fleets than this is not begun.
+const FEWEST_MIXES: usize = 8;
+/// The shares of the fleet that turn ready together, one for each play. Zero is one node at a time.
+const READY_SHARES: [f64; 8] = [0.0, 1.0, 0.3, 1.0, 0.0, 0.5, 1.0, 0.15];
+/// So many of the best fleets are played again, so many times at most.
+const FINALISTS: usize = 16;
+const FINAL_PLAYS: usize = 72;
+/// How many controllers make their pods at the same time.
+const RUNS_MIXED: [f32; 2] = [1.0, 4.0];
+/// What a top-up counts for, against its price. Its pods wait through a second boot, or a third.
+const SECOND_ROUND: f64 = 1.4;
+const THIRD_ROUND: f64 = 6.0;
+
+/// The number of nodes from each family.
+type Mix = Vec<u32>;
+
+struct Simulation {
+    scheduler: Scheduler,
+    /// The pods in the order of the queue, for each play.
+    queues: Vec<Vec<QueuedPod>>,
+    /// The nodes that are on their way already.
+    booting: Vec<ScoredNode>,
+    /// A node of each family, and its price.
+    offers: Vec<(ScoredNode, f64)>,
+    top_up_factor: f64,
+}
+
+impl Simulation {
+    fn expected_cost(&self, mix: &Mix, plays: usize) -> f64 {
+        let added =
+            || self.offers.iter().zip(mix).flat_map(|(offer, count)| std::iter::repeat_n(offer, *count as usize));
+        let node_group: Vec<ScoredNode> =
+            self.booting.iter().copied().chain(added().map(|(scored_node, _)| *scored_node)).collect();
+        let top_ups = (0..plays).map(|play| {
+            let (mut scored_nodes, mut queue, mut rng) =
+                (node_group.clone(), self.queues[play].clone(), Rng(play as u64));
+            let batch = READY_SHARES[play % READY_SHARES.len()];
+            rng.shuffle(&mut scored_nodes);
+            for ready in scored_nodes.chunks_mut(((node_group.len() as f64 * batch).ceil() as usize).max(1)) {
+                queue.retain(|queued| !self.scheduler.place(queued, ready, &mut rng));
+            }
+            self.top_up(queue)
+        });
+        added().map(|(_, price)| price).sum::<f64>() + self.top_up_factor * top_ups.sum::<f64>() / plays as f64
+    }
+
+    /// The price of nodes for what is left, each the best value when filled largest first.
+    fn top_up(&self, mut left: Vec<QueuedPod>) -> f64 {
+        left.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        let on_nodes = |scored_node: &mut ScoredNode, queued: &QueuedPod| {
+            self.scheduler.fits(queued, scored_node).then(|| scored_node.take(queued)).is_some()
+        };
+        let mut total = 0.0;
+        loop {
+            let value = |&(mut scored_node, price): &(ScoredNode, f64)| {
+                left.iter().filter(|queued| on_nodes(&mut scored_node, queued)).map(|queued| queued.weight).sum::<f64>()
+                    / price
+            };
+            let best = self.offers.iter().map(|offer| (value(offer), offer)).max_by(|a, b| a.0.total_cmp(&b.0));
+            let Some((_, &(mut scored_node, price))) = best.filter(|(value, _)| *value > 0.0) else { return total };
+            left.retain(|queued| !on_nodes(&mut scored_node, queued));
+            total += price;
+        }
+    }
+
+    /// Trades a few nodes for others of about the same price.
+    fn neighbour(&self, mix: &Mix, rng: &mut Rng) -> Mix {
+        let mut mix = mix.clone();
+        let mut credit = 0.0;
+        for _ in 0..rng.below(4) {
+            let held: Vec<_> = (0..mix.len()).filter(|&option| mix[option] > 0).collect();
+            if let Some(&option) = held.get(rng.below(held.len())) {
+                mix[option] -= 1;
+                credit += self.offers[option].1;
+            }
+        }
+        credit += f64::from(rng.unit() - 0.6) * self.offers[rng.below(mix.len())].1;
+        for _ in 0..8 {
+            let option = rng.below(mix.len());
+            if self.offers[option].1 < credit * 1.5 {
+                mix[option] += 1;
+                credit -= self.offers[option].1;
+            }
+        }
+        mix
+    }
+}
+
+impl ScaleUp<'_, '_> {
+    /// Swaps what was added to `before` for a cheaper mix, if one seats every pod too.
+    pub fn lower_cost(&mut self, before: &NewNodes, builder: &mut PlanBuilder) {
+        let by_cost =
+            self.cluster.config.scale_up.expanders.iter().all(|e| matches!(e, Expander::Priority | Expander::Price));
+        let pods: usize = self.classes.iter().map(|class| class.pods.len()).sum();
+        let node_group = self.upcoming.iter().map(Vec::len).sum::<usize>();
+        let node_groups = STEPS / (pods * node_group * READY_SHARES.len()).max(1);
+        let is_plain = |id: usize| {
+            self.classes[id].source == PodSource::Pods
+                && !self.sim.is_topological(self.classes[id].demand)
+                && !self.sim.claims_devices(self.classes[id].demand)
+        };
+        if !by_cost || pods < 2 || node_groups < FEWEST_MIXES || !(0..self.classes.len()).all(is_plain) {
+            return;
+        }
+        let (greedy, unserved) = (std::mem::replace(&mut self.new_nodes, before.clone()), self.pods_unserved());
+        let mut options = self.options(&(0..self.classes.len()).collect::<Vec<_>>(), builder);
+        let mix_of = |new_nodes: &NewNodes, options: &[ExpansionOption]| -> Mix {
+            let added = |option: &ExpansionOption| {
+                option.members.iter().map(|&id| new_nodes.counts[id] - before.counts[id]).sum()
+            };
+            options.iter().map(added).collect()
+        };
+        // The priority expander outranks cost, so only the best tier is mixed.
+        let tier = options.iter().map(|option| option.priority).max();
+        options.retain(|option| Some(option.priority) == tier);
+        let (start, added) = (mix_of(&greedy, &options), greedy.total - before.total);
+        let has_missed =
+            self.classes.iter().flat_map(|class| &class.barred).any(|(_, empty_node)| empty_node.is_some());
+        if has_missed
+            || self.cluster.node_groups.iter().any(|node_group| node_group.zone_is_down)
+            || options.len() < 2
+            || start.iter().sum::<u32>() < added
+        {
+            self.new_nodes = greedy;
+            return;
+        }
+
+        self.place_again();
+        let plays = (node_groups / FINALISTS * READY_SHARES.len()).clamp(READY_SHARES.len(), FINAL_PLAYS);
+        let simulation = self.simulation(&options, plays);
+        let mut openings = vec![mix_of(&self.run_expanders(&options, &[Expander::LeastWaste], builder.now), &options)];
+        for option in options.iter().take(node_groups / 2) {
+            openings.insert(0, mix_of(&self.run_expanders(std::slice::from_ref(option), &[], builder.now), &options));
+        }
+        let mut least = simulation.expected_cost(&start, READY_SHARES.len());
+        let mut played = vec![(least, start.clone(), greedy)];
+        let (mut current, mut costs, mut rng) = ((least, start), BTreeMap::new(), Rng(0));
+        let tries = (TRIES_PER_NODE * added as usize).min(node_groups * 4) + openings.len();
+        for attempt in 0..tries {
+            if played.len() > node_groups {
+                break;
+            }
+            let mix = openings.pop().unwrap_or_else(|| simulation.neighbour(&current.1, &mut rng));
+            let cost = *costs.entry(mix.clone()).or_insert_with(|| {
+                let new_nodes = self.nodes_of_mix(&mix, &options, before, unserved)?;
+                let cost = simulation.expected_cost(&mix, READY_SHARES.len());
+                least = least.min(cost);
+                played.push((cost, mix.clone(), new_nodes));
+                Some(cost)
+            });
+            // A slightly worse fleet is followed too, less and less, since the plays are noisy.
+            let slack = 1.0 + 0.01 * (1.0 - attempt as f64 / tries as f64);
+            if let Some(cost) = cost.filter(|cost| *cost < current.0.min(least) * slack) {
+                current = (cost, mix);
+            }
+        }
+        // The winner of so many was partly lucky, so the best meet again in more plays. The greedy fleet and that of least
+        // waste, if it seats every pod, came first and are always among them.
+        let seeded = played.len().min(2);
+        played[seeded..].sort_by_key(|(cost, ..)| (cost * 1e9) as i64);
+        played.truncate(FINALISTS);
+        played.sort_by_cached_key(|(_, mix, _)| (simulation.expected_cost(mix, plays) * 1e9) as i64);
+        self.new_nodes = played.swap_remove(0).2;
+        self.place_again();
+    }
+
+    /// `None` if the mix passes a limit, has a node that no pod needs, or would leave the next pass with pods to buy for.
+    fn nodes_of_mix(
+        &mut self,
+        mix: &Mix,
+        options: &[ExpansionOption],
+        before: &NewNodes,
+        unserved: usize,
+    ) -> Option<NewNodes> {
+        let (cluster, mut new_nodes) = (self.cluster, before.clone());
+        for option in options.iter().zip(mix).flat_map(|(option, count)| std::iter::repeat_n(option, *count as usize)) {
+            let open = option.members.iter().copied().filter(|&id| obstacle(cluster, id, &new_nodes).is_none());
+            let id = open.min_by_key(|&id| group_order(cluster, id, &new_nodes))?;
+            new_nodes.add(id, cluster.node_groups[id].template.as_ref()?, 1);
+        }
+        self.new_nodes = new_nodes;
+        self.place_again();
+        let mut added =
+            (0..cluster.node_groups.len()).flat_map(|id| self.ordered_now(id).iter().skip(before.counts[id] as usize));
+        let all_used = added.all(|&node_id| self.sim.nodes()[node_id].promised > 0);
+        (all_used && self.pods_unserved() <= unserved).then(|| self.new_nodes.clone())
+    }
+
+    /// The board must hold the seats from before this purchase.
+    fn simulation(&self, options: &[ExpansionOption], plays: usize) -> Simulation {
+        let cluster = self.cluster;
+        let scored_node = |id: usize| {
+            cluster.node_groups[id]
+                .template
+                .as_ref()
+                .map(|t| (ScoredNode::new(&t.node.allocatable, &t.free, id), t.price))
+        };
+        let mut queue = Vec::new();
+        for (id, (class, placements)) in self.classes.iter().zip(&self.placements_by_class).enumerate() {
+            let housed: usize =
+                placements.on_nodes.iter().filter(|(node_id, _)| *node_id < cluster.nodes.len()).map(|(_, n)| n).sum();
+            queue.extend(
+                class.pods[housed..]
+                    .iter()
+                    .map(|pod| ((-i64::from(pod.shape.priority), pod.created), QueuedPod::new(pod, id))),
+            );
+        }
+        let oldest = queue.iter().map(|((_, created), _)| *created).min();
+        let has_waited = cluster
+            .nodes
+            .iter()
+            .any(|view| view.node_group.is_some() && view.load.workloads > 0 && Some(view.node.created) > oldest);
+        // Creation times are whole seconds. Within one, a controller's pods come in a run, or mixed with a few others'.
+        let order = |play: usize| {
+            let (mut queue, mut rng) = (queue.clone(), Rng(play as u64));
+            let starts: Vec<_> = self.classes.iter().map(|_| rng.unit() * self.classes.len() as f32).collect();
+            let overlap = RUNS_MIXED[play / 2 % 2];
+            queue.sort_by_cached_key(|(rank, queued)| (*rank, (starts[queued.class] + rng.unit() * overlap).to_bits()));
+            queue.into_iter().map(|(_, queued)| queued).collect()
+        };
+        let suits = |class: &PodClass<'_>| {
+            (0..cluster.node_groups.len())
+                .map(|id| class.suits.as_ref().is_some_and(|suits| suits.contains(&id)))
+                .collect()
+        };
+        let booting = self
+            .upcoming
+            .iter()
+            .enumerate()
+            .flat_map(|(id, of_group)| of_group.iter().filter_map(move |_| scored_node(id)));
+        Simulation {
+            scheduler: Scheduler {
+                profile: cluster.config.policy.scheduler_profile,
+                suits: self.classes.iter().map(suits).collect(),
+            },
+            queues: (0..plays).map(order).collect(),
+            booting: booting.map(|(scored_node, _)| scored_node).collect(),
+            offers: options.iter().filter_map(|option| scored_node(option.members[0])).collect(),
+            top_up_factor: if has_waited { THIRD_ROUND } else { SECOND_ROUND },
+        }
+    }
+}
