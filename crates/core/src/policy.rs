@@ -21,6 +21,8 @@ pub struct Policy {
     pub prices: Prices,
     pub scheduler_profile: Profile,
     pub consolidation: Consolidation,
+    /// The namespaces whose pods run on any architecture. `*` stands for all.
+    pub multi_arch_namespaces: Vec<Str>,
     pub disruption: Disruption,
     pub headroom: Vec<Headroom>,
     pub minimums: Vec<ScheduledMinimum>,
@@ -64,13 +66,17 @@ pub enum Profile {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Consolidation {
     pub enabled: bool,
-    /// The least share of the retired nodes' price that a move must save.
+    /// The least share of the removed nodes' price that a move must save.
     pub min_saving: f64,
+    /// Pods may move from on-demand nodes to spot nodes.
+    pub allow_spot: bool,
+    /// Pods may move to groups that the priority expander ranks lower.
+    pub allow_lower_priority: bool,
 }
 
 impl Default for Consolidation {
     fn default() -> Self {
-        Consolidation { enabled: false, min_saving: 0.1 }
+        Consolidation { enabled: false, min_saving: 0.1, allow_spot: false, allow_lower_priority: false }
     }
 }
 

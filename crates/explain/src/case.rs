@@ -1,5 +1,6 @@
 //! A cluster with the settings and saved state found in it, and the plan that follows from them.
 
+use bellows_core::blockers::node::Held;
 use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::model::{Kind, Machine, ObjectId, Scaling};
 use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
@@ -131,5 +132,5 @@ pub(crate) fn node_in<'a>(report: &'a Report, name: &str) -> Option<&'a NodeRepo
 
 /// Whether a blocker tells of what we were given, not of the cluster.
 pub(crate) fn is_lack_of_evidence(blocker: &Blocker) -> bool {
-    matches!(blocker, Blocker::Held { hold: Hold::Unsynced { .. } })
+    matches!(blocker, Blocker::Held(Held { hold: Hold::Unsynced { .. } }))
 }

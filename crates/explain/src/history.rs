@@ -45,8 +45,12 @@ pub fn removal_of(case: &Case, name: &str) -> Option<String> {
 fn word(entry: &Entry, case: &Case) -> String {
     let (group, when) = (&entry.group.key.name, moment(entry.at, case.now));
     match &entry.decision {
-        Decision::Removed { node: Some(node), cause, .. } => format!("{when}, {group} lost the {cause} node {node}"),
-        Decision::Removed { machine, cause, .. } => format!("{when}, {group} lost the {cause} machine {machine}"),
+        Decision::Removed { node: Some(node), cause, .. } => {
+            format!("{when}, the {cause} node {node} was removed from {group}")
+        }
+        Decision::Removed { machine, cause, .. } => {
+            format!("{when}, the {cause} machine {machine} was removed from {group}")
+        }
         Decision::GrewForPods { from, to, .. }
         | Decision::GrewToMinimum { from, to }
         | Decision::GrewForRequest { from, to, .. }

@@ -15,17 +15,7 @@ pub struct Owner {
 impl Owner {
     /// A pod without a controller is its own.
     pub fn of(pod: &Pod) -> Owner {
-        let Some(controller) = &pod.attributes.controller else { return Owner::itself(pod) };
-        let label = |key| pod.identity.labels.get(key).map(|value| &**value);
-        // A Deployment names its ReplicaSets after itself and the hash with which it labels their pods.
-        let above = match &*controller.kind {
-            "ReplicaSet" => label("pod-template-hash")
-                .and_then(|hash| controller.name.strip_suffix(hash)?.strip_suffix('-'))
-                .map(|name| ("Deployment", name)),
-            "ReplicationController" => label("deploymentconfig").map(|name| ("DeploymentConfig", name)),
-            _ => None,
-        };
-        let (kind, name) = above.unwrap_or((&controller.kind, &controller.name));
+        let Some((kind, name)) = pod.top_owner() else { return Owner::itself(pod) };
         Owner { kind: kind.into(), key: pod.key.sibling(&name.into()) }
     }
 

@@ -51,6 +51,7 @@ pub const OS_ID: &str = "machine.openshift.io/os-id";
 pub const INTERRUPTIBLE: &str = "machine.openshift.io/interruptible-instance";
 /// The extended resource that GPUs are advertised as.
 pub const GPU_RESOURCE: &str = "nvidia.com/gpu";
-/// On a pod: how long it runs, and how long it takes to stop.
+/// On a pod: how long it takes to become Ready, how long it runs, and how long it takes to stop.
+pub const START_TIME: &str = "lab.bellows.dev/start-time";
 pub const RUN_TIME: &str = "lab.bellows.dev/run-time";
 pub const STOP_TIME: &str = "lab.bellows.dev/stop-time";

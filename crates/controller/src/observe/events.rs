@@ -53,6 +53,8 @@ pub(crate) enum Reason {
     Warning(&'static str),
 }
 
+pub(super) const SCALE_DOWN_BLOCKED: Reason = Reason::Normal("ScaleDownBlocked");
+
 struct Event {
     subject: Subject,
     reason: Reason,
@@ -60,7 +62,7 @@ struct Event {
 }
 
 pub(crate) struct Events {
-    /// Events about pods wait for all others.
+    /// Events about pods and blocked nodes, of which there may be thousands, wait for all others.
     queues: [mpsc::Sender<Event>; 2],
     /// For each standing condition, by hash: the hash of its message, and when that was sent.
     said: FxHashMap<u64, (u64, Instant)>,
@@ -79,7 +81,7 @@ impl Events {
     }
 
     pub fn send(&self, subject: Subject, reason: Reason, message: impl Into<String>) {
-        let queue = &self.queues[usize::from(subject.kind == "Pod")];
+        let queue = &self.queues[usize::from(subject.kind == "Pod" || reason == SCALE_DOWN_BLOCKED)];
         if queue.try_send(Event { subject, reason, message: message.into() }).is_err() {
             self.registry.add(EVENTS_DROPPED, &[], 1);
         }
@@ -97,8 +99,8 @@ impl Events {
         }
     }
 
-    /// Standing conditions of pods fill a quarter of the queue at most; a later pass finds the rest again.
-    pub fn has_room_for_pods(&self) -> bool {
+    /// Standing conditions of pods and nodes fill a quarter of the queue at most; a later pass finds the rest again.
+    pub fn has_room_for_conditions(&self) -> bool {
         self.queues[1].capacity() > QUEUE * 3 / 4
     }
 

@@ -46,6 +46,7 @@ pub(super) fn after_pass(registry: &Registry, pass: &Pass, per_group: bool) {
     cluster(registry, &plan.report, snapshot, config);
     pods(registry, &plan.report, config);
     nodes(registry, &plan.report, snapshot, config);
+    disruptions(registry, &plan.report);
     if per_group {
         groups(registry, &plan.report);
     }
@@ -121,14 +122,22 @@ fn pods(registry: &Registry, report: &Report, config: &Config) {
 
 fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Config) {
     let (mut unneeded, mut removing, mut staying) = (0, 0, BTreeMap::<&str, f64>::new());
+    let mut blocked = BTreeMap::<&str, f64>::new();
     for node in &report.nodes {
         match &node.verdict {
             NodeVerdict::Unneeded { .. } => unneeded += 1,
             NodeVerdict::Removing { step } => removing += i32::from(*step != RemovalStep::Deleting),
-            NodeVerdict::Stays { .. } => {}
+            NodeVerdict::Stays { blockers } => {
+                if let Some(blocker) = blockers.first() {
+                    *blocked.entry(blocker.reason_code()).or_default() += 1.0;
+                }
+            }
         }
-        stock_reason(node).into_iter().for_each(|reason| *staying.entry(reason).or_default() += 1.0);
+        if let Some(reason) = stock_reason(node) {
+            *staying.entry(reason).or_default() += 1.0;
+        }
     }
+    registry.replace(BLOCKED, blocked.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
     registry.set(UNNEEDED, &[], unneeded);
     registry.set(REMOVING, &[], removing);
     registry.replace(UNREMOVABLE, staying.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
@@ -146,6 +155,15 @@ fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Con
     registry.replace(TAINTS, taints.into_iter().map(|(kind, count)| ([("type", kind)], count)));
 }
 
+fn disruptions(registry: &Registry, report: &Report) {
+    let mut counts = BTreeMap::<_, f64>::new();
+    for disruption in &report.disruptions {
+        *counts.entry((disruption.reason.to_string(), disruption.phase)).or_default() += 1.0;
+    }
+    let series = counts.iter().map(|((reason, phase), count)| ([("reason", &**reason), ("phase", *phase)], *count));
+    registry.replace(DISRUPTIONS, series);
+}
+
 /// The stock autoscaler's number for why a node stays. It does not count nodes outside its groups.
 fn stock_reason(node: &NodeReport) -> Option<&'static str> {
     Some(match &node.verdict {
@@ -154,19 +172,7 @@ fn stock_reason(node: &NodeReport) -> Option<&'static str> {
         NodeVerdict::Unneeded { wait: Wait::Timer { .. }, .. } if node.state == NodeState::Unready => "5",
         NodeVerdict::Unneeded { wait: Wait::Timer { .. }, .. } => "4",
         NodeVerdict::Unneeded { .. } => return None,
-        NodeVerdict::Stays { blockers } => match blockers.first()? {
-            Blocker::NotAutoscaled | Blocker::ScaleDownOff | Blocker::Held { .. } => return None,
-            Blocker::Annotated => "1",
-            Blocker::UnreadyRemovalOff => "2",
-            Blocker::AtMinimum { .. } => "6",
-            Blocker::Limit { .. } => "9",
-            Blocker::Utilized { .. } => "11",
-            Blocker::RecentlyAbandoned { .. } => "13",
-            Blocker::NoPlace { .. } => "14",
-            Blocker::Pod { .. } => "15",
-            Blocker::Unreadable { .. } => "16",
-            _ => "12",
-        },
+        NodeVerdict::Stays { blockers } => blockers.first()?.stock_reason()?,
     })
 }
 
@@ -230,6 +236,10 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
                 }
             }
         }
+        (Action::Release { why, .. }, Outcome::Done) => {
+            let why = serde_json::to_value(why).unwrap_or_default();
+            registry.add(ROLLBACKS, &[("reason", why["code"].as_str().unwrap_or_default())], 1);
+        }
         (Action::Evict { .. }, Outcome::Done) => registry.add(EVICTED, &[("eviction_result", "succeeded")], 1),
         (Action::Evict { .. }, Outcome::Refused(_) | Outcome::Failed(_)) => {
             registry.add(EVICTED, &[("eviction_result", "failed")], 1);
@@ -238,7 +248,7 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
     }
 }
 
-/// Counts nodes like `node` in the first metric and, if they have a GPU, in its deprecated twin.
+/// Counts nodes like `node` in the first metric and, if they have a GPU, in the deprecated second.
 fn count_nodes(registry: &Registry, [all, with_gpu]: [Metric; 2], labels: Labels, node: Option<&Node>, count: u32) {
     let mut kind = NO_GPU;
     if let Some(node) = node

@@ -16,8 +16,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_client::Registry;
-use bellows_core::model::{Bounds, Scaling};
-use bellows_core::report::{GroupReport, Hold, Report};
+use bellows_core::model::{Bounds, Scaling, Str};
+use bellows_core::report::{DisruptionReport, GroupReport, Hold, Report};
 use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time};
 use bellows_ingest::settings::flags::Settings;
 pub(crate) use events::{EventWriter, Events, Reason, Subject};
@@ -62,6 +62,8 @@ struct Status {
     writer: JoinSet<()>,
     transitions: status::Transitions,
     document: Value,
+    /// Each removal's phase and nodes, as last saved. A change is saved at once, for the next leader to resume.
+    phases: Vec<(&'static str, Vec<Str>)>,
 }
 
 impl Observer {
@@ -77,7 +79,13 @@ impl Observer {
         let status = writer.as_ref().zip(status_map.clone()).map(|(EventWriter { permit, .. }, map)| {
             let ((contents, receiver), mut writer) = (watch::channel(None), JoinSet::new());
             writer.spawn(map.keep(receiver, permit.clone()));
-            Status { contents, writer, transitions: status::Transitions::default(), document: Value::Null }
+            Status {
+                contents,
+                writer,
+                transitions: status::Transitions::default(),
+                document: Value::Null,
+                phases: Vec::new(),
+            }
         });
         let events = writer.map(|writer| Events::start(writer, registry.clone(), settings.record_duplicated_events));
         Observer {
@@ -111,7 +119,10 @@ impl Observer {
         self.health.record_pass(!is_unsynced(&pass.plan.report));
         if let Some(status) = &mut self.status {
             let document = status::document(&pass.plan.report);
-            if is_due || document != status.document {
+            let phase = |removal: &DisruptionReport| (removal.phase, removal.nodes.clone());
+            let phases: Vec<_> = pass.plan.report.disruptions.iter().map(phase).collect();
+            if is_due || document != status.document || phases != status.phases {
+                status.phases = phases;
                 status.document = document;
                 status.publish(saved_state, pass.now);
             }

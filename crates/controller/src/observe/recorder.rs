@@ -27,8 +27,8 @@ impl EventRecorder {
         self.events.is_some()
     }
 
-    pub(super) fn has_room_for_pods(&self) -> bool {
-        self.events.as_ref().is_some_and(Events::has_room_for_pods)
+    pub(super) fn has_room_for_conditions(&self) -> bool {
+        self.events.as_ref().is_some_and(Events::has_room_for_conditions)
     }
 
     /// Tells of something that has just happened.

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use bellows_core::action::Ref;
+use bellows_core::blockers::node::{AtMinimum, BlockingPod};
 use bellows_core::model::{Kind, Pod, Scaling};
 use bellows_core::report::*;
 use bellows_core::time::Span;
 
 use super::events::Reason::{Normal, Warning};
+use super::events::SCALE_DOWN_BLOCKED;
 use super::{EventRecorder, Pass};
 use bellows_client::clock::go_time;
 use bellows_client::log;
@@ -36,17 +38,34 @@ pub(super) fn events(recorder: &mut EventRecorder, pass: &Pass) {
     for (id, why) in pass.snapshot.unreadable().filter(|(id, _)| id.kind != Kind::ConfigMap) {
         recorder.warn(None, "UnreadableObject", format!("Cannot read {id}: {why}"));
     }
+    for message in report.disruptions.iter().filter_map(DisruptionReport::replacement_failure) {
+        recorder.warn(None, "ReplacementFailed", format!("Scale-down: {message}"));
+    }
     for PendingPods { pods, verdict, disagreement } in &report.pending {
         let refused = no_scale_up(verdict).map(|message| (Normal("NotTriggerScaleUp"), message));
         let disputed = disagreement.as_ref().map(|found| (Warning("SchedulerDisagrees"), found.to_string()));
         for ((reason, message), pod) in
             refused.iter().chain(&disputed).flat_map(|event| pods.iter().map(move |pod| (event, pod)))
         {
-            if !recorder.has_room_for_pods() {
+            if !recorder.has_room_for_conditions() {
                 return;
             }
             recorder.record_recurring(Kind::Pod, &Ref::from(&**pod), *reason, message);
         }
+    }
+    blocked_nodes(recorder, pass);
+}
+
+fn blocked_nodes(recorder: &mut EventRecorder, pass: &Pass) {
+    for report in &pass.plan.report.nodes {
+        let NodeVerdict::Stays { blockers } = &report.verdict else { continue };
+        let Some(blocker) = blockers.first().filter(|blocker| !blocker.is_routine()) else { continue };
+        let Some(node) = pass.snapshot.node(&report.name) else { continue };
+        if !recorder.has_room_for_conditions() {
+            return;
+        }
+        let message = format!("node cannot be removed: {blocker}");
+        recorder.record_recurring(Kind::Node, &Ref::from(node), SCALE_DOWN_BLOCKED, &message);
     }
 }
 
@@ -182,20 +201,20 @@ fn log_node(node: &NodeReport, pass: &Pass) {
         NodeVerdict::Stays { blockers } => blockers.first(),
     };
     match blocker {
-        None | Some(Blocker::NotAutoscaled | Blocker::ScaleDownOff | Blocker::Held { .. }) => {}
-        Some(Blocker::Annotated) => {
+        None | Some(Blocker::NotAutoscaled(_) | Blocker::ScaleDownOff(_) | Blocker::Held(_)) => {}
+        Some(Blocker::Annotated(_)) => {
             log::info!(1, "Skipping {name} from delete consideration - the node is marked as no scale down")
         }
-        Some(Blocker::AtMinimum { min }) => {
+        Some(Blocker::AtMinimum(AtMinimum { min })) => {
             let now = node.group.as_ref().and_then(|id| pass.snapshot.group(id)).map_or(*min, |group| group.replicas);
             log::info!(1, "Skipping {name} - node group min size reached (current: {now}, min: {min})");
         }
-        Some(Blocker::Utilized { .. }) => log::info!(
+        Some(Blocker::Utilized(_)) => log::info!(
             4,
             "Node {name} unremovable: {resource} requested ({percent:.6}% of allocatable) is above the scale-down \
              utilization threshold"
         ),
-        Some(blocker @ Blocker::NoPlace { .. }) => {
+        Some(blocker @ Blocker::NoPlace(_)) => {
             log::info!(2, "Node {name} is not suitable for removal: {blocker}");
         }
         Some(blocker) => log::info!(2, "Node {name} cannot be removed: {}", stock_blocker(blocker)),
@@ -203,16 +222,16 @@ fn log_node(node: &NodeReport, pass: &Pass) {
 }
 
 fn stock_blocker(blocker: &Blocker) -> String {
-    let Blocker::Pod { pod, pin } = blocker else { return blocker.to_string() };
+    let Blocker::BlockingPod(BlockingPod { pod, reason }) = blocker else { return blocker.to_string() };
     let name = &pod.name;
-    match pin {
-        Pin::NotReplicated { .. } => format!("{pod} is not replicated"),
-        Pin::SystemPod { .. } => {
+    match reason {
+        PodBlocker::NotReplicated(_) => format!("{pod} is not replicated"),
+        PodBlocker::SystemPod(_) => {
             format!("non-daemonset, non-mirrored, non-pdb-assigned kube-system pod present: {name}")
         }
-        Pin::NotSafeToEvict => format!("pod annotated as not safe to evict present: {name}"),
-        Pin::LocalStorage { .. } => format!("pod with local storage present: {name}"),
-        Pin::Budget { .. } => format!("not enough pod disruption budget to move {pod}"),
+        PodBlocker::NotSafeToEvict(_) => format!("pod annotated as not safe to evict present: {name}"),
+        PodBlocker::LocalStorage(_) => format!("pod with local storage present: {name}"),
+        PodBlocker::DisruptionBudget(_) => format!("not enough pod disruption budget to move {pod}"),
         _ => blocker.to_string(),
     }
 }

@@ -34,13 +34,23 @@ impl<'a> SimulatedCluster<'a> {
     }
 
     /// [`SimulatedCluster::has_room`], for a node that is about to lose its deletion taint and cordon.
-    pub(crate) fn has_room_once_released(&self, demand: DemandId, id: NodeId) -> bool {
+    pub(crate) fn has_room_once_untainted(&self, demand: DemandId, id: NodeId) -> bool {
         let (demand, info) = (&self.demands[demand], &self.node_infos[id]);
         let placement = &demand.shape.placement;
         let is_lifted = |taint: &Taint| keys::REMOVAL_TAINTS.contains(&&*taint.key);
         placement.selects(info.node)
             && info.node.taints.iter().all(|taint| is_lifted(taint) || !placement.is_barred_by(taint))
             && self.serves(demand, id)
+    }
+
+    /// Whether the scheduler might put such a pod on the node as it is, whatever this pass has promised or closed.
+    pub(crate) fn might_take(&self, demand: DemandId, id: NodeId) -> bool {
+        let info = &self.node_infos[id];
+        let free =
+            info.template.map_or_else(|| info.node.allocatable.minus(&info.load.requested), |new| new.free.clone());
+        self.admits(demand, id)
+            && free.covers(self.requests(demand))
+            && self.volume_misfit(&self.demands[demand], info).is_none()
     }
 
     fn serves(&self, demand: &Demand<'a>, id: NodeId) -> bool {

@@ -12,6 +12,7 @@ mod first_fit;
 mod misfit;
 mod needs;
 mod scopes;
+pub mod score;
 mod search;
 mod simulated_cluster;
 mod topology;

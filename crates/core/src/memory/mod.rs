@@ -1,26 +1,28 @@
 //! What one pass hands to the next. Losing it may delay a decision, but never makes one unsafe: whatever is on its way
 //! or being removed is read from Machines and taints.
 
-mod consolidation;
 mod dispute;
+mod disruption;
+mod evictions;
 mod group;
 mod journal;
 mod learned;
 mod saved;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(crate) use consolidation::{Pace, Proposal};
 pub(crate) use dispute::Dispute;
+pub(crate) use disruption::{Disruption, Phase, Retry, Target};
+pub(crate) use evictions::Eviction;
 pub(crate) use group::{Delays, GroupMemory, Order};
 pub use journal::{Decision, Entry};
 pub(crate) use learned::{History, Learned};
 pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
-use crate::action::{Action, Outcome, RemovalReason};
+use crate::action::{Action, Outcome, Purpose};
 use crate::model::{ObjectId, ObjectKey, Str};
-use crate::report::{Failure, RollbackReason};
+use crate::report::Failure;
 use crate::{Config, Time};
 
 /// An action without an outcome by then is taken for lost.
@@ -33,12 +35,8 @@ const STALE_RETRY: Duration = Duration::from_secs(1);
 pub struct Memory {
     pub(crate) groups: BTreeMap<ObjectId, GroupMemory>,
     pub(crate) delays: Delays,
-    /// Since when each node, by uid, has been unneeded.
-    pub(crate) unneeded: BTreeMap<Str, Time>,
-    /// By node uid.
-    pub(crate) removals: BTreeMap<Str, Removal>,
-    /// By node uid: until when it is left alone, and why.
-    pub(crate) abandoned: BTreeMap<Str, (Time, RollbackReason)>,
+    /// Every removal that is proposed, under way or lately given up. No node is in two.
+    pub(crate) disruptions: Vec<Disruption>,
     /// By pod uid: the groups whose fresh node it did not fit.
     pub(crate) misses: BTreeMap<Str, Vec<Miss>>,
     /// By pod uid.
@@ -53,55 +51,20 @@ pub struct Memory {
     pub(crate) drains: Vec<(Time, u32)>,
     /// No action on a subject is issued before its time.
     pub(crate) quiet_until: BTreeMap<Subject, Time>,
-    pub(crate) consolidation: consolidation::Consolidation,
+    pub(crate) evictions: evictions::Evictions,
+    pub(crate) search: Search,
     pub(crate) batch: Option<PendingBatch>,
     journal: journal::Journal,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Removal {
-    pub cause: RemovalReason,
-    pub empty: bool,
-    /// When the watch first showed the taint.
-    pub tainted: Option<Time>,
-    /// The taint may be on the node or on its way there, and the watch has yet to show it.
-    pub unseen: bool,
-    /// The last sign that the removal is getting somewhere.
-    pub progress: Time,
-    /// How many pods held the node at the last look.
-    pub holders: usize,
-    pub evicted: BTreeSet<Str>,
-    pub drained: Option<Time>,
-    pub undoing: Option<RollbackReason>,
-    /// Until when pods wait for the node to be open again. Limited, so that a taint which sticks stops no scale-up.
-    pub awaited: Option<Time>,
-    pub retry: Option<Retry>,
-}
-
-/// Another try at a release that did not succeed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Retry {
-    Due,
-    /// It is under way after the pods' wait was over, so they wait for this try alone.
-    Late,
-}
-
-impl Removal {
-    pub fn new(cause: RemovalReason, empty: bool, now: Time) -> Self {
-        Removal {
-            cause,
-            empty,
-            tainted: None,
-            unseen: false,
-            progress: now,
-            holders: 0,
-            evicted: BTreeSet::new(),
-            drained: None,
-            undoing: None,
-            awaited: None,
-            retry: None,
-        }
-    }
+/// Consolidation's last search.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Search {
+    /// A hash of the cluster as it was then.
+    pub fingerprint: u64,
+    pub at: Option<Time>,
+    /// What came of it has ended, so the same cluster is worth another.
+    pub is_stale: bool,
 }
 
 /// The pods that were pending at the last pass, and the nodes that were ready.
@@ -186,7 +149,12 @@ impl Memory {
             self.journal.record(action, now);
         }
         match action {
-            Action::Grow { resize, .. } => {
+            Action::Grow { resize, purpose, .. } => {
+                if matches!((purpose, outcome), (Purpose::Replacement { .. }, Outcome::Stale(_))) {
+                    for awaiting in self.disruptions.iter_mut().filter(|d| d.phase == Phase::AwaitingReplacements) {
+                        awaiting.is_order_lost |= awaiting.replacements.contains(&resize.group);
+                    }
+                }
                 let group = self.groups.entry(resize.group.clone()).or_default();
                 group.settle_order(outcome, now);
                 match outcome {
@@ -207,44 +175,54 @@ impl Memory {
                 // It comes first in a pass, so a withdrawal that keeps failing would keep the group from ever growing.
                 self.quiet_until.insert(Subject::Withdrawal(resize.group.clone()), now + 2 * pause);
                 for node in machines.iter().filter_map(|gone| gone.node.as_ref()) {
-                    self.fail_removal(&node.uid, outcome);
+                    self.note_failure(&node.uid, outcome);
                 }
             }
             Action::Taint { node, .. } => {
-                self.fail_removal(&node.uid, outcome);
-                if let Some(removal) = self.removals.get_mut(&node.uid) {
-                    removal.unseen &= matches!(outcome, Outcome::Done | Outcome::Unknown(_));
+                self.note_failure(&node.uid, outcome);
+                if let Some(node) = self.target(&node.uid) {
+                    node.is_taint_unseen &= matches!(outcome, Outcome::Done | Outcome::Unknown(_));
                 }
             }
-            Action::Release { node, .. } => match (self.removals.get_mut(&node.uid), outcome) {
-                (Some(removal), Outcome::Done) => (removal.unseen, removal.retry) = (false, None),
-                (Some(removal), _) => {
-                    let was_late = removal.retry.replace(Retry::Due) == Some(Retry::Late);
-                    if was_late || matches!(outcome, Outcome::Failed(_)) {
-                        removal.awaited = Some(now);
-                        // Long enough for a pass to come between two tries, and to buy.
-                        self.quiet_until.insert(Subject::of(action), now + RETRY);
+            Action::Release { node, .. } => self.record_untaint(&node.uid, outcome, now),
+            Action::Evict { pod, .. } => match outcome {
+                Outcome::Done | Outcome::Unknown(_) => {
+                    if let Some(node) = self.evictions.node_of(&pod.uid).cloned().and_then(|uid| self.target(&uid)) {
+                        node.has_evicted = true;
+                        node.has_progressed |= *outcome == Outcome::Done;
                     }
                 }
-                (None, _) => {}
+                _ => self.evictions.note_not_made(&pod.uid),
             },
-            Action::Evict { pod, .. } if *outcome == Outcome::Done => {
-                for removal in self.removals.values_mut().filter(|removal| removal.evicted.contains(&pod.uid)) {
-                    removal.progress = now;
-                }
-            }
-            Action::Evict { pod, .. } => {
-                for removal in self.removals.values_mut() {
-                    removal.evicted.remove(&pod.uid);
-                }
-            }
             Action::Unmark { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
         }
     }
 
-    fn fail_removal(&mut self, node: &Str, outcome: &Outcome) {
-        if let (Some(removal), Outcome::Failed(message)) = (self.removals.get_mut(node), outcome) {
-            removal.undoing.get_or_insert(RollbackReason::WriteFailed { message: message.as_str().into() });
+    fn target(&mut self, uid: &Str) -> Option<&mut Target> {
+        let started = self.disruptions.iter_mut().filter(|disruption| disruption.has_started());
+        started.flat_map(|disruption| &mut disruption.nodes).find(|node| node.uid == *uid)
+    }
+
+    fn note_failure(&mut self, uid: &Str, outcome: &Outcome) {
+        if let (Some(node), Outcome::Failed(message)) = (self.target(uid), outcome) {
+            node.failed_write = Some(message.as_str().into());
+        }
+    }
+
+    fn record_untaint(&mut self, uid: &Str, outcome: &Outcome, now: Time) {
+        let is_its = |disruption: &&mut Disruption| disruption.nodes.iter().any(|node| node.uid == *uid);
+        let Some(Disruption { phase: Phase::RollingBack(rollback), nodes, deadline, .. }) =
+            self.disruptions.iter_mut().find(is_its)
+        else {
+            return;
+        };
+        if *outcome == Outcome::Done {
+            nodes[0].is_taint_unseen = false;
+            rollback.retry = None;
+        } else if rollback.retry.replace(Retry::Due) == Some(Retry::Late) || matches!(outcome, Outcome::Failed(_)) {
+            // Pending pods stop waiting for the node. The pause lets a pass come between two tries, and scale up.
+            *deadline = Some(now);
+            self.quiet_until.insert(Subject::Release(uid.clone()), now + RETRY);
         }
     }
 

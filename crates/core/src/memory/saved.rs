@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::evictions::Evictions;
 use super::journal::Journal;
-use super::{Delays, Dispute, GroupMemory, Memory};
+use super::{Delays, Dispute, Disruption, GroupMemory, Memory, Phase, Target};
 use crate::Time;
+use crate::action::RemovalReason;
 use crate::model::{ObjectId, ObjectKey, Str};
+use crate::plan::is_timer_only;
 
 pub const VERSION: u32 = 1;
 /// Where it is kept, unless a flag names another ConfigMap.
@@ -26,7 +29,13 @@ pub struct Saved {
     pub version: u32,
     pub at: Time,
     delays: Delays,
+    /// The proposals for single nodes, by uid, of which thousands have to fit.
     unneeded: BTreeMap<Str, Time>,
+    /// All other disruptions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    disruptions: Vec<Disruption>,
+    #[serde(default, skip_serializing_if = "Evictions::is_empty")]
+    evictions: Evictions,
     groups: Vec<(ObjectId, GroupMemory)>,
     #[serde(default)]
     drains: Vec<(Time, u32)>,
@@ -48,11 +57,17 @@ impl Memory {
             }
         }
         let disputes = self.disputes.iter().filter(|(_, dispute)| dispute.believed.is_some()).take(MOST_PODS);
+        let (timers, others): (Vec<_>, Vec<_>) =
+            self.disruptions.iter().partition(|disruption| is_timer_only(disruption));
+        let unneeded =
+            timers.into_iter().flat_map(|timer| timer.nodes.iter().map(|node| (node.uid.clone(), timer.since)));
         Saved {
             version: VERSION,
             at: now,
             delays: self.delays,
-            unneeded: self.unneeded.clone(),
+            unneeded: unneeded.collect(),
+            disruptions: others.into_iter().cloned().collect(),
+            evictions: self.evictions.to_save(),
             groups,
             drains: self.drains.clone(),
             journal: self.journal.clone(),
@@ -62,14 +77,38 @@ impl Memory {
     }
 
     pub fn resume(saved: Saved, now: Time) -> Memory {
-        let Saved { version: _, at, delays, mut unneeded, groups, drains, journal, disputes, unmovable } = saved;
+        let Saved {
+            version: _,
+            at,
+            delays,
+            unneeded,
+            mut disruptions,
+            evictions,
+            groups,
+            drains,
+            journal,
+            disputes,
+            unmovable,
+        } = saved;
+        for disruption in &mut disruptions {
+            disruption.is_resumed = disruption.has_started();
+            // No removal is given up for the time in which nobody could carry it on.
+            if !matches!(disruption.phase, Phase::Done(_)) {
+                disruption.deadline = disruption.deadline.map(|deadline| deadline + now.since(at));
+            }
+        }
+        // The next pass finds each node's own reason.
+        disruptions.extend(unneeded.into_iter().map(|(uid, since)| {
+            Disruption::propose(RemovalReason::Empty, vec![Target { uid, ..Target::default() }], Vec::new(), since)
+        }));
         if now.since(at) > LONGEST_GAP {
-            unneeded.clear();
+            disruptions.retain(|disruption| disruption.phase != Phase::Proposed);
         }
         Memory {
             groups: groups.into_iter().collect(),
             delays,
-            unneeded,
+            disruptions,
+            evictions,
             drains,
             journal,
             disputes,

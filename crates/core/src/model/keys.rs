@@ -12,7 +12,11 @@ pub const WORKER_ROLE: &str = "node-role.kubernetes.io/worker";
 pub const CONTROL_PLANE_ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 pub const OS_ID: &str = "node.openshift.io/os_id";
 pub const SPOT: &str = "machine.openshift.io/interruptible-instance";
+pub const CLUSTER_API_SPOT: &str = "cluster.x-k8s.io/interruptible";
 pub const ACCELERATOR: &str = "cluster-api/accelerator";
+
+/// The annotations of nodes and pods that the model keeps.
+pub const ANNOTATION_PREFIX: &str = "bellows.dev/";
 
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";

@@ -21,6 +21,10 @@ impl Labels {
         self.position(key).ok().map(|at| &self.0[at].1)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.position(key).is_ok()
     }

@@ -17,6 +17,9 @@ pub struct Node {
     /// The keys of the labels that `kubectl` or the console set, by the node's managed fields.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub manual_labels: Box<[Str]>,
+    /// Those whose key starts with `bellows.dev/`, but for the [`RemovalNote`].
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub annotations: Labels,
     pub taints: Vec<Taint>,
     pub capacity: Resources,
     pub allocatable: Resources,
@@ -56,6 +59,10 @@ impl Node {
 
     pub fn is_control_plane(&self) -> bool {
         keys::CONTROL_PLANE_ROLES.iter().any(|role| self.labels.has(role))
+    }
+
+    pub fn is_spot(&self) -> bool {
+        self.labels.has(keys::SPOT) || self.labels.has(keys::CLUSTER_API_SPOT)
     }
 
     pub(crate) fn is_virtual(&self) -> bool {

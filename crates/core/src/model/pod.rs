@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Effect, Kind, Labels, Node, NodeSelector, ObjectId, ObjectKey, Requirement, Resources, Selector, Str, Taint,
-    Toleration,
+    Toleration, keys,
 };
 use crate::Time;
 
@@ -21,6 +21,9 @@ pub struct Pod {
     pub state: PodState,
     /// `metadata.deletionTimestamp`.
     pub deletion: Option<Time>,
+    /// It has a node, and its `Ready` condition is not true.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unready: bool,
     pub identity: Arc<Identity>,
     pub shape: Arc<Shape>,
     #[serde(rename = "conduct")]
@@ -72,6 +75,30 @@ impl Pod {
         let kinds = [Kind::ReplicaSet, Kind::Job, Kind::StatefulSet, Kind::ReplicationController];
         let kind = kinds.into_iter().find(|kind| kind.name() == &*owner.kind)?;
         Some(ObjectId::new(kind, self.key.sibling(&owner.name)))
+    }
+
+    /// The kind and name of what a person would call its workload: the Deployment or DeploymentConfig above its
+    /// controller, or else the controller.
+    pub fn top_owner(&self) -> Option<(&str, &str)> {
+        let Controller { kind, name } = self.attributes.controller.as_ref()?;
+        let label = |key| self.identity.labels.get(key).map(|value| &**value);
+        // A Deployment names its ReplicaSets after itself and the hash with which it labels their pods.
+        let above = match &**kind {
+            "ReplicaSet" => label("pod-template-hash")
+                .and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'))
+                .map(|name| ("Deployment", name)),
+            "ReplicationController" => label("deploymentconfig").map(|name| ("DeploymentConfig", name)),
+            _ => None,
+        };
+        above.or(Some((kind, name)))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.node().is_some() && !self.unready && self.deletion.is_none()
+    }
+
+    pub fn is_safe_to_evict(&self) -> bool {
+        self.attributes.safe_to_evict == Some(SafeToEvict::Yes)
     }
 
     /// When a terminating pod stops being waited for.
@@ -145,6 +172,14 @@ impl Placement {
         self.node_selector.first_unmet(&node.labels).or_else(by_affinity)
     }
 
+    /// Whether a selector, an affinity or a toleration speaks of the architecture.
+    pub fn names_architecture(&self) -> bool {
+        let terms = self.node_affinity.iter().flat_map(|affinity| &affinity.0);
+        let requirements = terms.flat_map(|term| &term.labels.0).chain(&self.node_selector.0);
+        let tolerated = self.tolerations.iter().filter_map(|toleration| toleration.key.as_ref());
+        requirements.map(|wanted| &wanted.key).chain(tolerated).any(|key| keys::ARCH.contains(&&**key))
+    }
+
     pub fn admits(&self, node: &Node) -> bool {
         self.untolerated(node).is_none() && self.selects(node)
     }
@@ -209,6 +244,9 @@ pub struct PodAttributes {
     /// `None` for the default scheduler.
     pub scheduler: Option<Str>,
     pub provisioning_request: Option<Str>,
+    /// Those whose key starts with `bellows.dev/`.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub annotations: Labels,
     /// Set while the pod is unschedulable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<SchedulerRefusal>,

@@ -1,13 +1,12 @@
 //! What a pass writes to: the memory, the actions and the next timer.
 
 use crate::action::{Action, Resize};
-use crate::memory::{ANSWER_TIME, GroupMemory, Order, Removal, Subject};
+use crate::memory::{ANSWER_TIME, GroupMemory, Order, Subject};
 use crate::model::ObjectId;
 use crate::policy::Window;
 use crate::report::FailedScaleUp;
 use crate::{Config, Memory, Time};
 
-#[derive(Clone)]
 pub(super) struct PlanBuilder {
     pub now: Time,
     pub memory: Memory,
@@ -24,7 +23,6 @@ impl PlanBuilder {
             *until = (*until).min(now + ANSWER_TIME);
             now < *until
         });
-        memory.abandoned.retain(|_, (until, _)| now < *until);
         PlanBuilder {
             now,
             memory,
@@ -50,16 +48,6 @@ impl PlanBuilder {
     /// Whether an action on the subject is in flight, or was refused a moment ago.
     pub fn is_busy(&mut self, subject: &Subject) -> bool {
         self.memory.quiet_until.get(subject).copied().is_some_and(|until| !self.reached(until))
-    }
-
-    /// Takes over the removals that another desk has begun to undo, or tries again to. Returns whether there were any.
-    pub fn adopt_undoings(&mut self, other: &PlanBuilder) -> bool {
-        let awaited = |uid| self.memory.removals.get(uid).and_then(|removal: &Removal| removal.awaited);
-        let begun = other.memory.removals.iter().filter(|(uid, removal)| removal.awaited > awaited(*uid));
-        let begun: Vec<_> = begun.map(|(uid, removal)| (uid.clone(), removal.clone())).collect();
-        let any = !begun.is_empty();
-        self.memory.removals.extend(begun);
-        any
     }
 
     pub fn group(&mut self, id: &ObjectId) -> &mut GroupMemory {

@@ -1,11 +1,15 @@
 //! One pass of the planner.
 //!
-//! The order of the steps is the order in which room is promised: first to what the scheduler has decided, then to
-//! pending pods, then to the pods of nodes that go.
+//! Each step runs once, in a fixed order, which is also the order in which room is promised:
+//!
+//! 1. Read the cluster's state, and place the pending pods on the nodes that exist or are on their way.
+//! 2. Advance the removals that are under way. One may be rolled back to make room.
+//! 3. Scale up for the pods that are left.
+//! 4. Propose new removals.
 
 mod builder;
 mod cluster_state;
-mod down;
+mod disruption;
 mod repair;
 mod scheduler_simulation;
 mod template;
@@ -15,8 +19,12 @@ mod up;
 use std::sync::Arc;
 
 use builder::PlanBuilder;
-use cluster_state::{ClusterState, NodeView};
+use cluster_state::ClusterState;
+use disruption::Removals;
+pub use disruption::blockers;
+pub(crate) use disruption::is_timer_only;
 pub use template::{Difference, difference};
+use up::ScaleUp;
 
 use crate::fit::{Move, SimulatedCluster};
 use crate::model::{Pod, Str};
@@ -80,32 +88,33 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
     let builder = &mut PlanBuilder::new(memory, config, now);
     let cluster = &ClusterState::take(snapshot, config, builder, depth == Depth::Detailed);
     let spare_pods = up::spare_pods(cluster);
-    let scale = |builder: &mut PlanBuilder| {
-        let mut sim = SimulatedCluster::new(snapshot, config.pods.priority_cutoff);
-        let bought = up::scale_up(cluster, &mut sim, builder, &spare_pods);
-        let kept = down::scale_down(cluster, &mut sim, builder, &bought, depth);
-        (sim, bought, kept)
-    };
-
     repair::withdraw_failed(cluster, builder);
-    let is_closed = |view: &NodeView<'_>| view.has_deletion_taint || view.has_removal_note;
-    let before = (!builder.memory.removals.is_empty() || cluster.nodes.iter().any(is_closed)).then(|| builder.clone());
-    let (mut sim, mut bought, mut kept) = scale(builder);
-    // Scale-down comes second, and may give back a node that makes the purchase needless.
-    if let Some(mut before) = before.filter(|_| bought.new_nodes.total > 0)
-        && before.adopt_undoings(builder)
-    {
-        *builder = before;
-        (sim, bought, kept) = scale(builder);
+    let mut removals = Removals::read(cluster, builder, depth);
+    let mut sim = SimulatedCluster::new(snapshot, config.pods.priority_cutoff);
+    let tainted = removals.tainted_unseen(cluster);
+    let mut scale_up = ScaleUp::place_pending(cluster, &mut sim, builder, &spare_pods, &tainted, removals.proposed());
+    removals.planner(cluster, scale_up.sim, builder).find_candidates();
+
+    let mut returning = Vec::new();
+    if removals.is_any_under_way() {
+        let (unplaced, headroom) = scale_up.fix_on_existing_nodes(builder);
+        returning = removals.planner(cluster, scale_up.sim, builder).advance(&unplaced, &headroom);
     }
+
+    let added = scale_up.add_nodes(builder, returning);
+
+    let mut planner = removals.planner(cluster, &mut sim, builder);
+    planner.propose(&added);
+    let removed = planner.finish(&added.new_nodes);
     repair::lift_unused_marks(cluster, builder);
 
     let report = Report {
-        cluster: cluster.cluster_report(kept.cooldown),
-        groups: cluster.group_reports(&kept.verdicts),
-        nodes: if depth == Depth::Brief { Vec::new() } else { cluster.node_reports(kept.verdicts) },
-        pending: bought.pending,
-        savings: kept.savings,
+        cluster: cluster.cluster_report(removed.cooldown),
+        groups: cluster.group_reports(&removed.verdicts),
+        nodes: if depth == Depth::Brief { Vec::new() } else { cluster.node_reports(removed.verdicts) },
+        pending: added.pending,
+        disruptions: removed.disruptions,
+        savings: removed.savings,
     };
     let plan = Plan {
         actions: std::mem::take(&mut builder.actions),

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
+use crate::fit::score::{self, Shares};
 use crate::model::{Pod, Resources};
 use crate::policy::Profile;
 
@@ -13,9 +14,9 @@ pub(super) type Amounts = [i64; 4];
 /// Controllers are told apart by a hash of this many values.
 const OWNERS: usize = 64;
 /// What the scheduler's default spreading takes off a node's score for each pod of the same controller.
-const SIBLING_POINTS: f32 = 35.0;
+const SIBLING_POINTS: f64 = 35.0;
 /// The points of the plugins that are not modelled.
-const NOISE_POINTS: f32 = 12.0;
+const NOISE_POINTS: f64 = 12.0;
 
 fn amounts(resources: &Resources) -> Amounts {
     [resources.milli_cpu, resources.memory, resources.pods, resources.gpus()]
@@ -47,7 +48,7 @@ fn owner(pod: &Pod) -> usize {
 pub(super) struct ScoredNode {
     free: Amounts,
     /// The reciprocals of allocatable CPU and memory.
-    scale: [f32; 2],
+    scale: [f64; 2],
     /// Its column in the table of what suits what.
     column: usize,
     siblings: [u8; OWNERS],
@@ -55,7 +56,7 @@ pub(super) struct ScoredNode {
 
 impl ScoredNode {
     pub fn new(allocatable: &Resources, free: &Resources, column: usize) -> Self {
-        let scale = [allocatable.milli_cpu, allocatable.memory].map(|amount| 1.0 / amount.max(1) as f32);
+        let scale = [allocatable.milli_cpu, allocatable.memory].map(|amount| 1.0 / amount.max(1) as f64);
         ScoredNode { free: amounts(free).map(|amount| amount.max(0)), scale, column, siblings: [0; OWNERS] }
     }
 
@@ -103,16 +104,13 @@ impl Scheduler {
 
     /// Puts the pod on the host that scores best. Returns whether one had room.
     pub fn place(&self, pod: &QueuedPod, nodes: &mut [ScoredNode], rng: &mut Rng) -> bool {
-        let mut best = (f32::MIN, None);
+        let mut best = (f64::MIN, None);
         for (id, node) in nodes.iter().enumerate().filter(|(_, node)| self.fits(pod, node)) {
-            let [cpu, memory] = [0, 1].map(|at| (node.free[at] - pod.asks[at]) as f32 * node.scale[at]);
-            let spreading = SIBLING_POINTS * f32::from(node.siblings[pod.owner]);
-            let score = NOISE_POINTS * rng.unit()
-                + match self.profile {
-                    Profile::LowNodeUtilization => 50.0 * (cpu + memory) - 50.0 * (cpu - memory).abs() - spreading,
-                    Profile::HighNodeUtilization => -250.0 * (cpu + memory) - spreading,
-                    Profile::NoScoring => 0.0,
-                };
+            let used = [0, 1].map(|at| 1.0 - (node.free[at] - pod.asks[at]) as f64 * node.scale[at]);
+            let siblings = if self.profile == Profile::NoScoring { 0 } else { node.siblings[pod.owner] };
+            let score = score::resources(self.profile, Shares { scored: used, requested: Some(used) }, |exact| exact)
+                - SIBLING_POINTS * f64::from(siblings)
+                + NOISE_POINTS * f64::from(rng.unit());
             if score > best.0 {
                 best = (score, Some(id));
             }

@@ -6,13 +6,17 @@ mod cluster;
 mod group;
 mod node;
 mod pod;
+mod removal;
 mod template;
 mod text;
 
+pub use crate::blockers::node::{Blocker, Nearest};
+pub use crate::blockers::pod::PodBlocker;
 pub use cluster::*;
 pub use group::*;
 pub use node::*;
 pub use pod::*;
+pub use removal::*;
 use serde::Serialize;
 pub use template::*;
 pub use text::*;
@@ -26,6 +30,8 @@ pub struct Report {
     pub pending: Vec<PendingPods>,
     /// Every node, in order of name.
     pub nodes: Vec<NodeReport>,
+    /// The removals that are proposed for several nodes, under way, or lately given up.
+    pub disruptions: Vec<DisruptionReport>,
     /// The move that consolidation is waiting to make. A detailed plan finds one even while consolidation is off.
     pub savings: Option<Savings>,
 }

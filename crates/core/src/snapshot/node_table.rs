@@ -22,6 +22,7 @@ pub(crate) struct NodeClass {
     taints: Vec<Taint>,
     pub accelerator: Option<Str>,
     pub instance_type: Option<Str>,
+    pub architecture: Option<Str>,
     pub is_spot: bool,
     pub is_virtual: bool,
 }
@@ -36,7 +37,8 @@ impl NodeClass {
             taints: node.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule).cloned().collect(),
             accelerator: labels.get(keys::ACCELERATOR).cloned(),
             instance_type: node.label(keys::INSTANCE_TYPE).cloned(),
-            is_spot: labels.has(keys::SPOT),
+            architecture: node.label(keys::ARCH).cloned(),
+            is_spot: node.is_spot(),
             is_virtual: node.is_virtual(),
             labels,
         }

@@ -6,6 +6,7 @@ mod node;
 mod overview;
 mod pending;
 mod pod;
+mod removals;
 mod staying;
 
 use serde::Serialize;

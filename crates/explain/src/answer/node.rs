@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bellows_core::Time;
+use bellows_core::blockers::node::Utilized;
 use bellows_core::model::*;
 use bellows_core::report::*;
 use serde::Serialize;
@@ -86,7 +87,7 @@ impl NodeAnswer {
                 blocker if crate::case::is_lack_of_evidence(blocker) => {
                     format!("Whether node {name} can go cannot be told: objects are missing.")
                 }
-                Blocker::NotAutoscaled if case.lacks_groups() => {
+                Blocker::NotAutoscaled(_) if case.lacks_groups() => {
                     format!("Whether node {name} can go cannot be told: its group is missing.")
                 }
                 blocker => format!("Node {name} stays: {}.", word_blocker(blocker, case)),
@@ -129,10 +130,8 @@ impl NodeAnswer {
 
     /// On a screen, pods that are kept for the same reason share a line.
     fn blocker_lines(&self, extent: Extent) -> Vec<String> {
-        let reason = |Worded { reason, text }: &Worded<Blocker>| match reason {
-            Blocker::Pod { pod, .. } | Blocker::NoPlace { pod, .. } if extent == Extent::Screen => {
-                text.replace(&pod.to_string(), "")
-            }
+        let reason = |Worded { reason, text }: &Worded<Blocker>| match reason.pod() {
+            Some(pod) if extent == Extent::Screen => text.replace(&pod.to_string(), ""),
             _ => text.clone(),
         };
         let line = |(_, alike): (String, Vec<&String>)| match alike.len() - 1 {
@@ -145,7 +144,7 @@ impl NodeAnswer {
     /// People judge a node by its usage, and the autoscaler by its requests.
     fn write_usage_gap(&self, page: &mut Page) {
         let Some((name, requested)) = self.blockers.iter().find_map(|blocker| match blocker.reason {
-            Blocker::Utilized { resource: name @ (CPU | MEMORY), share, .. } => Some((name, share)),
+            Blocker::Utilized(Utilized { resource: name @ (CPU | MEMORY), share, .. }) => Some((name, share)),
             _ => None,
         }) else {
             return;

@@ -6,12 +6,12 @@ use bellows_core::Time;
 use bellows_core::config::Limits;
 use bellows_core::memory::Entry;
 use bellows_core::model::{ObjectId, Scaling, Str, keys};
-use bellows_core::report::{Cooldown, GroupReport, Limit, LimitUse, Savings};
+use bellows_core::report::{Cooldown, DisruptionReport, GroupReport, Limit, LimitUse, Savings};
 use serde::Serialize;
 
 use super::pending::{self, PendingCause};
 use super::staying::{self, NodeCause};
-use super::{Extent, write_rest, write_stock};
+use super::{Extent, removals, write_rest, write_stock};
 use crate::Case;
 use crate::findings::{self, Finding};
 use crate::history::{self, Arrival};
@@ -32,6 +32,7 @@ pub struct Overview {
     pending: Vec<PendingCause>,
     findings: Vec<Finding>,
     nodes: Vec<NodeCause>,
+    removals: Vec<Worded<DisruptionReport>>,
     groups: Vec<GroupLine>,
     /// What this pass would order.
     orders: Vec<Order>,
@@ -110,6 +111,7 @@ impl Overview {
         };
         Overview {
             summary: summary(case, &pending, &nodes),
+            removals: removals::removals(case),
             groups: report.groups.iter().map(line).collect(),
             limits: report.cluster.limits.clone(),
             cooldown: report.cluster.cooldown,
@@ -147,6 +149,7 @@ impl Overview {
         if let Some(Cooldown { after, until }) = self.cooldown {
             page.say(2, sentence(format_args!("{after} holds removals back, and ends {}", moment(until, self.now))));
         }
+        removals::write(page, &self.removals, extent.most(3));
         self.write_groups(page, extent);
         if !(self.nodes.is_empty() && self.groups.is_empty()) {
             self.write_totals(page);
@@ -218,14 +221,14 @@ impl Overview {
             } else {
                 "Consolidation is off; its first move would save"
             };
-            let bought = gather(buy.iter().map(|id| (&id.key.name, ())))
+            let added = gather(buy.iter().map(|id| (&id.key.name, ())))
                 .into_iter()
                 .map(|(name, nodes)| format!("{} of {name}", count(nodes.len(), "node")));
             let (retired, evictions) = (some(retire, 2), count(*evictions as usize, "eviction"));
             let how = if buy.is_empty() {
                 format!("removing {retired}")
             } else {
-                format!("replacing {retired} with {}", list(bought))
+                format!("replacing {retired} with {}", list(added))
             };
             cost += &format!(" {who} {per_hour:.2} an hour by {how}, with {evictions}.");
         }

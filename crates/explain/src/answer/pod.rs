@@ -88,12 +88,12 @@ impl PodAnswer {
         let Some(name) = pod.node() else { return self.summary = format!("Pod {} has no node.", pod.key) };
         let verdict = node_in(case.report(), name).map(|node| &node.verdict);
         let blockers = if let Some(NodeVerdict::Stays { blockers }) = verdict { &blockers[..] } else { &[] };
-        let is_its = |blocker: &&Blocker| matches!(blocker, Blocker::Pod { pod: key, .. } | Blocker::NoPlace { pod: key, .. } if *key == pod.key);
+        let is_its = |blocker: &&Blocker| blocker.pod() == Some(&pod.key);
         self.blockers =
             blockers.iter().filter(is_its).map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) }).collect();
         let bearing = match verdict {
             _ if !self.blockers.is_empty() => ", and keeps that node from being removed",
-            _ if blockers.contains(&Blocker::NotAutoscaled) && !case.lacks_groups() => {
+            _ if matches!(blockers, [Blocker::NotAutoscaled(_), ..]) && !case.lacks_groups() => {
                 ", which is in no autoscaled group"
             }
             None => ", which was not found",

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use bellows_core::blockers::node::{BlockingPod, EvictedInVain, RecentlyRolledBack, Utilized};
+use bellows_core::blockers::pod::SystemPod;
 use bellows_core::model::{ObjectId, Str};
 use bellows_core::report::*;
 use serde::Serialize;
@@ -20,7 +22,7 @@ const NO_GROUP_KNOWN: &str = "no group is known without the MachineSets and Mach
 pub struct NodeCause {
     /// `stays`, `unneeded` or `removing`.
     pub verdict: String,
-    /// That of the blocker, the pin, the wait or the step.
+    /// That of the blocker, the wait or the step.
     code: String,
     text: String,
     pub nodes: Vec<Str>,
@@ -34,49 +36,31 @@ pub fn lead(blockers: &[Blocker]) -> &Blocker {
 pub fn word_blocker(blocker: &Blocker, case: &Case) -> String {
     let now = case.now;
     match blocker {
-        Blocker::NotAutoscaled if case.lacks_groups() => NO_GROUP_KNOWN.into(),
+        Blocker::NotAutoscaled(_) if case.lacks_groups() => NO_GROUP_KNOWN.into(),
         _ if is_lack_of_evidence(blocker) => "objects are missing, so it cannot be judged".into(),
-        Blocker::Pod { pin: Pin::SystemPod { until }, .. } if until.since(now) < YEAR => {
+        Blocker::BlockingPod(BlockingPod { reason: PodBlocker::SystemPod(SystemPod { until }), .. })
+            if until.since(now) < YEAR =>
+        {
             format!("{blocker}; that lapses {}", moment(*until, now))
         }
-        Blocker::RecentlyAbandoned { until, .. } => format!("{blocker}; it is tried again {}", moment(*until, now)),
+        Blocker::RecentlyRolledBack(RecentlyRolledBack { until, .. })
+        | Blocker::EvictedInVain(EvictedInVain { until, .. }) => {
+            format!("{blocker}; it is tried again {}", moment(*until, now))
+        }
         _ => blocker.to_string(),
     }
 }
 
 /// The same for every node that it applies to.
 fn in_general(blocker: &Blocker, case: &Case) -> String {
-    let text = match blocker {
-        _ if is_lack_of_evidence(blocker) => "cannot be judged, as objects are missing",
-        Blocker::Utilized { resource: name, threshold, .. } => {
-            return format!("over {} of {} is requested", percent(*threshold), resource(name));
+    match blocker {
+        _ if is_lack_of_evidence(blocker) => "cannot be judged, as objects are missing".into(),
+        Blocker::Utilized(Utilized { resource: name, threshold, .. }) => {
+            format!("over {} of {} is requested", percent(*threshold), resource(name))
         }
-        Blocker::NotAutoscaled if case.lacks_groups() => NO_GROUP_KNOWN,
-        Blocker::NotAutoscaled => "in no autoscaled group",
-        Blocker::Annotated => "annotated scale-down-disabled",
-        Blocker::Starting => "still starting",
-        Blocker::Rollout => "the group is in a rollout",
-        Blocker::AtMinimum { .. } => "the group is at its minimum",
-        Blocker::Limit { breach } => return format!("the cluster is at its minimum of {}", breach.limit),
-        Blocker::Rival { .. } => "a marked or failed machine might be deleted instead",
-        Blocker::Unreadable { .. } | Blocker::Pod { pin: Pin::Unreadable { .. }, .. } => "an object cannot be read",
-        Blocker::RecentlyAbandoned { .. } => "the last removal was given up",
-        Blocker::Promised { .. } => "the room is promised to other pods",
-        Blocker::NoPlace { .. } => "a pod fits on no other node",
-        Blocker::Pod { pin, .. } => match pin {
-            Pin::Budget { .. } => "a disruption budget allows no eviction",
-            Pin::TwoBudgets { .. } => "a pod is under two disruption budgets",
-            Pin::LocalStorage { .. } => "a pod keeps data in a local volume",
-            Pin::NotSafeToEvict => "a pod is annotated as not safe to evict",
-            Pin::SystemPod { .. } => "a kube-system pod has no disruption budget",
-            Pin::NotReplicated { .. } | Pin::ControllerGone { .. } => "nothing would recreate a pod",
-            Pin::FewReplicas { .. } => "a pod has too few replicas",
-            Pin::UnknownScheduler { .. } => "a pod uses an unknown scheduler",
-            _ => "a pod's placement cannot be worked out",
-        },
-        _ => return blocker.to_string(),
-    };
-    text.into()
+        Blocker::NotAutoscaled(_) if case.lacks_groups() => NO_GROUP_KNOWN.into(),
+        _ => blocker.summary(),
+    }
 }
 
 /// Those that are going first, then by number. Nodes outside the autoscaled groups come last.
@@ -91,10 +75,7 @@ pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
     let cause = |(text, nodes): (String, Vec<&NodeReport>)| NodeCause {
         verdict: code(&nodes[0].verdict),
         code: match &nodes[0].verdict {
-            NodeVerdict::Stays { blockers } => match lead(blockers) {
-                Blocker::Pod { pin, .. } => code(pin),
-                blocker => code(blocker),
-            },
+            NodeVerdict::Stays { blockers } => lead(blockers).reason_code().into(),
             NodeVerdict::Unneeded { wait, .. } => code(wait),
             NodeVerdict::Removing { step } => code(step),
         },

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use bellows_core::blockers::node::{AtMinimum, BlockingPod, ClusterMinimum, NoPlace, Utilized};
 use bellows_core::fit::Misfit;
 use bellows_core::model::*;
-use bellows_core::report::{Blocker, Limit, Nearest, NodeReport, NodeVerdict, Pin};
+use bellows_core::report::{Blocker, Limit, Nearest, NodeReport, NodeVerdict, PodBlocker};
 
 use super::{Change, Depth, Effect, Remedy, Trial, edited_together, extend};
 use crate::Case;
@@ -72,20 +73,20 @@ fn lowest(mut changes: Vec<Change>) -> Vec<Change> {
 fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Change> {
     let group = node.group.as_ref().and_then(|id| case.snapshot().group(id));
     let change = match (blocker, group) {
-        (Blocker::ScaleDownOff, _) => Some(Change::EnableScaleDown),
-        (Blocker::Annotated, _) => Some(Change::AllowRemoval { node: node.name.clone() }),
-        (Blocker::AtMinimum { min }, Some(group)) => {
+        (Blocker::ScaleDownOff(_), _) => Some(Change::EnableScaleDown),
+        (Blocker::Annotated(_), _) => Some(Change::AllowRemoval { node: node.name.clone() }),
+        (Blocker::AtMinimum(AtMinimum { min }), Some(group)) => {
             let to = (*min).min(group.replicas).checked_sub(1);
             to.map(|to| Change::GroupMinimum { groups: edited_together(case, &group.id), to })
         }
-        (Blocker::Limit { breach }, _) => {
+        (Blocker::ClusterMinimum(ClusterMinimum { breach }), _) => {
             let unit = if breach.limit == Limit::Memory { GIB } else { 1 };
             Some(Change::LowerFloor {
                 limit: breach.limit.clone(),
                 to: (breach.used + breach.change).max(0) / unit * unit,
             })
         }
-        (Blocker::Utilized { resource: resource @ (CPU | MEMORY), share, threshold }, Some(group)) => {
+        (Blocker::Utilized(Utilized { resource: resource @ (CPU | MEMORY), share, threshold }), Some(group)) => {
             let trimmed = if way == Way::First { trim(case, node, resource, share - threshold) } else { None };
             // The operator takes no threshold of 1.
             let to = Some(((share * 20.0).floor() + 1.0) / 20.0).filter(|to| *to < 1.0);
@@ -95,8 +96,10 @@ fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Chan
             });
             return trimmed.unwrap_or_else(|| raised.into_iter().collect());
         }
-        (Blocker::Pod { pod, pin }, _) => case.snapshot().pod(pod).and_then(|pod| unblock(pod, pin, way)),
-        (Blocker::NoPlace { pod, nearest: Some(Nearest { misfit: Misfit::Short { shortages }, .. }) }, _) => {
+        (Blocker::BlockingPod(BlockingPod { pod, reason }), _) => {
+            case.snapshot().pod(pod).and_then(|pod| unblock(pod, reason, way))
+        }
+        (Blocker::NoPlace(NoPlace { pod, nearest: Some(Nearest { misfit: Misfit::Short { shortages }, .. }) }), _) => {
             let lower = |pod| shortages.iter().map(|short| lowered(case, pod, &short.resource, short.free)).collect();
             return case.snapshot().pod(pod).and_then(|pod| lower(pod)).unwrap_or_default();
         }
@@ -105,18 +108,20 @@ fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Chan
     change.into_iter().collect()
 }
 
-fn unblock(pod: &Pod, pin: &Pin, way: Way) -> Option<Change> {
+fn unblock(pod: &Pod, reason: &PodBlocker, way: Way) -> Option<Change> {
     let owner = Some(Owner::of(pod)).filter(Owner::has_template).unwrap_or_else(|| Owner::itself(pod));
     let is_lasting = |key: &str| !key.ends_with("-hash") && !key.contains("pod-name") && !key.contains("pod-index");
     let lasting = pod.identity.labels.iter().filter(|(key, _)| is_lasting(key));
     let labels: Labels = lasting.map(|(key, value)| (key.clone(), value.clone())).collect();
-    match pin {
-        Pin::SystemPod { .. } if way == Way::First && labels != Labels::default() => {
+    match reason {
+        PodBlocker::SystemPod(_) if way == Way::First && labels != Labels::default() => {
             Some(Change::AddBudget { owner, labels })
         }
-        Pin::SystemPod { .. } | Pin::NotSafeToEvict | Pin::NotReplicated { .. } => Some(Change::SafeToEvict { owner }),
-        Pin::LocalStorage { volume } => Some(Change::ExcuseVolume { owner, volume: volume.clone() }),
-        Pin::Budget { budget } => Some(Change::LoosenBudget { budget: budget.clone() }),
+        PodBlocker::SystemPod(_) | PodBlocker::NotSafeToEvict(_) | PodBlocker::NotReplicated(_) => {
+            Some(Change::SafeToEvict { owner })
+        }
+        PodBlocker::LocalStorage(found) => Some(Change::ExcuseVolume { owner, volume: found.volume.clone() }),
+        PodBlocker::DisruptionBudget(found) => Some(Change::LoosenBudget { budget: found.budget.clone() }),
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bellows_core::units::duration as parse_duration;
-use bellows_platform::keys::{RUN_TIME, STOP_TIME};
+use bellows_platform::keys::{RUN_TIME, START_TIME, STOP_TIME};
 use bellows_platform::manifest::{items, parse_annotation, text};
 use serde_json::{Value, json};
 
@@ -32,7 +32,9 @@ pub fn step(step: &mut Step, pod: &Value) -> Result<()> {
 fn run(step: &mut Step, pod: &Value) {
     if duration(step, pod, RUN_TIME).is_some_and(|run_time| step.has_waited("run", run_time)) {
         report(step, pod, "Succeeded");
-    } else if pod["status"]["phase"] == "Pending" || readiness(pod) != "True" {
+    } else if (pod["status"]["phase"] == "Pending" || readiness(pod) != "True")
+        && duration(step, pod, START_TIME).is_none_or(|start_time| step.has_waited("start", start_time))
+    {
         report(step, pod, "Running");
     }
 }

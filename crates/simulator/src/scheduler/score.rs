@@ -1,6 +1,7 @@
 //! The score plugins, with the weights of OpenShift's three profiles.
 
 use bellows_core::Snapshot;
+use bellows_core::fit::score::{self, MAX_SCORE, Shares};
 use bellows_core::model::{NodeSelector, Pod, PodSelector, Resources, Str};
 use bellows_core::policy::Profile;
 
@@ -34,27 +35,17 @@ pub(crate) enum Preference {
     },
 }
 
-const MAX_SCORE: f64 = 100.0;
-
 /// Scores are whole and never negative.
 fn whole(score: f64) -> f64 {
     f64::from(score as u32)
 }
 
-fn resource_score(profile: Profile, node_id: &NodeResources, requests: &Resources, asked: [i64; 2]) -> f64 {
-    let size = node_id.size;
-    let share = |resource: usize, used: i64| (used as f64 / size[resource].max(1) as f64).min(1.0);
-    let used = [0, 1].map(|resource| share(resource, node_id.scored[resource] + asked[resource]));
-    if profile == Profile::HighNodeUtilization {
-        return 5.0 * whole((whole(used[0] * MAX_SCORE) + whole(used[1] * MAX_SCORE)) / 2.0);
-    }
-    let least = whole((whole((1.0 - used[0]) * MAX_SCORE) + whole((1.0 - used[1]) * MAX_SCORE)) / 2.0);
-    if requests.milli_cpu == 0 && requests.memory == 0 {
-        return least;
-    }
-    let cpu = share(0, size[0] - node_id.free[0] + requests.milli_cpu);
-    let memory = share(1, size[1] - node_id.free[1] + requests.memory);
-    least + whole((1.0 - (cpu - memory).abs() / 2.0) * MAX_SCORE)
+fn resource_score(profile: Profile, node: &NodeResources, requests: &Resources, asked: [i64; 2]) -> f64 {
+    let share = |resource: usize, used: i64| (used as f64 / node.size[resource].max(1) as f64).min(1.0);
+    let scored = [0, 1].map(|resource| share(resource, node.scored[resource] + asked[resource]));
+    let requests = Some([requests.milli_cpu, requests.memory]).filter(|requests| *requests != [0, 0]);
+    let with_pod = |requests: [i64; 2]| [0, 1].map(|at| share(at, node.size[at] - node.free[at] + requests[at]));
+    score::resources(profile, Shares { scored, requested: requests.map(with_pod) }, whole)
 }
 
 /// Adds a plugin's raw scores to the totals. `scale` maps a score, the lowest and the highest to 0..=1.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
 use bellows_core::units::duration as parse_duration;
 use bellows_ingest::objects::node_selector;
-use bellows_platform::keys::{RUN_TIME, STOP_TIME};
+use bellows_platform::keys::{RUN_TIME, START_TIME, STOP_TIME};
 use bellows_platform::manifest::{entries, items, name, namespace, parse_annotation, text};
 use serde_json::{Value, json};
 
@@ -24,6 +24,7 @@ pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
 pub(super) struct Pattern {
     pub pod: Pod,
     pub preferences: Arc<Preferences>,
+    pub start_time: Duration,
     pub run_time: Option<Duration>,
     pub stop_time: Duration,
 }
@@ -90,6 +91,7 @@ impl World {
         Ok(Pattern {
             pod: decoded,
             preferences: Arc::new(preferences),
+            start_time: span(START_TIME)?.unwrap_or_default(),
             run_time: span(RUN_TIME)?,
             stop_time: span(STOP_TIME)?.unwrap_or_default(),
         })

@@ -35,10 +35,10 @@ impl World {
         }
     }
 
-    /// The pods that a budget expects, and those that run.
+    /// The pods that a budget expects, and those that are Ready.
     pub(super) fn expected_and_healthy(&self, disruption_budget: &DisruptionBudget) -> (u32, u32) {
         let workloads = disruption_budget.workloads.iter().map(|id| &self.workloads[*id]);
-        workloads.fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.running))
+        workloads.fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.ready))
     }
 
     pub(super) fn update_budgets(&mut self, workload: WorkloadId) {

@@ -11,6 +11,7 @@ pub(super) enum Event {
     Machine(ObjectId),
     /// The node has been unready for as long as pods tolerate it.
     UnreadyTooLong(Str),
+    PodReady(ObjectKey, u64),
     PodStops(ObjectKey, u64),
     PodFinishes(ObjectKey, u64),
     /// The next change of the load with this index.

@@ -136,6 +136,7 @@ impl World {
                 match event {
                     Event::Machine(id) => self.advance_machine(&id),
                     Event::UnreadyTooLong(node) => self.clear_unready_node(&node),
+                    Event::PodReady(key, serial) => self.make_pod_ready(&key, serial),
                     Event::PodStops(key, serial) => self.stop_pod(&key, serial),
                     Event::PodFinishes(key, serial) => self.finish_pod(&key, serial),
                     Event::Load(index) => self.drive(index),

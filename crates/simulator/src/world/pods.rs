@@ -11,6 +11,9 @@ use super::{Requeue, World};
 use crate::outcome::TimelineEvent;
 use crate::scheduler::{ClassKey, NodeId, QueueEntry, Round, WorkloadId};
 
+/// A dump's pod that is not Ready is taken to be starting up to this age, and to be broken after it.
+const STILL_STARTING: Duration = Duration::from_secs(10 * 60);
+
 /// What the simulation knows of a workload's pod beyond the snapshot. Daemon and static pods have none.
 pub(super) struct WorkloadPod {
     pub workload: WorkloadId,
@@ -66,7 +69,11 @@ impl World {
                     self.scheduler.node_infos.take(node_id, pod, Some(id));
                     self.workloads[id].node_infos.insert(place, node_id);
                 }
-                self.workloads[id].running += 1;
+                self.workloads[id].ready += u32::from(!pod.unready);
+                if pod.unready && self.now.since(pod.created) < STILL_STARTING {
+                    let at = self.now + self.workloads[id].pattern.start_time;
+                    self.event_queue.add(at, Event::PodReady(key.clone(), serial));
+                }
                 run_time
                     .into_iter()
                     .for_each(|t| self.event_queue.add(self.now + t, Event::PodFinishes(key.clone(), serial)));
@@ -117,10 +124,10 @@ impl World {
         moved
     }
 
-    /// The seat must be taken already.
+    /// The pod's requests must already be counted on the node.
     fn bind(&mut self, key: &ObjectKey, node_id: NodeId) {
         let node = self.scheduler.node_infos[node_id].name.clone();
-        let workload_pod = self.workload_pods.get_mut(key).expect("a queued pod is a tenant");
+        let workload_pod = self.workload_pods.get_mut(key).expect("a queued pod belongs to a workload");
         let (id, place) = (workload_pod.workload, workload_pod.place);
         workload_pod.queue_entry = None;
         if let Some(since) = workload_pod.waiting_since.take().filter(|_| !self.settling) {
@@ -129,14 +136,31 @@ impl World {
         if let Some(run_time) = workload_pod.run_time {
             self.event_queue.add(self.now + run_time, Event::PodFinishes(key.clone(), workload_pod.serial));
         }
-        self.workloads[id].running += 1;
+        let start_time = self.workloads[id].pattern.start_time;
+        let unready = !start_time.is_zero() && !self.settling;
+        if unready {
+            self.event_queue.add(self.now + start_time, Event::PodReady(key.clone(), workload_pod.serial));
+        }
+        self.workloads[id].ready += u32::from(!unready);
         self.workloads[id].node_infos.insert(place, node_id);
         self.touch(id);
         let claims = self.provision_volumes(id, place, key, &node);
         self.edit_pod(key, |pod| {
             pod.state = PodState::Bound(node);
+            pod.unready = unready;
             pod.claims = claims.unwrap_or(std::mem::take(&mut pod.claims));
         });
+    }
+
+    pub(super) fn make_pod_ready(&mut self, key: &ObjectKey, serial: u64) {
+        let Some(id) = self.workload_pods.get(key).filter(|pod| pod.serial == serial).map(|pod| pod.workload) else {
+            return;
+        };
+        if self.snapshot.pod(key).is_some_and(|pod| pod.deletion.is_none()) {
+            self.edit_pod(key, |pod| pod.unready = false);
+            self.workloads[id].ready += 1;
+            self.touch(id);
+        }
     }
 
     fn preempt(&mut self, round: &Round, class: ClassKey) -> bool {

@@ -19,10 +19,10 @@ pub(super) struct Workload {
     pub replicas: u32,
     /// The pods that are not being deleted, by place.
     pub pods: BTreeMap<u64, ObjectKey>,
-    /// The seats of those that have a node, by place.
+    /// The nodes of those that have one, by place.
     pub node_infos: BTreeMap<u64, NodeId>,
-    /// How many have a node, which in a dump may be gone.
-    pub running: u32,
+    /// How many are Ready.
+    pub ready: u32,
     pub budgets: Vec<ObjectKey>,
     /// Pods in places below this one were made from an earlier template.
     pub outdated_below: u64,
@@ -92,7 +92,7 @@ impl World {
             replicas: 0,
             pods,
             node_infos,
-            running: 0,
+            ready: 0,
             budgets,
             outdated_below: 0,
             owed,
@@ -127,7 +127,7 @@ impl World {
     pub(super) fn vacate(&mut self, id: WorkloadId, place: u64, pod: &Pod, run_time: Option<Duration>) {
         let workload = &mut self.workloads[id];
         workload.node_infos.remove(&place);
-        workload.running -= u32::from(pod.node().is_some());
+        workload.ready -= u32::from(pod.is_ready());
         if workload.pods.remove(&place).is_some() && matches!(workload.owner_kind, OwnerKind::Tasks) {
             workload.owed.push((pod.clone(), run_time));
         }
@@ -168,7 +168,7 @@ impl World {
     pub(super) fn fresh_pod(&mut self, like: Pod, name: Str) -> Pod {
         let state = if matches!(like.state, PodState::Gated(_)) { like.state.clone() } else { PodState::Queued };
         let (key, uid) = (like.key.sibling(&name), self.new_uid());
-        Pod { key, uid, created: self.now, state, deletion: None, ..like }
+        Pod { key, uid, created: self.now, state, deletion: None, unready: false, ..like }
     }
 
     fn fill(&mut self, id: WorkloadId, wanted: u32) {
@@ -206,7 +206,7 @@ impl World {
         let floor = replicas.saturating_sub(unavailable.of(replicas, false).max(u32::from(surge == 0)));
         let mut left = outdated.len() as u32;
         for key in &outdated {
-            if self.workloads[id].running > floor || self.snapshot.pod(key).is_some_and(|pod| pod.node().is_none()) {
+            if self.workloads[id].ready > floor || self.snapshot.pod(key).is_some_and(|pod| !pod.is_ready()) {
                 left -= u32::from(self.terminate(key, None));
             }
         }
@@ -226,8 +226,7 @@ impl World {
             };
             let name = Str::from(format!("{}-{ordinal}", name.name));
             let existing = self.snapshot.pod(&pattern.pod.key.sibling(&name));
-            let (may_start, runs) =
-                (all_run || !ordered, existing.map(|pod| pod.node().is_some() && pod.deletion.is_none()));
+            let (may_start, runs) = (all_run || !ordered, existing.map(|pod| pod.is_ready()));
             all_run &= runs == Some(true);
             if runs.is_none() && may_start {
                 let pod = self.fresh_pod(kept.get(&ordinal).unwrap_or(&pattern.pod).clone(), name);

@@ -5,6 +5,10 @@ mod health;
 mod node_group;
 mod node_state;
 mod reports;
+mod workloads;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -15,9 +19,10 @@ use super::builder::PlanBuilder;
 use super::template;
 use super::totals::{NodeSize, ResourceTotals};
 use crate::action::might_be_member;
+use crate::config::Expander;
 use crate::model::*;
 use crate::report::{Hold, NodeCounts, NodeState};
-use crate::{Config, Snapshot};
+use crate::{Config, Snapshot, Time};
 
 pub(super) struct ClusterState<'a> {
     pub snapshot: &'a Snapshot,
@@ -31,6 +36,9 @@ pub(super) struct ClusterState<'a> {
     pub staying: ResourceTotals,
     pub counts: NodeCounts,
     pub hold: Option<Hold>,
+    workloads: workloads::Workloads<'a>,
+    /// Per group. Found when first needed.
+    priorities: OnceCell<Vec<Option<i64>>>,
 }
 
 impl<'a> ClusterState<'a> {
@@ -50,6 +58,8 @@ impl<'a> ClusterState<'a> {
             staying: ResourceTotals::new(&config.limits),
             counts: NodeCounts::default(),
             hold: None,
+            workloads: Default::default(),
+            priorities: OnceCell::new(),
         };
         let unowned = cluster.link();
         cluster.judge_nodes(builder);
@@ -166,6 +176,22 @@ impl<'a> ClusterState<'a> {
 
     pub fn node_group_of(&self, node: usize) -> Option<&NodeGroup<'a>> {
         self.nodes[node].node_group.map(|id| &self.node_groups[id])
+    }
+
+    /// The pods that have to be gone before the node is.
+    pub fn pods_to_evict(&self, node: usize, now: Time) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        let (load, cutoff) = (self.nodes[node].load, self.config.pods.priority_cutoff);
+        let pods = if load.workloads + load.unreadable == 0 { &[][..] } else { &load.pods };
+        pods.iter().filter(move |pod| pod.holds_node(cutoff, now) || pod.attributes.unreadable.is_some())
+    }
+
+    /// An autoscaled group's rank under the priority expander, if that is in use. An unlisted group ranks lowest.
+    pub fn priority_of(&self, node_group: NodeGroupId) -> Option<i64> {
+        let table =
+            self.snapshot.priorities().filter(|_| self.config.scale_up.expanders.contains(&Expander::Priority))?;
+        let rank =
+            |group: &NodeGroup<'_>| group.bounds().map(|_| table.of(&group.object.id.to_string()).unwrap_or(i64::MIN));
+        self.priorities.get_or_init(|| self.node_groups.iter().map(rank).collect())[node_group]
     }
 
     /// Whether a list of groups, machines, nodes or pods is incomplete.

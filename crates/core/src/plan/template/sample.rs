@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::consensus;
 use super::per_node::{self, Names};
+use crate::Snapshot;
 use crate::Time;
 use crate::memory::{History, Learned};
 use crate::model::*;
@@ -223,7 +224,7 @@ fn local_storage(
     let mut classes = BTreeMap::new();
     for view in samples.iter().filter(|_| !cluster.snapshot.storage_capacities.is_empty()) {
         let is_unused = view.load.workloads == 0 && now.since(view.created) < cluster.config.health.startup_time;
-        for capacity in own_storage(view, cluster) {
+        for capacity in own_storage(view, cluster.snapshot) {
             let known = earlier.and_then(|earlier| *earlier.local_storage.get(&capacity.class)?);
             let room = classes.entry(capacity.class.clone()).or_insert(known);
             if is_unused || room.is_some() {
@@ -237,10 +238,10 @@ fn local_storage(
 /// The storage that only this node can reach.
 pub(super) fn own_storage<'a>(
     view: &NodeView<'a>,
-    cluster: &ClusterState<'a>,
+    snapshot: &'a Snapshot,
 ) -> impl Iterator<Item = &'a StorageCapacity> {
     let names = consensus::names(view);
-    cluster.snapshot.storage_near(&view.node.labels).filter(move |capacity| {
+    snapshot.storage_near(&view.node.labels).filter(move |capacity| {
         let mut requirements = capacity.nodes.iter().flat_map(|nodes| &nodes.0);
         requirements.any(|wanted| matches!(&wanted.values[..], [value] if names.is_own(&wanted.key, value)))
     })

@@ -59,7 +59,8 @@ fn lacks_labels(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'_
         let is_seen = || matches!(expected.origins.labels.get(key), Some(Origin::Seen { .. }));
         (found.is_none() || (found != Some(value) && per_node::healthy_value(key).is_some())) && is_seen()
     };
-    let has_storage = |class: &Str| sample::own_storage(view, cluster).any(|capacity| capacity.class == *class);
+    let has_storage =
+        |class: &Str| sample::own_storage(view, cluster.snapshot).any(|capacity| capacity.class == *class);
     // The kubelet registers with its role, so a node without this one is of another pool.
     expected.node.labels.iter().any(|(key, value)| &**key != keys::WORKER_ROLE && is_late(key, value))
         || !expected.local_storage.iter().all(|(class, _)| has_storage(class))

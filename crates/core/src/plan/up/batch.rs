@@ -15,7 +15,7 @@ use crate::report::NodeState;
 const LANDING_TIME: Duration = Duration::from_secs(60);
 
 impl ScaleUp<'_, '_> {
-    pub fn settle_pods(&mut self, builder: &mut PlanBuilder) {
+    pub(super) fn settle_pods(&mut self, builder: &mut PlanBuilder) {
         let earlier = builder.memory.batch.take();
         let Some(now) = self.batch_now() else { return self.settle(builder) };
         let has_failure = self.cluster.node_groups.iter().any(|node_group| !node_group.failed.is_empty())

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::architecture::groups_of_other_architectures;
 use crate::fit::{DemandId, NodeId, SimulatedCluster};
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
-use crate::plan::cluster_state::{ClusterState, NodeGroupId};
+use crate::plan::cluster_state::{ClusterState, NodeGroupId, NodeView};
 use crate::policy::weight;
 use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict};
 
@@ -44,6 +45,10 @@ pub(super) struct PodClass<'a> {
     pub suits: Option<Vec<NodeGroupId>>,
     /// Groups that suit and are not to be bought from, with the node that showed why, if any.
     pub barred: Vec<(NodeGroupId, Option<Str>)>,
+    /// The groups whose nodes have an architecture that its pods are not known to run on.
+    pub other_architecture: Vec<NodeGroupId>,
+    /// No other group can help, so nodes may be ordered from those.
+    pub may_change_architecture: bool,
     /// Set if the scheduler refuses it on the nodes that exist, whatever room they seem to have.
     pub disagreement: Option<Disagreement>,
 }
@@ -53,17 +58,33 @@ const LEAST_WEIGHT: f64 = 1e-5;
 
 impl<'a> PodClass<'a> {
     /// In the order in which they get room: by priority, then the choosy ones, then the large ones.
-    pub fn sort(source: PodSource<'a>, pods: Vec<&'a Arc<Pod>>, sim: &mut SimulatedCluster<'a>) -> Vec<PodClass<'a>> {
+    pub fn sort(
+        source: PodSource<'a>,
+        pods: Vec<&'a Arc<Pod>>,
+        cluster: &ClusterState<'a>,
+        sim: &mut SimulatedCluster<'a>,
+    ) -> Vec<PodClass<'a>> {
         let mut classes = Vec::<PodClass<'a>>::new();
-        let mut by_demand = FxHashMap::<DemandId, PodClassId>::default();
+        let mut by_demand = FxHashMap::<(DemandId, Vec<NodeGroupId>), PodClassId>::default();
         for pod in pods {
             let demand = sim.demand(pod);
-            let id = *by_demand.entry(demand).or_insert_with(|| {
-                let weight = weight(sim.requests(demand)) + LEAST_WEIGHT;
-                let (pods, barred) = (Vec::new(), Vec::new());
-                classes.push(PodClass { source, demand, pods, weight, suits: None, barred, disagreement: None });
-                classes.len() - 1
-            });
+            let id = *by_demand.entry((demand, groups_of_other_architectures(cluster, pod))).or_insert_with_key(
+                |(_, others)| {
+                    let weight = weight(sim.requests(demand)) + LEAST_WEIGHT;
+                    classes.push(PodClass {
+                        source,
+                        demand,
+                        pods: Vec::new(),
+                        weight,
+                        suits: None,
+                        barred: Vec::new(),
+                        other_architecture: others.clone(),
+                        may_change_architecture: false,
+                        disagreement: None,
+                    });
+                    classes.len() - 1
+                },
+            );
             classes[id].pods.push(pod);
         }
         let rank = |class: &PodClass<'_>| {
@@ -89,8 +110,14 @@ impl<'a> PodClass<'a> {
         !self.pods[0].shape.spread.is_empty()
     }
 
+    /// Whether no node of the group is to be ordered for it, for the group's architecture.
+    pub fn avoids(&self, node_group: NodeGroupId) -> bool {
+        !self.may_change_architecture && self.other_architecture.contains(&node_group)
+    }
+
     pub fn may_buy_from(&self, node_group: NodeGroupId) -> bool {
         self.suits.as_ref().is_some_and(|suits| suits.binary_search(&node_group).is_ok())
+            && !self.avoids(node_group)
             && !self.barred.iter().any(|(barred, _)| *barred == node_group)
     }
 }
@@ -121,7 +148,12 @@ impl<'a> UnboundPods<'a> {
                 None => unbound.settled.push(PendingPods { pods: vec![pod.clone()], verdict, disagreement: None }),
             }
         }
-        let deleting = cluster.nodes.iter().filter(|view| view.state == NodeState::Deleting);
+        // A machine that is only marked may never go, if its set's controller is stuck.
+        let is_deleting = |view: &&NodeView<'_>| {
+            view.state == NodeState::Deleting
+                && (view.node.deleting || view.machine.is_some_and(|machine| machine.deleting))
+        };
+        let deleting = cluster.nodes.iter().filter(is_deleting);
         let displaced = deleting.flat_map(|view| &view.load.pods);
         unbound.waiting.extend(displaced.filter(|pod| pod.deletion.is_none() && pod.holds_node(cutoff, builder.now)));
         unbound

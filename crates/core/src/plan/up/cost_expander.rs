@@ -105,7 +105,7 @@ impl Simulation {
 
 impl ScaleUp<'_, '_> {
     /// Swaps what was added to `before` for a cheaper mix, if one seats every pod too.
-    pub fn lower_cost(&mut self, before: &NewNodes, builder: &mut PlanBuilder) {
+    pub(super) fn lower_cost(&mut self, before: &NewNodes, builder: &mut PlanBuilder) {
         let by_cost =
             self.cluster.config.scale_up.expanders.iter().all(|e| matches!(e, Expander::Priority | Expander::Price));
         let pods: usize = self.classes.iter().map(|class| class.pods.len()).sum();
@@ -113,6 +113,7 @@ impl ScaleUp<'_, '_> {
         let node_groups = STEPS / (pods * node_group * READY_SHARES.len()).max(1);
         let is_plain = |id: usize| {
             self.classes[id].source == PodSource::Pods
+                && !self.classes[id].may_change_architecture
                 && !self.sim.is_topological(self.classes[id].demand)
                 && !self.sim.claims_devices(self.classes[id].demand)
         };

@@ -34,7 +34,7 @@ enum Evidence {
 
 impl ScaleUp<'_, '_> {
     /// Runs once the pending pods are placed. Returns those that it takes out of the plan.
-    pub fn review_disputes(&mut self, builder: &mut PlanBuilder) -> Vec<PendingPods> {
+    pub(super) fn review_disputes(&mut self, builder: &mut PlanBuilder) -> Vec<PendingPods> {
         if self.cluster.growth_hold().is_some() {
             return Vec::new();
         }
@@ -155,8 +155,14 @@ impl ScaleUp<'_, '_> {
         let class = &mut self.classes[id];
         let mut disputed: Vec<_> = class.pods.extract_if(.., |pod| pod.created <= since).collect();
         let pods = disputed.drain(at_once.min(disputed.len())..).cloned().collect();
-        let tried_for =
-            PodClass { pods: disputed, disagreement: disagreement.clone(), suits: None, barred: Vec::new(), ..*class };
+        let tried_for = PodClass {
+            pods: disputed,
+            disagreement: disagreement.clone(),
+            suits: None,
+            barred: Vec::new(),
+            other_architecture: class.other_architecture.clone(),
+            ..*class
+        };
         self.classes.push(tried_for);
         Some(PendingPods {
             pods,

@@ -64,7 +64,7 @@ impl Estimate {
 
 impl ScaleUp<'_, '_> {
     /// Adds nodes to the basket for the pods that have no seat. Returns whether it did; the seats are then void.
-    pub fn buy(&mut self, builder: &mut PlanBuilder) -> bool {
+    pub(super) fn buy(&mut self, builder: &mut PlanBuilder) -> bool {
         let wanted: Vec<_> = self.unserved().filter(|&id| !self.awaits_room(id)).collect();
         if wanted.is_empty() {
             return false;
@@ -76,7 +76,7 @@ impl ScaleUp<'_, '_> {
     }
 
     /// The basket that the expanders lead to. The board is left as it was.
-    pub fn run_expanders(&mut self, options: &[ExpansionOption], expanders: &[Expander], now: Time) -> NewNodes {
+    pub(super) fn run_expanders(&mut self, options: &[ExpansionOption], expanders: &[Expander], now: Time) -> NewNodes {
         let checkpoint = self.sim.checkpoint();
         let mut partial = PartialPlan {
             new_nodes: self.new_nodes.clone(),

@@ -1,8 +1,9 @@
 //! Scale-up: one plan, across all groups, for every pod that has no room.
 //!
-//! The plan that a pass ends on is seated from scratch, exactly as the next pass will seat the same pods on the nodes
+//! The plan that a pass ends on is placed from scratch, exactly as the next pass will place the same pods on the nodes
 //! then on their way. So the next pass finds nothing more to buy, and needs no memory to know it.
 
+mod architecture;
 mod batch;
 mod classes;
 mod cost_expander;
@@ -20,10 +21,10 @@ pub(super) use headroom::spare_pods;
 pub(super) use offers::may_order;
 
 use self::classes::{PodSource, UnboundPods};
-use self::placement::{NewNodes, ScaleUp};
+pub(super) use self::placement::{NewNodes, ScaleUp};
 use super::builder::PlanBuilder;
 use super::cluster_state::ClusterState;
-use crate::fit::{NodeId, SimulatedCluster};
+use crate::fit::{DemandId, NodeId, SimulatedCluster};
 use crate::model::Pod;
 use crate::report::PendingPods;
 
@@ -35,29 +36,56 @@ pub(super) struct ScaleUpResult {
     pub headroom: Vec<NodeId>,
 }
 
-pub(super) fn scale_up<'a>(
-    cluster: &'a ClusterState<'a>,
-    sim: &mut SimulatedCluster<'a>,
-    builder: &mut PlanBuilder,
-    spare_pods: &'a [(Arc<Pod>, usize)],
-) -> ScaleUpResult {
-    let UnboundPods { mut settled, nominated, pending, waiting } = UnboundPods::of(cluster, builder);
-    let mut scale_up = ScaleUp::open(cluster, sim, builder, &nominated);
-    let bookings = requests::bookings(cluster, builder);
-    scale_up.admit(PodSource::Booked, bookings);
-    scale_up.admit(PodSource::Pods, pending);
-    settled.extend(scale_up.review_disputes(builder));
-    scale_up.raise_to_minimums();
-    scale_up.settle_pods(builder);
-    scale_up.serve_requests(builder);
+/// So many pods like `pod` have no room on any node that exists.
+#[derive(Clone, Copy)]
+pub(super) struct Unplaced<'a> {
+    pub demand: DemandId,
+    pub pod: &'a Pod,
+    pub count: usize,
+}
 
-    scale_up.admit(PodSource::Waiting, waiting);
-    let spare = spare_pods.iter().flat_map(|(pod, count)| std::iter::repeat_n(pod, *count));
-    if !scale_up.admit(PodSource::Headroom, spare.collect()) {
-        scale_up.settle(builder);
+impl<'s, 'a> ScaleUp<'s, 'a> {
+    /// Places the pending pods on the nodes that exist or are on their way, and orders nothing yet. The `tainted` nodes
+    /// take none, and those that are `unneeded` are used last.
+    pub fn place_pending(
+        cluster: &'a ClusterState<'a>,
+        sim: &'s mut SimulatedCluster<'a>,
+        builder: &mut PlanBuilder,
+        spare_pods: &'a [(Arc<Pod>, usize)],
+        tainted: &[NodeId],
+        unneeded: Vec<bool>,
+    ) -> Self {
+        let UnboundPods { settled, nominated, pending, waiting } = UnboundPods::of(cluster, builder);
+        let mut scale_up = ScaleUp::new(cluster, sim, builder, &nominated, tainted, unneeded);
+        scale_up.later = placement::Later {
+            verdicts: settled,
+            waiting,
+            spare: spare_pods.iter().flat_map(|(pod, count)| std::iter::repeat_n(pod, *count)).collect(),
+            headroom: Vec::new(),
+        };
+        let bookings = requests::bookings(cluster, builder);
+        scale_up.admit(PodSource::Booked, bookings);
+        scale_up.admit(PodSource::Pods, pending);
+        let disputed = scale_up.review_disputes(builder);
+        scale_up.later.verdicts.extend(disputed);
+        scale_up
     }
-    scale_up.order(builder);
-    let headroom = scale_up.nodes_used_by(PodSource::Headroom).collect();
-    settled.extend(scale_up.verdicts());
-    ScaleUpResult { pending: settled, new_nodes: scale_up.new_nodes, headroom }
+
+    /// Orders nodes for the pods that are left. None is ordered for a pod that a `returning` node is about to take.
+    pub fn add_nodes(mut self, builder: &mut PlanBuilder, returning: Vec<NodeId>) -> ScaleUpResult {
+        self.resume(returning);
+        self.raise_to_minimums();
+        self.settle_pods(builder);
+        self.serve_requests(builder);
+
+        let placement::Later { mut verdicts, waiting, spare, mut headroom } = std::mem::take(&mut self.later);
+        self.admit(PodSource::Waiting, waiting);
+        if !self.admit(PodSource::Headroom, spare) {
+            self.settle(builder);
+        }
+        self.order(builder);
+        headroom.extend(self.nodes_used_by(PodSource::Headroom));
+        verdicts.extend(self.verdicts());
+        ScaleUpResult { pending: verdicts, new_nodes: self.new_nodes, headroom }
+    }
 }

@@ -2,7 +2,6 @@
 
 use super::classes::{PodClassId, PodSource};
 use super::placement::{NewNodes, ScaleUp};
-use crate::config::Expander;
 use crate::fit::NodeId;
 use crate::memory::Miss;
 use crate::model::keys;
@@ -70,7 +69,7 @@ fn is_special(template: &Template) -> bool {
 }
 
 impl ScaleUp<'_, '_> {
-    pub fn raise_to_minimums(&mut self) {
+    pub(super) fn raise_to_minimums(&mut self) {
         let cluster = self.cluster;
         let next = |new_nodes: &NewNodes| {
             let is_short = |&id: &NodeGroupId| {
@@ -92,11 +91,9 @@ impl ScaleUp<'_, '_> {
         }
     }
 
-    pub fn options(&mut self, wanted: &[PodClassId], builder: &mut PlanBuilder) -> Vec<ExpansionOption> {
+    pub(super) fn options(&mut self, wanted: &[PodClassId], builder: &mut PlanBuilder) -> Vec<ExpansionOption> {
         self.match_groups(wanted, builder);
         let (cluster, config) = (self.cluster, self.cluster.config);
-        let priorities =
-            cluster.snapshot.priorities().filter(|_| config.scale_up.expanders.contains(&Expander::Priority));
         let mut options = Vec::<ExpansionOption>::new();
         for (id, node_group) in
             cluster.node_groups.iter().enumerate().filter(|(id, _)| obstacle(cluster, *id, &self.new_nodes).is_none())
@@ -104,7 +101,7 @@ impl ScaleUp<'_, '_> {
             let classes: Vec<_> =
                 wanted.iter().copied().filter(|&class| self.classes[class].may_buy_from(id)).collect();
             let Some(template) = node_group.template.as_ref().filter(|_| !classes.is_empty()) else { continue };
-            let priority = priorities.and_then(|table| table.of(&node_group.object.id.to_string()));
+            let priority = cluster.priority_of(id).filter(|priority| *priority > i64::MIN);
             let is_like = |first: &Template| {
                 (config.balancing.enabled || first.price == template.price)
                     && difference(first, template, &config.balancing).is_none()
@@ -141,7 +138,9 @@ impl ScaleUp<'_, '_> {
         for (id, suits) in unmatched.into_iter().zip(suits) {
             let is_special =
                 |node_group: &NodeGroupId| cluster.node_groups[*node_group].template.as_deref().is_some_and(is_special);
-            if cluster.config.scale_up.expanders.is_empty() && !suits.iter().all(is_special) {
+            self.classes[id].review_architectures(&suits, cluster);
+            let has_ordinary = suits.iter().any(|group| !is_special(group) && !self.classes[id].avoids(*group));
+            if cluster.config.scale_up.expanders.is_empty() && has_ordinary {
                 self.classes[id]
                     .barred
                     .extend(suits.iter().copied().filter(is_special).map(|node_group| (node_group, None)));

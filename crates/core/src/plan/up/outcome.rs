@@ -34,7 +34,7 @@ impl<'a> ScaleUp<'_, 'a> {
         origins
     }
 
-    pub fn order(&mut self, builder: &mut PlanBuilder) {
+    pub(super) fn order(&mut self, builder: &mut PlanBuilder) {
         if !builder.memory.misses.is_empty() {
             let unbound: BTreeSet<_> = self.cluster.snapshot.unbound_pods().map(|pod| &pod.uid).collect();
             builder.memory.misses.retain(|uid, misses| !misses.is_empty() && unbound.contains(uid));
@@ -67,7 +67,7 @@ impl<'a> ScaleUp<'_, 'a> {
         }
     }
 
-    pub fn verdicts(&mut self) -> Vec<PendingPods> {
+    pub(super) fn verdicts(&mut self) -> Vec<PendingPods> {
         let owned = |pods: &[&Arc<Pod>]| pods.iter().map(|pod| Arc::clone(pod)).collect::<Vec<_>>();
         let mut batches = Vec::<PendingPods>::new();
         let (origins, mut last) = (self.origins(), None);

@@ -1,17 +1,18 @@
-//! Seats classes of pods on the nodes that exist, those on their way and those in the basket.
+//! Places pending pods on existing nodes, then on upcoming ones, then on nodes that this pass would add.
 
 use std::sync::Arc;
 
+use super::Unplaced;
 use super::classes::{PodClass, PodClassId, PodSource};
 use crate::fit::{FirstFit, NodeId, Search, SimulatedCluster};
-use crate::memory::{Removal, Subject};
+use crate::memory::Subject;
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::{ClusterState, NodeGroupId};
 use crate::plan::totals::{NodeSize, ResourceTotals};
-use crate::report::{NodeState, Template};
+use crate::report::{NodeState, PendingPods, Template};
 
-/// Buying and seating again nearly always agree at once. What is left after this many rounds waits for the next pass.
+/// Choosing nodes and placing the pods again nearly always agree at once. What is left after this many rounds waits for the next pass.
 const ROUNDS: usize = 4;
 
 /// The nodes that this pass would order.
@@ -30,7 +31,7 @@ impl NewNodes {
     }
 }
 
-/// Where a class's pods sit, in the order of its pods.
+/// Where a class's pods are placed, in the order of its pods.
 #[derive(Clone, Default)]
 pub(super) struct Placements {
     pub placed: usize,
@@ -39,94 +40,148 @@ pub(super) struct Placements {
     pub passed_over: Vec<NodeId>,
 }
 
-pub(super) struct ScaleUp<'s, 'a> {
-    pub cluster: &'a ClusterState<'a>,
+/// What is put aside until the pending pods have their nodes.
+#[derive(Default)]
+pub(super) struct Later<'a> {
+    /// Of the pods that get no place.
+    pub verdicts: Vec<PendingPods>,
+    /// The pods that need room but cause no scale-up yet.
+    pub waiting: Vec<&'a Arc<Pod>>,
+    /// The policy's headroom, and the nodes that hold the part of it which is placed already.
+    pub spare: Vec<&'a Arc<Pod>>,
+    pub headroom: Vec<NodeId>,
+}
+
+pub(in crate::plan) struct ScaleUp<'s, 'a> {
+    pub(super) cluster: &'a ClusterState<'a>,
     pub sim: &'s mut SimulatedCluster<'a>,
-    pub classes: Vec<PodClass<'a>>,
-    pub placements_by_class: Vec<Placements>,
-    pub new_nodes: NewNodes,
-    /// Nothing more is bought for pending pods until the nodes on their way have landed.
-    pub awaits_batch: bool,
-    /// The closed nodes whose removal is being undone. Nothing is bought for pods that they may take.
+    pub(super) classes: Vec<PodClass<'a>>,
+    pub(super) placements_by_class: Vec<Placements>,
+    pub(super) new_nodes: NewNodes,
+    /// No more nodes are ordered for pending pods until those on their way are ready.
+    pub(super) awaits_batch: bool,
+    /// Per group, the nodes that do not exist yet: starting, then booting, then ordered by this pass.
+    pub(super) upcoming: Vec<Vec<NodeId>>,
+    pub(super) later: Later<'a>,
+    /// The tainted nodes whose removal is being rolled back.
     returning: Vec<NodeId>,
-    /// Per group, the nodes that do not exist yet: starting, then booting, then in the basket.
-    pub upcoming: Vec<Vec<NodeId>>,
     /// The real nodes that take pods, those least likely to be removed first. Sorted when first needed.
     existing: Option<FirstFit>,
-    unneeded: Vec<Str>,
-    /// The board before any node that is only booting.
-    bare: usize,
+    unneeded: Vec<bool>,
+    /// The checkpoint from which pods are placed anew, and each class's placements from before it.
+    start: usize,
+    fixed: Option<Vec<Placements>>,
 }
 
 impl<'s, 'a> ScaleUp<'s, 'a> {
-    pub fn open(
+    pub(super) fn new(
         cluster: &'a ClusterState<'a>,
         sim: &'s mut SimulatedCluster<'a>,
-        builder: &mut PlanBuilder,
+        builder: &PlanBuilder,
         nominated: &[(&'a Arc<Pod>, NodeId)],
+        tainted: &[NodeId],
+        unneeded: Vec<bool>,
     ) -> Self {
         let mut upcoming = vec![Vec::new(); cluster.node_groups.len()];
-        let (mut stand_ins, mut returning) = (Vec::new(), Vec::new());
+        let mut stand_ins = Vec::new();
         for (node_id, view) in cluster.nodes.iter().enumerate() {
-            let node = view.node;
-            // A taint that was seen and is gone has been lifted, and the scheduler uses the node again.
-            let is_closing = |removal: &Removal| view.has_removal_note || removal.unseen;
-            let removal = builder.memory.removals.get(&node.uid);
-            let leaving = view.has_deletion_taint || removal.is_some_and(is_closing);
-            let awaited = removal.and_then(|removal| removal.awaited);
-            if leaving && view.state == NodeState::Ready && awaited.is_some_and(|until| !builder.reached(until)) {
-                returning.push(node_id);
-            }
-            if leaving || view.state != NodeState::Ready {
+            let is_leaving = view.has_deletion_taint || tainted.contains(&node_id);
+            if is_leaving || view.state != NodeState::Ready {
                 sim.close(node_id);
             }
-            let starting = view.node_group.filter(|_| view.state == NodeState::Starting && !leaving && !node.cordoned);
+            // A starting node lacks labels or devices that it will have, so its group's template stands in for it.
+            let starting =
+                view.node_group.filter(|_| view.state == NodeState::Starting && !is_leaving && !view.cordoned);
             if let Some((node_group, template)) =
                 starting.and_then(|id| Some((id, cluster.node_groups[id].template.as_ref()?)))
             {
                 sim.remove(node_id);
                 let stand_in = sim.add(template);
-                let (cutoff, now) = (cluster.config.pods.priority_cutoff, builder.now);
-                view.load
-                    .pods
-                    .iter()
-                    .filter(|pod| pod.holds_node(cutoff, now))
-                    .for_each(|pod| sim.force(pod, stand_in));
+                for pod in
+                    view.load.pods.iter().filter(|pod| pod.holds_node(cluster.config.pods.priority_cutoff, builder.now))
+                {
+                    sim.force(pod, stand_in);
+                }
                 upcoming[node_group].push(stand_in);
                 stand_ins.push((node_id, stand_in));
             }
         }
         for &(pod, node_id) in nominated {
-            sim.force(
-                pod,
-                stand_ins.iter().find(|(real, _)| *real == node_id).map_or(node_id, |(_, stand_in)| *stand_in),
-            );
+            let stand_in = stand_ins.iter().find(|(real, _)| *real == node_id);
+            sim.force(pod, stand_in.map_or(node_id, |(_, stand_in)| *stand_in));
         }
-        let new_nodes =
-            NewNodes { counts: vec![0; cluster.node_groups.len()], total: 0, totals: cluster.totals.clone() };
-        let unneeded = builder.memory.unneeded.keys().cloned().collect();
-        let (classes, placements_by_class, bare) = (Vec::new(), Vec::new(), sim.checkpoint());
         let mut scale_up = ScaleUp {
             cluster,
+            start: sim.checkpoint(),
             sim,
-            classes,
-            placements_by_class,
-            new_nodes,
+            classes: Vec::new(),
+            placements_by_class: Vec::new(),
+            new_nodes: NewNodes {
+                counts: vec![0; cluster.node_groups.len()],
+                total: 0,
+                totals: cluster.totals.clone(),
+            },
             awaits_batch: false,
-            returning,
             upcoming,
+            later: Later::default(),
+            returning: Vec::new(),
             existing: None,
             unneeded,
-            bare,
+            fixed: None,
         };
         scale_up.place_again();
         scale_up
     }
 
-    /// Seats more pods behind all earlier ones. Returns whether each found room.
-    pub fn admit(&mut self, source: PodSource<'a>, pods: Vec<&'a Arc<Pod>>) -> bool {
+    /// Gives every pod without a node its place on the nodes that exist, for the rest of the pass, so that the pods of
+    /// a removal can be placed behind them. Returns the pods that are left, and the nodes that hold the headroom.
+    pub fn fix_on_existing_nodes(&mut self, builder: &PlanBuilder) -> (Vec<Unplaced<'a>>, Vec<NodeId>) {
+        self.sim.roll_back(self.start);
+        self.existing.iter_mut().for_each(FirstFit::forget);
+        self.placements_by_class.fill(Placements::default());
+        let upcoming = std::mem::take(&mut self.upcoming);
+        self.place_from(0);
+        let (first_later, Later { waiting, spare, .. }) = (self.classes.len(), &mut self.later);
+        let (waiting, spare) = (std::mem::take(waiting), std::mem::take(spare));
+        self.admit(PodSource::Waiting, waiting);
+        self.admit(PodSource::Headroom, spare);
+        self.upcoming = upcoming;
+        self.later.headroom = self.nodes_used_by(PodSource::Headroom).collect();
+
+        // No node that exists helps a pod that the scheduler is known to refuse on them.
+        let disputes = &builder.memory.disputes;
+        let is_refused = |pod: &&Arc<Pod>| disputes.get(&pod.uid).is_some_and(|dispute| dispute.believed.is_some());
+        let mut unplaced = Vec::new();
+        for (id, class) in self.classes.iter().enumerate() {
+            let left = &class.pods[self.placements_by_class[id].placed..];
+            if !left.is_empty() && class.disagreement.is_none() && !class.pods.iter().any(is_refused) {
+                unplaced.push(Unplaced { demand: class.demand, pod: left[0], count: left.len() });
+            }
+            match class.source {
+                PodSource::Waiting => self.later.waiting.extend(left),
+                PodSource::Headroom => self.later.spare.extend(left),
+                _ => {}
+            }
+        }
+        self.classes.truncate(first_later);
+        self.placements_by_class.truncate(first_later);
+        self.fixed = Some(self.placements_by_class.clone());
+        (unplaced, self.later.headroom.clone())
+    }
+
+    /// Goes on after the removals under way have taken their room.
+    pub(super) fn resume(&mut self, returning: Vec<NodeId>) {
+        self.returning = returning;
+        if self.fixed.is_some() {
+            self.start = self.sim.checkpoint();
+            self.place_again();
+        }
+    }
+
+    /// Places more pods behind all earlier ones. Returns whether each found room.
+    pub(super) fn admit(&mut self, source: PodSource<'a>, pods: Vec<&'a Arc<Pod>>) -> bool {
         let first = self.classes.len();
-        for class in PodClass::sort(source, pods, self.sim) {
+        for class in PodClass::sort(source, pods, self.cluster, self.sim) {
             self.classes.push(class);
             self.placements_by_class.push(Placements::default());
         }
@@ -134,22 +189,23 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         self.all_placed_from(first)
     }
 
-    pub fn all_placed_from(&self, first: PodClassId) -> bool {
+    pub(super) fn all_placed_from(&self, first: PodClassId) -> bool {
         (first..self.classes.len()).all(|class| self.left(class) == 0)
     }
 
-    pub fn left(&self, class: PodClassId) -> usize {
+    pub(super) fn left(&self, class: PodClassId) -> usize {
         self.classes[class].pods.len() - self.placements_by_class[class].placed
     }
 
-    pub fn unserved(&self) -> impl Iterator<Item = PodClassId> {
+    pub(super) fn unserved(&self) -> impl Iterator<Item = PodClassId> {
         (0..self.classes.len()).filter(|&class| self.classes[class].source.buys() && self.left(class) > 0)
     }
 
     /// Whether room that needs no purchase is about to show for the class.
-    pub fn awaits_room(&self, class: PodClassId) -> bool {
+    pub(super) fn awaits_room(&self, class: PodClassId) -> bool {
         let PodClass { source, demand, .. } = self.classes[class];
-        let may_take = |&node_id: &NodeId| self.sim.has_room_once_released(demand, node_id);
+        let may_take =
+            |&id: &NodeId| self.sim.has_room_once_untainted(demand, id) && self.sim.topology_allows(demand, id);
         match source {
             PodSource::Pods if self.awaits_batch => true,
             // It would be told that there is no capacity.
@@ -158,36 +214,43 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
     }
 
-    pub fn pods_unserved(&self) -> usize {
+    pub(super) fn pods_unserved(&self) -> usize {
         self.unserved().map(|class| self.left(class)).sum()
     }
 
-    pub fn nodes_used_by(&self, source: PodSource<'a>) -> impl Iterator<Item = NodeId> {
+    pub(super) fn nodes_used_by(&self, source: PodSource<'a>) -> impl Iterator<Item = NodeId> {
         let placements_by_class =
             self.classes.iter().zip(&self.placements_by_class).filter(move |(class, _)| class.source == source);
         placements_by_class.flat_map(|(_, placements)| placements.on_nodes.iter().map(|(node_id, _)| *node_id))
     }
 
-    pub fn ordered_now(&self, node_group: NodeGroupId) -> &[NodeId] {
+    pub(super) fn ordered_now(&self, node_group: NodeGroupId) -> &[NodeId] {
         let of_group = &self.upcoming[node_group];
         &of_group[of_group.len() - self.new_nodes.counts[node_group] as usize..]
     }
 
-    /// Fills the basket until every pod has room or no group can give more.
-    pub fn settle(&mut self, builder: &mut PlanBuilder) {
+    /// Adds nodes until every pod has room or no group can give more.
+    pub(super) fn settle(&mut self, builder: &mut PlanBuilder) {
         if self.cluster.growth_hold().is_some() {
             return;
         }
         let before = self.new_nodes.clone();
+        self.add_in_rounds(builder);
+        if self.allow_other_architectures() {
+            self.add_in_rounds(builder);
+        }
+        if self.new_nodes.total > before.total {
+            self.drop_empty_nodes(&before);
+            self.lower_cost(&before, builder);
+        }
+    }
+
+    fn add_in_rounds(&mut self, builder: &mut PlanBuilder) {
         for _ in 0..ROUNDS {
             if !self.buy(builder) {
                 break;
             }
             self.place_again();
-        }
-        if self.new_nodes.total > before.total {
-            self.drop_empty_nodes(&before);
-            self.lower_cost(&before, builder);
         }
     }
 
@@ -210,7 +273,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
     }
 
     /// A group whose last resize is unconfirmed keeps its pods from a worse group, but cannot be resized yet.
-    pub fn drop_unorderable(&mut self, builder: &mut PlanBuilder) {
+    pub(super) fn drop_unorderable(&mut self, builder: &mut PlanBuilder) {
         let total = self.new_nodes.total;
         for (id, node_group) in self.cluster.node_groups.iter().enumerate() {
             let count = self.new_nodes.counts[id] as i32;
@@ -223,18 +286,21 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
     }
 
-    pub fn place_again(&mut self) {
-        self.sim.roll_back(self.bare);
+    pub(super) fn place_again(&mut self) {
+        self.sim.roll_back(self.start);
         self.existing.iter_mut().for_each(FirstFit::forget);
-        let standing = self.sim.nodes().len();
+        let lasting = self.sim.nodes().len();
         for (id, node_group) in self.cluster.node_groups.iter().enumerate() {
-            self.upcoming[id].retain(|node_id| *node_id < standing);
+            self.upcoming[id].retain(|node_id| *node_id < lasting);
             if let Some(template) = &node_group.template {
                 self.upcoming[id]
                     .extend((0..node_group.booting + self.new_nodes.counts[id]).map(|_| self.sim.add(template)));
             }
         }
         self.placements_by_class.fill(Placements::default());
+        if let Some(fixed) = &self.fixed {
+            self.placements_by_class[..fixed.len()].clone_from_slice(fixed);
+        }
         self.place_from(0);
     }
 
@@ -257,7 +323,9 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         while placements.placed < class.pods.len() {
             let real = if class.disagreement.is_some() { None } else { existing.find(self.sim, class.demand) };
             let found = real.or_else(|| {
-                let order = coming.get_or_insert_with(|| cheapest_first(self.cluster, &self.upcoming, self.sim, class));
+                let order = coming.get_or_insert_with(|| {
+                    cheapest_first(self.cluster, &self.upcoming, &self.new_nodes, self.sim, class)
+                });
                 search.find(self.sim, class.demand, order).map(|position| order[position])
             });
             let Some(node_id) = found else {
@@ -273,28 +341,29 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
     }
 }
 
-/// The nodes to come that the class may use.
+/// The nodes to come that the class may use. Those of another architecture come last, and none is ordered for it
+/// until that is allowed.
 fn cheapest_first(
     cluster: &ClusterState<'_>,
     upcoming: &[Vec<NodeId>],
+    new_nodes: &NewNodes,
     sim: &SimulatedCluster<'_>,
     class: &PodClass<'_>,
 ) -> Vec<NodeId> {
-    let admits = |of_group: &[NodeId]| of_group.first().is_some_and(|&node_id| sim.admits(class.demand, node_id));
-    let offered = cluster
-        .node_groups
-        .iter()
-        .zip(upcoming)
-        .filter(|(_, of_group)| class.source != PodSource::Check && admits(of_group));
-    let requests = sim.requests(class.demand);
-    let mut upcoming: Vec<_> = offered
-        .filter_map(|(node_group, of_group)| Some((cost_share(node_group.template.as_ref()?, requests)?, of_group)))
-        .collect();
-    upcoming.sort_by_key(|(cost_share, _)| *cost_share);
-    upcoming.into_iter().flat_map(|(_, of_group)| of_group).copied().collect()
+    let mut offered = Vec::new();
+    for (id, nodes) in upcoming.iter().enumerate().filter(|_| class.source != PodSource::Check) {
+        let is_admitted = nodes.first().is_some_and(|&node_id| sim.admits(class.demand, node_id));
+        let template = cluster.node_groups[id].template.as_ref().filter(|_| is_admitted);
+        if let Some(cost) = template.and_then(|template| cost_share(template, sim.requests(class.demand))) {
+            let withheld = if class.avoids(id) { new_nodes.counts[id] as usize } else { 0 };
+            offered.push(((class.other_architecture.contains(&id), cost), &nodes[..nodes.len() - withheld]));
+        }
+    }
+    offered.sort_by_key(|(rank, _)| *rank);
+    offered.into_iter().flat_map(|(_, nodes)| nodes).copied().collect()
 }
 
-/// The price of the share of a node that a pod uses up, in steps so coarse that twins tie. `None` if it is too large.
+/// The price of the share of a node that a pod uses up, in steps so coarse that similar groups tie. `None` if it is too large.
 fn cost_share(template: &Template, requests: &Resources) -> Option<i32> {
     let share = |asked: i64, free: i64| asked as f64 / free.max(1) as f64;
     let free = &template.free;
@@ -302,12 +371,12 @@ fn cost_share(template: &Template, requests: &Resources) -> Option<i32> {
     free.covers(requests).then(|| ((template.price * share).ln() * 10.0).round() as i32)
 }
 
-fn existing(cluster: &ClusterState<'_>, sim: &SimulatedCluster<'_>, unneeded: &[Str]) -> FirstFit {
+fn existing(cluster: &ClusterState<'_>, sim: &SimulatedCluster<'_>, unneeded: &[bool]) -> FirstFit {
     let mut existing: Vec<NodeId> = (0..cluster.nodes.len()).filter(|&node_id| sim.nodes()[node_id].open).collect();
     existing.sort_by_cached_key(|&node_id| {
         let view = &cluster.nodes[node_id];
         let autoscaled = cluster.node_group_of(node_id).is_some_and(|node_group| node_group.bounds().is_some());
-        (unneeded.binary_search(&view.node.uid).is_ok(), autoscaled, (-1000.0 * view.utilization.decisive().1) as i32)
+        (unneeded[node_id], autoscaled, (-1000.0 * view.utilization.decisive().1) as i32)
     });
     FirstFit::new(existing, sim)
 }

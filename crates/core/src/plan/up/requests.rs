@@ -72,7 +72,7 @@ pub(super) fn bookings<'a>(cluster: &ClusterState<'a>, builder: &mut PlanBuilder
 }
 
 impl<'a> ScaleUp<'_, 'a> {
-    pub fn serve_requests(&mut self, builder: &mut PlanBuilder) {
+    pub(super) fn serve_requests(&mut self, builder: &mut PlanBuilder) {
         let cluster = self.cluster;
         let mut open: Vec<_> = ours(cluster).filter(|(_, request)| request.stage == ProvisioningStage::Open).collect();
         builder.memory.request_retries.retain(|uid, _| open.iter().any(|(_, request)| request.uid == *uid));

@@ -77,6 +77,7 @@ pub fn node(Manifest { metadata, spec, status, .. }: NodeManifest, capi_group: &
         created,
         labels: metadata.labels.labels(),
         manual_labels: manual_labels(metadata.managed_fields.as_deref().unwrap_or_default()),
+        annotations: annotations.instructions(),
         taints: taints(&spec.taints),
         capacity: status.capacity.resources(),
         // The API server's own default.

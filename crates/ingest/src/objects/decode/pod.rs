@@ -153,6 +153,7 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
         key: meta.key(),
         uid: meta.uid.clone(),
         created: meta.created(),
+        unready: matches!(state, PodState::Bound(_)) && !is_ready(status),
         state,
         deletion: meta.deletion_timestamp.map(|stamp| stamp.0),
         shape: Arc::new(shape(spec, status, &identity, is_pinned)),
@@ -160,6 +161,14 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
         attributes: Arc::new(PodAttributes { refusal, ..attributes }),
         claims,
         device_claims,
+    }
+}
+
+/// A manifest that was written by hand has no conditions, and stands for a pod that runs.
+fn is_ready(status: &Status) -> bool {
+    match Condition::find(&status.conditions, "Ready") {
+        Some(_) => Condition::holding(&status.conditions, "Ready").is_some(),
+        None => matches!(&*status.phase, "Running" | ""),
     }
 }
 
@@ -242,6 +251,7 @@ fn attributes(meta: &Meta, spec: &Spec) -> PodAttributes {
         provisioning_request: (meta.annotations.under("autoscaling.x-k8s.io", request))
             .or(meta.annotations.under(AUTOSCALER, request))
             .cloned(),
+        annotations: meta.annotations.instructions(),
         unreadable: None,
     }
 }

@@ -4,11 +4,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bellows_core::Time;
-use bellows_core::model::{Kind, Labels, ObjectId, ObjectKey, Resources, Str};
+use bellows_core::model::{Kind, Labels, ObjectId, ObjectKey, Resources, Str, keys};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::objects::edit::REMOVAL_NOTE;
 use crate::units::{parse_amount, parse_time};
 
 #[derive(Default, Deserialize)]
@@ -233,6 +234,12 @@ impl<'de> Deserialize<'de> for Pairs {
 }
 
 impl Pairs {
+    /// The annotations that people set to instruct bellows.
+    pub fn instructions(&self) -> Labels {
+        let is_instruction = |key: &str| key.starts_with(keys::ANNOTATION_PREFIX) && key != REMOVAL_NOTE;
+        self.0.iter().filter(|(key, _)| is_instruction(key)).cloned().collect()
+    }
+
     pub fn get(&self, key: &str) -> Option<&Str> {
         self.0.iter().find(|(known, _)| &**known == key).map(|(_, value)| value)
     }

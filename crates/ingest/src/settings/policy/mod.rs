@@ -58,6 +58,8 @@ struct Written {
     #[serde(deserialize_with = "or_empty")]
     consolidation: Consolidation,
     #[serde(deserialize_with = "or_empty")]
+    multi_arch_namespaces: Vec<Str>,
+    #[serde(deserialize_with = "or_empty")]
     disruption: Disruption,
     #[serde(deserialize_with = "or_empty")]
     headroom: Vec<Headroom>,
@@ -81,6 +83,8 @@ struct Prices {
 struct Consolidation {
     enabled: bool,
     min_saving: Option<String>,
+    allow_spot: bool,
+    allow_lower_priority: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -155,6 +159,16 @@ fn share(field: &str, text: Option<String>, most: f64) -> Result<Option<f64>, St
     share.map(Some).ok_or_else(problem)
 }
 
+fn namespaces(names: Vec<Str>) -> Result<Vec<Str>, String> {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+    match names.iter().find(|name| &***name != "*" && !is_name(name)) {
+        Some(name) => Err(format!(
+            "multiArchNamespaces: {name:?} is not a namespace; list each by its lower-case name, or \"*\" for all"
+        )),
+        None => Ok(names),
+    }
+}
+
 impl Written {
     fn read(self) -> Result<Policy, String> {
         let zone = match &self.time_zone {
@@ -172,7 +186,10 @@ impl Written {
             consolidation: model::Consolidation {
                 enabled: self.consolidation.enabled,
                 min_saving: min_saving.unwrap_or(model::Consolidation::default().min_saving),
+                allow_spot: self.consolidation.allow_spot,
+                allow_lower_priority: self.consolidation.allow_lower_priority,
             },
+            multi_arch_namespaces: namespaces(self.multi_arch_namespaces)?,
             disruption: model::Disruption {
                 max_nodes,
                 evictions_per_hour,

@@ -41,7 +41,7 @@ fn every_field_of_version_1_is_read() {
     assert_eq!(price("a", "m6i.xlarge", false), 0.2);
     assert_eq!(price("a", "c6i.xlarge", true), 0.17 * 0.4);
     assert_eq!(policy.scheduler_profile, Profile::HighNodeUtilization);
-    assert_eq!(policy.consolidation, model::Consolidation { enabled: true, min_saving: 0.2 });
+    assert_eq!(policy.consolidation, model::Consolidation { enabled: true, min_saving: 0.2, ..Default::default() });
     assert_eq!((policy.disruption.max_nodes, policy.disruption.evictions_per_hour), (Some(2), Some(100)));
     assert_eq!(
         policy.disruption.windows[0].days,
@@ -51,6 +51,16 @@ fn every_field_of_version_1_is_read() {
     assert_eq!((&headroom.requests, headroom.pods, headroom.share), (&Resources::new(1000, 2 * GIB, 0, 0), 3, 0.1));
     assert!(headroom.placement.tolerations[0].tolerates("web", "any", Effect::NoSchedule));
     assert_eq!((&*policy.minimums[0].group, policy.minimums[0].min), ("web-a", 4));
+}
+
+#[test]
+fn moves_to_spot_lower_priorities_and_other_architectures_are_off_unless_asked_for() {
+    let allowed = |policy: Policy| {
+        (policy.consolidation.allow_spot, policy.consolidation.allow_lower_priority, policy.multi_arch_namespaces)
+    };
+    assert_eq!(allowed(parse(VERSION_1).unwrap()), (false, false, vec![]));
+    let asked = "consolidation: {allowSpot: true, allowLowerPriority: true}\nmultiArchNamespaces: [shop, '*']";
+    assert_eq!(allowed(parse(asked).unwrap()), (true, true, vec!["shop".into(), "*".into()]));
 }
 
 #[test]
@@ -80,6 +90,8 @@ fn a_mistake_is_named_with_its_field() {
         ("consolidation: {minSaving: 20}", "consolidation.minSaving: \"20\" is not a share"),
         ("prices: {groups: {a: 0}}", "prices.groups: \"a\" costs 0"),
         ("prices: {csv: \"instance_type;price\\na;1\"}", "parted by commas"),
+        ("multiArchNamespaces: [shop-*]", "multiArchNamespaces: \"shop-*\" is not a namespace"),
+        ("multiArchNamespaces: [Shop]", "lower-case"),
         ("timeZone: CEST", "IANA"),
         ("disruption: {windows: [{from: 9pm}]}", "disruption.windows[0].from: \"9pm\""),
         ("minimums: [{group: a, min: 1, window: {days: [Mo]}}]", "minimums[0].window.days"),

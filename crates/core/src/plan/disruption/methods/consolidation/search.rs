@@ -1,0 +1,246 @@
+//! Looks for the move that saves most, by simulated annealing. Each guess is judged by simulating the scheduler.
+
+use rustc_hash::FxHashMap;
+
+use super::zones::Zones;
+use super::{Move, SCOPE, may_add, may_remove, verify};
+use crate::fit::NodeId;
+use crate::memory::Phase;
+use crate::model::keys;
+use crate::plan::cluster_state::{ClusterState, NodeGroupId};
+use crate::plan::disruption::Planner;
+use crate::plan::disruption::methods::SearchInput;
+use crate::plan::disruption::trial::must_move;
+use crate::plan::scheduler_simulation::{QueuedPod, Rng, Scheduler, ScoredNode};
+use crate::policy::weight;
+
+/// Comparisons of a pod with a node, over the whole search.
+const STEPS: usize = 40_000_000;
+const TRIES_PER_NODE: usize = 300;
+/// The least used nodes that a move may remove, and the emptiest others that are simulated as taking their pods.
+const REMOVABLE: usize = 40;
+const RECEIVING: usize = 60;
+/// A move must find every pod a place in so many runs of the scheduler.
+const RUNS: u64 = 4;
+/// What an eviction counts for, as a share of a node's price. It settles ties for the move with the fewest.
+const EVICTION: f64 = 0.001;
+const MOST_EVICTIONS_OF_A_POD: u8 = 2;
+
+/// The part of the cluster that the search looks at.
+struct SearchSpace {
+    scheduler: Scheduler,
+    /// Real nodes, the removable ones first.
+    nodes: Vec<(NodeId, ScoredNode)>,
+    removable: usize,
+    /// The pods of the removable nodes, largest first, with the index of their node.
+    pods: Vec<(usize, QueuedPod)>,
+    /// A new node of each group that can give one.
+    offers: Vec<(NodeGroupId, ScoredNode)>,
+    /// Per removable node and offer, whether the two may not be in one move.
+    conflicts: Vec<Vec<bool>>,
+}
+
+/// A move, as indexes into the search space.
+#[derive(Clone, Default)]
+struct Guess {
+    remove: Vec<usize>,
+    add: Vec<usize>,
+}
+
+impl SearchSpace {
+    fn to_move(&self, guess: &Guess) -> Move {
+        let remove = guess.remove.iter().map(|&node| self.nodes[node].0).collect();
+        Move { remove, add: guess.add.iter().map(|&offer| self.offers[offer].0).collect() }
+    }
+
+    fn has_conflict(&self, guess: &Guess) -> bool {
+        guess.remove.iter().any(|&node| guess.add.iter().any(|&offer| self.conflicts[node][offer]))
+    }
+
+    /// The number of pods to evict, and the mean weight of those left without a place.
+    fn simulate(&self, guess: &Guess, steps: &mut usize) -> (usize, f64) {
+        let staying = self.nodes.iter().enumerate().filter(|(at, _)| !guess.remove.contains(at));
+        let added = guess.add.iter().map(|&offer| self.offers[offer].1);
+        let nodes: Vec<_> = staying.map(|(_, (_, node))| *node).chain(added).collect();
+        let moving: Vec<_> = self.pods.iter().filter(|(at, _)| guess.remove.contains(at)).map(|(_, pod)| pod).collect();
+        *steps += moving.len() * nodes.len() * RUNS as usize + self.pods.len();
+        let unplaced = |seed| {
+            let (mut nodes, mut rng) = (nodes.clone(), Rng(seed));
+            let left = moving.iter().filter(|pod| !self.scheduler.place(pod, &mut nodes, &mut rng));
+            left.fold(0.0, |sum, pod| sum + pod.weight + 1e-6)
+        };
+        (moving.len(), (0..RUNS).map(unplaced).sum::<f64>() / RUNS as f64)
+    }
+
+    fn neighbour(&self, guess: &Guess, rng: &mut Rng) -> Guess {
+        let mut guess = guess.clone();
+        let edit = |list: &mut Vec<usize>, choices: usize, rng: &mut Rng| {
+            let (drops, adds) = [(0, 0), (0, 0), (0, 1), (0, 1), (1, 0), (1, 1), (1, 1), (1, 2), (2, 1)][rng.below(9)];
+            for _ in 0..drops.min(list.len()) {
+                list.swap_remove(rng.below(list.len()));
+            }
+            list.extend((0..adds).filter(|_| choices > 0).map(|_| rng.below(choices)));
+            list.sort_unstable();
+        };
+        edit(&mut guess.remove, self.removable, rng);
+        edit(&mut guess.add, self.offers.len(), rng);
+        guess.remove.dedup();
+        guess
+    }
+}
+
+pub(super) fn is_removable(planner: &mut Planner<'_, '_>, id: NodeId) -> bool {
+    if !may_remove(planner, id) {
+        return false;
+    }
+    let evictions = &planner.builder.memory.evictions;
+    let mut pods = planner.cluster.pods_to_evict(id, planner.builder.now);
+    pods.all(|pod| must_move(pod) && evictions.counts_of(pod).consolidated < MOST_EVICTIONS_OF_A_POD)
+        && planner.cluster.node_group_of(id).is_some_and(|node_group| node_group.deleted_first.is_empty())
+        && !planner.has_blocking_pod(id, SCOPE)
+}
+
+/// Whether a replacement was lately ordered from the group in vain.
+pub(super) fn is_paused(planner: &Planner<'_, '_>, node_group: NodeGroupId) -> bool {
+    let id = &planner.cluster.node_groups[node_group].object.id;
+    let mut done = planner.removals.disruptions.iter().filter(|disruption| matches!(disruption.phase, Phase::Done(_)));
+    done.any(|disruption| disruption.replacements.contains(id))
+}
+
+pub(super) fn best_move(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -> Option<Move> {
+    let (space, cluster) = (search_space(planner, input)?, planner.cluster);
+    let (limits, rules) = (&cluster.config.policy.disruption, &cluster.config.scale_down);
+    let most_nodes = limits.max_nodes.unwrap_or(u32::MAX).min(rules.max_parallel_removals) as usize;
+    let most_pods = limits.evictions_per_hour.unwrap_or(u32::MAX) as usize;
+    let total_price: f64 = space.nodes[..space.removable].iter().map(|(id, _)| cluster.nodes[*id].price).sum();
+    let mean_price = total_price / space.removable as f64;
+    // Weights are at the default prices, and the nodes may have others.
+    let total_weight = space.pods.iter().map(|(_, pod)| pod.weight).sum::<f64>().max(1e-9);
+    let unplaced_penalty = (total_price / total_weight).clamp(1.0, 100.0);
+    let zones = Zones::of(cluster, &planner.removals.verdicts);
+    let is_allowed = |guess: &Guess, proposed: &Move| {
+        proposed.remove.len() <= most_nodes
+            && !space.has_conflict(guess)
+            && zones.allow(cluster, proposed)
+            && keeps_minimums(planner, proposed)
+            && may_add(cluster, &proposed.add, input)
+    };
+
+    let (tries, mut steps, mut rng) = (TRIES_PER_NODE * space.removable, 0, Rng(0));
+    let (mut current, mut best) = ((0.0, Guess::default()), (0.0, None));
+    for attempt in 0..tries {
+        let progress = (attempt as f64 / tries as f64).max(steps as f64 / STEPS as f64);
+        if progress >= 1.0 {
+            break;
+        }
+        let guess = space.neighbour(&current.1, &mut rng);
+        let proposed = space.to_move(&guess);
+        let least = current.0 + 0.08 * mean_price * (1.0 - progress) * f64::from(rng.unit()).ln();
+        let gain = proposed.gain(cluster);
+        if gain < least || !is_allowed(&guess, &proposed) {
+            continue;
+        }
+        let (pods, unplaced) = space.simulate(&guess, &mut steps);
+        let penalty = if unplaced > 0.0 { unplaced_penalty * unplaced + 0.03 * mean_price } else { 0.0 };
+        let value = gain - EVICTION * mean_price * pods as f64 - penalty;
+        if pods <= most_pods && value >= least {
+            if unplaced == 0.0 && value > best.0 {
+                best = (value, Some(proposed));
+            }
+            current = (value, guess);
+        }
+    }
+    verify(planner, best.1?, input)
+}
+
+fn keeps_minimums(planner: &Planner<'_, '_>, proposed: &Move) -> bool {
+    let cluster = planner.cluster;
+    let groups = || proposed.remove.iter().filter_map(|&id| cluster.nodes[id].node_group);
+    groups().all(|group| {
+        let added = proposed.add.iter().filter(|&&other| other == group).count();
+        let removed = groups().filter(|&other| other == group).count();
+        planner.removals.trial.sizes.groups[group] as usize + added >= cluster.node_groups[group].min as usize + removed
+    })
+}
+
+/// Whether a new node of the group would be the same machine at the same price. Replacing the one by the other only
+/// repacks pods, and any saving that shows for it is an error of the estimate.
+fn is_like(cluster: &ClusterState<'_>, id: NodeId, node_group: NodeGroupId) -> bool {
+    let (view, offered) = (&cluster.nodes[id], &cluster.node_groups[node_group]);
+    if view.node_group == Some(node_group) {
+        return view.is_current;
+    }
+    let own_price =
+        |id: NodeGroupId| cluster.config.policy.prices.groups.get(&cluster.node_groups[id].object.id.key.name);
+    offered.template.as_ref().is_some_and(|template| {
+        view.node_class.instance_type.is_some()
+            && template.node.label(keys::INSTANCE_TYPE) == view.node_class.instance_type.as_ref()
+            && template.node.capacity.gpus() == view.node.capacity.gpus()
+            && template.node.is_spot() == view.node_class.is_spot
+            && own_price(node_group) == view.node_group.and_then(own_price)
+    })
+}
+
+fn search_space(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -> Option<SearchSpace> {
+    let cluster = planner.cluster;
+    let use_for_money = |id: &NodeId| weight(&cluster.nodes[*id].load.requested) / cluster.nodes[*id].price;
+    let mut ids: Vec<_> = (0..cluster.nodes.len()).collect();
+    ids.sort_by_cached_key(|id| (use_for_money(id) * 1e6) as i64);
+    let mut chosen: Vec<_> = ids.iter().copied().filter(|&id| is_removable(planner, id)).take(REMOVABLE).collect();
+    let removable = Some(chosen.len()).filter(|count| *count > 0)?;
+    ids.retain(|id| planner.sim.nodes()[*id].open && !chosen.contains(id));
+    ids.sort_by_cached_key(|&id| {
+        (cluster.nodes[id].node.is_control_plane(), (-1e6 * weight(&planner.sim.nodes()[id].free)) as i64)
+    });
+    chosen.extend(ids.into_iter().take(RECEIVING));
+
+    let (mut demands, mut classes, mut pods) = (Vec::new(), FxHashMap::default(), Vec::new());
+    for (at, &id) in chosen[..removable].iter().enumerate() {
+        for pod in planner.pods_to_evict(id) {
+            let demand = planner.sim.demand(pod);
+            let class = *classes.entry(demand).or_insert_with(|| {
+                demands.push(demand);
+                demands.len() - 1
+            });
+            pods.push((at, QueuedPod::new(pod, class)));
+        }
+    }
+    pods.sort_by(|(_, a), (_, b)| b.weight.total_cmp(&a.weight));
+
+    let checkpoint = planner.sim.checkpoint();
+    let mut offered = Vec::new();
+    for (id, node_group) in cluster.node_groups.iter().enumerate() {
+        if let Some(template) =
+            node_group.template.as_ref().filter(|_| may_add(cluster, &[id], input) && !is_paused(planner, id))
+        {
+            offered.push((id, planner.sim.add(template)));
+        }
+    }
+    let mut conflicts = vec![Vec::new(); removable];
+    for &(node_group, added) in &offered {
+        planner.removals.trial.replacements = added..added + 1;
+        for (&id, conflicts) in chosen.iter().zip(&mut conflicts) {
+            conflicts.push(is_like(cluster, id, node_group) || planner.has_blocking_pod(id, SCOPE));
+        }
+    }
+    planner.removals.trial.replacements = 0..0;
+
+    let sim = &*planner.sim;
+    let columns: Vec<_> = chosen.iter().copied().chain(offered.iter().map(|(_, added)| *added)).collect();
+    // A pod's own spread cannot be judged while it still sits on its node, so that is left to the final trial.
+    let suits =
+        |demand| columns.iter().map(|&id| sim.has_room(demand, id) && sim.tolerates_neighbours(demand, id)).collect();
+    let scheduler =
+        Scheduler { profile: cluster.config.policy.scheduler_profile, suits: demands.into_iter().map(suits).collect() };
+    let scored = |(column, &id): (usize, &NodeId)| {
+        let mut node = ScoredNode::new(&sim.nodes()[id].node.allocatable, &sim.nodes()[id].free, column);
+        for pod in cluster.nodes.get(id).into_iter().flat_map(|view| &view.load.pods) {
+            node.note_bound_pod(pod);
+        }
+        node
+    };
+    let mut nodes: Vec<_> = columns.iter().enumerate().map(scored).collect();
+    let offers = offered.iter().map(|(id, _)| *id).zip(nodes.split_off(chosen.len())).collect();
+    planner.undo_trial(checkpoint);
+    Some(SearchSpace { scheduler, nodes: chosen.into_iter().zip(nodes).collect(), removable, pods, offers, conflicts })
+}
