@@ -7,55 +7,6 @@ use crate::harness::*;
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/openshift-machine-api/leases";
 
 #[tokio::test]
-async fn a_removal_survives_a_kill_at_each_step_and_spares_a_cordon_that_is_not_ours() {
-    let cluster = TestCluster::with([group("g", (1, 5), 3)]).await;
-    let [a, b, c] = <[String; 3]>::try_from(names(&cluster, NODES, "").await).unwrap();
-    let cordon =
-        async |node: &str, on: bool| patch(&cluster, NODES, node, json!({ "spec": { "unschedulable": on } })).await;
-    cordon(&b, true).await;
-    cordon(&c, true).await;
-    let mut web = deployment("web", 2, "100m");
-    web["spec"]["template"]["metadata"]["annotations"] = json!({ "lab.bellows.dev/stop-time": "2s" });
-    let budget = json!({
-        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": { "name": "web" },
-        "spec": { "maxUnavailable": 1, "selector": { "matchLabels": { "app": "web" } } },
-    });
-    cluster.add([web, budget]).await;
-    cluster.await_pods(2, 0).await;
-    cordon(&c, false).await;
-    for node in [&b, &c] {
-        annotate(&cluster, NODES, node, "cluster-autoscaler.kubernetes.io/scale-down-disabled", Some("true")).await;
-    }
-    let delay = "delay-deletion.cluster-autoscaler.kubernetes.io/test";
-    annotate(&cluster, NODES, &a, delay, Some("true")).await;
-
-    // Killed once tainted, and undone by a successor that may not scale down.
-    let killed = Autoscaler::start(&cluster, &format!("{HASTY} --node-delete-delay-after-taint=1h")).await;
-    eventually("closed nodes", [&*a, &*b], async || cluster.traces().await).await;
-    drop(killed);
-    let killed = Autoscaler::start(&cluster, "--scale-down-enabled=false --write-status-configmap=false").await;
-    eventually("closed nodes", [&*b], async || cluster.traces().await).await;
-    drop(killed);
-
-    // Killed after the first eviction, and once drained.
-    let killed = Autoscaler::start(&cluster, HASTY).await;
-    killed.child.await_log("Scale-down: evict default/web").await;
-    drop(killed);
-    // If the evicted pod is gone and the budget has yet to recover, the drain is undone and begun again.
-    let killed = Autoscaler::start(&cluster, &format!("{HASTY} --unremovable-node-recheck-timeout=1s")).await;
-    eventually("hosts", [&*c, &*c], async || cluster.hosts("web").await).await;
-    drop(killed);
-    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![3], vec![a.clone(), b.clone()]));
-
-    let last = Autoscaler::start(&cluster, HASTY).await;
-    annotate(&cluster, NODES, &a, delay, None).await;
-    eventually("nodes", [&*b, &*c], async || names(&cluster, NODES, "").await).await;
-    last.settle().await;
-    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![2], vec![b]));
-    assert_eq!(last.nodes_ordered().await, 0.0);
-}
-
-#[tokio::test]
 async fn replicas_hand_over_and_one_that_wakes_without_its_lease_writes_nothing() {
     let cluster = TestCluster::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
     let elect = |seconds: u32| {

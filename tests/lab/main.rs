@@ -13,5 +13,6 @@ mod monitoring;
 mod playground;
 mod races;
 mod releases;
+mod removals;
 mod settings;
 mod sizing;

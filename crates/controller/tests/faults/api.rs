@@ -58,14 +58,14 @@ impl Api {
         json!({ "preferredVersion": { "version": self.version() }, "resources": resources })
     }
 
-    /// A group of machines with 4 cores and 16 GiB, in a zone of its own. Only the Machine API shows the cloud.
-    pub fn new_group(self, cloud: &dyn Cloud, name: char, [min, max, replicas]: [u32; 3]) -> Value {
+    /// A group of machines with 4 cores and 16 GiB. Only the Machine API shows the cloud.
+    pub fn new_group(self, cloud: &dyn Cloud, name: char, zone: char, [min, max, replicas]: [u32; 3]) -> Value {
         let (kind, namespace) = match self {
             Api::Machine => ("MachineSet", "openshift-machine-api"),
             Api::ClusterSets => ("MachineSet", "openshift-cluster-api"),
-            Api::ClusterDeployments => ("MachineDeployment", "fleet"),
+            Api::ClusterDeployments => ("MachineDeployment", "clusters"),
         };
-        let (labels, zone) = (json!({ GROUP_LABEL: name }), format!("us-east-1{name}"));
+        let (labels, zone) = (json!({ GROUP_LABEL: name }), format!("us-east-1{zone}"));
         let bounds = json!({ self.bound_key("min"): min.to_string(), self.bound_key("max"): max.to_string() });
         let template = json!({ "metadata": { "labels": labels } });
         let mut group = json!({

@@ -26,7 +26,7 @@ impl World {
             self.reconcile_deployment(group, &set);
         }
         self.store.list(Kind::Machine).iter().for_each(|machine| self.reconcile_machine(machine));
-        self.end_pods();
+        self.start_and_end_pods();
         self.schedule();
         self.store.list(Kind::ReplicaSet).iter().for_each(|app| self.reconcile_app(app));
         self.reconcile_budget();
@@ -114,6 +114,9 @@ impl World {
             ("Provisioned", _) => {
                 let mut node = api.new_node(&machine.json, serial());
                 node["metadata"]["annotations"][STARTING] = json!("");
+                if let Some((key, value)) = self.setup.consolidation.and_then(|rules| rules.label_of(&machine.owner)) {
+                    node["metadata"]["labels"][key] = json!(value);
+                }
                 set_ready(&mut node, false, now);
                 let node = self.store.put(Kind::Node, node);
                 self.note("node joins", format_args!("{} of {name}", node.name));
@@ -151,7 +154,7 @@ impl World {
         }
     }
 
-    fn end_pods(&mut self) {
+    fn start_and_end_pods(&mut self) {
         let now = self.store.now();
         for pod in self.store.list(Kind::Pod) {
             let node = self.store.current.get(Kind::Node, &pod.node);
@@ -159,6 +162,13 @@ impl World {
                 !pod.node.is_empty() && node.is_none_or(|node| now > node.written + MINUTE && !node.is_ready());
             if is_stranded || (pod.deleting && (pod.node.is_empty() || now >= pod.written + STOP_TIME)) {
                 self.store.remove(Kind::Pod, &pod.name);
+            } else if node.is_some()
+                && !pod.deleting
+                && !pod.is_ready()
+                && now >= pod.written + self.setup.pod_start_time
+            {
+                self.note("pod ready", &pod.name);
+                self.store.edit(Kind::Pod, &pod.name, |pod| pod["status"] = pod_status(true));
             }
         }
     }
@@ -167,7 +177,9 @@ impl World {
         for pod in self.store.current.pods_on("").filter(|pod| !pod.deleting).cloned().collect::<Vec<_>>() {
             let (view, now, app) = (&self.store.current, self.store.now(), &pod.owner);
             let has_room = |node: &&Arc<Object>| {
-                pod.owner != REFUSED && view.pods_on(&node.name).count() < self.setup.pods_per_node && node.is_open()
+                pod.owner != REFUSED
+                    && view.pods_on(&node.name).count() < self.setup.pods_per_node
+                    && node.is_schedulable()
             };
             let best = view.all(Kind::Node).filter(has_room);
             match best.min_by_key(|node| (node.has_taint(SOFT_TAINT), view.pods_on(&node.name).count())).cloned() {
@@ -188,7 +200,7 @@ impl World {
         self.note("pod bound", format_args!("{pod} to {node}"));
         self.store.edit(Kind::Pod, pod, |pod| {
             pod["spec"]["nodeName"] = json!(node);
-            pod["status"] = json!({ "phase": "Running" });
+            pod["status"] = pod_status(self.setup.pod_start_time == 0);
         });
     }
 
@@ -213,10 +225,15 @@ impl World {
 
     pub fn reconcile_budget(&mut self) {
         let view = &self.store.current;
-        let running = view.owned(Kind::Pod, WEB).iter().filter(|pod| !pod.node.is_empty()).count();
-        let allowed = (running + 1).saturating_sub(view.get(Kind::ReplicaSet, WEB).unwrap().replicas()).min(1);
+        let ready = view.owned(Kind::Pod, WEB).iter().filter(|pod| pod.is_ready()).count();
+        let allowed = (ready + 1).saturating_sub(view.get(Kind::ReplicaSet, WEB).unwrap().replicas()).min(1);
         self.store.edit(Kind::Budget, WEB, |budget| budget["status"]["disruptionsAllowed"] = json!(allowed));
     }
+}
+
+fn pod_status(is_ready: bool) -> Value {
+    let (reason, status) = if is_ready { ("", "True") } else { ("ContainersNotReady", "False") };
+    json!({ "phase": "Running", "conditions": [{ "reason": reason, "status": status, "type": "Ready" }] })
 }
 
 pub fn set_ready(node: &mut Value, ready: bool, now: i64) {

@@ -16,7 +16,7 @@ fn longest_refused(view: &View) -> Option<&Arc<Object>> {
 }
 
 impl World {
-    /// Whether such a pod is due a node, given the free seats that are on their way.
+    /// Whether such a pod is due a node, given the room for pods that is on its way.
     pub fn needs_trial(&self, call: &Call, view: &View, coming: usize) -> bool {
         let Some(pod) = longest_refused(view) else { return false };
         let others = view.pods_on("").filter(|pod| pod.owner != REFUSED).count();

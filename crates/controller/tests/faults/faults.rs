@@ -61,7 +61,7 @@ impl World {
                 }
             }
             12 => {
-                let node = self.any(Kind::Node, |node| node.is_open())?;
+                let node = self.any(Kind::Node, |node| node.is_schedulable())?;
                 self.note("spot notice", &node.name);
                 self.add_taint(&node.name, SPOT_NOTICE, "NoSchedule");
             }
@@ -113,7 +113,7 @@ impl World {
 
     fn land_pod(&mut self, node: &str) {
         let view = &self.store.current;
-        if view.get(Kind::Node, node).is_some_and(|node| node.is_open())
+        if view.get(Kind::Node, node).is_some_and(|node| node.is_schedulable())
             && view.pods_on(node).count() < self.setup.pods_per_node
         {
             let app = self.rng.pick(&[BATCH, OTHER_SCHEDULER]);
@@ -200,9 +200,9 @@ impl World {
         }
     }
 
-    /// Ends every fault but the sick group's.
+    /// Ends every fault but the faulty group's.
     pub fn end_faults(&mut self) {
-        self.note("calm", "");
+        self.note("faults end", "");
         self.is_faulty_period = false;
         self.due.clear();
         for id in 0..self.processes.len() {
@@ -224,7 +224,7 @@ impl World {
     }
 
     pub fn set_group_fault(&mut self, group_fault: Option<GroupFault>) {
-        self.note("sickness", format_args!("{group_fault:?}"));
+        self.note("group fault", format_args!("{group_fault:?}"));
         let taints = if group_fault == Some(GroupFault::Unreadable) { json!("none") } else { json!([]) };
         self.store.edit(Kind::Group, FAULTY_GROUP, |set| set["spec"]["template"]["spec"]["taints"] = taints);
         self.setup.group_fault = group_fault;

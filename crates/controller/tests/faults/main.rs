@@ -4,7 +4,7 @@
 
 mod api;
 mod cluster;
-
+mod consolidation;
 mod disputes;
 mod doubts;
 mod faults;
@@ -26,6 +26,9 @@ use std::thread;
 
 use run::run;
 use setup::Setup;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SEEDS: u64 = 200;
 
@@ -62,7 +65,7 @@ fn check(cases: impl Iterator<Item = (u64, Setup)> + Send, prints: bool) -> BTre
 }
 
 #[test]
-fn every_rule_holds_through_a_storm_and_the_cluster_settles() {
+fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
     let (seeds, count) = (seeds(), seeds().count() as u64);
     if count == 1 {
         eprintln!("{:?}", Setup::of(seeds.start));
@@ -74,19 +77,22 @@ fn every_rule_holds_through_a_storm_and_the_cluster_settles() {
         crash before a write, crash after a write, lost request, lost reply, late write, slow request, broken watch, silent watch, \
         lagging watch, clock jumps, lease lost, SIGTERM, administrator resizes, administrator cordons, \
         administrator marks, machine fails, machine hangs, machine vanishes, all instances vanish, spot notice, \
-        node tried";
+        node tried, replacement ordered, removal: empty, removal: underutilized, removal: unready, \
+        removal: consolidated, removal: failed, removal: unregistered";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }
 
 #[test]
 fn a_crash_before_or_after_any_write_breaks_no_rule() {
-    const SEED: u64 = 1;
-    let end_faults = run(SEED, Setup::fair(SEED), false).counts;
-    let writes = ["grow", "soft taint", "taint", "evict", "mark", "shrink"].map(|write| end_faults[write]);
+    let has_every_write =
+        |counts: &BTreeMap<_, _>| counts.contains_key("replacement ordered") && counts.contains_key("evict");
+    let mut fair_runs = (0..SEEDS).map(|seed| (seed, run(seed, Setup::fair(seed), false).counts));
+    let (seed, counts) = fair_runs.find(|(_, counts)| has_every_write(counts)).expect("a run that replaces a node");
+    let writes = ["grow", "soft taint", "taint", "evict", "mark", "shrink"].map(|write| counts[write]);
     let writes = writes.iter().sum::<u32>();
     let crashes = (1..=writes as usize).flat_map(|write| [(write, false), (write, true)]);
-    let totals = check(crashes.map(|crash| (SEED, Setup { crash: Some(crash), ..Setup::fair(SEED) })), false);
+    let totals = check(crashes.map(|crash| (seed, Setup { crash: Some(crash), ..Setup::fair(seed) })), false);
     assert_eq!([totals["crash before a write"], totals["crash after a write"]], [writes; 2]);
 }
 
@@ -102,7 +108,7 @@ fn a_seed_replays_exactly() {
 fn each_rule_is_seen_to_break_under_sabotage() {
     for (sabotage, rule) in sabotage::SABOTAGES {
         let broken = |seed| run(seed, Setup { sabotage: Some(sabotage), ..Setup::of(seed) }, false).broken;
-        let caught = (0..60).find(|&seed| broken(seed).is_some_and(|(found, _)| found == rule));
+        let caught = (0..200).find(|&seed| broken(seed).is_some_and(|(found, _)| found == rule));
         eprintln!("{sabotage:?} breaks {rule:?} at the seed {caught:?}");
         assert!(caught.is_some(), "{sabotage:?} does not break {rule:?}");
     }

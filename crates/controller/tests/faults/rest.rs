@@ -16,15 +16,10 @@ impl World {
         set.replicas() < set.bound("max") && total < self.setup.most_nodes
     }
 
-    /// What is left to do for the groups that are well.
+    /// What is left to do for the groups that have no fault.
     pub fn work_left(&self) -> Option<String> {
         let view = &self.store.current;
         let pending = view.pods_on("").find(|pod| pod.owner != REFUSED);
-        let needs_every_node =
-            self.pods_of_surplus_machines() > self.room(view).saturating_sub(self.setup.pods_per_node);
-        let is_promised = |machine: &Object| {
-            needs_every_node && view.get(Kind::Node, &machine.node).is_some_and(|node| node.is_open())
-        };
         for set in view.all(Kind::Group).filter(|set| self.group_fault(&set.name).is_none()) {
             let (members, spare) =
                 (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
@@ -37,7 +32,7 @@ impl World {
                 machine.phase() == "Failed" || machine.node.is_empty() || view.pods_on(&machine.node).next().is_none()
             };
             let may_shrink = spare > 0 && first.iter().all(|machine| machine.phase() == "Failed");
-            let idle = members.iter().find(|machine| is_idle(machine) && !is_promised(machine));
+            let idle = members.iter().find(|machine| is_idle(machine));
             if let Some(machine) =
                 idle.filter(|_| may_shrink && view.pods_on("").all(|pod| pod.owner == OTHER_SCHEDULER))
             {
@@ -45,21 +40,6 @@ impl World {
             }
         }
         None
-    }
-
-    /// They need a place as soon as their set's controller acts on its lowered replicas.
-    fn pods_of_surplus_machines(&self) -> usize {
-        let view = &self.store.current;
-        let of_set = |set: &Object| {
-            let members = view.owned(Kind::Machine, &set.name);
-            let marked = members.iter().filter(|machine| mark(&machine.json).is_some());
-            let surplus = marked.take(members.len().saturating_sub(set.replicas()));
-            surplus
-                .filter(|machine| !machine.node.is_empty())
-                .map(|machine| view.pods_on(&machine.node).count())
-                .sum::<usize>()
-        };
-        view.all(Kind::Group).map(|set| of_set(set)).sum()
     }
 
     pub fn unsettled(&self) -> Option<(Rule, String)> {

@@ -26,6 +26,7 @@ pub enum Rule {
     OwnTraces,
     UnknownKeepsNode,
     FaultIsContained,
+    WorkloadKeepsWorking,
     SchedulerBelieved,
     Settles,
     NoPanic,
@@ -74,7 +75,7 @@ impl World {
     fn judge_lateness(&mut self, call: &Call) {
         let began = |process: &Process| process.heard.first().map(|(at, _)| *at);
         if self.processes.iter().any(|other| began(other) > began(&self.processes[call.process])) {
-            self.fail(Rule::ConditionalAndLeading, format!("{call} lands behind a successor's back"));
+            self.fail(Rule::ConditionalAndLeading, format!("{call} lands after a successor has read the cluster"));
         }
     }
 
@@ -99,7 +100,11 @@ impl World {
             _ if not_ours(&old.json) != not_ours(new) => {
                 self.fail(Rule::OwnTraces, format!("{call} changes what is not ours: {} to {new}", old.json));
             }
-            "taint" => self.judge_understanding(call, &old.name),
+            "taint" => {
+                self.judge_understanding(call, &old.name);
+                self.note_reason(call, old);
+            }
+            "release" => drop(self.consolidated.remove(&old.name)),
             _ => {}
         }
     }
@@ -116,15 +121,17 @@ impl World {
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
         let doubtful = self.nodes_in_doubt(call) * pods_per_node;
         let room = |view: &View, doubtful| {
-            self.room_to_come(view, overdue).saturating_sub(doubtful) + (added - 1) * pods_per_node
+            (self.room(view) + self.room_to_come(view, overdue)).saturating_sub(doubtful) + (added - 1) * pods_per_node
         };
         let is_needless = |doubtful| self.always(call, |view| view.pods_on("").count() <= room(view, doubtful));
         let is_no_trial =
             |view: &View| !self.needs_trial(call, view, room(view, doubtful).saturating_sub(self.room(view)));
         if is_needless(doubtful) && !self.always(call, is_no_trial) {
             self.note("node tried", call);
+        } else if is_needless(doubtful) && self.is_cheap(&set.name) {
+            self.judge_replacement(call, set, added, (overdue, doubtful));
         } else if is_needless(doubtful) {
-            self.fail(Rule::PaidOnce, format!("{call} to {to} buys a node that no pod needs"));
+            self.fail(Rule::PaidOnce, format!("{call} to {to} orders a node that no pod needs"));
         } else if doubtful > 0 && is_needless(0) {
             self.note("grow beside a removal in doubt", call);
         }
@@ -144,15 +151,15 @@ impl World {
             && set.json["spec"]["template"]["spec"]["taints"] != "none"
     }
 
-    /// The free seats of open nodes, and of those that were ordered after `overdue` and show no trouble.
-    fn room_to_come(&self, view: &View, overdue: i64) -> usize {
-        let mut room = self.room(view);
+    /// How many pods fit on the machines that were ordered after `overdue` and show no trouble.
+    pub fn room_to_come(&self, view: &View, overdue: i64) -> usize {
+        let mut room = 0;
         for set in view.all(Kind::Group).filter(|set| self.is_readable(set)) {
             let members = view.owned(Kind::Machine, &set.name);
             let node_of = |machine: &Object| {
                 view.all(Kind::Node).find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"])
             };
-            // For a machine that is coming, the seats that are taken already.
+            // For a machine that is coming, the pods that it has already.
             let pods_on_it = |machine: &Arc<Object>| {
                 let is_starting = |node: &Object| node.has(STARTING) && !node.is_cordoned() && !node.has(NOTE);
                 let is_sound =
@@ -171,7 +178,7 @@ impl World {
         room
     }
 
-    /// The free seats of the nodes that are open and not about to go.
+    /// How many more pods fit on the nodes that are schedulable and not about to go.
     pub fn room(&self, view: &View) -> usize {
         self.room_on(view, |_| true)
     }
@@ -181,7 +188,8 @@ impl World {
             let mut own = view.all(Kind::Machine).filter(|machine| machine.node == node.name);
             own.any(|machine| machine.deleting || mark(&machine.json).is_some())
         };
-        let staying = view.all(Kind::Node).filter(|node| node.is_open() && !is_going(node) && is_legible(view, node));
+        let staying =
+            view.all(Kind::Node).filter(|node| node.is_schedulable() && !is_going(node) && is_legible(view, node));
         staying
             .filter(|node| counts(node))
             .map(|node| self.setup.pods_per_node.saturating_sub(view.pods_on(&node.name).count()))
@@ -193,25 +201,14 @@ impl World {
             self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
         }
         self.end_doubts(call, set);
-        // A release or an unmarking lists the same machines, so the shrink's own look need not be the latest.
-        let looks = self.processes[call.process].looked.get(&set.name).into_iter().flatten().rev();
-        let listed = looks.take_while(|(at, _)| *at >= call.decided).map(|(_, version)| *version);
-        let mut looks = listed.map(|version| self.look_at(call, set, to, version));
-        let latest = looks.next().unwrap_or_else(|| self.look_at(call, set, to, 0));
-        let counts = |look: &View| {
-            let members = look.owned(Kind::Machine, &set.name);
-            let (first, surplus) = (members.iter().filter(|m| m.is_deleted_first()), members.len().saturating_sub(to));
-            // Rule 1 does not tell Failed machines apart, since the set's controller cannot be made to.
-            let are_alike = first.clone().all(|machine| machine.phase() == "Failed");
-            (if are_alike { first.count().min(surplus) } else { first.count() }, surplus)
-        };
-        let is_sound = |(first, surplus)| surplus == 0 || (first == surplus && surplus == set.replicas() - to);
-        let look = match is_sound(counts(&latest)) {
-            true => latest,
-            false => looks.find(|look| is_sound(counts(look))).unwrap_or(latest),
-        };
-        let (first, surplus) = counts(&look);
-        if !is_sound((first, surplus)) {
+        let listed = call.task.and_then(|task| self.processes[call.process].listed.get(&task));
+        let look = self.look_at(call, set, to, listed.copied().unwrap_or(0));
+        let members = look.owned(Kind::Machine, &set.name);
+        let (first, surplus) = (members.iter().filter(|m| m.is_deleted_first()), members.len().saturating_sub(to));
+        // An exception of rule 1: the set's controller cannot be made to tell Failed machines apart.
+        let are_alike = first.clone().all(|machine| machine.phase() == "Failed");
+        let first = if are_alike { first.count().min(surplus) } else { first.count() };
+        if surplus > 0 && (first != surplus || surplus != set.replicas() - to) {
             self.fail(Rule::ChosenMachine, format!("{call} to {to} deletes {surplus} machines, and {first} go first"));
         }
         self.lowerings.insert(set.name.clone(), Lowering { look });
@@ -238,8 +235,18 @@ impl World {
     pub fn judge_deletion(&mut self, Lowering { look }: &Lowering, victim: &Object) {
         let Object { name, node, .. } = victim;
         let was_first = look.get(Kind::Machine, name).is_some_and(|machine| machine.is_deleted_first());
-        let pod =
-            self.store.current.pods_on(node).find(|pod| !pod.deleting).filter(|_| look.get(Kind::Node, node).is_some());
+        let pod = self
+            .store
+            .current
+            .pods_on(node)
+            .find(|pod| !pod.deleting)
+            .filter(|_| look.get(Kind::Node, node).is_some())
+            .cloned();
+        if victim.phase() == "Failed" {
+            self.note("removal: failed", name);
+        } else if node.is_empty() {
+            self.note("removal: unregistered", name);
+        }
         if !victim.is_deleted_first() {
             self.fail(Rule::ChosenMachine, format!("{name} is deleted, and was not chosen"));
         } else if let Some(pod) = pod.filter(|_| was_first) {
@@ -251,8 +258,9 @@ impl World {
         self.note("evict", format_args!("{call} from {}", pod.node));
         self.judge_lateness(call);
         self.judge_understanding(call, &pod.node);
+        self.judge_move(call, pod);
         let lacks_place = |view: &View| {
-            let open = view.all(Kind::Node).filter(|node| node.is_open() && node.name != pod.node);
+            let open = view.all(Kind::Node).filter(|node| node.is_schedulable() && node.name != pod.node);
             let free: usize =
                 open.map(|node| self.setup.pods_per_node.saturating_sub(view.pods_on(&node.name).count())).sum();
             // The successors that have no node as far as this view knows.
@@ -283,7 +291,7 @@ impl World {
     }
 
     /// Whether something is so, and has been so in each view of the caller's. It answers for our resizes and taints.
-    fn always(&self, call: &Call, is_so: impl Fn(&View) -> bool) -> bool {
+    pub fn always(&self, call: &Call, is_so: impl Fn(&View) -> bool) -> bool {
         let is_so_at = |versions: Versions| {
             let mut view = self.store.view_at(versions);
             let ordered = self.ordered.iter().map(|((kind, _), (object, _))| (*kind, object));

@@ -1,10 +1,10 @@
-//! One run: real controllers through a storm, then beside a sick group, then at rest.
+//! One run: real controllers through a period of faults, then beside a faulty group, then at rest.
 
 use bellows_client::{Clock, Registry};
 use bellows_controller::{Controller, Health, Servers};
 use bellows_core::Time;
 use bellows_ingest::settings::flags::Settings;
-use bellows_platform::cloud;
+use bellows_platform::{cloud, keys};
 use futures::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -27,7 +27,7 @@ pub fn run(seed: u64, setup: Setup, prints: bool) -> Record {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let shared = Shared::new(World::new(seed, setup, prints).into());
-        let replicas = shared.lock().unwrap().found();
+        let replicas = shared.lock().unwrap().create_cluster();
         let kubelets: Vec<_> =
             (0..replicas).map(|replica| tokio::spawn(keep_running(shared.clone(), replica))).collect();
         faults(&shared).await;
@@ -42,9 +42,14 @@ pub fn run(seed: u64, setup: Setup, prints: bool) -> Record {
 
 impl World {
     /// Makes a cluster whose machines have joined, and returns the number of autoscalers.
-    fn found(&mut self) -> usize {
+    fn create_cluster(&mut self) -> usize {
         for (name, sizes) in ('a'..).zip(&self.setup.groups) {
-            let group = self.setup.api.new_group(cloud::named(self.setup.cloud).unwrap(), name, *sizes);
+            let consolidation = self.setup.consolidation;
+            let zone = if consolidation.is_some_and(|rules| rules.has_one_zone) { 'a' } else { name };
+            let mut group = self.setup.api.new_group(cloud::named(self.setup.cloud).unwrap(), name, zone, *sizes);
+            if let Some((key, value)) = consolidation.and_then(|rules| rules.label_of(&name.to_string())) {
+                group["metadata"]["annotations"][keys::CAPACITY_LABELS] = format!("{key}={value}").into();
+            }
             if self.setup.api == Api::ClusterDeployments {
                 self.store.put(Kind::OwnedSet, owned_set(&group));
             }
@@ -124,7 +129,7 @@ async fn turn_until(shared: &Shared, gap: i64, mut is_done: impl FnMut(&mut Worl
     }
 }
 
-/// Does a kubelet's part.
+/// Restarts the process whenever it ends, as a kubelet does.
 async fn keep_running(shared: Shared, replica: usize) {
     let mut identity = String::new();
     loop {

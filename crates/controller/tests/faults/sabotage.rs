@@ -17,11 +17,11 @@ pub enum Sabotage {
     DropConditions,
     /// Writes that take a taint, cordon or mark off are confirmed and not made.
     SwallowUntaints,
-    /// The sick group's trouble is everybody's.
+    /// The faulty group's trouble is everybody's.
     SpreadGroupFault,
 }
 
-pub const SABOTAGES: [(Sabotage, Rule); 13] = [
+pub const SABOTAGES: [(Sabotage, Rule); 18] = [
     (Sabotage::MisplaceMarks, Rule::ChosenMachine),
     (Sabotage::Lie(r#""annotations":{"#, EXEMPT), Rule::Settles),
     (Sabotage::Lie(r#"max-size":""#, r#"max-size":"1"#), Rule::Limits),
@@ -34,7 +34,15 @@ pub const SABOTAGES: [(Sabotage, Rule); 13] = [
     (Sabotage::Lie(r#""unschedulable":true"#, r#""unschedulable":false"#), Rule::OwnTraces),
     (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
     (Sabotage::SpreadGroupFault, Rule::FaultIsContained),
-    (Sabotage::Lie(r#""shy","reason":"Unschedulable""#, r#""shy","reason":"SchedulerError""#), Rule::SchedulerBelieved),
+    (Sabotage::Lie(r#"NotReady","status":"False""#, r#"NotReady","status":"True""#), Rule::WorkloadKeepsWorking),
+    (Sabotage::Lie("arm64", "amd64"), Rule::WorkloadKeepsWorking),
+    (Sabotage::Lie("interruptible", "lasting"), Rule::WorkloadKeepsWorking),
+    (Sabotage::Lie("20: [", "5: ["), Rule::WorkloadKeepsWorking),
+    (Sabotage::Lie("b: 0.2", "b: 0.01"), Rule::PaidOnce),
+    (
+        Sabotage::Lie(r#""refused","reason":"Unschedulable""#, r#""refused","reason":"SchedulerError""#),
+        Rule::SchedulerBelieved,
+    ),
 ];
 
 const EXEMPT: &str = r#""annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true","#;

@@ -6,6 +6,7 @@ use std::fmt;
 use bellows_platform::manifest::name;
 use hyper::{Method, Uri};
 use serde_json::{Value, json};
+use tokio::task;
 
 use crate::api::{Api, GROUP_LABEL};
 use crate::setup::{GroupFault, WEB};
@@ -16,6 +17,8 @@ const REVIEWS: &str = "selfsubjectaccessreviews";
 
 pub struct Call {
     pub process: usize,
+    /// Each action runs in a task of its own.
+    pub task: Option<task::Id>,
     pub method: Method,
     /// `None` for a kind of which the cluster has no objects.
     pub kind: Option<Kind>,
@@ -49,13 +52,14 @@ impl Call {
             "replicasets" => Some(Kind::ReplicaSet),
             "poddisruptionbudgets" => Some(Kind::Budget),
             "leases" => Some(Kind::Lease),
-            // The two that are watched do not exist.
+            // Those that are watched never change, so they are not in the store.
             "configmaps" if !name.is_empty() => Some(Kind::ConfigMap),
             _ => None,
         };
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
         let is_scale = path.get(2) == Some(&"scale");
-        Call { process, method, kind, plural: plural.into(), name, is_scale, is_namespaced, query, body, decided: 0 }
+        let (task, plural) = (task::try_id(), plural.into());
+        Call { process, task, method, kind, plural, name, is_scale, is_namespaced, query, body, decided: 0 }
     }
 
     pub fn is_watch(&self) -> bool {
@@ -149,15 +153,23 @@ impl World {
             return status(503);
         }
         let (version, selected) = (self.store.version, call.selected());
-        if let (Some(Kind::Machine), Some(set)) = (call.kind, selected) {
-            self.processes[call.process].looked.entry(set.into()).or_default().push((self.store.now(), version));
+        if let (Some(Kind::Machine), Some(_), Some(task)) = (call.kind, selected, call.task) {
+            self.processes[call.process].listed.insert(task, version);
         }
         let is_selected = |object: &Object| {
             selected.is_none_or(|name| name == if call.kind == Some(Kind::Pod) { &object.node } else { &object.owner })
         };
         let all = call.kind.into_iter().flat_map(|kind| self.store.current.all(kind));
-        let items: Vec<_> = all.filter(|object| is_selected(object)).map(|object| &*object.text).collect();
+        let config_map = self.watched_config_map(call);
+        let stored = all.filter(|object| is_selected(object)).map(|object| &*object.text);
+        let items: Vec<_> = stored.chain(config_map.as_deref()).collect();
         (200, format!(r#"{{"metadata":{{"resourceVersion":"{version}"}},"items":[{}]}}"#, items.join(",")))
+    }
+
+    fn watched_config_map(&self, call: &Call) -> Option<String> {
+        let wanted = call.query.get("fieldSelector")?.strip_prefix("metadata.name=")?;
+        let all = self.setup.consolidation.filter(|_| call.plural == "configmaps")?.config_maps();
+        all.iter().find(|map| name(map) == wanted).map(Value::to_string)
     }
 
     fn evict(&mut self, call: &Call, pod: &Object) -> Reply {
@@ -173,6 +185,7 @@ impl World {
             self.judge_eviction(call, pod);
             self.store.delete(Kind::Pod, &pod.name);
             let successor = self.add_pod(&pod.owner);
+            self.moved_pods.extend(self.consolidated.contains(&pod.node).then(|| successor.clone()));
             self.successors.insert(successor);
             self.reconcile_budget();
         }

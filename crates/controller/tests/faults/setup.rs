@@ -1,26 +1,27 @@
 //! What a seed decides before the run: the cluster, the flags, and which faults will come.
 
+use bellows_testkit::Rng;
+use bellows_testkit::manifests::{config_map, policy};
 use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::sabotage::Sabotage;
-use crate::store::MINUTE;
-use bellows_testkit::Rng;
+use crate::store::{MINUTE, SECOND};
 
 const NAMESPACE: &str = "openshift-machine-api";
 pub const PROVISION_TIME: i64 = 3 * MINUTE;
-/// The one group that may be sick.
+/// The one group that may have a fault.
 pub const FAULTY_GROUP: &str = "b";
 
 /// Under a disruption budget.
 pub const WEB: &str = "web";
 pub const BATCH: &str = "batch";
 /// The scheduler binds these pods nowhere, for no reason that shows.
-pub const REFUSED: &str = "shy";
+pub const REFUSED: &str = "refused";
 /// These name another scheduler.
-pub const OTHER_SCHEDULER: &str = "alien";
+pub const OTHER_SCHEDULER: &str = "other-scheduler";
 /// These cannot be decoded.
-pub const UNREADABLE: &str = "garbled";
+pub const UNREADABLE: &str = "unreadable";
 pub const APPS: [&str; 5] = [WEB, BATCH, REFUSED, OTHER_SCHEDULER, UNREADABLE];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +36,43 @@ pub enum GroupFault {
     Unreadable,
 }
 
+/// What is wrong with the cheap group, which keeps consolidation from moving pods there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drawback {
+    Spot,
+    Arm,
+    LowPriority,
+}
+
+/// The policy turns consolidation on, and prices one group at half of the others.
+#[derive(Clone, Copy, Debug)]
+pub struct Consolidation {
+    pub cheap_group: &'static str,
+    pub drawback: Option<Drawback>,
+    pub has_one_zone: bool,
+}
+
+impl Consolidation {
+    /// The label that tells the cheap group's nodes apart.
+    pub fn label_of(self, group: &str) -> Option<(&'static str, &'static str)> {
+        match self.drawback.filter(|_| group == self.cheap_group)? {
+            Drawback::Spot => Some(("machine.openshift.io/interruptible-instance", "")),
+            Drawback::Arm => Some(("kubernetes.io/arch", "arm64")),
+            Drawback::LowPriority => None,
+        }
+    }
+
+    pub fn config_maps(self) -> [Value; 2] {
+        let price = |group| format!("{group}: {}", if group == self.cheap_group { 0.1 } else { 0.2 });
+        let prices = ["a", "b", "c"].map(price).join(", ");
+        let priorities = format!("10: ['.*']\n20: ['/[^{}]$']", self.cheap_group);
+        [
+            policy(&format!("consolidation: {{enabled: true}}\nprices: {{groups: {{{prices}}}}}")),
+            config_map("cluster-autoscaler-priority-expander", "priorities", &priorities),
+        ]
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub api: Api,
@@ -43,13 +81,16 @@ pub struct Setup {
     pub groups: Vec<[u32; 3]>,
     /// The pods that fit on a node. All pods are of one size and so are all nodes, so room is a matter of counting.
     pub pods_per_node: usize,
+    /// How long a pod with a node takes to become Ready.
+    pub pod_start_time: i64,
+    pub consolidation: Option<Consolidation>,
     pub most_nodes: usize,
     pub flags: String,
     pub replicas: usize,
     pub group_fault: Option<GroupFault>,
-    /// Disruption budgets cannot be listed during the storm.
+    /// Disruption budgets cannot be listed during the faulty period.
     pub budgets_unlistable: bool,
-    /// Of a hundred requests, how many go wrong during the storm.
+    /// Of a hundred requests, how many go wrong during the faulty period.
     pub request_faults: u32,
     /// Of a hundred watches.
     pub bad_watches: u32,
@@ -75,8 +116,20 @@ impl Setup {
             format!("--memory-total=0:{}", most_nodes * 16),
         ]);
         let [lease, deadline, retry] = rng.pick(&[[137, 107, 26], [60, 55, 20], [60, 55, 20], [15, 10, 4]]);
+        let drawbacks = [None, None, None, Some(Drawback::Spot), Some(Drawback::Arm), Some(Drawback::LowPriority)];
+        let consolidation = rng.chance(50).then(|| Consolidation {
+            cheap_group: rng.pick(&["a", FAULTY_GROUP]),
+            drawback: rng.pick(&drawbacks),
+            has_one_zone: rng.chance(80),
+        });
+        // The default expander would leave few costly nodes to replace.
+        let expander = match consolidation {
+            Some(Consolidation { drawback: Some(Drawback::LowPriority), .. }) => "--expander=priority,random",
+            Some(_) => "--expander=random",
+            None => "",
+        };
         let flags = format!(
-            "{} --namespace={NAMESPACE} {limit} --scan-interval=1m --ok-total-unready-count=99 \
+            "{} {expander} --namespace={NAMESPACE} {limit} --scan-interval=1m --ok-total-unready-count=99 \
              --max-node-provision-time={PROVISION_TIME}ms --max-node-startup-time={PROVISION_TIME}ms \
              --initial-node-group-backoff-duration=2m --max-node-group-backoff-duration=4m \
              --scale-down-unneeded-time=15s --scale-down-unready-time=40s --scale-down-utilization-threshold=0.7 \
@@ -106,6 +159,8 @@ impl Setup {
             api,
             groups,
             pods_per_node: rng.roll(2, 3) as usize,
+            pod_start_time: rng.pick(&[0, 3, 20]) * SECOND,
+            consolidation,
             most_nodes,
             flags,
             replicas: rng.pick(&[1, 1, 2]),

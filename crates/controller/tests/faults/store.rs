@@ -93,7 +93,7 @@ impl Object {
         self.json["spec"]["unschedulable"] == true
     }
 
-    pub fn is_open(&self) -> bool {
+    pub fn is_schedulable(&self) -> bool {
         self.is_ready() && !self.is_cordoned() && !self.has_taint(DELETION_TAINT) && !self.has_taint(SPOT_NOTICE)
     }
 }

@@ -1,17 +1,17 @@
 //! The state of one run, and what is known of each autoscaler process in it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash};
 use std::sync::{Arc, Mutex};
 
+use bellows_testkit::Rng;
 use tokio::sync::oneshot;
-use tokio::task::AbortHandle;
+use tokio::task::{self, AbortHandle};
 
 use crate::rules::{Lowering, Rule};
 use crate::setup::{FAULTY_GROUP, GroupFault, Setup};
 use crate::store::{KINDS, Kind, Object, Store, Versions};
-use bellows_testkit::Rng;
 
 pub type Shared = Arc<Mutex<World>>;
 
@@ -32,6 +32,9 @@ pub struct World {
     pub lowerings: BTreeMap<String, Lowering>,
     /// The pods that stand in for evicted ones.
     pub successors: BTreeSet<String>,
+    /// The tainted nodes that only consolidation would remove, and the successors of the pods evicted from such nodes.
+    pub consolidated: BTreeSet<String>,
+    pub moved_pods: Vec<String>,
     /// Writes that scale, as opposed to those of leases, events and the status.
     pub writes: usize,
     pub last_write: i64,
@@ -68,9 +71,9 @@ pub struct Process {
     pub heard: Vec<(i64, Versions)>,
     /// Its current run of requests for actions. Every decision that it is acting on was made within it.
     pub busy: (i64, i64),
-    /// By set: each time and version at which it listed the machines.
-    pub looked: BTreeMap<String, Vec<(i64, u64)>>,
-    /// By node or machine: until when it may be closing or marking it, for all that it knows.
+    /// By the task of an action: the version at which it last listed a group's machines.
+    pub listed: HashMap<task::Id, u64>,
+    /// By node or machine: until when it may be tainting or marking it, for all that it knows.
     pub doubts: BTreeMap<(Kind, String), i64>,
     /// The versions of single objects that it was given.
     pub read: BTreeSet<u64>,
@@ -102,6 +105,8 @@ impl World {
             ordered: BTreeMap::new(),
             lowerings: BTreeMap::new(),
             successors: BTreeSet::new(),
+            consolidated: BTreeSet::new(),
+            moved_pods: Vec::new(),
             writes: 0,
             last_write: 0,
             record: Record { prints, ..Record::default() },

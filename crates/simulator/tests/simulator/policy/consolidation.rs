@@ -1,18 +1,8 @@
-use serde_json::{Value, json};
-
 use super::*;
-
-const ON: &str = "consolidation: {enabled: true}";
 
 /// Three nodes at 60%, whose pods fit on two.
 fn loose(rules: &str) -> Vec<Value> {
     vec![group("g", 0, 5, 3), deployment("web", 9, "800m"), policy(rules)]
-}
-
-/// A node of 16 cores at 56%, whose pods fit on three of 4.
-fn oversized(rules: &str) -> Vec<Value> {
-    let large = group("large", 0, 5, 1).of_type("m6i.4xlarge");
-    vec![large, group("small", 0, 5, 0), deployment("web", 3, "3"), policy(rules)]
 }
 
 #[test]
@@ -49,9 +39,9 @@ fn a_saving_under_the_minimum_is_left() {
 
 #[test]
 fn every_blocker_and_bound_holds() {
-    let pinned = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    let safe_to_evict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     for obstacle in [
-        deployment("web", 9, "800m").pods_annotated(pinned, "false"),
+        deployment("web", 9, "800m").pods_annotated(safe_to_evict, "false"),
         budget("web", json!({ "maxUnavailable": 0 })),
         group("g", 3, 5, 3),
     ] {
@@ -65,10 +55,10 @@ fn every_blocker_and_bound_holds() {
 }
 
 #[test]
-fn a_cheaper_zone_does_not_draw_the_fleet_into_it() {
+fn a_cheaper_zone_does_not_draw_the_nodes_into_it() {
     let rules = policy(&format!("{ON}\nprices: {{groups: {{a: 0.1, b: 0.2}}}}"));
-    let fleet =
+    let cluster =
         |zone| [group("a", 0, 9, 3), group("b", 0, 9, 3).in_zone(zone), deployment("web", 6, "3"), rules.clone()];
-    assert_eq!(case(fleet("a")).play("3h").final_sizes(), [6, 0]);
-    assert_eq!(case(fleet("b")).play("3h").final_sizes(), [3, 3]);
+    assert_eq!(case(cluster("a")).play("3h").final_sizes(), [6, 0]);
+    assert_eq!(case(cluster("b")).play("3h").final_sizes(), [3, 3]);
 }

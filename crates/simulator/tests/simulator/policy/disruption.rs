@@ -1,5 +1,3 @@
-use bellows_core::model::keys::DELETION_TAINT;
-
 use super::*;
 
 /// Four nodes with one small pod each, which all fit on one.
@@ -9,14 +7,14 @@ fn sparse(rules: &str) -> Case {
 
 #[test]
 fn so_many_nodes_drain_at_once() {
-    let most_closed = |rules| {
+    let most_tainted = |rules| {
         let played = sparse(rules).flags("--max-drain-parallelism=5").play("2h");
         assert_eq!(played.final_sizes(), [1]);
         let begun: Vec<_> = played.actions().filter(|(_, action)| matches!(action, Action::Taint { .. })).collect();
-        assert!(played.last().nodes.iter().all(|node| node.taint(DELETION_TAINT).is_none()));
+        assert!(ends_untainted(&played));
         begun.iter().filter(|(at, _)| *at < begun[0].0 + 5.0).count()
     };
-    assert_eq!((most_closed(""), most_closed("disruption: {maxNodes: 1}")), (3, 1));
+    assert_eq!((most_tainted(""), most_tainted("disruption: {maxNodes: 1}")), (3, 1));
 }
 
 #[test]

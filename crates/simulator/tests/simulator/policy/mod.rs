@@ -3,11 +3,36 @@
 mod buying;
 mod consolidation;
 mod disruption;
+mod endings;
 mod reserves;
+mod workloads;
 
 use bellows_core::Action;
+use bellows_core::model::keys::DELETION_TAINT;
+use serde_json::{Value, json};
 
 use crate::rig::*;
+
+const ON: &str = "consolidation: {enabled: true}";
+
+/// A node of 16 cores at 56%, whose pods fit on three of 4.
+fn oversized(rules: &str) -> Vec<Value> {
+    let large = group("large", 0, 5, 1).of_type("m6i.4xlarge");
+    vec![large, group("small", 0, 5, 0), deployment("web", 3, "3"), policy(rules)]
+}
+
+/// Why each removal was rolled back.
+fn rollbacks(played: &Played) -> Vec<String> {
+    let why = |(_, action): (f64, &Action)| match action {
+        Action::Release { why, .. } => Some(why.to_string()),
+        _ => None,
+    };
+    played.actions().filter_map(why).collect()
+}
+
+fn ends_untainted(played: &Played) -> bool {
+    played.last().nodes.iter().all(|node| node.taint(DELETION_TAINT).is_none())
+}
 
 fn eviction_times(played: &Played) -> Vec<f64> {
     played.actions().filter(|(_, action)| matches!(action, Action::Evict { .. })).map(|(at, _)| at).collect()

@@ -15,6 +15,7 @@ pub struct Seen {
     pub nodes: Vec<Node>,
     /// The node of each pod that has one, by name.
     pub pods: BTreeMap<String, String>,
+    pub ready_pods: usize,
 }
 
 pub struct Played {
@@ -33,6 +34,7 @@ pub fn play(scenario: &Scenario) -> Played {
             plan: plan.clone(),
             nodes: snapshot.nodes().cloned().collect(),
             pods: pods.collect(),
+            ready_pods: snapshot.pods().filter(|pod| pod.is_ready()).count(),
         });
     };
     let run = scenario.play(Options { moments: false, watch: Some(&mut watch) }).unwrap();
