@@ -28,7 +28,7 @@ pub struct Case {
     pub(crate) overrides: Vec<String>,
     /// `None` where bellows has saved none, as under the stock autoscaler.
     pub(crate) memory: Option<Memory>,
-    /// What a pass starts from that tries a remedy.
+    /// The state from which the planner starts when it tries a remedy.
     pub(crate) trial_memory: Memory,
     /// Settings and state that were found and could not be used.
     pub(crate) passed_over: Vec<String>,
@@ -100,7 +100,7 @@ impl Case {
         self.snapshot().unsynced().next().is_some()
     }
 
-    /// Whether the groups are missing, so that no node can be placed in one.
+    /// Whether the groups are missing, so that no node's group is known.
     pub(crate) fn lacks_groups(&self) -> bool {
         self.dump.gaps.iter().any(|gap| matches!(gap, Gap::Missing { kind } if kind.is_group() || [Kind::Machine, Kind::CapiMachine].contains(kind)))
     }
@@ -130,7 +130,7 @@ pub(crate) fn node_in<'a>(report: &'a Report, name: &str) -> Option<&'a NodeRepo
     report.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok().map(|at| &report.nodes[at])
 }
 
-/// Whether a blocker tells of what we were given, not of the cluster.
+/// Whether a blocker only says that objects are missing from the input.
 pub(crate) fn is_lack_of_evidence(blocker: &Blocker) -> bool {
     matches!(blocker, Blocker::Held(Held { hold: Hold::Unsynced { .. } }))
 }

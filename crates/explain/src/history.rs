@@ -10,9 +10,10 @@ use serde::Serialize;
 use crate::Case;
 use crate::words::{Worded, count, list, moment, some, span};
 
-/// An order is journalled once the server has answered, by when its machines may exist. Their dates are cut to seconds.
+/// A scale-up is journalled once the API server has answered, so its machines may be older than the entry. Their
+/// timestamps are also cut to seconds.
 const ANSWER_LAG: Duration = Duration::from_secs(15);
-/// The longest that a set's controller is taken to need to make a machine.
+/// The longest that a MachineSet's controller is assumed to take to create a machine.
 const CREATION_LAG: Duration = Duration::from_secs(120);
 
 /// How a node came to be.

@@ -1,4 +1,4 @@
-//! Text for a terminal. Every line passes through here, so no name or cloud message can move the cursor or forge a line.
+//! Text for a terminal. All of it passes through here, so no name or cloud message can move the cursor or forge a line.
 
 use std::fmt::Display;
 

@@ -1,4 +1,4 @@
-//! Where the stock autoscaler would decide otherwise. These are its known habits, not a second planner.
+//! Where the stock autoscaler would decide otherwise. These are its known behaviours, not a second planner.
 
 use std::fmt;
 
@@ -16,7 +16,7 @@ use crate::words::{Worded, count, names};
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "camelCase")]
 pub enum StockDifference {
-    /// The pods select a label of an empty group that only inference tells.
+    /// The pods select a label of an empty group that the group does not declare and bellows infers.
     UnknownLabel {
         group: ObjectId,
         label: String,
@@ -60,12 +60,12 @@ pub fn differences<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPod
             found.push(difference);
         }
     };
-    let mut is_ordering = false;
+    let mut scales_up = false;
     for PendingPods { pods, verdict, .. } in batches {
         let empty = |id| group_in(case.report(), id).filter(|group| group.counts.registered() == 0);
         match verdict {
             PodVerdict::Ordered { group } => {
-                is_ordering = true;
+                scales_up = true;
                 let difference = |group| unknown_label(case, group, &pods[0]).or_else(|| overrated(group, &pods[0]));
                 empty(group).and_then(difference).into_iter().for_each(&mut note);
             }
@@ -77,8 +77,8 @@ pub fn differences<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPod
             _ => {}
         }
     }
-    if is_ordering {
-        of_orders(case).into_iter().for_each(&mut note);
+    if scales_up {
+        of_scale_ups(case).into_iter().for_each(&mut note);
     }
     for group in case.autoscaled() {
         if group.backoff.as_ref().is_some_and(|backoff| matches!(backoff.failure, Failure::NoInstance { .. })) {
@@ -88,24 +88,25 @@ pub fn differences<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPod
     found.into_iter().map(Worded::from).collect()
 }
 
-fn of_orders(case: &Case) -> Vec<StockDifference> {
+fn of_scale_ups(case: &Case) -> Vec<StockDifference> {
     let grown = case.plan.actions.iter().filter_map(|action| match action {
         Action::Grow { resize, purpose: Purpose::Pods { .. }, template } => Some((resize, template)),
         _ => None,
     });
     let grown: Vec<_> = grown.collect();
-    let Some((first, bought)) = grown.first() else { return Vec::new() };
-    let open = || case.autoscaled().filter(|g| matches!(g.scaling, Scaling::Auto(bounds) if g.replicas < bounds.max));
-    let templates = || open().filter_map(|group| group.template.as_deref());
-    let is_twin = |other| bellows_core::difference(bought, other, &case.config.balancing).is_none();
-    let shared = case.config.balancing.enabled && grown.iter().all(|(_, template)| is_twin(template));
+    let Some((first, chosen)) = grown.first() else { return Vec::new() };
+    let below_maximum =
+        || case.autoscaled().filter(|g| matches!(g.scaling, Scaling::Auto(bounds) if g.replicas < bounds.max));
+    let templates = || below_maximum().filter_map(|group| group.template.as_deref());
+    let is_similar = |other| bellows_core::difference(chosen, other, &case.config.balancing).is_none();
+    let shared = case.config.balancing.enabled && grown.iter().all(|(_, template)| is_similar(template));
     let groups: Vec<_> = grown.iter().map(|(resize, _)| resize.group.clone()).collect();
-    let has_choice = groups.len() == 1 && templates().any(|other| other.group != first.group && is_twin(other));
+    let has_choice = groups.len() == 1 && templates().any(|other| other.group != first.group && is_similar(other));
     let differences = [
         (has_choice && first.from < first.bounds.min)
             .then(|| StockDifference::UnderMinimumFirst { group: first.group.clone() }),
         (groups.len() > 1 && !shared).then_some(StockDifference::OneGroupAPass { groups }),
-        (case.config.scale_up.expanders.is_empty() && templates().any(|other| other.price != bought.price))
+        (case.config.scale_up.expanders.is_empty() && templates().any(|other| other.price != chosen.price))
             .then_some(StockDifference::LeastWaste),
     ];
     differences.into_iter().flatten().collect()
@@ -140,12 +141,12 @@ impl fmt::Display for StockDifference {
             ),
             StockDifference::CapacityAsAllocatable { group, real: 0, .. } => write!(
                 f,
-                "It would buy a node of {} that the pod cannot use: it takes an empty group's capacity for allocatable.",
+                "It would add a node of {} that the pod cannot use: it takes an empty group's capacity for allocatable.",
                 group.key.name
             ),
             StockDifference::CapacityAsAllocatable { group, stock, real } => write!(
                 f,
-                "It would expect {} on a node of {}, which holds {real}, and so buy in several rounds.",
+                "It would expect {} on a node of {}, which holds {real}, and so scale up in several rounds.",
                 count(*stock as usize, "pod"),
                 group.key.name
             ),
@@ -160,7 +161,7 @@ impl fmt::Display for StockDifference {
                 write!(f, "It grows one group a pass; bellows plans {} together.", names(groups))
             }
             StockDifference::LeastWaste => {
-                write!(f, "With no expander given it buys by least waste; bellows by lowest cost.")
+                write!(f, "With no expander given it chooses by least waste; bellows by lowest cost.")
             }
             StockDifference::WaitsForTimeout { group } => write!(
                 f,

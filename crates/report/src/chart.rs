@@ -22,7 +22,7 @@ pub(crate) struct Chart {
 pub(crate) struct Series {
     pub name: String,
     /// Its classes in the style sheet.
-    pub look: String,
+    pub css_class: String,
     /// One for each sample of the run.
     pub values: Vec<f64>,
     /// The values that the area below it is filled down to. `None` draws a line alone.
@@ -106,7 +106,7 @@ impl Chart {
         html! {
             figure.card {
                 figcaption { (self.title) }
-                ul.legend { @for series in &self.series { li class=(series.look) { (series.name) } } }
+                ul.legend { @for series in &self.series { li class=(series.css_class) { (series.name) } } }
                 @if let Some(above) = above { (above) }
                 div.plot {
                     @for line in (0..=lines as u32).map(f64::from) {
@@ -130,7 +130,7 @@ impl Series {
     fn draw(&self, run: &Run, top: f64) -> Markup {
         let upper = corners(run, &self.values, top);
         html! {
-            g class=(self.look) {
+            g class=(self.css_class) {
                 title { (self.name) }
                 @match &self.floor {
                     Some(floor) => polygon points=(points(upper.iter().chain(corners(run, floor, top).iter().rev()))) {},

@@ -12,7 +12,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 /// More runs are listed in the table, and not drawn.
 const MOST_DRAWN: usize = 4;
 
-/// The page for `runs`, of which the first is the scenario as it stands. They should have been played with moments.
+/// The page for `runs`, of which the first is the scenario as it stands. Play them with `Options::moments` set.
 pub fn page(title: &str, description: &str, runs: &[Run]) -> String {
     let drawn = chosen(runs);
     let page = html! {

@@ -16,12 +16,17 @@ fn peak(all: &[&Run], value: impl Fn(&Sample) -> f64) -> f64 {
     all.iter().flat_map(|run| &run.samples).map(value).fold(0.0, f64::max)
 }
 
-fn line(run: &Run, name: &str, look: &str, value: impl Fn(&Sample) -> f64) -> Series {
-    Series { name: name.into(), look: look.into(), values: run.samples.iter().map(value).collect(), floor: None }
+fn line(run: &Run, name: &str, css_class: &str, value: impl Fn(&Sample) -> f64) -> Series {
+    Series {
+        name: name.into(),
+        css_class: css_class.into(),
+        values: run.samples.iter().map(value).collect(),
+        floor: None,
+    }
 }
 
-fn area(run: &Run, name: &str, look: &str, value: impl Fn(&Sample) -> f64) -> Series {
-    Series { floor: Some(vec![0.0; run.samples.len()]), ..line(run, name, look, value) }
+fn area(run: &Run, name: &str, css_class: &str, value: impl Fn(&Sample) -> f64) -> Series {
+    Series { floor: Some(vec![0.0; run.samples.len()]), ..line(run, name, css_class, value) }
 }
 
 fn with_limit(mut chart: Chart, run: &Run, all: &[&Run], limit: impl Fn(&Sample) -> f64) -> Chart {
@@ -47,7 +52,7 @@ fn nodes(run: &Run, all: &[&Run]) -> Chart {
         let sizes = run.samples.iter().map(|sample| sample.groups.get(*group).copied().map_or(0.0, f64::from));
         let values: Vec<_> = sizes.zip(&floor).map(|(size, floor)| size + floor).collect();
         let floor = Some(std::mem::replace(&mut floor, values.clone()));
-        series.push(Series { name: group.to_string(), look: format!("c{index}"), values, floor });
+        series.push(Series { name: group.to_string(), css_class: format!("c{index}"), values, floor });
     }
     series.extend(
         (totals.len() > groups.len())
@@ -65,9 +70,9 @@ fn usage(title: &'static str, run: &Run, all: &[&Run], of: fn(&Sample) -> Usage)
 }
 
 pub(crate) fn charts(run: &Run, all: &[&Run]) -> [Chart; 5] {
-    let single = |title, name, look, is_count, value: fn(&Sample) -> f64| Chart {
+    let single = |title, name, css_class, is_count, value: fn(&Sample) -> f64| Chart {
         title,
-        series: vec![area(run, name, look, value)],
+        series: vec![area(run, name, css_class, value)],
         peak: peak(all, value),
         is_count,
     };

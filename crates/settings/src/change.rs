@@ -1,4 +1,4 @@
-//! Changes to objects: how they are shown, rehearsed and written.
+//! Changes to objects: how they are shown, checked by a dry run and written.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

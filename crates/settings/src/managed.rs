@@ -9,7 +9,8 @@ use crate::json::items;
 use crate::session::Session;
 
 const INFRASTRUCTURE: &str = "/apis/config.openshift.io/v1/infrastructures/cluster";
-const GUARD: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/sre-regular-user-validation";
+const SRE_WEBHOOK: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/sre-regular-user-validation";
 
 pub struct Managed {
     /// The control plane, and the autoscaler with it, runs elsewhere.
@@ -41,7 +42,7 @@ pub async fn is_managed(api: &Api) -> Result<bool> {
     let infrastructure = peek(api, INFRASTRUCTURE).await?;
     let tags = items(&infrastructure["status"]["platformStatus"]["aws"]["resourceTags"]);
     let is_tagged = tags.iter().any(|tag| tag["key"] == "red-hat-managed" && tag["value"] == "true");
-    Ok(is_tagged || !peek(api, GUARD).await?.is_null())
+    Ok(is_tagged || !peek(api, SRE_WEBHOOK).await?.is_null())
 }
 
 /// Null if it is absent or not ours to see. A managed cluster that goes unnoticed refuses the write itself.

@@ -1,4 +1,5 @@
-//! Plays autoscaling scenarios in virtual time: the real planner, among models of machines, controllers and the scheduler.
+//! Plays autoscaling scenarios in virtual time: the real planner, among models of machines, controllers and the
+//! scheduler.
 //!
 //! [`Scenario::read`] loads a folder, [`Scenario::play`] runs it, and the [`Run`] holds everything that came of it.
 

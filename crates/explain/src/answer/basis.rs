@@ -20,7 +20,7 @@ pub struct Basis {
     time: Time,
     objects: BTreeMap<&'static str, usize>,
     settings: ArgumentsOrigin,
-    /// The resource is a BellowsAutoscaler.
+    /// Whether the settings come from a BellowsAutoscaler rather than a ClusterAutoscaler.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     beside: bool,
     overrides: Vec<String>,
@@ -55,7 +55,7 @@ impl Basis {
     }
 
     pub fn write_warnings(&self, page: &mut Page, extent: Extent) {
-        // What a live cluster lacks follows from what it refused.
+        // A live cluster's gaps come from refused requests, which `unread` already lists.
         let gaps = self.gaps.iter().filter(|gap| !self.live && !matches!(gap.reason, Gap::BrokenFiles { .. }));
         let kind = |gap: &Worded<Gap>| if let Gap::Missing { kind } = gap.reason { Some(kind.name()) } else { None };
         let missing: Vec<_> = gaps.clone().filter_map(kind).collect();

@@ -1,4 +1,4 @@
-//! A group: its size, its next node and where each fact of that comes from, its twins and its past.
+//! A group: its size, its next node and where each fact of that comes from, its similar groups and its history.
 
 use bellows_core::memory::Entry;
 use bellows_core::model::*;
@@ -26,12 +26,13 @@ pub struct GroupAnswer {
     findings: Vec<Finding>,
     /// The pending pods that no group helps, by why this one does not.
     refused: Vec<Refused>,
-    /// Those without a node.
-    machines: Vec<Unjoined>,
+    /// The group's machines that have no node.
+    machines: Vec<UnregisteredMachine>,
     nodes: Vec<NodeCause>,
     balancing: bool,
-    twins: Vec<ObjectId>,
-    /// Labels that the planner overlooks between twins, although a pod may select them.
+    #[serde(rename = "twins")]
+    similar: Vec<ObjectId>,
+    /// Labels that the planner ignores when it compares similar groups, although a pod may select them.
     lone_labels: Vec<String>,
     others: Vec<Other>,
     journal: Vec<Worded<Entry>>,
@@ -45,14 +46,14 @@ struct Refused {
 }
 
 #[derive(Serialize)]
-struct Unjoined {
+struct UnregisteredMachine {
     name: Str,
     #[serde(rename = "trouble")]
     problem: Option<MachineProblem>,
     text: String,
 }
 
-/// The difference has this group first.
+/// A group that is not similar. `difference` gives the value of the group that was asked about first.
 #[derive(Serialize)]
 struct Other {
     group: ObjectId,
@@ -65,12 +66,12 @@ impl GroupAnswer {
         let mut findings = findings::find(case);
         findings.retain(|finding| finding.fault.concerns(id));
         findings.iter_mut().for_each(|finding| _ = finding.try_remedy(case));
-        let (mut twins, mut others) = (Vec::new(), Vec::new());
+        let (mut similar, mut others) = (Vec::new(), Vec::new());
         for other in case.autoscaled().filter(|other| other.id != *id) {
             let Some((own, its)) = report.template.as_ref().zip(other.template.as_ref()) else { continue };
             match difference(own, its, &case.config.balancing) {
                 Some(found) => others.push(Other { group: other.id.clone(), difference: found.into() }),
-                None => twins.push(other.id.clone()),
+                None => similar.push(other.id.clone()),
             }
         }
         let mut stock = stock::differences(case, case.report().pending.iter());
@@ -80,11 +81,11 @@ impl GroupAnswer {
             report: report.clone(),
             findings,
             refused: refused(case, id),
-            machines: unjoined(case, id),
+            machines: unregistered(case, id),
             nodes: staying::causes(case, Some(id)),
             balancing: case.config.balancing.enabled,
-            lone_labels: lone_labels(case, id, &twins),
-            twins,
+            lone_labels: lone_labels(case, id, &similar),
+            similar,
             others,
             journal: history::entries(case, Some(id), extent.most(5)),
             stock,
@@ -112,7 +113,7 @@ impl GroupAnswer {
         }
         staying::write(page, &self.nodes, extent.most(5));
         self.report.template.iter().for_each(|template| write_template(page, template, extent));
-        self.write_twins(page, extent);
+        self.write_comparison(page, extent);
         if !self.journal.is_empty() {
             page.heading("Latest decisions");
             self.journal.iter().for_each(|entry| page.say(2, sentence(&entry.text)));
@@ -120,23 +121,23 @@ impl GroupAnswer {
         write_stock(page, &self.stock, extent.most(3));
     }
 
-    fn write_twins(&self, page: &mut Page, extent: Extent) {
-        if self.twins.is_empty() && self.others.is_empty() {
+    fn write_comparison(&self, page: &mut Page, extent: Extent) {
+        if self.similar.is_empty() && self.others.is_empty() {
             return;
         }
         page.heading("Against the other groups");
-        let twins = match self.balancing {
+        let similar = match self.balancing {
             true => "the same node, so growth is shared",
             false => "the same node, so bellows shares growth at an equal price; stock needs balanceSimilarNodeGroups",
         };
-        let twins = (!self.twins.is_empty()).then(|| vec![names(&self.twins), twins.into()]);
-        let twins = twins.into_iter().chain(self.lone_labels.iter().map(|text| vec![String::new(), text.clone()]));
+        let similar = (!self.similar.is_empty()).then(|| vec![names(&self.similar), similar.into()]);
+        let similar = similar.into_iter().chain(self.lone_labels.iter().map(|text| vec![String::new(), text.clone()]));
         let others = gather(self.others.iter().map(|other| (&other.difference.text, &other.group)));
         let rows = others
             .iter()
             .take(extent.most(4))
             .map(|(text, groups)| vec![names(groups.iter().copied()), text.to_string()]);
-        page.table(2, &[], twins.chain(rows));
+        page.table(2, &[], similar.chain(rows));
         write_rest(page, 2, others.len(), extent.most(4));
     }
 }
@@ -153,13 +154,13 @@ fn summary(case: &Case, group: &GroupReport) -> String {
     }
 }
 
-fn lone_labels(case: &Case, id: &ObjectId, twins: &[ObjectId]) -> Vec<String> {
-    let family = || case.autoscaled().filter(|group| group.id == *id || twins.contains(&group.id));
-    let is_shared = |key: &Str| family().filter_map(|group| group.template.as_ref()).all(|t| t.node.labels.has(key));
-    let groups = family().filter_map(|group| case.snapshot().group(&group.id));
+fn lone_labels(case: &Case, id: &ObjectId, similar: &[ObjectId]) -> Vec<String> {
+    let compared = || case.autoscaled().filter(|group| group.id == *id || similar.contains(&group.id));
+    let is_shared = |key: &Str| compared().filter_map(|group| group.template.as_ref()).all(|t| t.node.labels.has(key));
+    let groups = compared().filter_map(|group| case.snapshot().group(&group.id));
     let declared = groups.flat_map(|group| group.declared.labels.iter().map(move |label| (label, &group.id)));
-    let word = |((key, value), holders): ((&Str, &Str), Vec<&ObjectId>)| {
-        format!("but the label {key}={value} is only on {}", names(holders))
+    let word = |((key, value), labelled): ((&Str, &Str), Vec<&ObjectId>)| {
+        format!("but the label {key}={value} is only on {}", names(labelled))
     };
     gather(declared.filter(|((key, _), _)| !is_shared(key))).into_iter().map(word).collect()
 }
@@ -179,7 +180,7 @@ fn refused(case: &Case, id: &ObjectId) -> Vec<Refused> {
     refused
 }
 
-fn unjoined(case: &Case, id: &ObjectId) -> Vec<Unjoined> {
+fn unregistered(case: &Case, id: &ObjectId) -> Vec<UnregisteredMachine> {
     let members = case.snapshot().group(id).map(|group| case.snapshot().members(group)).unwrap_or_default();
     let describe = |machine: &Machine| {
         let state = machine
@@ -187,7 +188,7 @@ fn unjoined(case: &Case, id: &ObjectId) -> Vec<Unjoined> {
             .as_ref()
             .map_or("still booting".into(), |problem| format!("the provider says: {}", problem.message));
         let text = format!("made {} ago; {state}", span(case.now.since(machine.created)));
-        Unjoined { name: machine.id.key.name.clone(), problem: machine.problem.clone(), text }
+        UnregisteredMachine { name: machine.id.key.name.clone(), problem: machine.problem.clone(), text }
     };
     members.into_iter().filter(|machine| machine.node.is_none()).map(describe).collect()
 }

@@ -17,7 +17,7 @@ use crate::stock::StockDifference;
 use crate::words::Worded;
 use crate::{Case, Error};
 
-/// Of the JSON. Fields and codes may be added within a version.
+/// The version of the JSON output. Fields and codes may be added within a version.
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ pub enum Extent {
 }
 
 impl Extent {
-    /// How long a list may be that has room for so many on a screen.
+    /// The most entries of a list to show, given how many fit on a screen.
     fn most(self, on_screen: usize) -> usize {
         if self == Extent::Screen { on_screen } else { usize::MAX }
     }

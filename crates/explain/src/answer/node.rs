@@ -22,7 +22,7 @@ pub struct NodeAnswer {
     summary: String,
     #[serde(flatten)]
     report: NodeReport,
-    /// Those of the verdict, with their wording.
+    /// The verdict's blockers, with their wording.
     blockers: Vec<Worded<Blocker>>,
     timers: Vec<String>,
     arrival: Option<Arrival>,
@@ -55,12 +55,12 @@ impl NodeAnswer {
             load.pods.iter().partition(|pod| pod.attributes.role == Role::Workload);
         let mut requested_by_daemons = Resources::default();
         daemons.iter().for_each(|pod| requested_by_daemons.add(&pod.shape.requests, 1));
-        let resident = |pod: &Arc<Pod>| BoundPod {
+        let bound_pod = |pod: &Arc<Pod>| BoundPod {
             key: pod.key.clone(),
             requests: pod.shape.requests.clone(),
             usage: context.pod_usage.get(&pod.key.to_string()).cloned(),
         };
-        let mut pods: Vec<_> = workloads.into_iter().map(resident).collect();
+        let mut pods: Vec<_> = workloads.into_iter().map(bound_pod).collect();
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.requests.get(report.utilization.decisive().0)));
         let blockers = if let NodeVerdict::Stays { blockers } = &report.verdict { &blockers[..] } else { &[] };
         let mut answer = NodeAnswer {
@@ -128,7 +128,7 @@ impl NodeAnswer {
         page.say(0, format_args!("It is {state}, is in {group}, and costs {:.2} an hour.", self.report.price));
     }
 
-    /// On a screen, pods that are kept for the same reason share a line.
+    /// On a screen, pods that block removal for the same reason share a line.
     fn blocker_lines(&self, extent: Extent) -> Vec<String> {
         let reason = |Worded { reason, text }: &Worded<Blocker>| match reason.pod() {
             Some(pod) if extent == Extent::Screen => text.replace(&pod.to_string(), ""),

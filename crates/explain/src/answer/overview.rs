@@ -20,7 +20,7 @@ use crate::remedy::{Order, orders};
 use crate::stock::{self, StockDifference};
 use crate::words::{Worded, agree, count, gather, list, moment, names, sentence, some};
 
-/// For so long a node is news.
+/// The newest node is mentioned only while it is younger than this.
 const RECENT: Duration = Duration::from_secs(60 * 60);
 /// Each remedy costs passes of the planner, so even a full answer has no more than this of a kind.
 const MOST_REMEDIES: usize = 10;
@@ -34,14 +34,14 @@ pub struct Overview {
     nodes: Vec<NodeCause>,
     removals: Vec<Worded<DisruptionReport>>,
     groups: Vec<GroupLine>,
-    /// What this pass would order.
+    /// The scale-ups that this pass would make.
     orders: Vec<Order>,
     limits: Vec<LimitUse>,
     cooldown: Option<Cooldown>,
     cost_per_hour: f64,
     /// Whether the policy gives any price.
     priced: bool,
-    /// The next move of consolidation, be it on or off.
+    /// What consolidation would do next, whether or not it is enabled.
     savings: Option<Savings>,
     consolidating: bool,
     newest_node: Option<Newest>,

@@ -17,12 +17,12 @@ use crate::words::{Worded, code, count, gather, moment, names, some};
 
 #[derive(Serialize)]
 pub struct PendingCause {
-    /// That of the verdict.
+    /// The verdict's code.
     pub code: String,
     pub text: String,
     pub pods: Vec<ObjectKey>,
     owners: BTreeSet<Owner>,
-    refusals: Vec<Refusing>,
+    refusals: Vec<RefusingGroups>,
     #[serde(skip_serializing_if = "Option::is_none")]
     disagreement: Option<Disagreement>,
     remedies: Vec<Remedy>,
@@ -33,15 +33,15 @@ pub struct PendingCause {
 
 /// Groups that refuse for the same reason.
 #[derive(Serialize)]
-pub struct Refusing {
+pub struct RefusingGroups {
     pub groups: Vec<ObjectId>,
     pub refusal: Worded<Refusal>,
 }
 
 /// Groups that suit the pod come first: what holds them back is the nearest cause.
-pub fn refusing(refusals: &[GroupRefusal], now: Time) -> Vec<Refusing> {
+pub fn refusing(refusals: &[GroupRefusal], now: Time) -> Vec<RefusingGroups> {
     let alike = gather(refusals.iter().map(|refusal| (word_refusal(&refusal.refusal, now), refusal)));
-    let refusing = |(text, all): (String, Vec<&GroupRefusal>)| Refusing {
+    let refusing = |(text, all): (String, Vec<&GroupRefusal>)| RefusingGroups {
         groups: all.iter().map(|refusal| refusal.group.clone()).collect(),
         refusal: Worded { reason: all[0].refusal.clone(), text },
     };
@@ -77,7 +77,7 @@ pub fn with_disagreement(text: String, disagreement: Option<&Disagreement>) -> S
     disagreement.into_iter().fold(text, |text, disagreement| format!("{text}; {disagreement}"))
 }
 
-/// Those that need a person first, then the most pods.
+/// Causes that need a person come first, then those with the most pods.
 pub fn causes(case: &Case) -> Vec<PendingCause> {
     let batches = &case.report().pending;
     let key = |verdict: &PodVerdict| match verdict {

@@ -29,7 +29,7 @@ pub struct PodAnswer {
     selector: Selector,
     /// `None` while it is pending.
     node: Option<Str>,
-    /// How it keeps that node.
+    /// How it blocks that node's removal.
     blockers: Vec<Worded<Blocker>>,
     /// `None` once it has a node.
     verdict: Option<Worded<PodVerdict>>,
@@ -37,15 +37,15 @@ pub struct PodAnswer {
     disagreement: Option<Disagreement>,
     /// Other pods that schedule alike and share the verdict.
     alike: usize,
-    groups: Vec<Offer>,
+    groups: Vec<GroupOption>,
     /// Why the nodes that exist do not take it.
-    nodes: Vec<Tally>,
+    nodes: Vec<NodesByMisfit>,
     remedies: Vec<Remedy>,
     stock: Vec<Worded<StockDifference>>,
 }
 
 #[derive(Serialize)]
-struct Offer {
+struct GroupOption {
     group: ObjectId,
     /// `None` if the group can help.
     refusal: Option<Refusal>,
@@ -53,7 +53,7 @@ struct Offer {
 }
 
 #[derive(Serialize)]
-struct Tally {
+struct NodesByMisfit {
     text: String,
     nodes: Vec<Str>,
 }
@@ -78,13 +78,13 @@ impl PodAnswer {
             stock: Vec::new(),
         };
         match case.report().pending.iter().find(|batch| batch.pods.iter().any(|other| other.key == pod.key)) {
-            Some(batch) => answer.explain_wait(case, pod, batch),
-            None => answer.explain_hold(case, pod),
+            Some(batch) => answer.explain_pending(case, pod, batch),
+            None => answer.explain_running(case, pod),
         }
         answer
     }
 
-    fn explain_hold(&mut self, case: &Case, pod: &Pod) {
+    fn explain_running(&mut self, case: &Case, pod: &Pod) {
         let Some(name) = pod.node() else { return self.summary = format!("Pod {} has no node.", pod.key) };
         let verdict = node_in(case.report(), name).map(|node| &node.verdict);
         let blockers = if let Some(NodeVerdict::Stays { blockers }) = verdict { &blockers[..] } else { &[] };
@@ -104,7 +104,7 @@ impl PodAnswer {
         self.summary = format!("Pod {} runs on {name}{bearing}.", pod.key);
     }
 
-    fn explain_wait(&mut self, case: &Case, pod: &Arc<Pod>, batch: &PendingPods) {
+    fn explain_pending(&mut self, case: &Case, pod: &Arc<Pod>, batch: &PendingPods) {
         let verdict = &batch.verdict;
         let text = with_disagreement(word_verdict(verdict, case), batch.disagreement.as_ref());
         let age = if pod.created.0 > 0 {
@@ -124,13 +124,13 @@ impl PodAnswer {
 
         let mut sim = SimulatedCluster::new(case.snapshot(), case.config.pods.priority_cutoff);
         let demand = sim.demand(pod);
-        let misfits = sim.nodes().iter().zip(0..).map(|(node_id, id)| {
-            (in_general(sim.misfit(demand, id), self.disagreement.is_some()), node_id.node.name.clone())
+        let misfits = sim.nodes().iter().zip(0..).map(|(node_info, id)| {
+            (in_general(sim.misfit(demand, id), self.disagreement.is_some()), node_info.node.name.clone())
         });
-        self.nodes = gather(misfits).into_iter().map(|(text, nodes)| Tally { text, nodes }).collect();
-        self.nodes.sort_by_key(|tally| std::cmp::Reverse(tally.nodes.len()));
+        self.nodes = gather(misfits).into_iter().map(|(text, nodes)| NodesByMisfit { text, nodes }).collect();
+        self.nodes.sort_by_key(|row| std::cmp::Reverse(row.nodes.len()));
 
-        let refused = |group: &ObjectId, refusal: Refusal| Offer {
+        let refused = |group: &ObjectId, refusal: Refusal| GroupOption {
             group: group.clone(),
             text: word_refusal(&refusal, case.now),
             refusal: Some(refusal),
@@ -144,7 +144,7 @@ impl PodAnswer {
                 | PodVerdict::Terminating
                 | PodVerdict::Disputed { tried: Some(_) }
         ) {
-            // The plan says nothing of groups that it had no need of, so the pod is tried on the node of each.
+            // The plan omits the groups that it did not need, so the pod is tried on each group's node template.
             for group in case.autoscaled() {
                 let checkpoint = sim.checkpoint();
                 let misfit = group
@@ -153,7 +153,7 @@ impl PodAnswer {
                     .map(|template| sim.add(template))
                     .and_then(|node_id| sim.misfit(demand, node_id));
                 sim.roll_back(checkpoint);
-                let can = |text: &str| Offer { group: group.id.clone(), refusal: None, text: text.into() };
+                let can = |text: &str| GroupOption { group: group.id.clone(), refusal: None, text: text.into() };
                 self.groups.push(
                     match (verdict, misfit.map(|misfit| Refusal::Misfit { misfit }).or_else(|| obstacle(group))) {
                         (PodVerdict::Ordered { group: chosen }, _) if *chosen == group.id => {
@@ -169,7 +169,7 @@ impl PodAnswer {
             }
         }
         self.groups
-            .sort_by_key(|offer| (offer.refusal.is_some(), matches!(offer.refusal, Some(Refusal::Misfit { .. }))));
+            .sort_by_key(|option| (option.refusal.is_some(), matches!(option.refusal, Some(Refusal::Misfit { .. }))));
     }
 
     pub fn write(&self, page: &mut Page, extent: Extent) {
@@ -185,7 +185,8 @@ impl PodAnswer {
         self.blockers.iter().for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
         if !self.groups.is_empty() {
             page.heading("New nodes");
-            let (rows, most) = (gather(self.groups.iter().map(|offer| (&offer.text, &offer.group))), extent.most(10));
+            let (rows, most) =
+                (gather(self.groups.iter().map(|option| (&option.text, &option.group))), extent.most(10));
             let who = |groups: &[&ObjectId]| match extent {
                 Extent::Screen => vec![names(groups.iter().copied())],
                 Extent::Everything => groups.iter().map(|id| id.key.name.to_string()).collect(),
@@ -202,10 +203,7 @@ impl PodAnswer {
             page.table(
                 2,
                 &[],
-                self.nodes
-                    .iter()
-                    .take(extent.most(6))
-                    .map(|tally| vec![tally.nodes.len().to_string(), tally.text.clone()]),
+                self.nodes.iter().take(extent.most(6)).map(|row| vec![row.nodes.len().to_string(), row.text.clone()]),
             );
             write_rest(page, 2, self.nodes.len(), extent.most(6));
         }

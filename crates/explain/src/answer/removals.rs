@@ -12,7 +12,7 @@ pub fn removals(case: &Case) -> Vec<Worded<DisruptionReport>> {
     case.report().disruptions.iter().filter_map(worded).collect()
 }
 
-/// `None` where other lines say it all: a proposal is the next saving, and a node that was given back has a blocker.
+/// `None` where other lines cover it: a proposal shows as the next saving, and a rolled-back node has a blocker.
 fn word(removal: &DisruptionReport, case: &Case) -> Option<String> {
     let deadline = removal.deadline.map(|at| moment(at, case.now));
     if let Some(failure) = removal.replacement_failure() {

@@ -22,13 +22,13 @@ const NO_GROUP_KNOWN: &str = "no group is known without the MachineSets and Mach
 pub struct NodeCause {
     /// `stays`, `unneeded` or `removing`.
     pub verdict: String,
-    /// That of the blocker, the wait or the step.
+    /// The code of the blocker, the wait or the step.
     code: String,
     text: String,
     pub nodes: Vec<Str>,
 }
 
-/// The blocker that says most: one found in the cluster, if there is any.
+/// The blocker to show first. One found in the cluster beats one that only says that objects are missing.
 pub fn lead(blockers: &[Blocker]) -> &Blocker {
     blockers.iter().find(|blocker| !is_lack_of_evidence(blocker)).unwrap_or(&blockers[0])
 }
@@ -51,7 +51,7 @@ pub fn word_blocker(blocker: &Blocker, case: &Case) -> String {
     }
 }
 
-/// The same for every node that it applies to.
+/// Words a blocker without one node's details, so that nodes can be grouped by the text.
 fn in_general(blocker: &Blocker, case: &Case) -> String {
     match blocker {
         _ if is_lack_of_evidence(blocker) => "cannot be judged, as objects are missing".into(),
@@ -63,7 +63,7 @@ fn in_general(blocker: &Blocker, case: &Case) -> String {
     }
 }
 
-/// Those that are going first, then by number. Nodes outside the autoscaled groups come last.
+/// Unneeded nodes and removals first, then by number of nodes. Nodes outside the autoscaled groups come last.
 pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
     let text = |node: &NodeReport| match &node.verdict {
         NodeVerdict::Stays { blockers } => in_general(lead(blockers), case),

@@ -18,7 +18,7 @@ pub struct Shortfall {
     pub needed: i64,
     /// The most nodes of that growth that it allows.
     pub room: i64,
-    /// Those whose growth counts toward it.
+    /// The groups whose growth counts toward it.
     pub groups: Vec<ObjectId>,
 }
 
@@ -40,7 +40,7 @@ fn weight(node: &Node, limit: &Limit) -> i64 {
     }
 }
 
-/// The limits that would be passed if each group gained so many nodes, the tightest first.
+/// The limits that would be passed if each group grew by `gain` nodes, the tightest first.
 pub fn shortfalls(case: &Case, limits: &[LimitUse], gain: impl Fn(&GroupReport) -> u32) -> Vec<Shortfall> {
     let shortfall = |LimitUse { limit, used, max, .. }: &LimitUse| {
         let max = (*max)?;

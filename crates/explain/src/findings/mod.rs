@@ -74,18 +74,19 @@ pub enum Fault {
         first: ObjectId,
         why: Str,
     },
-    /// Workloads can use one zone only, for want of a label on the like groups of other zones.
+    /// Workloads can use one zone only, because the similar groups of other zones lack a label.
     OneZone {
         owners: Vec<Owner>,
         zone: Str,
         lacking: Vec<ObjectId>,
         label: Requirement,
     },
-    /// `shunned` is the label for want of which a workload passes all of them over.
+    /// `missing_label` is a label that a workload selects and that all of these groups lack.
     UnderMinimum {
         groups: Vec<Short>,
         enforced: bool,
-        shunned: Option<Requirement>,
+        #[serde(rename = "shunned")]
+        missing_label: Option<Requirement>,
     },
     /// In the order in which they are reached.
     LimitsBeforeMaximums {
@@ -95,7 +96,9 @@ pub enum Fault {
         accelerator: Str,
         known: Vec<Str>,
     },
-    NearTwins {
+    /// Two groups look alike, but differ enough not to be balanced.
+    #[serde(rename = "nearTwins")]
+    NearlySimilar {
         first: ObjectId,
         second: ObjectId,
         difference: Difference,
@@ -125,8 +128,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     faults.extend(resources::faults(case));
     faults.extend(of_groups(case));
     let one_zone = similar::one_zone(case);
-    let (under_minimum, near_twins) = (under_minimum(case, &one_zone), similar::near_twins(case, &one_zone));
-    faults.extend(one_zone.into_iter().chain(under_minimum).chain(limits::faults(case)).chain(near_twins));
+    let (under_minimum, nearly_similar) = (under_minimum(case, &one_zone), similar::nearly_similar(case, &one_zone));
+    faults.extend(one_zone.into_iter().chain(under_minimum).chain(limits::faults(case)).chain(nearly_similar));
     let finding =
         |fault: Fault| Finding { severity: fault.severity(), text: fault.word(case.now), fault, remedy: None };
     let mut findings: Vec<_> = faults.into_iter().map(finding).collect();
@@ -182,7 +185,7 @@ fn under_minimum(case: &Case, one_zone: &[Fault]) -> Option<Fault> {
         (size < bounds.min).then(|| Short { group: group.id.clone(), replicas: group.replicas, min: bounds.min })
     });
     let groups: Vec<_> = short.collect();
-    let shunned = one_zone.iter().find_map(|fault| match fault {
+    let missing_label = one_zone.iter().find_map(|fault| match fault {
         Fault::OneZone { lacking, label, .. } if groups.iter().all(|short| lacking.contains(&short.group)) => {
             Some(label.clone())
         }
@@ -191,7 +194,7 @@ fn under_minimum(case: &Case, one_zone: &[Fault]) -> Option<Fault> {
     (!groups.is_empty()).then_some(Fault::UnderMinimum {
         groups,
         enforced: case.config.scale_up.enforce_minimum,
-        shunned,
+        missing_label,
     })
 }
 
@@ -220,7 +223,7 @@ impl Fault {
             NoTarget { .. } | BadAnnotation { .. } | Unreadable { .. } | OneZone { .. } | UnderMinimum { .. } => {
                 Severity::Warning
             }
-            LimitsBeforeMaximums { .. } | IdleGpuLimit { .. } | NearTwins { .. } => Severity::Warning,
+            LimitsBeforeMaximums { .. } | IdleGpuLimit { .. } | NearlySimilar { .. } => Severity::Warning,
             NothingAutoscaled | ScaleDownOff => Severity::Note,
         }
     }
@@ -232,7 +235,7 @@ impl Fault {
             Unhealthy { group, .. } | UnknownSize { group } | BadAnnotation { group, .. } => group == id,
             OneZone { lacking, .. } => lacking.contains(id),
             UnderMinimum { groups, .. } => groups.iter().any(|short| short.group == *id),
-            NearTwins { first, second, .. } => first == id || second == id,
+            NearlySimilar { first, second, .. } => first == id || second == id,
             LimitsBeforeMaximums { limits } => limits.iter().any(|limit| limit.groups.contains(id)),
             Held { .. } | NoClusterAutoscaler | InvalidClusterAutoscaler { .. } => true,
             InvalidMachineAutoscaler { .. } | NoTarget { .. } | Unreadable { .. } | IdleGpuLimit { .. } => false,
@@ -248,7 +251,9 @@ impl Finding {
             Fault::OneZone { owners, lacking, label, .. } => similar::share_label(case, &owners[0], lacking, label),
             Fault::UnderMinimum { groups, enforced, .. } => reach_minimums(case, groups, *enforced),
             Fault::LimitsBeforeMaximums { limits } => limits::raise(case, limits),
-            Fault::NearTwins { first, second, difference } => similar::overlook(case, first, second, difference),
+            Fault::NearlySimilar { first, second, difference } => {
+                similar::ignore_label(case, first, second, difference)
+            }
             Fault::ScaleDownOff => Some(enable_scale_down(case)),
             _ => None,
         };

@@ -1,4 +1,4 @@
-//! The ClusterAutoscaler and the MachineAutoscalers, against the groups that they are meant to steer.
+//! The ClusterAutoscaler and the MachineAutoscalers, against the groups that they are meant to configure.
 
 use bellows_core::model::{Bounds, Kind, Scaling};
 use bellows_ingest::dump::ArgumentsOrigin;

@@ -34,14 +34,14 @@ fn look_alike(first: &Template, second: &Template) -> bool {
 
 pub fn one_zone(case: &Case) -> Vec<Fault> {
     let templates = templates(case);
-    let is_choosy = |pod: &&Arc<Pod>| {
+    let selects_nodes = |pod: &&Arc<Pod>| {
         let placement = &pod.shape.placement;
         (!placement.node_selector.0.is_empty() || placement.node_affinity.is_some())
             && pod.attributes.role == Default::default()
     };
     // A snapshot shares equal placements, so each is judged once.
     let by_placement =
-        gather(case.snapshot().pods().filter(is_choosy).map(|pod| (Arc::as_ptr(&pod.shape.placement), pod)));
+        gather(case.snapshot().pods().filter(selects_nodes).map(|pod| (Arc::as_ptr(&pod.shape.placement), pod)));
     let confined = by_placement.iter().filter_map(|(_, pods)| Some((confinement(&templates, pods[0])?, pods)));
     let fault = |((zone, lacking, label), pods): (_, Vec<&Vec<&Arc<Pod>>>)| {
         let owners: BTreeSet<_> = pods.into_iter().flatten().map(|pod| Owner::of(pod)).collect();
@@ -55,19 +55,19 @@ pub fn one_zone(case: &Case) -> Vec<Fault> {
 /// The one zone that a pod may use, and the groups elsewhere that only lack a label.
 fn confinement(templates: &[&Template], pod: &Pod) -> Option<(Str, Vec<ObjectId>, Requirement)> {
     let placement = &pod.shape.placement;
-    let (open, closed): (Vec<&Template>, Vec<_>) =
+    let (admitting, refusing): (Vec<&Template>, Vec<_>) =
         templates.iter().partition(|template| placement.admits(&template.node));
-    let home = *open.first()?;
-    let only_zone = zone(home).filter(|only| open.iter().all(|template| zone(template) == Some(only)))?;
+    let home = *admitting.first()?;
+    let only_zone = zone(home).filter(|only| admitting.iter().all(|template| zone(template) == Some(only)))?;
     let wanted = |other: &Template| {
         let unmet = placement.first_unmet(&other.node)?;
         let mut labelled = other.node.clone();
         labelled.labels.set(unmet.key.clone(), home.node.labels.get(&unmet.key)?.clone());
         (is_assignable(unmet, &other.group, &other.node) && placement.admits(&labelled)).then(|| unmet.clone())
     };
-    // Where the home zone has an unlabelled group too, the label sets a pool apart and is no slip.
-    let is_set_apart = |other: &Template| closed.iter().any(|t| zone(t) == Some(only_zone) && look_alike(t, other));
-    let alike = closed.iter().filter(|other| look_alike(home, other) && !is_set_apart(other));
+    // If the pod's zone has an unlabelled group too, the label sets a pool apart on purpose.
+    let is_set_apart = |other: &Template| refusing.iter().any(|t| zone(t) == Some(only_zone) && look_alike(t, other));
+    let alike = refusing.iter().filter(|other| look_alike(home, other) && !is_set_apart(other));
     let (label, lacking) =
         gather(alike.filter_map(|other| Some((wanted(other)?, other.group.clone())))).into_iter().next()?;
     Some((only_zone.clone(), lacking, label))
@@ -85,31 +85,31 @@ pub fn share_label(case: &Case, owner: &Owner, lacking: &[ObjectId], label: &Req
     lacking.iter().all(suits).then(|| Remedy::new(case, changes, Effect::Suits))
 }
 
-/// Each group without a twin, against the first that looks like it.
-pub fn near_twins(case: &Case, one_zone: &[Fault]) -> Vec<Fault> {
+/// Compares each group that has no similar group with the first that looks like it.
+pub fn nearly_similar(case: &Case, one_zone: &[Fault]) -> Vec<Fault> {
     let (templates, balancing) = (templates(case), &case.config.balancing);
     let mut faults: Vec<Fault> = Vec::new();
     for second in &templates {
-        // Without zones, only a wish to balance shows that two groups are meant to be alike.
+        // Without zones, only enabled balancing shows that two groups are meant to be alike.
         let alike =
             templates.iter().filter(|first| look_alike(first, second) && (balancing.enabled || zone(first).is_some()));
         let differences: Option<Vec<_>> =
             alike.map(|first| Some((first, difference(first, second, balancing)?))).collect();
         let Some((first, difference)) = differences.into_iter().flatten().next() else { continue };
-        let is_told = |fault: &Fault| fault.concerns(&first.group) || fault.concerns(&second.group);
-        if !one_zone.iter().any(is_told) && !faults.iter().any(|fault| fault.concerns(&second.group)) {
-            faults.push(Fault::NearTwins { first: first.group.clone(), second: second.group.clone(), difference });
+        let is_reported = |fault: &Fault| fault.concerns(&first.group) || fault.concerns(&second.group);
+        if !one_zone.iter().any(is_reported) && !faults.iter().any(|fault| fault.concerns(&second.group)) {
+            faults.push(Fault::NearlySimilar { first: first.group.clone(), second: second.group.clone(), difference });
         }
     }
     faults
 }
 
-pub fn overlook(case: &Case, first: &ObjectId, second: &ObjectId, found: &Difference) -> Option<Remedy> {
+pub fn ignore_label(case: &Case, first: &ObjectId, second: &ObjectId, found: &Difference) -> Option<Remedy> {
     let Difference::Label { key, .. } = found else { return None };
     let changes = vec![Change::IgnoreLabel { key: key.clone() }];
     let Trial { config, plan } = Trial::run(case, &changes, Depth::Detail);
     let template = |id| group_in(&plan.report, id)?.template.as_deref();
     difference(template(first)?, template(second)?, &config.balancing)
         .is_none()
-        .then(|| Remedy::new(case, changes, Effect::Twins))
+        .then(|| Remedy::new(case, changes, Effect::Similar))
 }

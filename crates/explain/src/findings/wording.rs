@@ -40,8 +40,8 @@ impl Fault {
                 names(lacking),
                 agree(lacking.len(), "lacks", "lack")
             ),
-            Fault::UnderMinimum { groups, enforced, shunned } => {
-                let cause = match (enforced, shunned) {
+            Fault::UnderMinimum { groups, enforced, missing_label } => {
+                let cause = match (enforced, missing_label) {
                     (true, _) => "Minimums are enforced, but a limit, a backoff or a pause holds the growth back.".into(),
                     (false, None) => "A minimum only stops scale-down: a group grows when a pending pod needs it.".into(),
                     (false, Some(label)) => format!(
@@ -56,7 +56,7 @@ impl Fault {
                 keys::ACCELERATOR,
                 if known.is_empty() { "which no group has".into() } else { format!("which here is {}", list(known)) }
             ),
-            Fault::NearTwins { first, second, difference } => {
+            Fault::NearlySimilar { first, second, difference } => {
                 format!("{} and {} look alike but will not be balanced: {difference}.", first.key.name, second.key.name)
             }
             Fault::ScaleDownOff => "Scale-down is off, so no node is ever removed.".into(),

@@ -122,9 +122,9 @@ impl Writer<'_> {
 
     fn set_on_rosa(&mut self, settings: &[Setting]) {
         let hosted = self.case.dump.context.platform.as_ref().is_some_and(|platform| platform.hosted);
-        let (open, closed): (Vec<_>, Vec<_>) =
+        let (editable, fixed): (Vec<_>, Vec<_>) =
             settings.iter().partition(|s| !s.rosa.is_empty() && (s.hosted || !hosted));
-        let mut flags: Vec<_> = open.iter().flat_map(|setting| setting.rosa.clone()).collect();
+        let mut flags: Vec<_> = editable.iter().flat_map(|setting| setting.rosa.clone()).collect();
         if !flags.is_empty() {
             // An edit drops the GPU limits unless it repeats them.
             if !hosted && !flags.iter().any(|flag| flag.starts_with("--gpu-limit")) {
@@ -132,7 +132,7 @@ impl Writer<'_> {
             }
             self.rosa("autoscaler", flags);
         }
-        for setting in closed {
+        for setting in fixed {
             let (name, with) = (
                 setting.flag.split('=').next().unwrap_or_default(),
                 if hosted { " with a hosted control plane" } else { "" },

@@ -1,4 +1,4 @@
-//! Remedies for a node that stays: every blocker is met by a change, and then those that show behind them.
+//! Remedies for a node that stays: a change for each blocker, then for the blockers that those changes uncover.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ const MOST_TRIALS: usize = 4;
 /// A node that needs more changes than this is simply in use.
 const MOST_CHANGES: usize = 6;
 
-/// Which way is taken where a blocker has two.
+/// Which change is tried where a blocker has two possible ones.
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
     First,
@@ -28,14 +28,14 @@ enum Way {
 pub fn for_node(case: &Case, node: &NodeReport) -> Vec<Remedy> {
     let NodeVerdict::Stays { blockers } = &node.verdict else { return Vec::new() };
     let mut tried: Vec<_> =
-        [Way::First, Way::Second].into_iter().filter_map(|way| pursue(case, node, blockers, way)).collect();
+        [Way::First, Way::Second].into_iter().filter_map(|way| try_changes(case, node, blockers, way)).collect();
     tried.dedup();
     let fails = |(_, effect): &(_, Effect)| matches!(effect, Effect::NodeStays { .. });
     if tried.iter().all(fails) {
         tried.truncate(1);
     } else {
         tried.retain(|attempt| !fails(attempt));
-        // A way that takes all of the other's changes, and more, is no alternative.
+        // A remedy that takes all of the other's changes, and more, is no alternative.
         if let [(first, _), (second, _)] = &tried[..]
             && first.iter().all(|change| second.contains(change))
         {
@@ -45,11 +45,11 @@ pub fn for_node(case: &Case, node: &NodeReport) -> Vec<Remedy> {
     tried.into_iter().map(|(changes, effect)| Remedy::new(case, changes, effect)).collect()
 }
 
-fn pursue(case: &Case, node: &NodeReport, blockers: &[Blocker], way: Way) -> Option<(Vec<Change>, Effect)> {
+fn try_changes(case: &Case, node: &NodeReport, blockers: &[Blocker], way: Way) -> Option<(Vec<Change>, Effect)> {
     let (mut changes, mut blockers, mut last) = (Vec::new(), blockers.to_vec(), None);
     for _ in 0..MOST_TRIALS {
-        let met: Vec<_> = blockers.iter().flat_map(|blocker| meet(case, node, blocker, way)).collect();
-        if !extend(&mut changes, lowest(met)) || changes.len() > MOST_CHANGES {
+        let more: Vec<_> = blockers.iter().flat_map(|blocker| changes_for(case, node, blocker, way)).collect();
+        if !extend(&mut changes, lowest(more)) || changes.len() > MOST_CHANGES {
             break;
         }
         let trial = Trial::run(case, &changes, Depth::Detail);
@@ -64,13 +64,13 @@ fn pursue(case: &Case, node: &NodeReport, blockers: &[Blocker], way: Way) -> Opt
     last
 }
 
-/// Orders requests so that, of two for the same workload, the lower one comes last and stands.
+/// Orders requests so that, of two for the same workload, the lower one comes last and wins.
 fn lowest(mut changes: Vec<Change>) -> Vec<Change> {
     changes.sort_by_key(|change| if let Change::Request { to, .. } = change { -to } else { i64::MIN });
     changes
 }
 
-fn meet(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Change> {
+fn changes_for(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> Vec<Change> {
     let group = node.group.as_ref().and_then(|id| case.snapshot().group(id));
     let change = match (blocker, group) {
         (Blocker::ScaleDownOff(_), _) => Some(Change::EnableScaleDown),

@@ -1,4 +1,4 @@
-//! Remedies for pending pods: each group's refusal is met by a change, and then the next one that shows.
+//! Remedies for pending pods: a change for a group's refusal, then for the refusal that this uncovers.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::Case;
 use crate::case::group_in;
 use crate::owner::Owner;
 
-/// A label, a taint, a request, the maximum and the limits may each have to give way.
+/// A label, a taint, a request, the maximum and the limits may each need a change.
 const MOST_TRIALS: usize = 6;
 const MOST_GROUPS: usize = 4;
 
@@ -22,29 +22,30 @@ pub fn for_pods(case: &Case, pods: &[Arc<Pod>], verdict: &PodVerdict, most: usiz
     let refusals = match verdict {
         PodVerdict::Stuck { refusals } => refusals,
         PodVerdict::Expendable { priority, .. } => {
-            return pursue(case, pods, None, vec![Change::PriorityCutoff { to: *priority }]).into_iter().collect();
+            return try_changes(case, pods, None, vec![Change::PriorityCutoff { to: *priority }]).into_iter().collect();
         }
         _ => return Vec::new(),
     };
-    let mut ways: Vec<_> = refusals.iter().collect();
+    let mut candidates: Vec<_> = refusals.iter().collect();
     // A group that suits the pods as they are is the smallest step.
-    ways.sort_by_key(|way| match &way.refusal {
+    candidates.sort_by_key(|candidate| match &candidate.refusal {
         Refusal::Misfit { misfit: Misfit::Taint { .. } } => 2,
         Refusal::Misfit { .. } => 1,
         _ => 0,
     });
     let mut tried = Vec::new();
-    let openings = ways.into_iter().filter_map(|way| {
-        let changes = meet(case, case.report(), &pods[0], pods.len(), &way.group, &way.refusal);
-        let is_new = !changes.is_empty() && !tried.contains(&&way.refusal);
-        is_new.then(|| tried.push(&way.refusal)).map(|()| (&way.group, changes))
+    let first_changes = candidates.into_iter().filter_map(|candidate| {
+        let changes = changes_for(case, case.report(), &pods[0], pods.len(), &candidate.group, &candidate.refusal);
+        let is_new = !changes.is_empty() && !tried.contains(&&candidate.refusal);
+        is_new.then(|| tried.push(&candidate.refusal)).map(|()| (&candidate.group, changes))
     });
-    let remedies = openings.take(MOST_GROUPS).filter_map(|(group, changes)| pursue(case, pods, Some(group), changes));
+    let remedies =
+        first_changes.take(MOST_GROUPS).filter_map(|(group, changes)| try_changes(case, pods, Some(group), changes));
     remedies.take(most).collect()
 }
 
 /// Keeps the shortest list of changes that placed the most pods.
-fn pursue(case: &Case, pods: &[Arc<Pod>], group: Option<&ObjectId>, mut changes: Vec<Change>) -> Option<Remedy> {
+fn try_changes(case: &Case, pods: &[Arc<Pod>], group: Option<&ObjectId>, mut changes: Vec<Change>) -> Option<Remedy> {
     let keys: FxHashSet<_> = pods.iter().map(|pod| &pod.key).collect();
     let (mut best, mut most_placed) = (None, 0);
     for _ in 0..MOST_TRIALS {
@@ -65,8 +66,8 @@ fn pursue(case: &Case, pods: &[Arc<Pod>], group: Option<&ObjectId>, mut changes:
             best = Some((changes.clone(), Effect::Placed { pods: placed, of: pods.len(), orders: orders(&plan) }));
         }
         let Some((pod, refusals)) = stuck else { break };
-        let Some(way) = refusals.iter().find(|way| Some(&way.group) == group) else { break };
-        let more = meet(case, &plan.report, pod, pods.len() - placed, &way.group, &way.refusal);
+        let Some(candidate) = refusals.iter().find(|candidate| Some(&candidate.group) == group) else { break };
+        let more = changes_for(case, &plan.report, pod, pods.len() - placed, &candidate.group, &candidate.refusal);
         if !extend(&mut changes, more) {
             break;
         }
@@ -74,10 +75,17 @@ fn pursue(case: &Case, pods: &[Arc<Pod>], group: Option<&ObjectId>, mut changes:
     best.map(|(changes, effect)| Remedy::new(case, changes, effect))
 }
 
-fn meet(case: &Case, report: &Report, pod: &Pod, waiting: usize, id: &ObjectId, refusal: &Refusal) -> Vec<Change> {
+fn changes_for(
+    case: &Case,
+    report: &Report,
+    pod: &Pod,
+    waiting: usize,
+    id: &ObjectId,
+    refusal: &Refusal,
+) -> Vec<Change> {
     let Some(template) = group_in(report, id).and_then(|group| group.template.as_ref()) else { return Vec::new() };
-    let is_solitary = !pod.shape.ports.is_empty() || !pod.shape.anti_affinity.is_empty();
-    let per_node = if is_solitary { 1 } else { template.free.times(&pod.shape.requests).max(1) };
+    let is_one_per_node = !pod.shape.ports.is_empty() || !pod.shape.anti_affinity.is_empty();
+    let per_node = if is_one_per_node { 1 } else { template.free.times(&pod.shape.requests).max(1) };
     let nodes = waiting.div_ceil(per_node as usize) as u32;
     let (owner, groups) = (Owner::of(pod), edited_together(case, id));
     match refusal {
@@ -106,7 +114,8 @@ fn meet(case: &Case, report: &Report, pod: &Pod, waiting: usize, id: &ObjectId, 
     }
 }
 
-/// Whether the group could meet the requirement by declaring a label. What the cloud or the kubelet sets is not ours to.
+/// Whether the group could meet the requirement by declaring a label. Labels that the cloud or the kubelet
+/// sets do not qualify.
 pub fn is_assignable(wanted: &Requirement, group: &ObjectId, node: &Node) -> bool {
     let domain = wanted.key.split_once('/').map_or("", |(domain, _)| domain);
     let is_reserved =

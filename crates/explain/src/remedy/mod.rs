@@ -57,7 +57,9 @@ pub enum Effect {
     Unproven,
     /// The groups' new nodes suit the pods.
     Suits,
-    Twins,
+    /// The groups count as similar, and are balanced.
+    #[serde(rename = "twins")]
+    Similar,
     ReachesMaximums,
 }
 
@@ -166,7 +168,7 @@ impl fmt::Display for Effect {
             Effect::NodeStays { blocker } => write!(f, "the node would still stay: {blocker}"),
             Effect::Unproven => write!(f, "what then goes depends on the objects that are missing"),
             Effect::Suits => write!(f, "then their new nodes suit those pods"),
-            Effect::Twins => write!(f, "then they are twins"),
+            Effect::Similar => write!(f, "then they count as similar"),
             Effect::ReachesMaximums => write!(f, "then every group can reach its maximum"),
         }
     }

@@ -10,7 +10,7 @@ use super::change::range_of;
 use crate::Case;
 
 pub struct Setting {
-    /// The autoscaler's own.
+    /// The autoscaler's command-line flag.
     pub flag: String,
     /// A merge patch of the ClusterAutoscaler's spec.
     pub spec: Value,

@@ -88,7 +88,7 @@ fn a_writer_that_reverts_the_replicas_is_named() {
 }
 
 #[test]
-fn what_parts_two_groups_is_named() {
+fn the_difference_between_two_groups_is_named() {
     let mut cluster = Cluster::with(json!({"balanceSimilarNodeGroups": true}));
     for name in ["a", "b", "c"] {
         cluster.group(name, (1, 30), 1);
@@ -98,7 +98,8 @@ fn what_parts_two_groups_is_named() {
     assert_eq!(cluster.json(Question::Cluster)["cluster"]["findings"], json!([]));
     cluster.get("Node", "c-0")["metadata"]["labels"]["rack"] = json!("7");
     let finding = r#"a and c look alike but will not be balanced: the label rack is absent against "7"."#;
-    cluster.says(Question::Cluster, &[finding, "Then they are twins.", r#"{"balancingIgnoredLabels":["rack"]}"#]);
+    cluster
+        .says(Question::Cluster, &[finding, "Then they count as similar.", r#"{"balancingIgnoredLabels":["rack"]}"#]);
     cluster.get("Node", "c-0")["status"]["capacity"]["memory"] = json!("15Gi");
     cluster.says(group("a"), &["b the same node", "c capacity memory is 16Gi against 15Gi"]);
 }

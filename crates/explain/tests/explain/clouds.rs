@@ -12,7 +12,7 @@ fn failed_creation(kind: &str, reason: &str, message: &str, seconds: i64) -> Val
     json!({"phase": "Provisioning", "providerStatus": {"conditions": [condition]}})
 }
 
-/// What is ordered for a pod whose Machine, in the group `first`, was made so long ago and has this status.
+/// The scale-ups for a pod whose Machine, in the group `first`, is `seconds` old and has this status.
 fn orders_beside(provider: &str, seconds: i64, mut status: Value) -> String {
     let mut cluster = Cluster::new();
     cluster.group("second", (0, 3), 0);
@@ -33,7 +33,7 @@ fn another_group_takes_over_after_a_stock_out_soon_after_an_error_later_and_afte
     const GCP: [&str; 3] = ["GCPMachineProviderSpec", "MachineCreated", "MachineCreationFailed"];
     const VSPHERE: [&str; 3] = ["VSphereMachineProviderSpec", "MachineCreation", "MachineCreationSucceeded"];
     let (stock_out, error, throttling) = (30, 5 * 60, 15 * 60);
-    for ([provider, kind, reason], message, patience) in [
+    for ([provider, kind, reason], message, timeout) in [
         (AWS, "error creating EC2 instance: InsufficientInstanceCapacity: none in us-east-1a", stock_out),
         (AWS, "error creating EC2 instance: InternalError: An internal error has occurred", error),
         (AWS, "RequestError: send request failed, caused by: dial tcp: i/o timeout", error),
@@ -48,7 +48,7 @@ fn another_group_takes_over_after_a_stock_out_soon_after_an_error_later_and_afte
         (VSPHERE, "ServerFaultCode: NotAuthenticated", error),
     ] {
         let after = |seconds| orders_beside(provider, seconds, failed_creation(kind, reason, message, seconds));
-        assert_eq!([after(patience - 5), after(patience + 5)], ["", "second+1"], "{message}");
+        assert_eq!([after(timeout - 5), after(timeout + 5)], ["", "second+1"], "{message}");
     }
     let addressless = "1 IPAddressClaims are unbound: no IPAddress is bound to claim";
     assert_eq!(orders_beside(VSPHERE[0], 600, failed_creation(VSPHERE[1], VSPHERE[2], addressless, 600)), "");
@@ -68,27 +68,27 @@ fn an_instance_that_stops_before_it_joins_is_a_refusal() {
     }
 }
 
-/// The group `g` of two idle nodes with its twins in Cluster API, of which this API has the authority.
+/// The group `g` of two idle nodes and its mirror copies in Cluster API. `authority` names the authoritative API.
 fn migrating(authority: &str) -> Cluster {
     let mut cluster = Cluster::with(json!({"scaleDown": {"enabled": true}, "resourceLimits": {"maxNodesTotal": 3}}));
     cluster.group("g", (1, 5), 2);
     for (kind, name) in [("MachineSet", "g"), ("Machine", "g-0"), ("Machine", "g-1")] {
-        let mut twin: Value =
+        let mut copy: Value =
             cluster.get(kind, name).to_string().replace("machine.openshift.io", "cluster.x-k8s.io").parse().unwrap();
-        twin["metadata"]["namespace"] = json!("openshift-cluster-api");
-        twin["metadata"]["uid"] = json!(format!("twin-{name}"));
+        copy["metadata"]["namespace"] = json!("openshift-cluster-api");
+        copy["metadata"]["uid"] = json!(format!("copy-{name}"));
         if authority == "MachineAPI" {
-            twin["metadata"]["annotations"]["cluster.x-k8s.io/paused"] = json!("");
+            copy["metadata"]["annotations"]["cluster.x-k8s.io/paused"] = json!("");
         }
         cluster.patch(kind, name, json!({"spec": {"authoritativeAPI": authority}}));
-        cluster.push(twin);
+        cluster.push(copy);
     }
     cluster.overrides.push("node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api".into());
     cluster
 }
 
 #[test]
-fn a_paused_twin_is_neither_counted_nor_written() {
+fn a_paused_mirror_copy_is_neither_counted_nor_written() {
     for (authority, namespace) in [("MachineAPI", NAMESPACE), ("ClusterAPI", "openshift-cluster-api")] {
         let mut cluster = migrating(authority);
         let nodes = &cluster.json(Question::Cluster)["cluster"]["nodes"];

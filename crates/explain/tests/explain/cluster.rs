@@ -168,7 +168,7 @@ impl Cluster {
         serde_json::to_value(self.case().unwrap().answer(&question, Extent::Everything).unwrap()).unwrap()
     }
 
-    /// The nodes that would be ordered, such as `a+1 b+2`.
+    /// The scale-ups that would be made, such as `a+1 b+2`.
     pub fn orders(&self) -> String {
         let answer = self.json(Question::Cluster);
         let size = |order: &Value, end: &str| order[end].as_u64().unwrap();

@@ -82,7 +82,7 @@ fn what_happened_to_a_machine_does_not_keep_its_group_from_growing() {
 }
 
 #[test]
-fn nothing_is_bought_for_a_label_that_only_this_node_can_have() {
+fn no_node_is_added_for_a_label_that_only_this_node_can_have() {
     let own = [
         ("topology.topolvm.io/node", "g-0"),
         ("openebs.io/nodename", "g-0"),
@@ -160,7 +160,8 @@ fn huge_pages_belong_to_their_own_group() {
 
 #[test]
 fn a_sized_reservation_follows_the_size_of_the_machine_and_a_fixed_one_does_not() {
-    // What a node of 64 cores and 256 GiB keeps under `autoSizingReserved` before and from 4.21, and by a KubeletConfig.
+    // What a node of 64 cores and 256 GiB reserves under `autoSizingReserved` before and from 4.21, and under a
+    // KubeletConfig.
     for (kept_mib, memory, orders) in [
         (12 * 1024 + 100, "12Gi", "small+1"),
         (12 * 1024 + 100, "14500Mi", ""),

@@ -30,7 +30,7 @@ fn why_does_a_node_stay_that_uses_nine_percent_of_its_cpu() {
 }
 
 #[test]
-fn every_blocker_is_listed_and_met() {
+fn every_blocker_is_listed_and_gets_a_remedy() {
     let mut cluster = two_nodes();
     cluster.get("MachineSet", "g")["metadata"]["annotations"]["machine.openshift.io/cluster-api-autoscaler-node-group-min-size"] =
         json!("2");
@@ -59,13 +59,13 @@ fn timers_come_from_the_saved_state() {
 }
 
 #[test]
-fn a_group_tells_what_it_lost_and_why() {
+fn a_group_tells_what_was_removed_and_why() {
     let mut cluster = two_nodes();
     cluster.machine("g", "g-bad")["status"] = json!({"phase": "Failed", "errorMessage": "no quota"});
     cluster.get("MachineSet", "g")["spec"]["replicas"] = json!(3);
     cluster.autoscale();
     cluster.now = 60;
-    cluster.says(group("g"), &["At 10:00:00 (1m ago), g lost the failed machine g-bad."]);
+    cluster.says(group("g"), &["At 10:00:00 (1m ago), the failed machine g-bad was removed from g."]);
 }
 
 #[test]

@@ -31,8 +31,8 @@ impl Browser {
         let mut browser = Browser { driver, session: format!("http://127.0.0.1:{}/session", port.expect("a port")) };
         // The sandbox does not start as root, which CI often is.
         let options = json!({ "args": ["--headless", "--no-sandbox", "--hide-scrollbars", "--disable-dev-shm-usage"] });
-        let wishes = json!({ "goog:chromeOptions": options, "goog:loggingPrefs": { "browser": "ALL" } });
-        let session = post(&browser.session, json!({ "capabilities": { "alwaysMatch": wishes } }));
+        let capabilities = json!({ "goog:chromeOptions": options, "goog:loggingPrefs": { "browser": "ALL" } });
+        let session = post(&browser.session, json!({ "capabilities": { "alwaysMatch": capabilities } }));
         browser.session = format!("{}/{}", browser.session, session["sessionId"].as_str().unwrap());
         browser
     }

@@ -132,7 +132,7 @@ fn created(given: &Given, api_version: &str, kind: &str) -> Result<Value> {
     checked(given.applied_to(Given::rosa_defaults().applied_to(empty)?)?)
 }
 
-/// By the webhook's rules.
+/// Validates the resource as the admission webhook would.
 fn checked(resource: Value) -> Result<Value> {
     let read = ClusterAutoscaler::from_value(&resource)?;
     read.validate(ClusterAutoscaler::NAME)?;

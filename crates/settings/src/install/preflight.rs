@@ -57,7 +57,7 @@ pub async fn check_stock_autoscaler(cluster: &Cluster<'_>, resource: &Value) -> 
         running["spec"]["replicas"] != 0,
         "the Deployment {NAMESPACE}/{STOCK_DEPLOYMENT} is scaled to 0, and bellows would resume autoscaling; scale it to 1 first"
     );
-    // Its other flags may be ones that we lack.
+    // Only the flags that decide the Lease are checked, since bellows may not know the others.
     let decides_lease =
         |argument: &&str| argument.starts_with("--leader-elect") || argument.starts_with("--namespace=");
     let arguments = items(&container(&running)["args"]).iter().map(text).filter(decides_lease);

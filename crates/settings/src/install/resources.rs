@@ -37,7 +37,7 @@ impl Resources {
         Ok(Resources { stock: cluster.get(&stock_reference()).await?, ours: cluster.get(&our_reference()).await? })
     }
 
-    /// The resource whose settings go on, which has been validated. Nothing is dropped without the user's word.
+    /// The validated resource whose settings are kept. If the two differ, the user has to choose.
     pub async fn choose(&self, cluster: &Cluster<'_>) -> Result<Option<&Value>> {
         let chosen = match (self.stock.is_null(), self.ours.is_null(), cluster.options.settings_from) {
             (true, true, _) => return Ok(None),

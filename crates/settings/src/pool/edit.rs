@@ -1,4 +1,4 @@
-//! `bellows pool edit`. A number that is given is divided among the pool's groups. One that is not stays as each has it.
+//! `bellows pool edit`. A given number is divided among the pool's groups. Where none is given, each keeps its own.
 
 use anyhow::{Context, Result, ensure};
 use bellows_ingest::settings::resources::{MachineAutoscaler, bound_keys};

@@ -48,7 +48,7 @@ impl Member {
         }
     }
 
-    /// A label tells. Without one, the installer's names do: `<cluster>-<pool>-<zone>`.
+    /// The pool's name, from a label or else from the installer's naming scheme: `<cluster>-<pool>-<zone>`.
     fn pool(&self) -> &str {
         let labels = &self.object["metadata"]["labels"];
         POOL_LABELS.iter().find_map(|key| labels[key].as_str()).unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! Holds results against what the scenario expects.
+//! Checks results against what the scenario expects.
 
 use std::fmt;
 

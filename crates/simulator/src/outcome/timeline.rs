@@ -1,4 +1,4 @@
-//! The things worth telling, each worded once.
+//! The events of a run's timeline, and their wording.
 
 use std::fmt;
 

@@ -9,7 +9,7 @@ use bellows_core::model::ObjectId;
 use super::{Entry, TimelineEvent, Waits};
 
 const TIMELINE_CAPACITY: usize = 5_000;
-/// Like happenings within this many seconds, and among this many entries, share one.
+/// Events of one kind share a timeline entry if they are within this many seconds and this many entries.
 const MERGE_WINDOW: f64 = 60.0;
 const MERGE_DEPTH: usize = 8;
 

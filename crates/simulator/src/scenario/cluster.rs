@@ -10,7 +10,7 @@ use bellows_ingest::objects::Provider;
 use bellows_ingest::settings::flags::Invocation;
 use serde_json::{Value, json};
 
-use super::{USUAL_START, merge};
+use super::{DEFAULT_START, merge};
 
 /// A cluster as it was found, live or in a dump.
 pub struct Cluster {
@@ -38,7 +38,7 @@ impl Cluster {
 
 impl From<Dump> for Cluster {
     fn from(Dump { mut snapshot, context, time, gaps, broken, .. }: Dump) -> Cluster {
-        let (now, namespace) = (time.unwrap_or(USUAL_START), Provider::MACHINE_API_NAMESPACE);
+        let (now, namespace) = (time.unwrap_or(DEFAULT_START), Provider::MACHINE_API_NAMESPACE);
         let lacks = gaps.iter().map(|gap| format!("the dump is incomplete: {gap}"));
         let mut warnings: Vec<_> = lacks.chain(broken.iter().map(ToString::to_string)).collect();
         let (mut invocation, origin) = context.invocation();

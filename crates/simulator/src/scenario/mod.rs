@@ -32,10 +32,10 @@ pub(crate) use values::Within;
 pub const FILE_NAME: &str = "scenario.yaml";
 
 /// Monday, 5 January 2026, 00:00 UTC.
-const USUAL_START: Time = Time(1_767_571_200_000);
-const USUAL_BOOT_TIME: Duration = Duration::from_secs(210);
+const DEFAULT_START: Time = Time(1_767_571_200_000);
+const DEFAULT_BOOT_TIME: Duration = Duration::from_secs(210);
 /// How long a run goes on after its last step, unless it is told.
-const AFTERMATH: Duration = Duration::from_hours(1);
+const TIME_AFTER_LAST_STEP: Duration = Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct Scenario {
@@ -138,8 +138,8 @@ impl Scenario {
             duration: None,
             cluster: None,
             start: Step::default(),
-            start_time: USUAL_START,
-            boot: Boot { time: USUAL_BOOT_TIME, jitter: USUAL_BOOT_TIME / 10 },
+            start_time: DEFAULT_START,
+            boot: Boot { time: DEFAULT_BOOT_TIME, jitter: DEFAULT_BOOT_TIME / 10 },
             platform_daemon_sets: true,
             steps: Vec::new(),
             load: Vec::new(),
@@ -154,7 +154,7 @@ impl Scenario {
     }
 
     pub fn duration(&self) -> Duration {
-        self.duration.unwrap_or(self.steps.last().map_or(Duration::ZERO, |step| step.at) + AFTERMATH)
+        self.duration.unwrap_or(self.steps.last().map_or(Duration::ZERO, |step| step.at) + TIME_AFTER_LAST_STEP)
     }
 
     /// The objects that are in place at the start.

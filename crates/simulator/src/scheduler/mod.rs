@@ -1,7 +1,7 @@
 //! A model of kube-scheduler: a queue by priority and age, the planner's own filters, scores and preemption.
 //!
-//! It keeps its own table of free room, updated in place. A [`SimulatedCluster`] costs a walk over every node, so one is laid out
-//! only in rounds with a pod whose fit depends on more than requests, taints and selectors.
+//! It keeps its own table of free room, updated in place. A [`SimulatedCluster`] costs a walk over every node, so one
+//! is built only in rounds with a pod whose fit depends on more than requests, taints and selectors.
 
 mod node_infos;
 mod preempt;
@@ -34,10 +34,10 @@ pub(crate) struct Scheduler {
     pub queue: Queue,
     /// What selectors see of each workload's pods.
     pub identities: Vec<Arc<Identity>>,
-    repellers: FxHashSet<Arc<AffinityTerm>>,
+    anti_affinity_terms: FxHashSet<Arc<AffinityTerm>>,
     lowest_priority: i32,
     /// A pod was placed in the last round, which may satisfy another's affinity or spread.
-    shifted: bool,
+    placed_any: bool,
     /// Where the next search begins.
     cursor: usize,
     rng: SeededRng,
@@ -45,12 +45,12 @@ pub(crate) struct Scheduler {
 
 #[derive(Default)]
 pub(crate) struct Round {
-    /// These have left the queue, and their seats are taken.
+    /// These have left the queue, and their requests are counted on their nodes.
     pub placed: Vec<(ObjectKey, NodeId)>,
     /// Classes whose first pod fits nowhere, most important first.
     pub refused: Vec<ClassKey>,
-    /// The seats that had gained room since the round before.
-    loosened: Vec<NodeId>,
+    /// The nodes that had gained room since the round before.
+    gained_room: Vec<NodeId>,
 }
 
 impl Scheduler {
@@ -60,20 +60,21 @@ impl Scheduler {
             node_infos: NodeInfos::default(),
             queue: Queue::default(),
             identities: Vec::new(),
-            repellers: FxHashSet::default(),
+            anti_affinity_terms: FxHashSet::default(),
             lowest_priority: i32::MAX,
-            shifted: false,
+            placed_any: false,
             cursor: 0,
             rng: SeededRng::new(seed, "scheduler"),
         }
     }
 
-    /// Learns what a new pod means for the others.
-    pub fn meet(&mut self, pod: &Pod) {
+    /// Records a new pod's priority and anti-affinity terms, which affect how other pods are scheduled.
+    pub fn observe(&mut self, pod: &Pod) {
         self.lowest_priority = self.lowest_priority.min(pod.shape.priority);
-        self.repellers.extend(pod.shape.anti_affinity.iter().cloned());
+        self.anti_affinity_terms.extend(pod.shape.anti_affinity.iter().cloned());
     }
 
+    /// Whether the pod's fit depends only on requests, taints and selectors.
     fn is_plain(&self, snapshot: &Snapshot, pod: &Pod) -> bool {
         let shape = &pod.shape;
         shape.ports.is_empty()
@@ -82,14 +83,14 @@ impl Scheduler {
             && shape.anti_affinity.is_empty()
             && pod.claims.is_empty()
             && pod.device_claims.is_empty()
-            && !self.repellers.iter().any(|term| snapshot.selects(&term.pods, &pod.identity))
+            && !self.anti_affinity_terms.iter().any(|term| snapshot.selects(&term.pods, &pod.identity))
     }
 
     /// Tries every pod that is new, or that a change since the last round may have helped.
     pub fn round(&mut self, snapshot: &Snapshot) -> Round {
-        let mut round = Round { loosened: self.node_infos.take_loosened(), ..Round::default() };
-        let (shifted, loosened) = (std::mem::take(&mut self.shifted), !round.loosened.is_empty());
-        if !(self.queue.take_arrivals() || shifted || loosened) {
+        let mut round = Round { gained_room: self.node_infos.take_gained_room(), ..Round::default() };
+        let (placed_any, gained_room) = (std::mem::take(&mut self.placed_any), !round.gained_room.is_empty());
+        if !(self.queue.take_arrivals() || placed_any || gained_room) {
             return round;
         }
         let mut heads = BinaryHeap::new();
@@ -97,7 +98,7 @@ impl Scheduler {
         for (key, class) in self.queue.classes() {
             let Some((rank, pod)) = class.head(snapshot) else { continue };
             let plain = self.is_plain(snapshot, pod);
-            if class.has_fresh() || loosened || (shifted && !plain) {
+            if class.has_fresh() || gained_room || (placed_any && !plain) {
                 needs_filters |= !plain && self.node_infos.has_room(&pod.shape.requests);
                 heads.push((rank, *key, plain));
             }
@@ -119,18 +120,23 @@ impl Scheduler {
                 })
             };
             // A plain pod that fitted nowhere can only fit where room was gained.
-            let hint = (plain && class.stuck).then_some(&round.loosened[..]);
+            let hint = (plain && class.stuck).then_some(&round.gained_room[..]);
             self.node_infos.search(snapshot, pod, hint, &mut self.cursor, allows, &mut feasible);
             let Some(node_id) = self.best(snapshot, pod, key.workload, &preferences, &feasible) else {
                 round.refused.push(key);
                 continue;
             };
             if let Some((sim, demand)) = sim.as_mut().zip(demand) {
-                sim.place(pod, demand, sim_node(sim, &self.node_infos, node_id).expect("a seat has a node"), 1);
+                sim.place(
+                    pod,
+                    demand,
+                    sim_node(sim, &self.node_infos, node_id).expect("a feasible node is in the simulated cluster"),
+                    1,
+                );
             }
             self.node_infos.take(node_id, pod, Some(key.workload));
             round.placed.push((pod.key.clone(), node_id));
-            self.shifted = true;
+            self.placed_any = true;
             let next = self.queue.pop(key).and_then(|class: &Class| class.head(snapshot));
             heads.extend(next.map(|(rank, _)| (rank, key, plain)));
         }

@@ -25,7 +25,8 @@ pub(crate) struct NodeInfo {
     pub(super) soft_taints: Vec<Taint>,
 }
 
-/// What a search and the scores read of every seat, packed so that thousands stay in the cache. Pairs are CPU and memory.
+/// What a search and the scores read of every node, packed so that thousands stay in the CPU cache. Pairs are CPU and
+/// memory.
 #[derive(Clone, Copy, Default)]
 pub(super) struct NodeResources {
     pub size: [i64; 2],
@@ -33,20 +34,20 @@ pub(super) struct NodeResources {
     /// In use, with nominal requests filled in.
     pub scored: [i64; 2],
     free_pods: i64,
-    open: bool,
+    schedulable: bool,
     pub has_soft_taints: bool,
 }
 
 impl NodeResources {
     fn has_room(&self, asked: &Resources) -> bool {
         let covers = |free: i64, asked: i64| asked <= free.max(0);
-        self.open
+        self.schedulable
             & covers(self.free[0], asked.milli_cpu)
             & covers(self.free[1], asked.memory)
             & covers(self.free_pods, asked.pods)
     }
 
-    fn follow(&mut self, NodeInfo { free, allocatable, .. }: &NodeInfo) {
+    fn copy_from(&mut self, NodeInfo { free, allocatable, .. }: &NodeInfo) {
         (self.size, self.free) = ([allocatable.milli_cpu, allocatable.memory], [free.milli_cpu, free.memory]);
         self.free_pods = free.pods;
     }
@@ -56,13 +57,13 @@ impl NodeResources {
 pub(crate) struct NodeInfos {
     all: Vec<NodeInfo>,
     pub(super) resources: Vec<NodeResources>,
-    vacant: Vec<NodeId>,
+    unused_ids: Vec<NodeId>,
     by_name: FxHashMap<Str, NodeId>,
-    loosened: Vec<NodeId>,
-    /// By the placement's address, which the `Arc` keeps from being reused: whether it admits each seat, once asked.
+    gained_room: Vec<NodeId>,
+    /// By the placement's address, which the `Arc` keeps from being reused: whether it admits each node, once asked.
     verdicts: FxHashMap<usize, (Arc<Placement>, Vec<Option<bool>>)>,
     topologies: FxHashMap<Str, Topology>,
-    /// How many pods of each workload are on each seat.
+    /// How many pods of each workload are on each node.
     bound_pods: Vec<FxHashMap<NodeId, u32>>,
 }
 
@@ -113,28 +114,29 @@ impl NodeInfos {
     }
 
     pub fn put(&mut self, node: &Node) {
-        let id = *self.by_name.entry(node.name.clone()).or_insert_with(|| self.vacant.pop().unwrap_or(self.all.len()));
+        let id =
+            *self.by_name.entry(node.name.clone()).or_insert_with(|| self.unused_ids.pop().unwrap_or(self.all.len()));
         self.all.resize_with(self.all.len().max(id + 1), NodeInfo::default);
         self.resources.resize(self.all.len(), NodeResources::default());
-        let (node_id, resources) = (&mut self.all[id], &mut self.resources[id]);
-        node_id.free.add(&node.allocatable.minus(&node_id.allocatable), 1);
-        (node_id.name, node_id.allocatable) = (node.name.clone(), node.allocatable.clone());
-        node_id.soft_taints = node.taints.iter().filter(|t| t.effect == Effect::PreferNoSchedule).cloned().collect();
-        (resources.open, resources.has_soft_taints) =
-            (!node.cordoned && !node_id.refuses, !node_id.soft_taints.is_empty());
-        resources.follow(node_id);
+        let (info, resources) = (&mut self.all[id], &mut self.resources[id]);
+        info.free.add(&node.allocatable.minus(&info.allocatable), 1);
+        (info.name, info.allocatable) = (node.name.clone(), node.allocatable.clone());
+        info.soft_taints = node.taints.iter().filter(|t| t.effect == Effect::PreferNoSchedule).cloned().collect();
+        (resources.schedulable, resources.has_soft_taints) =
+            (!node.cordoned && !info.refuses, !info.soft_taints.is_empty());
+        resources.copy_from(info);
         self.verdicts.retain(|_, (placement, _)| Arc::strong_count(placement) > 1);
         self.verdicts.values_mut().filter_map(|(_, known)| known.get_mut(id)).for_each(|verdict| *verdict = None);
         self.topologies.iter_mut().for_each(|(key, topology)| topology.set(key, id, node));
-        self.loosened.push(id);
+        self.gained_room.push(id);
     }
 
     /// Its pods must have been released.
     pub fn remove(&mut self, node: &str) {
         if let Some(id) = self.by_name.remove(node) {
             (self.all[id], self.resources[id]) = Default::default();
-            self.vacant.push(id);
-            self.loosened.push(id);
+            self.unused_ids.push(id);
+            self.gained_room.push(id);
         }
     }
 
@@ -148,7 +150,7 @@ impl NodeInfos {
 
     pub fn release(&mut self, id: NodeId, pod: &Pod, workload: Option<WorkloadId>) {
         self.count(id, pod, -1);
-        self.loosened.push(id);
+        self.gained_room.push(id);
         if let Some(bound_pods) = workload.and_then(|workload| self.bound_pods.get_mut(workload))
             && let Some(count) = bound_pods.remove(&id).filter(|count| *count > 1)
         {
@@ -157,14 +159,14 @@ impl NodeInfos {
     }
 
     fn count(&mut self, id: NodeId, pod: &Pod, delta: i64) {
-        let (node_id, resources, [cpu, memory]) = (&mut self.all[id], &mut self.resources[id], scored_requests(pod));
-        node_id.free.add(&pod.shape.requests, -delta);
-        resources.follow(node_id);
+        let (info, resources, [cpu, memory]) = (&mut self.all[id], &mut self.resources[id], scored_requests(pod));
+        info.free.add(&pod.shape.requests, -delta);
+        resources.copy_from(info);
         resources.scored =
             [resources.scored[0].saturating_add(cpu * delta), resources.scored[1].saturating_add(memory * delta)];
     }
 
-    /// Whether any seat has the CPU, memory and pod that are asked for.
+    /// Whether any schedulable node has the requested CPU and memory, and room for one more pod.
     pub(super) fn has_room(&self, asked: &Resources) -> bool {
         self.resources.iter().any(|resources| resources.has_room(asked))
     }
@@ -177,10 +179,10 @@ impl NodeInfos {
         self.all.len()
     }
 
-    pub(super) fn take_loosened(&mut self) -> Vec<NodeId> {
-        self.loosened.sort_unstable();
-        self.loosened.dedup();
-        std::mem::take(&mut self.loosened)
+    pub(super) fn take_gained_room(&mut self) -> Vec<NodeId> {
+        self.gained_room.sort_unstable();
+        self.gained_room.dedup();
+        std::mem::take(&mut self.gained_room)
     }
 
     pub(super) fn learn_topology(&mut self, snapshot: &Snapshot, key: &Str) {
@@ -195,7 +197,7 @@ impl NodeInfos {
         &self.topologies[key]
     }
 
-    /// Fills `found` with seats that fit, among `only` if given. Like the scheduler, it stops at a share of a large
+    /// Fills `found` with nodes that fit, among `only` if given. Like the scheduler, it stops at a share of a large
     /// cluster, and the next search goes on from there.
     pub(super) fn search(
         &mut self,
@@ -206,23 +208,23 @@ impl NodeInfos {
         allows: impl Fn(&NodeInfos, NodeId) -> bool,
         found: &mut Vec<NodeId>,
     ) {
-        let (placement, nodes, node_infos) = (&pod.shape.placement, self.by_name.len(), self.all.len());
+        let (placement, nodes, id_count) = (&pod.shape.placement, self.by_name.len(), self.all.len());
         let address = Arc::as_ptr(placement) as usize;
         let mut verdicts = self.verdicts.remove(&address).map(|(_, known)| known).unwrap_or_default();
-        verdicts.resize(node_infos, None);
+        verdicts.resize(id_count, None);
         let asked = &pod.shape.requests;
         let is_common = asked.storage == 0 && asked.extended().next().is_none();
         let mut fits = |id: &NodeId| {
-            let node_id = &self.all[*id];
-            let admits = || snapshot.node(&node_id.name).is_some_and(|node| placement.admits(node));
+            let info = &self.all[*id];
+            let admits = || snapshot.node(&info.name).is_some_and(|node| placement.admits(node));
             self.resources[*id].has_room(asked)
-                && (is_common || node_id.free.covers(asked))
+                && (is_common || info.free.covers(asked))
                 && *verdicts[*id].get_or_insert_with(admits)
                 && allows(self, *id)
         };
         let enough = (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(FEWEST_CANDIDATES);
         found.clear();
-        let start = (*cursor).min(node_infos);
+        let start = (*cursor).min(id_count);
         let mut try_node = |id: NodeId| {
             if fits(&id) {
                 found.push(id);
@@ -232,7 +234,7 @@ impl NodeInfos {
         if let Some(only) = only {
             only.iter().copied().all(&mut try_node);
         } else {
-            (start..node_infos).chain(0..start).all(&mut try_node);
+            (start..id_count).chain(0..start).all(&mut try_node);
             *cursor = found.get(enough - 1).map_or(start, |last| last + 1);
         }
         self.verdicts.insert(address, (placement.clone(), verdicts));

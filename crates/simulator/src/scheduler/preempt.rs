@@ -26,7 +26,7 @@ impl Scheduler {
         let (_, pod) = class
             .head(snapshot)
             .filter(|(_, pod)| !pod.shape.never_preempts && pod.shape.priority > self.lowest_priority)?;
-        // A board with this cutoff shows the cluster without the pods that could be preempted.
+        // A simulated cluster with this cutoff shows the cluster without the pods that could be preempted.
         let exact = (!self.is_plain(snapshot, pod)).then(|| {
             let mut sim = SimulatedCluster::new(snapshot, pod.shape.priority);
             (sim.demand(pod), sim)
@@ -37,8 +37,8 @@ impl Scheduler {
                 && snapshot.node(name).is_some_and(|node| !node.cordoned && pod.shape.placement.admits(node))
                 && exact.iter().all(|(demand, sim)| sim.id_of(name).is_some_and(|id| sim.fits(*demand, id)))
         };
-        let node_infos = if class.stuck { round.loosened.clone() } else { (0..self.node_infos.len()).collect() };
-        let options = node_infos
+        let node_ids = if class.stuck { round.gained_room.clone() } else { (0..self.node_infos.len()).collect() };
+        let options = node_ids
             .into_iter()
             .filter(allows)
             .filter_map(|node_id| Some((node_id, self.victims(snapshot, pod, node_id)?)));
@@ -54,18 +54,19 @@ impl Scheduler {
         Some(Preemption { pod: pod.key.clone(), node_id, victims: victims.iter().map(|pod| pod.key.clone()).collect() })
     }
 
-    /// Takes every lesser pod off the seat, then spares as many as still fit, the most important first.
+    /// Takes every pod of lower priority off the node, then spares as many as still fit, the most important first.
     fn victims<'a>(&self, snapshot: &'a Snapshot, pod: &Pod, node_id: NodeId) -> Option<Vec<&'a Arc<Pod>>> {
-        let (node_id, requests) = (&self.node_infos[node_id], &pod.shape.requests);
-        let pods = snapshot.load(&node_id.name).pods.iter();
-        let mut lesser: Vec<_> = pods.filter(|other| other.shape.priority < pod.shape.priority).collect();
-        let mut free = node_id.free.clone();
-        lesser.iter().for_each(|other| free.add(&other.shape.requests, 1));
+        let (node_info, requests) = (&self.node_infos[node_id], &pod.shape.requests);
+        let pods = snapshot.load(&node_info.name).pods.iter();
+        let mut lower_priority: Vec<_> = pods.filter(|other| other.shape.priority < pod.shape.priority).collect();
+        let mut free = node_info.free.clone();
+        lower_priority.iter().for_each(|other| free.add(&other.shape.requests, 1));
         if !free.covers(requests) {
             return None;
         }
-        lesser.sort_by_cached_key(|p| (p.deletion, !is_protected(snapshot, p), Reverse(p.shape.priority), p.created));
-        lesser.retain(|other| {
+        lower_priority
+            .sort_by_cached_key(|p| (p.deletion, !is_protected(snapshot, p), Reverse(p.shape.priority), p.created));
+        lower_priority.retain(|other| {
             let clashes = other.shape.ports.iter().any(|taken| pod.shape.ports.iter().any(|port| port.clashes(taken)))
                 || pod.shape.anti_affinity.iter().any(|term| snapshot.selects(&term.pods, &other.identity))
                 || other.shape.anti_affinity.iter().any(|term| snapshot.selects(&term.pods, &pod.identity));
@@ -75,6 +76,6 @@ impl Scheduler {
             }
             !spared
         });
-        (!lesser.is_empty()).then_some(lesser)
+        (!lower_priority.is_empty()).then_some(lower_priority)
     }
 }

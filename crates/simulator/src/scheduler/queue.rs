@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Preferences, WorkloadId};
 
-/// Holds interned addresses, so it must never decide an order. Ranks are unique, and do.
+/// Holds interned addresses, so it must never decide an order. `Rank` is unique, and decides it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ClassKey {
     pub workload: WorkloadId,
@@ -31,7 +31,7 @@ type Rank = (i32, Reverse<u64>);
 
 pub(super) struct Class {
     pub preferences: Arc<Preferences>,
-    /// Its first pod was refused, and room has been gained only on the seats that the round names.
+    /// Its first pod was refused, and room has been gained only on the nodes that the round names.
     pub stuck: bool,
     pods: BTreeMap<u64, ObjectKey>,
     /// The serials of the pods that have not been refused yet.

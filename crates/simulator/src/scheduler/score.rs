@@ -8,14 +8,14 @@ use bellows_core::policy::Profile;
 use super::node_infos::{NodeInfo, NodeResources, scored_requests};
 use super::{NodeId, Scheduler, WorkloadId};
 
-/// What a pod would like. The planner reads none of it.
+/// A pod's preferred affinities and soft constraints. The planner reads none of them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Preferences {
     pub nodes: Vec<(f64, NodeSelector)>,
     pub soft_constraints: Vec<SoftConstraint>,
 }
 
-/// A wish about where other pods are.
+/// A preferred pod affinity or anti-affinity, or a `ScheduleAnyway` spread constraint.
 #[derive(Clone, Debug)]
 pub(crate) struct SoftConstraint {
     /// `None` stands for the pods of the same workload.
@@ -62,7 +62,7 @@ fn add_scaled(totals: &mut [f64], raw: &[f64], weight: f64, scale: impl Fn(f64, 
 }
 
 impl Scheduler {
-    /// The seat with the highest score. Ties fall by chance, as in the scheduler.
+    /// The node with the highest score. Ties are broken at random, as in kube-scheduler.
     pub(super) fn best(
         &mut self,
         snapshot: &Snapshot,
@@ -78,31 +78,37 @@ impl Scheduler {
         let resources = || feasible.iter().map(|id| &self.node_infos.resources[*id]);
         let (requests, asked) = (&pod.shape.requests, scored_requests(pod));
         let mut totals: Vec<f64> =
-            resources().map(|node_id| resource_score(self.profile, node_id, requests, asked)).collect();
+            resources().map(|node| resource_score(self.profile, node, requests, asked)).collect();
 
-        let disliked = |&id: &NodeId| match self.node_infos.resources[id].has_soft_taints {
+        let untolerated_taints = |&id: &NodeId| match self.node_infos.resources[id].has_soft_taints {
             true => self.node_infos[id].soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64,
             false => 0.0,
         };
         if resources().any(|resources| resources.has_soft_taints) {
-            add_scaled(&mut totals, &feasible.iter().map(disliked).collect::<Vec<_>>(), 3.0, |raw, _, high| {
-                1.0 - raw / high
-            });
+            add_scaled(
+                &mut totals,
+                &feasible.iter().map(untolerated_taints).collect::<Vec<_>>(),
+                3.0,
+                |raw, _, high| 1.0 - raw / high,
+            );
         }
 
         if !preferences.nodes.is_empty() {
-            let liked = |node_id: &NodeInfo| {
+            let preferred_weight = |node_info: &NodeInfo| {
                 let met = |term: &NodeSelector| {
-                    snapshot.node(&node_id.name).is_some_and(|n| term.matches(&n.name, &n.labels))
+                    snapshot.node(&node_info.name).is_some_and(|n| term.matches(&n.name, &n.labels))
                 };
                 preferences.nodes.iter().filter(|(_, term)| met(term)).map(|(weight, _)| weight).sum::<f64>()
             };
-            add_scaled(&mut totals, &node_infos().map(liked).collect::<Vec<_>>(), 2.0, |raw, _, high| raw / high);
+            add_scaled(&mut totals, &node_infos().map(preferred_weight).collect::<Vec<_>>(), 2.0, |raw, _, high| {
+                raw / high
+            });
         }
         if !preferences.soft_constraints.is_empty() {
-            let [crowding, attraction] = self.neighbours(snapshot, workload, &preferences.soft_constraints, feasible);
-            add_scaled(&mut totals, &crowding, 2.0, |raw, low, high| (high + low - raw) / high);
-            add_scaled(&mut totals, &attraction, 2.0, |raw, low, high| (raw - low) / (high - low));
+            let [spread, affinity] =
+                self.soft_constraint_scores(snapshot, workload, &preferences.soft_constraints, feasible);
+            add_scaled(&mut totals, &spread, 2.0, |raw, low, high| (high + low - raw) / high);
+            add_scaled(&mut totals, &affinity, 2.0, |raw, low, high| (raw - low) / (high - low));
         }
 
         let top: f64 = totals.iter().fold(0, |top, total| top.max(*total as u32)).into();
@@ -112,14 +118,14 @@ impl Scheduler {
     }
 
     /// The raw scores of topology spread and of inter-pod affinity.
-    fn neighbours(
+    fn soft_constraint_scores(
         &mut self,
         snapshot: &Snapshot,
         own: WorkloadId,
         all: &[SoftConstraint],
         feasible: &[NodeId],
     ) -> [Vec<f64>; 2] {
-        let (mut crowding, mut attraction) = (vec![0.0; feasible.len()], vec![0.0; feasible.len()]);
+        let (mut spread, mut affinity) = (vec![0.0; feasible.len()], vec![0.0; feasible.len()]);
         for constraint in all {
             self.node_infos.learn_topology(snapshot, &constraint.key);
             let topology = self.node_infos.topology(&constraint.key);
@@ -137,19 +143,19 @@ impl Scheduler {
             }
             let domains = || feasible.iter().map(|node_id| topology.of_node[*node_id].map(|domain| domain as usize));
             let (scores, factor, offset) = match constraint.preference {
-                Preference::Affinity { weight } => (&mut attraction, weight, 0.0),
+                Preference::Affinity { weight } => (&mut affinity, weight, 0.0),
                 Preference::Spread { max_skew } => {
                     let mut seen = vec![false; topology.count];
                     let size =
                         domains().flatten().filter(|domain| !std::mem::replace(&mut seen[*domain], true)).count();
-                    (&mut crowding, (size as f64 + 2.0).ln(), f64::from(max_skew - 1))
+                    (&mut spread, (size as f64 + 2.0).ln(), f64::from(max_skew - 1))
                 }
             };
             for (score, domain) in scores.iter_mut().zip(domains()) {
                 *score += domain.map_or(0.0, |domain| f64::from(counts[domain]) * factor + offset);
             }
         }
-        crowding.iter_mut().for_each(|score| *score = whole(*score + 0.5));
-        [crowding, attraction]
+        spread.iter_mut().for_each(|score| *score = whole(*score + 0.5));
+        [spread, affinity]
     }
 }

@@ -21,7 +21,7 @@ pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
 
 /// What a workload's pods are like.
 #[derive(Clone, Default)]
-pub(super) struct Pattern {
+pub(super) struct PodTemplate {
     pub pod: Pod,
     pub preferences: Arc<Preferences>,
     pub start_time: Duration,
@@ -69,7 +69,7 @@ impl World {
     }
 
     /// The pods of a workload's template, or a Pod itself. `revision` tells a Deployment's templates apart.
-    pub(super) fn pattern(&self, owner: &Value, revision: u64) -> Result<Pattern> {
+    pub(super) fn pod_template(&self, owner: &Value, revision: u64) -> Result<PodTemplate> {
         let mut pod = owner.clone();
         if owner["kind"] != "Pod" {
             pod = owner["spec"]["template"].clone();
@@ -86,9 +86,9 @@ impl World {
         }
         self.admit(&mut pod["spec"], namespace(owner))?;
         let span = |key| parse_annotation(&pod, key, "a duration such as 90s", parse_duration);
-        let decoded = self.confine(self.decode_pod(&pod)?);
+        let decoded = self.with_project_selector(self.decode_pod(&pod)?);
         let preferences = self.preferences(&pod, &decoded)?;
-        Ok(Pattern {
+        Ok(PodTemplate {
             pod: decoded,
             preferences: Arc::new(preferences),
             start_time: span(START_TIME)?.unwrap_or_default(),
@@ -130,7 +130,7 @@ impl World {
     }
 
     /// Adds the project's node selector, or else the cluster's default one.
-    pub(super) fn confine(&self, mut pod: Pod) -> Pod {
+    pub(super) fn with_project_selector(&self, mut pod: Pod) -> Pod {
         let of_project = self.snapshot.namespace(&pod.key.namespace).and_then(|found| found.node_selector.clone());
         // OpenShift's own namespaces opt out with an empty selector.
         let is_system = pod.key.namespace.starts_with("openshift-");
@@ -145,7 +145,7 @@ impl World {
         pod
     }
 
-    /// Each wish is read as a pod that demands it, so that there is one reader of selectors.
+    /// Each preferred term is decoded as a required one, so that selectors have a single parser.
     fn preferences(&self, pod: &Value, decoded: &Pod) -> Result<Preferences> {
         let demanding = |spec: Value| {
             let manifest = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"], "spec": spec });

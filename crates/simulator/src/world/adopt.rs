@@ -1,4 +1,4 @@
-//! Brings a cluster that was only observed to life: its pods get controllers, and its groups moulds.
+//! Makes an observed cluster runnable: its pods get controllers, and its groups get node templates.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use bellows_core::plan_in_detail;
 use bellows_core::report::Report;
 
 use super::World;
-use super::admission::{Pattern, TEMPLATE_HASH, default_spread};
+use super::admission::{PodTemplate, TEMPLATE_HASH, default_spread};
 use super::budgets::{DisruptionBudget, Rule};
 use super::groups::{NodeGroup, NodeTemplate};
 use super::machines::{Instance, Phase};
@@ -34,14 +34,17 @@ impl World {
         }
         let objects =
             self.snapshot.groups().map(|group| &group.id).chain(self.snapshot.machines().map(|machine| &machine.id));
-        for twin in objects.filter(|id| self.snapshot.is_mirror_copy(id)).cloned().collect::<Vec<_>>() {
-            self.snapshot.remove(&twin);
+        for copy in objects.filter(|id| self.snapshot.is_mirror_copy(id)).cloned().collect::<Vec<_>>() {
+            self.snapshot.remove(&copy);
         }
         self.snapshot.nodes().for_each(|node| self.scheduler.node_infos.put(node));
         let mut pods: Vec<_> = self.snapshot.pods().map(|pod| Pod::clone(pod)).collect();
         pods.sort_by(|a, b| (a.created, &a.key).cmp(&(b.created, &b.key)));
-        self.daemons =
-            self.snapshot.daemon_sets().map(|pod| (pod.key.clone(), self.confine(Pod::clone(pod)))).collect();
+        self.daemons = self
+            .snapshot
+            .daemon_sets()
+            .map(|pod| (pod.key.clone(), self.with_project_selector(Pod::clone(pod))))
+            .collect();
         for pod in pods {
             self.snapshot.remove(&ObjectId::new(Kind::Pod, pod.key.clone()));
             self.learn_daemon(&pod);
@@ -69,7 +72,7 @@ impl World {
     }
 
     /// Puts a pod under its controller, which is made up from the pod if it is not known.
-    pub(super) fn adopt_pod(&mut self, pod: Pod, pattern: Option<Pattern>) {
+    pub(super) fn adopt_pod(&mut self, pod: Pod, pod_template: Option<PodTemplate>) {
         if pod.attributes.role != Role::Workload {
             if pod.node().is_some() {
                 self.place_bound_pod(pod);
@@ -77,10 +80,10 @@ impl World {
             return;
         }
         let name = owner_of(&pod);
-        let pattern = pattern.unwrap_or_else(|| {
+        let pod_template = pod_template.unwrap_or_else(|| {
             let preferences =
                 Arc::new(Preferences { soft_constraints: default_spread(&pod), ..Preferences::default() });
-            Pattern { pod: pod.clone(), preferences, ..Pattern::default() }
+            PodTemplate { pod: pod.clone(), preferences, ..PodTemplate::default() }
         });
         let ordinal = pod.key.name.rsplit_once('-').and_then(|(_, ordinal)| ordinal.parse::<u16>().ok().map(u64::from));
         let ordinal = ordinal.filter(|_| name.kind == "StatefulSet");
@@ -94,18 +97,18 @@ impl World {
             }
             _ => OwnerKind::Tasks,
         };
-        let (known, run_time) = (self.workload_ids.get(&name).copied(), pattern.run_time);
-        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind, pattern.clone()));
+        let (known, run_time) = (self.workload_ids.get(&name).copied(), pod_template.run_time);
+        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind, pod_template.clone()));
         let workload = &mut self.workloads[id];
         // Pods come oldest first, and the newest is most like those still to come.
         if !self.manifests.contains_key(&name) {
-            workload.pattern = pattern;
+            workload.pod_template = pod_template;
             workload.replicas =
                 ordinal.map_or(workload.replicas + 1, |ordinal| workload.replicas.max(ordinal as u32 + 1));
         }
         if let (OwnerKind::Ordinals { kept, .. }, Some(ordinal)) = (&mut workload.owner_kind, ordinal) {
             kept.insert(ordinal, pod.clone());
-            workload.pattern.pod.claims = Box::default();
+            workload.pod_template.pod.claims = Box::default();
         }
         self.admit_pod(pod, id, ordinal, run_time);
         self.set_replicas(id, self.workloads[id].replicas);
@@ -113,7 +116,7 @@ impl World {
 
     /// Only a budget's status is known, so it is taken to tolerate as many missing pods as it did when it was read.
     fn adopt_budgets(&mut self) {
-        let budgets = self.workloads.iter().flat_map(|workload| self.snapshot.budgets_of(&workload.pattern.pod));
+        let budgets = self.workloads.iter().flat_map(|workload| self.snapshot.budgets_of(&workload.pod_template.pod));
         let budgets: BTreeMap<_, _> = budgets.map(|(key, budget)| (key.clone(), budget.clone())).collect();
         let disruption_budget = |selector, count| DisruptionBudget {
             selector,
@@ -172,14 +175,14 @@ impl World {
         self.node_groups.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.converge(id));
     }
 
-    /// A group without a manifest gives the node that the planner pictures.
+    /// A group without a manifest takes its node template from the planner's report.
     pub(super) fn adopt_templates(&mut self, report: &Report) {
         for template in report.groups.iter().filter_map(|group| group.template.as_ref()) {
             if self.node_groups.get(&template.group).is_some_and(|node_group| node_group.node_template.is_none()) {
-                let like = Arc::new((template.clone(), self.unmanaged_pods(&template.daemons)));
+                let inferred = Arc::new((template.clone(), self.unmanaged_pods(&template.daemons)));
                 self.node_groups
                     .entry(template.group.clone())
-                    .and_modify(|node_group| node_group.node_template = Some(NodeTemplate::Like(like)));
+                    .and_modify(|node_group| node_group.node_template = Some(NodeTemplate::Inferred(inferred)));
                 self.advance_members(&template.group);
             }
         }

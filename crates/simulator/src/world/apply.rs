@@ -143,7 +143,7 @@ impl World {
                 self.admit(spec, &id.key.namespace)?;
                 self.snapshot.put(id.clone(), decoded);
                 if let Some((_, Object::Template(admitted))) = self.decode(&object)? {
-                    self.set_daemon(&id.key, Some(self.confine(admitted)));
+                    self.set_daemon(&id.key, Some(self.with_project_selector(admitted)));
                 }
             }
             Object::Budget(budget) => {
@@ -200,13 +200,13 @@ impl World {
             _ => OwnerKind::Replicas { surge: rolling("maxSurge")?, unavailable: rolling("maxUnavailable")? },
         };
         let revision = self.next_serial();
-        let pattern = self.pattern(object, revision)?;
-        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind.clone(), pattern.clone()));
+        let pod_template = self.pod_template(object, revision)?;
+        let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind.clone(), pod_template.clone()));
         if known.is_some() && spec["template"] != before["spec"]["template"] {
-            self.scheduler.identities[id] = pattern.pod.identity.clone();
+            self.scheduler.identities[id] = pod_template.pod.identity.clone();
             self.budgets_stale = true;
             let workload = &mut self.workloads[id];
-            workload.pattern = pattern;
+            workload.pod_template = pod_template;
             if name.kind == "Deployment" {
                 (workload.owner_kind, workload.outdated_below) = (owner_kind, revision);
             }
@@ -217,16 +217,16 @@ impl World {
 
     fn apply_pod(&mut self, object: &Value, before: &Value) -> Result<()> {
         if object != before {
-            let pattern = self.pattern(object, 0)?;
-            self.remove_pod(&pattern.pod.key);
-            let pod = Pod { uid: self.new_uid(), created: self.now, ..pattern.pod.clone() };
+            let pod_template = self.pod_template(object, 0)?;
+            self.remove_pod(&pod_template.pod.key);
+            let pod = Pod { uid: self.new_uid(), created: self.now, ..pod_template.pod.clone() };
             if let Some(node) = pod.node().filter(|node| self.snapshot.node(node).is_none()) {
                 bail!(
                     "there is no node {node:?}{}",
                     crate::scenario::closest(node, self.snapshot.nodes().map(|node| &node.name))
                 );
             }
-            self.adopt_pod(pod, Some(pattern));
+            self.adopt_pod(pod, Some(pod_template));
         }
         Ok(())
     }
@@ -241,7 +241,7 @@ impl World {
             object.clone(),
             self.manifests.get(&template).cloned().unwrap_or_default(),
         )));
-        self.cast(&node_template, machine, 0)?;
+        self.build_node(&node_template, machine, 0)?;
         Ok(node_template)
     }
 

@@ -26,7 +26,7 @@ pub struct Pass<'a> {
 
 pub(super) type Watch<'a> = Option<&'a mut dyn FnMut(Pass<'_>)>;
 
-/// How soon a change has to be looked at.
+/// How soon a change makes the autoscaler plan again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Requeue {
     /// Pods came, ran or finished: by the next scan.
@@ -74,8 +74,8 @@ impl World {
 
     pub(super) fn pass(&mut self, watch: &mut Watch<'_>) {
         let (now, memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
-        let tells_of_nodes = watch.is_some() || self.recording.moments.is_some();
-        let planner = if tells_of_nodes { bellows_core::plan } else { bellows_core::plan_in_brief };
+        let needs_node_reports = watch.is_some() || self.recording.moments.is_some();
+        let planner = if needs_node_reports { bellows_core::plan } else { bellows_core::plan_in_brief };
         let (plan, memory) = planner(&self.snapshot, &self.settings.config, memory, now);
         if let Some(watch) = watch {
             let (snapshot, config, elapsed) = (&self.snapshot, &self.settings.config, now.since(self.origin));

@@ -22,35 +22,32 @@ pub(super) enum Rule {
 impl World {
     /// Works out anew which budgets cover which workloads.
     pub(super) fn match_budgets(&mut self) {
-        self.disruption_budgets.values_mut().for_each(|disruption_budget| disruption_budget.workloads.clear());
+        self.disruption_budgets.values_mut().for_each(|pdb| pdb.workloads.clear());
         for (id, workload) in self.workloads.iter_mut().enumerate() {
-            workload.budgets = self.snapshot.budgets_of(&workload.pattern.pod).map(|(key, _)| key.clone()).collect();
+            workload.budgets =
+                self.snapshot.budgets_of(&workload.pod_template.pod).map(|(key, _)| key.clone()).collect();
             for key in &workload.budgets {
-                self.disruption_budgets
-                    .get_mut(key)
-                    .into_iter()
-                    .for_each(|disruption_budget| disruption_budget.workloads.push(id));
+                self.disruption_budgets.get_mut(key).into_iter().for_each(|pdb| pdb.workloads.push(id));
             }
             self.touched.insert(id);
         }
     }
 
     /// The pods that a budget expects, and those that are Ready.
-    pub(super) fn expected_and_healthy(&self, disruption_budget: &DisruptionBudget) -> (u32, u32) {
-        let workloads = disruption_budget.workloads.iter().map(|id| &self.workloads[*id]);
+    pub(super) fn expected_and_healthy(&self, pdb: &DisruptionBudget) -> (u32, u32) {
+        let workloads = pdb.workloads.iter().map(|id| &self.workloads[*id]);
         workloads.fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.ready))
     }
 
     pub(super) fn update_budgets(&mut self, workload: WorkloadId) {
         for key in self.workloads[workload].budgets.clone() {
-            let Some(disruption_budget) = self.disruption_budgets.get(&key) else { continue };
-            let (expected, running) = self.expected_and_healthy(disruption_budget);
-            let needed = match disruption_budget.rule {
+            let Some(pdb) = self.disruption_budgets.get(&key) else { continue };
+            let (expected, running) = self.expected_and_healthy(pdb);
+            let needed = match pdb.rule {
                 Rule::MinAvailable(share) => share.of(expected, true),
                 Rule::MaxUnavailable(share) => expected.saturating_sub(share.of(expected, true)),
             };
-            let budget =
-                Budget { selector: disruption_budget.selector.clone(), allowed: running.saturating_sub(needed) as i32 };
+            let budget = Budget { selector: pdb.selector.clone(), allowed: running.saturating_sub(needed) as i32 };
             if self.snapshot.put(ObjectId::new(Kind::PodDisruptionBudget, key), Object::Budget(budget)) {
                 self.requeue(Requeue::Routine);
             }

@@ -1,4 +1,4 @@
-//! The controller that keeps a group at its replicas, and the mould from which its nodes come.
+//! The controller that keeps a group at its replicas, and the template from which its nodes are built.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::{Requeue, World};
 use crate::scenario::Fault;
 
 pub(super) struct NodeGroup {
-    /// `None` for a group of a dump, until the planner has pictured its node.
+    /// `None` for a group of a dump, until the planner has inferred its node template.
     pub node_template: Option<NodeTemplate>,
     pub behaviour: Behaviour,
     pub fault: Option<Fault>,
@@ -29,8 +29,8 @@ pub(super) struct NodeGroup {
 pub(super) enum NodeTemplate {
     /// A group's or a Machine's manifest, and its Cluster API infrastructure template or null.
     Manifest(Arc<(Value, Value)>),
-    /// The planner's picture of the node, with the pods that no known DaemonSet would put on it.
-    Like(Arc<(Arc<Template>, Vec<Pod>)>),
+    /// The planner's node template, with the pods that no known DaemonSet would put on it.
+    Inferred(Arc<(Arc<Template>, Vec<Pod>)>),
 }
 
 impl NodeGroup {
@@ -44,7 +44,7 @@ impl NodeTemplate {
     pub fn manifest(&self) -> &Value {
         match self {
             NodeTemplate::Manifest(manifests) => &manifests.0,
-            NodeTemplate::Like(_) => &Value::Null,
+            NodeTemplate::Inferred(_) => &Value::Null,
         }
     }
 }
@@ -55,14 +55,14 @@ impl World {
     }
 
     /// The node of a machine, without the facts that depend on when it registers.
-    pub(super) fn cast(&mut self, node_template: &NodeTemplate, machine: &ObjectId, serial: u64) -> Result<Node> {
+    pub(super) fn build_node(&mut self, node_template: &NodeTemplate, machine: &ObjectId, serial: u64) -> Result<Node> {
         let name = &machine.key.name;
         let (source, template) = match node_template {
             NodeTemplate::Manifest(manifests) => &**manifests,
-            NodeTemplate::Like(like) => {
-                let mut node = like.0.node.clone();
+            NodeTemplate::Inferred(inferred) => {
+                let mut node = inferred.0.node.clone();
                 node.labels.edit(|_, value| {
-                    if *value == like.0.node.name {
+                    if *value == inferred.0.node.name {
                         *value = name.clone();
                     }
                     true
@@ -116,12 +116,12 @@ impl World {
 
     fn deletion_order(&self, node_group: &NodeGroup) -> Vec<ObjectId> {
         let members = || node_group.members.iter().map(|id| &self.instances[id].machine);
-        // The policy only ranks the rest, so it is spared a manifest for every member when enough are doomed.
+        // Some machines go first under every delete policy. If they cover the surplus, the others need no manifest.
         let surplus = node_group.members.len()
             - members().next().and_then(|m| self.snapshot.group_of(m)).map_or(0, |g| g.replicas as usize);
-        let doomed: Vec<_> = members().filter(|machine| machine.goes_first()).collect();
-        let ranked = if doomed.len() >= surplus { doomed } else { members().collect() };
-        let manifests: Vec<_> = ranked.iter().map(|machine| draft(machine)).collect();
+        let first_to_go: Vec<_> = members().filter(|machine| machine.goes_first()).collect();
+        let ranked = if first_to_go.len() >= surplus { first_to_go } else { members().collect() };
+        let manifests: Vec<_> = ranked.iter().map(|machine| manifest_for_ranking(machine)).collect();
         let order = platform::deletion_order(&manifests.iter().collect::<Vec<_>>(), &node_group.delete_policy);
         order.into_iter().map(|index| ranked[index].id.clone()).collect()
     }
@@ -130,7 +130,7 @@ impl World {
         let kind = if group.kind.is_cluster_api() { Kind::CapiMachine } else { Kind::Machine };
         let (uid, created) = (self.new_uid(), self.creation_time());
         let owner = self.current_set(group);
-        let node_group = self.node_groups.get_mut(group).expect("a group has a fleet");
+        let node_group = self.node_groups.get_mut(group).expect("a group that creates machines is in node_groups");
         let id = loop {
             node_group.made += 1;
             let id = ObjectId::new(kind, group.key.sibling(&format!("{}-{}", group.key.name, node_group.made).into()));
@@ -174,7 +174,7 @@ impl World {
 }
 
 /// As much of a Machine's manifest as decides its place in the order of deletion.
-fn draft(machine: &Machine) -> Value {
+fn manifest_for_ranking(machine: &Machine) -> Value {
     let mark = if machine.id.kind.is_cluster_api() { "cluster.x-k8s.io" } else { "machine.openshift.io" };
     let annotations = machine.mark.map(|_| json!({ format!("{mark}/delete-machine"): "true" }));
     let error = machine.problem.as_ref().filter(|problem| problem.kind.is_error());

@@ -43,13 +43,13 @@ impl World {
             "kind": "Job", "metadata": { "name": "trace", "namespace": "default" },
             "spec": { "template": { "spec": { "containers": [{ "name": "task" }] } } },
         });
-        let (name, pattern) = match like.map(|id| &self.workloads[id]) {
-            Some(like) => (like.name.clone(), like.pattern.clone()),
-            None => (Name::of(&bare), self.pattern(&bare, 0)?),
+        let (name, pod_template) = match like.map(|id| &self.workloads[id]) {
+            Some(like) => (like.name.clone(), like.pod_template.clone()),
+            None => (Name::of(&bare), self.pod_template(&bare, 0)?),
         };
         let name =
             if self.workload_ids.contains_key(&name) { Name { kind: format!("Load{index}"), ..name } } else { name };
-        let id = self.add_workload(name, OwnerKind::Tasks, pattern);
+        let id = self.add_workload(name, OwnerKind::Tasks, pod_template);
         if like.is_none() {
             self.set_replicas(id, 0);
         }
@@ -76,7 +76,7 @@ impl World {
             }
             Wave::Jobs { pods, every, run_time: [shortest, longest] } => {
                 for run_time in (0..pods).map(|_| rng.between(shortest, longest)).collect::<Vec<_>>() {
-                    self.start_pod(id, self.workloads[id].pattern.pod.clone(), Some(run_time));
+                    self.start_pod(id, self.workloads[id].pod_template.pod.clone(), Some(run_time));
                 }
                 Some(elapsed + every).filter(|next| *next < until)
             }
@@ -94,7 +94,7 @@ impl World {
     }
 
     fn start_task(&mut self, id: WorkloadId, task: &Task) {
-        let mut pod = self.workloads[id].pattern.pod.clone();
+        let mut pod = self.workloads[id].pod_template.pod.clone();
         let requests = &mut Arc::make_mut(&mut pod.shape).requests;
         (requests.milli_cpu, requests.memory) = (task.milli_cpu, task.memory);
         requests.set(bellows_platform::keys::GPU_RESOURCE, task.gpus);

@@ -140,7 +140,7 @@ impl World {
         self.launched += 1;
         // A manifest was tried when it was applied, so only a group of unknown size gives no node.
         let Some(Ok(node)) =
-            instance.node_template.as_ref().map(|node_template| self.cast(node_template, &id, self.launched))
+            instance.node_template.as_ref().map(|node_template| self.build_node(node_template, &id, self.launched))
         else {
             return;
         };
@@ -165,9 +165,9 @@ impl World {
             (self.now + delay, labels, resources)
         });
         self.put_node(node);
-        if let Some(NodeTemplate::Like(like)) = &instance.node_template {
-            like.1.iter().for_each(|pod| self.start_bound_pod(pod.clone(), &name));
-            self.publish(&like.0, &name);
+        if let Some(NodeTemplate::Inferred(inferred)) = &instance.node_template {
+            inferred.1.iter().for_each(|pod| self.start_bound_pod(pod.clone(), &name));
+            self.publish(&inferred.0, &name);
         }
         (instance.machine.node, instance.phase) = (Some(name), Phase::Joined { late, was_ready: false });
     }
@@ -181,19 +181,19 @@ impl World {
         self.advance_machine(id);
     }
 
-    /// One attempt to drain a deleted machine's node. Returns whether nothing holds it any more.
+    /// One attempt to drain a deleted machine's node. Returns whether no pod is left to evict.
     fn drain(&mut self, machine: &Machine) -> bool {
         let Some(node) = &machine.node else { return true };
         self.edit_node(node, |node| set_cordon(node, true));
-        let holders = self.snapshot.load(node).pods.iter().filter(|pod| pod.attributes.role == Role::Workload);
-        let holders: Vec<_> = holders.map(|pod| pod.key.clone()).collect();
-        for key in &holders {
+        let pods_to_evict = self.snapshot.load(node).pods.iter().filter(|pod| pod.attributes.role == Role::Workload);
+        let pods_to_evict: Vec<_> = pods_to_evict.map(|pod| pod.key.clone()).collect();
+        for key in &pods_to_evict {
             self.evict(key, None);
         }
-        if !holders.is_empty() {
+        if !pods_to_evict.is_empty() {
             self.event_queue.add(self.now + DRAIN_RETRY, Event::Machine(machine.id.clone()));
         }
-        holders.is_empty()
+        pods_to_evict.is_empty()
     }
 
     fn destroy(&mut self, instance: Instance) {

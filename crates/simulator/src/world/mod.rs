@@ -1,4 +1,4 @@
-//! The simulated cluster: one snapshot, changed in place by models of everything that acts on a real one.
+//! The cluster that a scenario runs in: one snapshot, changed in place by models of everything that acts on a real one.
 //!
 //! Time jumps from event to event. At each instant the controllers and the scheduler run until nothing moves.
 

@@ -11,7 +11,7 @@ use super::{Requeue, World};
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 /// The toleration that admission gives every pod.
-const UNREADY_PATIENCE: Duration = Duration::from_secs(300);
+const UNREADY_TOLERATION: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Health {
@@ -78,7 +78,7 @@ impl World {
     pub(super) fn set_health(&mut self, name: &Str, health: Health) {
         let (now, ready) = (self.now, health == Health::Ready);
         if !ready && self.snapshot.node(name).is_some_and(|node| node.conditions_ready) {
-            self.event_queue.add(now + UNREADY_PATIENCE, Event::UnreadyTooLong(name.clone()));
+            self.event_queue.add(now + UNREADY_TOLERATION, Event::UnreadyTooLong(name.clone()));
         }
         self.edit_node(name, |node| {
             if node.conditions_ready != ready {
@@ -92,7 +92,7 @@ impl World {
 
     pub(super) fn clear_unready_node(&mut self, name: &str) {
         let is_overdue =
-            |node: &Node| !node.conditions_ready && self.now.since(node.readiness_since) >= UNREADY_PATIENCE;
+            |node: &Node| !node.conditions_ready && self.now.since(node.readiness_since) >= UNREADY_TOLERATION;
         if self.snapshot.node(name).is_some_and(is_overdue) {
             for pod in self.snapshot.load(name).pods.clone().iter().filter(|pod| pod.attributes.role == Role::Workload)
             {
@@ -130,7 +130,7 @@ impl World {
         if let Some(node_id) = pod.node().and_then(|node| self.scheduler.node_infos.id_of(node)) {
             self.scheduler.node_infos.take(node_id, &pod, None);
         }
-        self.scheduler.meet(&pod);
+        self.scheduler.observe(&pod);
         self.put_pod(pod);
     }
 }

@@ -18,7 +18,7 @@ const STILL_STARTING: Duration = Duration::from_secs(10 * 60);
 pub(super) struct WorkloadPod {
     pub workload: WorkloadId,
     /// Its key among the workload's pods: a StatefulSet's ordinal, else the serial.
-    pub place: u64,
+    pub index: u64,
     serial: u64,
     run_time: Option<Duration>,
     /// `None` while it is gated, and once it runs.
@@ -54,11 +54,11 @@ impl World {
     pub(super) fn admit_pod(&mut self, pod: Pod, id: WorkloadId, ordinal: Option<u64>, run_time: Option<Duration>) {
         let (key, state, serial) = (pod.key.clone(), pod.state.clone(), self.next_serial());
         let is_ours = pod.attributes.scheduler.is_none() && pod.attributes.unreadable.is_none();
-        let place = ordinal.unwrap_or(serial);
+        let index = ordinal.unwrap_or(serial);
         let mut workload_pod =
-            WorkloadPod { workload: id, place, serial, run_time, waiting_since: None, queue_entry: None };
-        self.scheduler.meet(&pod);
-        self.workloads[id].pods.insert(place, key.clone());
+            WorkloadPod { workload: id, index, serial, run_time, waiting_since: None, queue_entry: None };
+        self.scheduler.observe(&pod);
+        self.workloads[id].pods.insert(index, key.clone());
         self.touch(id);
         self.put_pod(pod);
         let pod = self.snapshot.pod(&key).expect("the pod was just put");
@@ -67,11 +67,11 @@ impl World {
             PodState::Bound(node) => {
                 if let Some(node_id) = self.scheduler.node_infos.id_of(node) {
                     self.scheduler.node_infos.take(node_id, pod, Some(id));
-                    self.workloads[id].node_infos.insert(place, node_id);
+                    self.workloads[id].node_ids.insert(index, node_id);
                 }
                 self.workloads[id].ready += u32::from(!pod.unready);
                 if pod.unready && self.now.since(pod.created) < STILL_STARTING {
-                    let at = self.now + self.workloads[id].pattern.start_time;
+                    let at = self.now + self.workloads[id].pod_template.start_time;
                     self.event_queue.add(at, Event::PodReady(key.clone(), serial));
                 }
                 run_time
@@ -85,7 +85,7 @@ impl World {
                     self.scheduler.node_infos.take(node_id, pod, Some(id));
                     self.nominations.push(Nomination { pod: key.clone(), node_id, victims: None });
                 }
-                let preferences = &self.workloads[id].pattern.preferences;
+                let preferences = &self.workloads[id].pod_template.preferences;
                 workload_pod.waiting_since = Some(self.now);
                 workload_pod.queue_entry = is_ours.then(|| self.scheduler.queue.push(pod, serial, id, preferences));
             }
@@ -128,7 +128,7 @@ impl World {
     fn bind(&mut self, key: &ObjectKey, node_id: NodeId) {
         let node = self.scheduler.node_infos[node_id].name.clone();
         let workload_pod = self.workload_pods.get_mut(key).expect("a queued pod belongs to a workload");
-        let (id, place) = (workload_pod.workload, workload_pod.place);
+        let (id, index) = (workload_pod.workload, workload_pod.index);
         workload_pod.queue_entry = None;
         if let Some(since) = workload_pod.waiting_since.take().filter(|_| !self.settling) {
             self.totals.pod_started(self.now.since(since));
@@ -136,15 +136,15 @@ impl World {
         if let Some(run_time) = workload_pod.run_time {
             self.event_queue.add(self.now + run_time, Event::PodFinishes(key.clone(), workload_pod.serial));
         }
-        let start_time = self.workloads[id].pattern.start_time;
+        let start_time = self.workloads[id].pod_template.start_time;
         let unready = !start_time.is_zero() && !self.settling;
         if unready {
             self.event_queue.add(self.now + start_time, Event::PodReady(key.clone(), workload_pod.serial));
         }
         self.workloads[id].ready += u32::from(!unready);
-        self.workloads[id].node_infos.insert(place, node_id);
+        self.workloads[id].node_ids.insert(index, node_id);
         self.touch(id);
-        let claims = self.provision_volumes(id, place, key, &node);
+        let claims = self.provision_volumes(id, index, key, &node);
         self.edit_pod(key, |pod| {
             pod.state = PodState::Bound(node);
             pod.unready = unready;
@@ -198,8 +198,8 @@ impl World {
         let (mut stop_time, mut serial) = (Duration::ZERO, 0);
         if let Some(workload_pod) = self.workload_pods.get(key) {
             (stop_time, serial) =
-                (self.workloads[workload_pod.workload].pattern.stop_time.min(grace), workload_pod.serial);
-            self.vacate(workload_pod.workload, workload_pod.place, &pod, workload_pod.run_time);
+                (self.workloads[workload_pod.workload].pod_template.stop_time.min(grace), workload_pod.serial);
+            self.vacate(workload_pod.workload, workload_pod.index, &pod, workload_pod.run_time);
         }
         let deletion = Some(self.now + grace);
         self.edit_pod(key, |pod| pod.deletion = deletion);
@@ -223,7 +223,7 @@ impl World {
             return;
         };
         workload_pod.run_time = None;
-        self.workloads[workload_pod.workload].complete(workload_pod.place);
+        self.workloads[workload_pod.workload].complete(workload_pod.index);
         self.remove_pod(key);
     }
 
@@ -250,7 +250,7 @@ impl World {
         workload_pod.queue_entry.into_iter().for_each(|queue_entry| self.scheduler.queue.withdraw(queue_entry));
         workload_pod.waiting_since.into_iter().for_each(|since| self.totals.pod_waited(self.now.since(since)));
         if pod.deletion.is_none() {
-            self.vacate(workload_pod.workload, workload_pod.place, &pod, workload_pod.run_time);
+            self.vacate(workload_pod.workload, workload_pod.index, &pod, workload_pod.run_time);
         }
         self.touch(workload_pod.workload);
     }
@@ -266,7 +266,7 @@ impl World {
             else {
                 continue;
             };
-            let preferences = &self.workloads[workload_pod.workload].pattern.preferences;
+            let preferences = &self.workloads[workload_pod.workload].pod_template.preferences;
             self.scheduler.node_infos.release(lost.node_id, pod, Some(workload_pod.workload));
             workload_pod.queue_entry = lost
                 .victims

@@ -21,7 +21,7 @@ pub(super) struct Recording {
     pub moments: Option<Vec<Moment>>,
     /// The least time between two moments, in seconds.
     spacing: f64,
-    /// The verdicts on stuck pods that the timeline last told.
+    /// The verdicts on stuck pods that the timeline last reported.
     stuck: Vec<PodVerdict>,
     /// How many they were then.
     stuck_pods: usize,
@@ -105,7 +105,7 @@ impl World {
         if plan.actions.iter().any(|action| decides(&action)) {
             return self.keep_moment(&plan.report, plan.actions.iter().filter(decides));
         }
-        // Told only by a pass that orders nothing, so that the limits in the reasons are settled.
+        // Reported only by a pass that changes no node or group, so that the limits in the reasons are settled.
         let stuck = || plan.report.pending.iter().filter(is_stuck);
         let pods = stuck().map(|batch| batch.pods.len()).sum();
         if !stuck().map(|batch| &batch.verdict).eq(&self.recording.stuck) || pods > 2 * self.recording.stuck_pods {
@@ -199,8 +199,8 @@ impl World {
             return;
         }
         let mut nodes: Vec<_> = report.nodes.iter().collect();
-        let calm = |node: &NodeReport| matches!(node.verdict, NodeVerdict::Stays { .. });
-        nodes.sort_by_key(|node| (calm(node), self.autoscaled(node.group.as_ref()).is_none(), node.group.as_ref()));
+        let stays = |node: &NodeReport| matches!(node.verdict, NodeVerdict::Stays { .. });
+        nodes.sort_by_key(|node| (stays(node), self.autoscaled(node.group.as_ref()).is_none(), node.group.as_ref()));
         let moment = Moment {
             at,
             decisions: actions.map(Action::to_string).collect(),

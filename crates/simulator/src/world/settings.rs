@@ -24,7 +24,7 @@ pub(super) struct Settings {
     pub scan_interval: Duration,
     /// Discovers the groups that the autoscaler scales.
     pub selection: Decoder,
-    /// From the autoscaler's Deployment, observed or declared. A ClusterAutoscaler goes over it.
+    /// From the autoscaler's Deployment, observed or declared. A ClusterAutoscaler overrides it.
     deployed: Invocation,
     added: Vec<String>,
     /// The manifests that `set` has changed.

@@ -8,26 +8,26 @@ use std::time::Duration;
 use bellows_core::model::{self, *};
 
 use super::World;
-use super::admission::Pattern;
+use super::admission::PodTemplate;
 use crate::scenario::Name;
 use crate::scheduler::{NodeId, WorkloadId};
 
 pub(super) struct Workload {
     pub name: Name,
     pub owner_kind: OwnerKind,
-    pub pattern: Pattern,
+    pub pod_template: PodTemplate,
     pub replicas: u32,
-    /// The pods that are not being deleted, by place.
+    /// The pods that are not being deleted, by `WorkloadPod::index`.
     pub pods: BTreeMap<u64, ObjectKey>,
-    /// The nodes of those that have one, by place.
-    pub node_infos: BTreeMap<u64, NodeId>,
+    /// The nodes of those that have one, by `WorkloadPod::index`.
+    pub node_ids: BTreeMap<u64, NodeId>,
     /// How many are Ready.
     pub ready: u32,
     pub budgets: Vec<ObjectKey>,
-    /// Pods in places below this one were made from an earlier template.
+    /// Pods with an index below this one were made from an earlier template.
     pub outdated_below: u64,
     /// Lost pods that are started afresh, with their run times.
-    owed: Vec<(Pod, Option<Duration>)>,
+    to_restart: Vec<(Pod, Option<Duration>)>,
 }
 
 #[derive(Clone)]
@@ -71,8 +71,8 @@ impl Workload {
         }
     }
 
-    pub fn complete(&mut self, place: u64) {
-        self.pods.remove(&place);
+    pub fn complete(&mut self, index: u64) {
+        self.pods.remove(&index);
         if let OwnerKind::Job { left } = &mut self.owner_kind {
             *left = left.saturating_sub(1);
         }
@@ -80,22 +80,22 @@ impl Workload {
 }
 
 impl World {
-    pub(super) fn add_workload(&mut self, name: Name, owner_kind: OwnerKind, pattern: Pattern) -> WorkloadId {
+    pub(super) fn add_workload(&mut self, name: Name, owner_kind: OwnerKind, pod_template: PodTemplate) -> WorkloadId {
         let id = self.workloads.len();
-        self.scheduler.identities.push(pattern.pod.identity.clone());
+        self.scheduler.identities.push(pod_template.pod.identity.clone());
         self.workload_ids.insert(name.clone(), id);
-        let (pods, node_infos, budgets, owed) = Default::default();
+        let (pods, node_ids, budgets, to_restart) = Default::default();
         self.workloads.push(Workload {
             name,
             owner_kind,
-            pattern,
+            pod_template,
             replicas: 0,
             pods,
-            node_infos,
+            node_ids,
             ready: 0,
             budgets,
             outdated_below: 0,
-            owed,
+            to_restart,
         });
         self.budgets_stale = true;
         id
@@ -108,7 +108,7 @@ impl World {
 
     pub(super) fn set_replicas(&mut self, id: WorkloadId, replicas: u32) {
         self.workloads[id].replicas = replicas;
-        if let Some(controller) = self.workloads[id].pattern.pod.workload() {
+        if let Some(controller) = self.workloads[id].pod_template.pod.workload() {
             self.snapshot.put(controller, Object::Workload(model::Workload { replicas: Some(replicas) }));
         }
         self.touch(id);
@@ -124,12 +124,12 @@ impl World {
     }
 
     /// Notes that a pod no longer counts for its workload.
-    pub(super) fn vacate(&mut self, id: WorkloadId, place: u64, pod: &Pod, run_time: Option<Duration>) {
+    pub(super) fn vacate(&mut self, id: WorkloadId, index: u64, pod: &Pod, run_time: Option<Duration>) {
         let workload = &mut self.workloads[id];
-        workload.node_infos.remove(&place);
+        workload.node_ids.remove(&index);
         workload.ready -= u32::from(pod.is_ready());
-        if workload.pods.remove(&place).is_some() && matches!(workload.owner_kind, OwnerKind::Tasks) {
-            workload.owed.push((pod.clone(), run_time));
+        if workload.pods.remove(&index).is_some() && matches!(workload.owner_kind, OwnerKind::Tasks) {
+            workload.to_restart.push((pod.clone(), run_time));
         }
         self.touch(id);
     }
@@ -140,12 +140,12 @@ impl World {
             OwnerKind::Replicas { surge, unavailable } => self.keep_replicas(id, surge, unavailable),
             OwnerKind::Job { left } => {
                 let wanted = workload.replicas.min(left);
-                self.fill(id, wanted);
-                self.thin_out(id, wanted);
+                self.create_missing(id, wanted);
+                self.delete_surplus(id, wanted);
             }
             OwnerKind::Ordinals { ordered, .. } => self.keep_ordinals(id, ordered),
             OwnerKind::Tasks => {
-                for (pod, run_time) in std::mem::take(&mut workload.owed) {
+                for (pod, run_time) in std::mem::take(&mut workload.to_restart) {
                     self.start_pod(id, pod, run_time);
                 }
             }
@@ -171,23 +171,24 @@ impl World {
         Pod { key, uid, created: self.now, state, deletion: None, unready: false, ..like }
     }
 
-    fn fill(&mut self, id: WorkloadId, wanted: u32) {
+    fn create_missing(&mut self, id: WorkloadId, wanted: u32) {
         for _ in self.workloads[id].pods.len()..wanted as usize {
-            let Pattern { pod, run_time, .. } = &self.workloads[id].pattern;
+            let PodTemplate { pod, run_time, .. } = &self.workloads[id].pod_template;
             self.start_pod(id, pod.clone(), *run_time);
         }
     }
 
-    /// Deletes as a ReplicaSet does: pods without a node, then those with the most siblings beside them, then the newest.
-    fn thin_out(&mut self, id: WorkloadId, wanted: u32) {
+    /// Deletes as a ReplicaSet does: pods without a node, then those with the most siblings on their node,
+    /// then the newest.
+    fn delete_surplus(&mut self, id: WorkloadId, wanted: u32) {
         let workload = &self.workloads[id];
         let surplus = workload.pods.len().saturating_sub(wanted as usize);
         if surplus == 0 {
             return;
         }
         let bound_pods = self.scheduler.node_infos.bound_pods(id);
-        let siblings = |place| bound_pods?.get(workload.node_infos.get(place)?).copied();
-        let rank = |(place, key)| (Reverse(siblings(place).unwrap_or(u32::MAX)), Reverse(place), key);
+        let siblings = |index| bound_pods?.get(workload.node_ids.get(index)?).copied();
+        let rank = |(index, key)| (Reverse(siblings(index).unwrap_or(u32::MAX)), Reverse(index), key);
         let mut ranked: Vec<_> = workload.pods.iter().map(rank).collect();
         ranked.sort_unstable_by_key(|(siblings, age, _)| (*siblings, *age));
         for key in ranked.into_iter().take(surplus).map(|(.., key)| key.clone()).collect::<Vec<_>>() {
@@ -199,8 +200,8 @@ impl World {
         let Workload { replicas, outdated_below, .. } = self.workloads[id];
         let outdated: Vec<_> = self.workloads[id].pods.range(..outdated_below).map(|(_, key)| key.clone()).collect();
         if outdated.is_empty() {
-            self.fill(id, replicas);
-            return self.thin_out(id, replicas);
+            self.create_missing(id, replicas);
+            return self.delete_surplus(id, replicas);
         }
         let surge = surge.of(replicas, true);
         let floor = replicas.saturating_sub(unavailable.of(replicas, false).max(u32::from(surge == 0)));
@@ -210,7 +211,7 @@ impl World {
                 left -= u32::from(self.terminate(key, None));
             }
         }
-        self.fill(id, replicas + surge.min(left));
+        self.create_missing(id, replicas + surge.min(left));
     }
 
     fn keep_ordinals(&mut self, id: WorkloadId, ordered: bool) {
@@ -220,16 +221,16 @@ impl World {
         }
         let mut all_run = true;
         for ordinal in 0..replicas {
-            let Workload { name, owner_kind: OwnerKind::Ordinals { kept, .. }, pattern, .. } = &self.workloads[id]
+            let Workload { name, owner_kind: OwnerKind::Ordinals { kept, .. }, pod_template, .. } = &self.workloads[id]
             else {
                 return;
             };
             let name = Str::from(format!("{}-{ordinal}", name.name));
-            let existing = self.snapshot.pod(&pattern.pod.key.sibling(&name));
+            let existing = self.snapshot.pod(&pod_template.pod.key.sibling(&name));
             let (may_start, runs) = (all_run || !ordered, existing.map(|pod| pod.is_ready()));
             all_run &= runs == Some(true);
             if runs.is_none() && may_start {
-                let pod = self.fresh_pod(kept.get(&ordinal).unwrap_or(&pattern.pod).clone(), name);
+                let pod = self.fresh_pod(kept.get(&ordinal).unwrap_or(&pod_template.pod).clone(), name);
                 self.admit_pod(pod, id, Some(ordinal), None);
             }
         }
@@ -243,7 +244,8 @@ impl World {
         key: &ObjectKey,
         node: &str,
     ) -> Option<Box<[Str]>> {
-        let Workload { owner_kind: OwnerKind::Ordinals { claims, kept, .. }, pattern, .. } = &mut self.workloads[id]
+        let Workload { owner_kind: OwnerKind::Ordinals { claims, kept, .. }, pod_template, .. } =
+            &mut self.workloads[id]
         else {
             return None;
         };
@@ -251,7 +253,7 @@ impl World {
             return None;
         }
         let zones = Vec::from_iter(self.snapshot.node(node)?.label(keys::ZONE).cloned());
-        let mut names = pattern.pod.claims.to_vec();
+        let mut names = pod_template.pod.claims.to_vec();
         for claim in claims {
             let claim = key.sibling(&format!("{claim}-{}", key.name).into());
             let volume = ObjectKey::global(claim.to_string());
@@ -261,7 +263,7 @@ impl World {
             self.snapshot.put(ObjectId::new(Kind::PersistentVolume, volume), Object::Volume(placed));
             self.snapshot.put(ObjectId::new(Kind::PersistentVolumeClaim, claim), Object::Claim(bound));
         }
-        kept.insert(ordinal, Pod { claims: names.clone().into(), ..pattern.pod.clone() });
+        kept.insert(ordinal, Pod { claims: names.clone().into(), ..pod_template.pod.clone() });
         Some(names.into())
     }
 }

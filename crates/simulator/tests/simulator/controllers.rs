@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::rig::*;
 
 #[test]
-fn a_rolling_update_keeps_its_pods_available_and_buys_room_for_the_surge() {
+fn a_rolling_update_keeps_its_pods_available_and_scales_up_for_the_surge() {
     let strategy = json!({ "spec": { "strategy": { "rollingUpdate": { "maxSurge": 1, "maxUnavailable": 0 } } } });
     let played = case([group("g", 1, 5, 2), deployment("web", 2, "3").patched(strategy)])
         .at("1m", json!({ "patch": { "web": json!({}).asking(json!({ "cpu": "2500m" })) } }))

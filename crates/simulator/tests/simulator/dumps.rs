@@ -27,7 +27,7 @@ fn what_if(mut scenario: Scenario, change: Change) -> Played {
     play(&scenario)
 }
 
-fn shop() -> Scenario {
+fn settled_cluster() -> Scenario {
     let groups = [group("g", 1, 9, 2), group("empty", 0, 2, 0).labelled("pool", "batch")];
     let workloads = [deployment("web", 4, "1500m"), deployment("batch", 1, "1").selecting("pool", "nowhere")];
     let daemon = of_kind("DaemonSet", deployment("agent", 0, "300m"));
@@ -37,26 +37,26 @@ fn shop() -> Scenario {
 
 #[test]
 fn a_settled_snapshot_stays_as_it_is() {
-    let played = play(&shop());
+    let played = play(&settled_cluster());
     assert_eq!((played.actions().count(), played.final_sizes(), played.pending()), (0, vec![0, 2], 1));
 }
 
 #[test]
 fn a_snapshot_s_workloads_scale_and_its_groups_give_nodes_like_those_they_have() {
-    let played = what_if(shop(), Change::Scale("deployment/web".into(), 20));
+    let played = what_if(settled_cluster(), Change::Scale("deployment/web".into(), 20));
     assert_eq!((played.final_sizes().iter().sum::<u32>(), played.pending()), (10, 1));
     assert_eq!(played.last().hosts("agent").len(), 10);
 }
 
 #[test]
 fn a_snapshot_s_budgets_go_on_holding() {
-    let played = what_if(shop(), Change::Scale("web".into(), 2));
+    let played = what_if(settled_cluster(), Change::Scale("web".into(), 2));
     assert_eq!((played.final_sizes(), played.run.summary.evictions), (vec![0, 2], 0));
     assert_says(played.last().why_it_stays(&node(1)), &["budget default/web"]);
 }
 
 #[test]
-fn machines_that_were_booting_join_and_nothing_is_bought_again() {
+fn machines_that_were_booting_join_and_no_more_are_added() {
     let played = play(&snapshot_of(case([group("g", 0, 9, 0), deployment("web", 3, "3")]), "1m"));
     assert_eq!((played.sizes("g"), played.final_sizes(), played.pending()), (vec![], vec![3], 0));
 }

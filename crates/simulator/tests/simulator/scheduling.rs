@@ -30,14 +30,14 @@ fn the_profiles_spread_pack_or_ignore_preferences() {
     assert_eq!(distinct(&under("LowNodeUtilization", web()), "web"), 4);
     assert_eq!(distinct(&under("HighNodeUtilization", web()), "web"), 1);
 
-    let wish = json!({ "weight": 1, "preference": { "matchExpressions": [{ "key": keys::HOSTNAME, "operator": "In", "values": [node(3)] }] } });
-    let fond = || {
+    let preference = json!({ "weight": 1, "preference": { "matchExpressions": [{ "key": keys::HOSTNAME, "operator": "In", "values": [node(3)] }] } });
+    let preferring = || {
         deployment("web", 12, "10m").spec(
-            json!({ "affinity": { "nodeAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": [wish] } } }),
+            json!({ "affinity": { "nodeAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": [preference] } } }),
         )
     };
-    assert_eq!(BTreeSet::from_iter(under("", fond()).last().hosts("web")), BTreeSet::from([&*node(3)]));
-    assert!(distinct(&under("NoScoring", fond()), "web") > 1);
+    assert_eq!(BTreeSet::from_iter(under("", preferring()).last().hosts("web")), BTreeSet::from([&*node(3)]));
+    assert!(distinct(&under("NoScoring", preferring()), "web") > 1);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn the_queue_goes_by_priority_and_then_by_age() {
 }
 
 #[test]
-fn placeholders_make_way_at_once_and_then_buy_the_next_node() {
+fn placeholders_make_way_at_once_and_then_cause_a_scale_up() {
     let placeholders = with_class(deployment("spare", 4, "1"), "low");
     let played = case([group("g", 1, 3, 1), priority_class("low", -1), placeholders, deployment("web", 0, "2")])
         .at("1m", json!({ "scale": { "web": 1 } }))

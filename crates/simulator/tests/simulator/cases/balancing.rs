@@ -1,4 +1,4 @@
-//! Like groups, spread constraints and minimum sizes.
+//! Similar node groups, spread constraints and minimum sizes.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ fn spread_over(keys: &[&str], replicas: usize) -> Value {
 }
 
 #[test]
-fn spread_over_zones_and_hosts_buys_one_node_for_each_pod() {
+fn spread_over_zones_and_hosts_adds_one_node_for_each_pod() {
     let groups = ["a", "b", "c"].map(|letter| zone_group(letter, 60));
     let played = case(groups.into_iter().chain([spread_over(&[keys::ZONE[0], keys::HOSTNAME], 3)]))
         .flags(BALANCE)
@@ -33,7 +33,7 @@ fn spread_over_zones_and_hosts_buys_one_node_for_each_pod() {
 }
 
 #[test]
-fn groups_that_differ_by_a_few_kibibytes_and_their_zone_labels_are_twins() {
+fn groups_that_differ_by_a_few_kibibytes_and_their_zone_labels_are_similar() {
     let slimmer = zone_group("c", 30).annotated("lab.bellows.dev/memory-capacity", "16879608Ki");
     let played =
         case([zone_group("a", 30), zone_group("b", 30), slimmer, deployment("web", 12, "3")]).flags(BALANCE).play("5m");
@@ -41,7 +41,7 @@ fn groups_that_differ_by_a_few_kibibytes_and_their_zone_labels_are_twins() {
 }
 
 #[test]
-fn an_empty_group_that_advertises_more_memory_than_nodes_have_is_still_a_twin() {
+fn an_empty_group_that_advertises_more_memory_than_nodes_have_is_still_similar() {
     let groups = [zone_group("a", 30), zone_group("b", 30), group("c", 0, 30, 0).in_zone("c")];
     let groups = groups.map(|group| group.annotated("lab.bellows.dev/memory-capacity", "15907Mi"));
     let played = case(groups.into_iter().chain([deployment("web", 12, "3")])).flags(BALANCE).play("5m");
@@ -49,7 +49,7 @@ fn an_empty_group_that_advertises_more_memory_than_nodes_have_is_still_a_twin() 
 }
 
 #[test]
-fn a_hard_zone_spread_is_bought_in_one_pass() {
+fn a_hard_zone_spread_gets_its_nodes_in_one_pass() {
     let deployment_in = |zone: &str| {
         let annotations = json!({
             "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size": "1",

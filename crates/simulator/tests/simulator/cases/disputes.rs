@@ -31,7 +31,7 @@ fn once_pods_have_landed_on_the_new_node_the_rest_get_theirs() {
 }
 
 #[test]
-fn no_other_is_bought_if_the_new_node_is_refused_too_not_even_after_a_restart() {
+fn no_other_is_added_if_the_new_node_is_refused_too_not_even_after_a_restart() {
     let played = refused("g", 3, "1").at("1h", json!({ "autoscaler": "restart" })).play("3h");
     assert_eq!((played.sizes("g"), played.pending()), (vec![2, 1], 3));
     assert_eq!(played.last().verdict("web"), &PodVerdict::Disputed { tried: Some(node(2).into()) });

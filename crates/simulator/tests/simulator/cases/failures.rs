@@ -1,4 +1,4 @@
-//! Machines that never come, and groups that are sick.
+//! Machines that never come, and groups that are unhealthy.
 
 use bellows_core::Action;
 use bellows_core::report::Failure;
@@ -49,7 +49,7 @@ fn machines_that_show_an_error_and_then_join_are_not_deleted() {
 }
 
 /// Wakes the autoscaler when `bad` has had a machine without a node for 20 minutes, and a pod needs `good`.
-fn beside_a_sick_group(also: Value, more: Option<Value>) -> Played {
+fn beside_an_unhealthy_group(also: Value, more: Option<Value>) -> Played {
     let pods =
         [deployment("web", 1, "3").selecting("pool", "good"), deployment("tenant", 1, "3").selecting("pool", "bad")];
     let groups = [group("bad", 0, 5, 1).labelled("pool", "bad"), group("good", 1, 5, 1).labelled("pool", "good")];
@@ -65,8 +65,8 @@ fn beside_a_sick_group(also: Value, more: Option<Value>) -> Played {
 }
 
 #[test]
-fn a_group_with_a_machine_that_never_joins_loses_that_machine_and_stops_no_other() {
-    let played = beside_a_sick_group(json!({}), None);
+fn a_group_with_a_machine_that_never_joins_has_it_removed_and_stops_no_other() {
+    let played = beside_an_unhealthy_group(json!({}), None);
     let shrinks = played.actions().filter_map(|(_, action)| match action {
         Action::Shrink { machines, .. } => Some(machines),
         _ => None,
@@ -77,14 +77,14 @@ fn a_group_with_a_machine_that_never_joins_loses_that_machine_and_stops_no_other
 
 #[test]
 fn a_group_that_rejects_every_write_stops_no_other() {
-    let played = beside_a_sick_group(json!({ "fail": { "bad": "rejects-writes" } }), None);
+    let played = beside_an_unhealthy_group(json!({ "fail": { "bad": "rejects-writes" } }), None);
     assert_eq!(played.last().group("bad").replicas, 2);
     assert_says(&played.run, &["could not shrink bad 2 -> 1"]);
 }
 
 #[test]
 fn a_group_whose_nodes_are_all_unready_stops_no_other() {
-    let played = beside_a_sick_group(json!({ "fail": { "bad-1": "not-ready" } }), None);
+    let played = beside_an_unhealthy_group(json!({ "fail": { "bad-1": "not-ready" } }), None);
     assert_eq!(played.last().group("bad").counts.unready, 1);
 }
 
@@ -92,7 +92,7 @@ fn a_group_whose_nodes_are_all_unready_stops_no_other() {
 fn a_node_of_no_group_that_lacks_its_gpu_stops_nothing() {
     let metadata = json!({ "name": "stray", "labels": { "cluster-api/accelerator": "t4" } });
     let size = json!({ "capacity": { "cpu": "4", "memory": "16Gi", "pods": "110" } });
-    let played = beside_a_sick_group(
+    let played = beside_an_unhealthy_group(
         json!({}),
         Some(json!({ "apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": size })),
     );

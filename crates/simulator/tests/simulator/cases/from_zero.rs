@@ -37,7 +37,7 @@ fn wanting(memory: &str) -> Value {
 }
 
 #[test]
-fn the_usual_reservation_keeps_a_node_from_being_bought_for_a_pod_it_cannot_hold() {
+fn the_usual_reservation_keeps_a_node_from_being_added_for_a_pod_it_cannot_hold() {
     let groups =
         [offering("small", "m6i.xlarge", "16Gi", "1436Mi"), offering("large", "m6i.2xlarge", "32Gi", "1948Mi")];
     let played = case(groups.into_iter().chain([wanting("15Gi")])).flags(LEAST_WASTE).play("10m");

@@ -28,7 +28,7 @@ fn a_taint_that_was_taken_for_the_groups_own_is_forgotten_while_it_is_empty() {
 }
 
 #[test]
-fn labels_and_devices_that_come_after_ready_buy_no_second_node() {
+fn labels_and_devices_that_come_after_ready_add_no_second_node() {
     let late = |name: &str, zone: &str| {
         (group(name, 0, 5, 1).in_zone(zone).annotated("lab.bellows.dev/gpu-delay", "4m"))
             .annotated("lab.bellows.dev/late-labels", "kubevirt.io/schedulable=true")
@@ -52,7 +52,7 @@ fn a_projects_selector_picks_the_group_for_its_pods() {
 }
 
 #[test]
-fn a_spot_notice_on_the_node_that_was_bought_for_a_pod_does_not_bar_its_group() {
+fn a_spot_notice_on_the_node_that_was_added_for_a_pod_does_not_bar_its_group() {
     let played = case([group("g", 0, 3, 0), deployment("web", 1, "1")])
         .at("0s", json!({ "fail": { "g": "never-ready" } }))
         .at("4m", json!({ "taint": { "g": "aws-node-termination-handler/spot-itn=1:NoSchedule" } }))

@@ -6,6 +6,6 @@ mod disputes;
 mod failures;
 mod from_zero;
 mod lived_in;
-mod overbuying;
+mod overscaling;
 mod restarts;
 mod staying;

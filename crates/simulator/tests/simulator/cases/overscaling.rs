@@ -1,4 +1,4 @@
-//! Nodes that would be bought twice, or for nothing.
+//! Nodes that would be added twice, or for nothing.
 
 use bellows_core::report::{NodeVerdict, PodVerdict};
 use serde_json::{Value, json};
@@ -71,7 +71,7 @@ fn gated_pods_hold_no_room_until_their_gates_are_lifted() {
 }
 
 #[test]
-fn a_restart_while_machines_boot_buys_nothing_twice() {
+fn a_restart_while_machines_boot_adds_nothing_twice() {
     let played = case([group("g", 0, 20, 0), deployment("web", 5, "3")])
         .at("1m", json!({ "autoscaler": "restart" }))
         .play("10m");
