@@ -1,10 +1,10 @@
 //! Random DRA devices, and claims with CEL selectors, prioritised lists and constraints.
 
+use bellows_testkit::Rng;
 use serde_json::{Value, json};
 
 use crate::storage::object;
 use crate::world::{ZONE, ZONES};
-use bellows_testkit::Rng;
 
 const VERSION: &str = "resource.k8s.io/v1";
 const DRIVERS: [&str; 2] = ["gpu.example.com", "nic.example.com"];

@@ -2,10 +2,10 @@
 
 /// A resident with this annotation is deleted at once, and stays terminating.
 pub use bellows_platform::keys::STOP_TIME;
+use bellows_testkit::Rng;
 use serde_json::{Value, json};
 
 use crate::world::{HOSTNAME, NAMESPACES, RACK, RUNTIME_CLASS, WIDGET, ZONE, ZONES};
-use bellows_testkit::Rng;
 
 const APPS: [&str; 3] = ["web", "db", "queue"];
 /// The percentage of pods that use each family of filters.

@@ -1,10 +1,10 @@
 //! Random volumes and devices, and the claims on them.
 
+use bellows_testkit::Rng;
 use serde_json::{Value, json};
 
 use crate::devices;
 use crate::world::{HOSTNAME, NAMESPACES, ZONE, ZONES};
-use bellows_testkit::Rng;
 
 const CSI_DRIVERS: [&str; 2] = ["disk.example.com", "file.example.com"];
 const LOCAL_DRIVER: &str = "lvm.example.com";

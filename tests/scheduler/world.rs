@@ -1,10 +1,10 @@
 //! A small random cluster, and the pods to try on it.
 
+use bellows_testkit::Rng;
 use serde_json::{Value, json};
 
 use crate::pods;
 use crate::storage::Storage;
-use bellows_testkit::Rng;
 
 pub const CASES_PER_WORLD: usize = 50;
 pub const NAMESPACES: [&str; 3] = ["red", "green", "blue"];

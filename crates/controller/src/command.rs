@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use bellows_client::log::{self, MakeWriterExt, Output};
+use bellows_client::{Api, Clock, Connection, Registry, client, http};
 use bellows_ingest::settings::flags::{self, Logging, Settings};
 use bellows_output::Stdout;
 use kube::Config;
 use tokio::signal::unix::{SignalKind, signal};
-
-use bellows_client::log::{self, MakeWriterExt, Output};
-use bellows_client::{Api, Clock, Connection, Registry, client, http};
 
 use crate::observe::endpoints;
 use crate::{Controller, Health, Servers};

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use bellows_client::log;
 use bellows_core::Config;
 use bellows_core::action::Ref;
 use bellows_core::config::Expander;
@@ -16,7 +17,6 @@ use serde_json::Value;
 use crate::cache::Cache;
 use crate::observe::series::ERRORS;
 use crate::observe::{Observer, Reason, Subject};
-use bellows_client::log;
 
 /// The text of the policy in force.
 #[derive(Default)]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use bellows_client::Clock;
 use bellows_core::{Action, Config, Memory, Outcome, plan};
 use bellows_ingest::settings::flags::Settings;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -14,7 +15,6 @@ use crate::debounce::{Debounce, Trigger};
 use crate::dry_run::DryRun;
 use crate::execute::Executor;
 use crate::observe::{Observer, Pass, SavedState};
-use bellows_client::clock::Clock;
 
 /// Well within the 30 s that a pod has to stop.
 const WIND_DOWN: Duration = Duration::from_secs(10);

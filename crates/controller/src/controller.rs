@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use bellows_client::{Clock, Lease, LeaseConfig, Permit, Registry, log};
 use bellows_core::Memory;
 use bellows_core::model::ObjectKey;
 use bellows_ingest::settings::flags::Settings;
@@ -17,9 +18,6 @@ use crate::execute::Executor;
 use crate::observe::series::{BUILD, LEADER};
 use crate::observe::{EventWriter, Health, Observer, Reason, StatusMap, Subject};
 use crate::scope::{Scope, Servers};
-use bellows_client::clock::Clock;
-use bellows_client::log;
-use bellows_client::{Lease, LeaseConfig, Permit, Registry};
 
 /// It reaches the world only through `servers`, `clock` and tokio's timers, so a simulation can stand in for all three.
 pub struct Controller {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bellows_client::{Registry, log};
 use bellows_core::model::ObjectId;
 use bellows_core::{Action, Memory, Outcome, Time};
 
 use crate::observe::series::{DRY_ACTIONS, DRY_RESIZES};
 use crate::observe::{Pass, action_name, bounded};
-use bellows_client::{Registry, log};
 
 /// An action that is planned again within this time is the same wish.
 const SAME_ACTION: Duration = Duration::from_secs(30);

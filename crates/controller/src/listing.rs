@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use bellows_client::{ApiError, Collection, Listed};
 use bellows_core::model::Kind;
 
 use crate::scope::{Scope, Servers, Source, templates_of};
-use bellows_client::{ApiError, Collection, Listed};
 
 /// A kind that the server has, but that could not be read in full.
 #[derive(Clone, Debug)]

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use bellows_client::{Api, Collection};
 use bellows_core::model::Kind;
 use bellows_core::policy;
 use bellows_ingest::objects::{Decoder, PRIORITY_CONFIG_MAP, Provider, TemplateKind};
 use bellows_ingest::settings::flags::Settings;
 use kube::Client;
-
-use bellows_client::{Api, Collection};
 
 /// Machines and their owners are in the management cluster, and all else in the workload cluster.
 #[derive(Clone)]

@@ -1,12 +1,12 @@
 //! Warns, once, of a kind that is absent or forbidden, and only when that changes what the autoscaler does.
 
+use bellows_client::log;
+use bellows_client::reflector::State;
 use bellows_core::model::Kind;
 use bellows_core::policy;
 
 use super::Cache;
 use crate::scope::Source;
-use bellows_client::log;
-use bellows_client::reflector::State;
 
 impl Cache {
     pub(super) fn warn_of_missing(&mut self) {

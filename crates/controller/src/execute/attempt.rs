@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use bellows_client::{ApiError, Endpoint};
 use bellows_core::action::{Action, Answer, MachineDeletion, Outcome, Ref, Resize};
 use bellows_core::model::{Kind, ObjectId};
 use bellows_core::report::Hold;
@@ -14,7 +15,6 @@ use tokio::time::Instant;
 use super::live::{Live, node_id};
 use super::unconfirmed::UnconfirmedResize;
 use super::{Shared, Stop};
-use bellows_client::{ApiError, Endpoint};
 
 pub(super) struct Attempt<'a> {
     pub shared: &'a Shared,

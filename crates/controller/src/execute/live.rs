@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use bellows_client::Collection;
 use bellows_core::Snapshot;
 use bellows_core::model::{Kind, ObjectId, ObjectKey, Str};
 use bellows_ingest::objects::Decoded;
 use serde_json::Value;
 
 use super::{Shared, Stop};
-use bellows_client::Collection;
 
 pub(super) struct Live<'a> {
     shared: &'a Shared,

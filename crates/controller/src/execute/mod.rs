@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use attempt::Attempt;
+use bellows_client::{ApiError, Clock, DEADLINE, Permit, WRITE_LIFE};
 use bellows_core::{Action, Config, Outcome};
 use futures::FutureExt;
 use scale_rights::ScaleRights;
@@ -20,9 +21,6 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::scope::{Scope, Servers};
-use bellows_client::Permit;
-use bellows_client::clock::Clock;
-use bellows_client::{ApiError, DEADLINE, WRITE_LIFE};
 
 /// No write starts later than this after its decision.
 const DECISION_TTL: Duration = Duration::from_secs(30);

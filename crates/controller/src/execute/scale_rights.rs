@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use bellows_client::Right;
 use bellows_core::model::ObjectId;
 use tokio::time::Instant;
 
 use super::Shared;
-use bellows_client::Right;
 
 /// How long a change of the role may go unnoticed.
 const LIFETIME: Duration = Duration::from_mins(2);

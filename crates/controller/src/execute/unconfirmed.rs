@@ -4,13 +4,13 @@
 
 use std::time::Duration;
 
+use bellows_client::{ApiError, WRITE_LIFE};
 use bellows_core::Outcome;
 use bellows_core::action::Resize;
 use tokio::time::{Instant, sleep};
 
 use super::Shared;
 use super::live::Live;
-use bellows_client::{ApiError, WRITE_LIFE};
 
 const PAUSE: Duration = Duration::from_secs(2);
 

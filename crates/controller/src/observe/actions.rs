@@ -1,5 +1,7 @@
 //! Words each action and its outcome as the stock autoscaler does, in events and in the log.
 
+use bellows_client::clock::go_time;
+use bellows_client::log;
 use bellows_core::action::{Action, MachineDeletion, Outcome, Purpose, Ref, RemovalReason, Resize};
 use bellows_core::model::{Kind, keys};
 use bellows_core::report::{FailedScaleUp, Failure, RollbackReason, Utilization};
@@ -7,8 +9,6 @@ use bellows_core::time::Span;
 
 use super::events::Reason::{Normal, Warning};
 use super::{EventRecorder, Subject};
-use bellows_client::clock::go_time;
-use bellows_client::log;
 
 fn step(resize: &Resize) -> String {
     format!("{{{} {}->{} (max: {})}}", resize.group, resize.from, resize.to, resize.bounds.max)

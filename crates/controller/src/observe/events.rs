@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::time::Duration;
 
+use bellows_client::{Api, Clock, Endpoint, Permit, Registry, log};
 use bellows_core::action::Ref;
 use bellows_core::model::{Kind, ObjectKey, Str};
 use bellows_ingest::units::format_time;
@@ -14,11 +15,6 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::series::EVENTS_DROPPED;
-use bellows_client::Permit;
-use bellows_client::Registry;
-use bellows_client::clock::Clock;
-use bellows_client::log;
-use bellows_client::{Api, Endpoint};
 
 /// At most 20 events a second.
 const PAUSE: Duration = Duration::from_millis(50);

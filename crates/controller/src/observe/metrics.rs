@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bellows_client::{Labels, Metric, Registry};
 use bellows_core::action::{Action, Outcome, RemovalReason};
 use bellows_core::model::{Bounds, Node, PodState, keys};
 use bellows_core::report::*;
@@ -9,7 +10,6 @@ use bellows_core::{Config, Snapshot};
 
 use super::series::*;
 use super::{Pass, action_name, bounded, is_unsynced};
-use bellows_client::{Labels, Metric, Registry};
 
 const NO_GPU: [(&str, &str); 3] = [("gpu_resource_name", ""), ("gpu_name", ""), ("dra_drivers", "")];
 const SKIPPING_LIMITS: [(Limit, &str); 2] =

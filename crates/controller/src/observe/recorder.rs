@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use bellows_client::log;
 use bellows_core::action::Ref;
 use bellows_core::model::Kind;
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use super::{Events, Reason, StatusMap, Subject};
-use bellows_client::log;
 
 const REPEAT_WARNING: Duration = Duration::from_secs(30 * 60);
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bellows_client::clock::go_time;
+use bellows_client::log;
 use bellows_core::action::Ref;
 use bellows_core::blockers::node::{AtMinimum, BlockingPod};
 use bellows_core::model::{Kind, Pod, Scaling};
@@ -11,8 +13,6 @@ use bellows_core::time::Span;
 use super::events::Reason::{Normal, Warning};
 use super::events::SCALE_DOWN_BLOCKED;
 use super::{EventRecorder, Pass};
-use bellows_client::clock::go_time;
-use bellows_client::log;
 
 const PODS_LOGGED: usize = 20;
 

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bellows_client::clock::go_time;
+use bellows_client::status::GROWTH_KEY;
 use bellows_core::Time;
 use bellows_core::report::{GroupReport, Hold, NodeCounts, Report};
 use bellows_ingest::units::format_time;
 use serde_json::{Value, json};
 
 use super::{bounded, growth};
-use bellows_client::clock::go_time;
-use bellows_client::status::GROWTH_KEY;
 
 const CONDITIONS: [&str; 3] = ["health", "scaleUp", "scaleDown"];
 const LONGEST_ERROR: usize = 500;

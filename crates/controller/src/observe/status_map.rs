@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bellows_client::status::{GROWTH_KEY, POLICY_KEY};
+use bellows_client::{Api, ApiError, Endpoint, Permit, log};
 use bellows_core::action::Ref;
 use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::model::{ObjectKey, Str};
@@ -10,11 +12,6 @@ use hyper::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
-
-use bellows_client::Permit;
-use bellows_client::log;
-use bellows_client::status::{GROWTH_KEY, POLICY_KEY};
-use bellows_client::{Api, ApiError, Endpoint};
 
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 /// A ConfigMap holds 1 MiB.
