@@ -5,36 +5,36 @@
 #[path = "../tests/lab/harness/mod.rs"]
 mod harness;
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/operator/site.rs"]
-mod site;
+#[path = "../tests/operator/operator_cluster.rs"]
+mod operator_cluster;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/operator/terminal.rs"]
 mod terminal;
 
 use harness::*;
-use site::*;
+use operator_cluster::*;
 
 const TARGET_MIB: f64 = 20.0;
 const STOCK_MIB: f64 = 66.0;
-/// The playground's, and more than a large cluster has.
+/// Numbers of node groups: the playground's, and more than a large cluster has.
 const GROUPS: [usize; 2] = [3, 200];
 const EDITS: i32 = 5;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let mut site = OperatorCluster::start(operated(&[])).await;
-    let operator = site.cluster.lab.operator().unwrap().id();
-    site.add([master(), cluster_autoscaler(json!({}))]).await;
-    site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Healthy").await;
+    let mut cluster = OperatorCluster::start(operated(&[])).await;
+    let operator = cluster.inner.lab.operator().unwrap().id();
+    cluster.add([master(), cluster_autoscaler(json!({}))]).await;
+    cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Healthy").await;
 
     println!("Groups  Resident  Peak      Heap and stacks  Peak against the stock operator's stated {STOCK_MIB} MiB");
     for count in GROUPS {
         let names: Vec<String> = (0..count).map(|number| format!("group-{number}")).collect();
-        site.add(names.iter().map(|name| fixed(name, 0))).await;
+        cluster.add(names.iter().map(|name| fixed(name, 0))).await;
         for max in 1..=EDITS {
-            site.add(names.iter().map(|name| machine_autoscaler(name, name, (0, max)))).await;
+            cluster.add(names.iter().map(|name| machine_autoscaler(name, name, (0, max)))).await;
             for name in &names {
-                site.await_bounds(name, &format!("0..{max}")).await;
+                cluster.await_bounds(name, &format!("0..{max}")).await;
             }
         }
         let [resident, peak, own] = ["VmRSS:", "VmHWM:", "RssAnon:"].map(|field| mebibytes(operator, field));

@@ -44,14 +44,14 @@ async fn main() {
     let mut reactions = Vec::new();
     for round in 1..=ROUNDS {
         let pod_name = format!("pod-{round}");
-        let is_refused =
+        let is_unschedulable =
             |pod: &Value| name(pod) == pod_name && condition(pod, "PodScheduled")["reason"] == "Unschedulable";
-        let refused = first(&cluster, PODS, is_refused).await;
+        let unschedulable = first(&cluster, PODS, is_unschedulable).await;
         let resized = first(&cluster, SETS, |set| set["spec"]["replicas"] == round).await;
         let mut pod = pod(&pod_name, json!({}));
         pod["spec"] = pod_spec("3");
-        let (refused, resized, ()) = tokio::join!(refused, resized, cluster.add([pod]));
-        reactions.push(resized - refused);
+        let (unschedulable, resized, ()) = tokio::join!(unschedulable, resized, cluster.add([pod]));
+        reactions.push(resized - unschedulable);
         cluster.await_pods(round, 0).await;
     }
     reactions.sort();

@@ -20,7 +20,7 @@ const PENDING: (usize, &str) = (3, "500m");
 const PENDING_PER_NEW_NODE: usize = 7;
 const REPLICA_SETS: &str = "/apis/apps/v1/namespaces/default/replicasets";
 /// Long enough for the events about the pending pods to be written.
-const AFTERMATH: Duration = Duration::from_secs(70);
+const SETTLE_TIME: Duration = Duration::from_secs(70);
 const IDLE: Duration = Duration::from_secs(60);
 /// A shared host's speed varies, so each start is compared with listings made just before it.
 const STARTS: usize = 5;
@@ -89,8 +89,8 @@ async fn populate(groups: usize) -> TestCluster {
     }
     eprintln!("{nodes} nodes are ready");
 
-    let hosts = names(&cluster, NODES, "").await;
-    let sets = hosts
+    let node_names = names(&cluster, NODES, "").await;
+    let sets = node_names
         .iter()
         .zip(0..)
         .map(|(node, index)| replica_set(&format!("app-{index}"), RUNNING.0, RUNNING.1, Some(node)));
@@ -101,10 +101,12 @@ async fn populate(groups: usize) -> TestCluster {
 
     let waiting = |name: &String| replica_set(&format!("new-{name}"), GROUP_SIZE * PENDING.0, PENDING.1, None);
     cluster.add(set_names.iter().map(waiting)).await;
-    let is_refused = |pod: &&Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
+    let is_unschedulable = |pod: &&Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
     let apps = format!("app in (new-{})", set_names.join(",new-"));
-    until(pause, async || list(&cluster, PODS, &apps).await.iter().filter(is_refused).count() == nodes * PENDING.0)
-        .await;
+    until(pause, async || {
+        list(&cluster, PODS, &apps).await.iter().filter(is_unschedulable).count() == nodes * PENDING.0
+    })
+    .await;
     eprintln!("{} pods are pending", nodes * PENDING.0);
     cluster
 }
@@ -132,25 +134,25 @@ fn cpu_time(process: &Child) -> Duration {
     Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
-/// Takes back what an earlier start has ordered. None of it has booted.
-async fn rewind(cluster: &TestCluster, nodes: usize) {
-    let hosts = names(cluster, NODES, "").await;
+/// Undoes an earlier start's scale-up. None of its machines has booted.
+async fn undo_scale_up(cluster: &TestCluster, nodes: usize) {
+    let node_names = names(cluster, NODES, "").await;
     for name in names(cluster, SETS, "").await {
         scale(cluster, SETS, &name, GROUP_SIZE).await;
     }
     until(Duration::from_secs(2), async || names(cluster, MACHINES, "").await.len() == nodes).await;
     sleep(Duration::from_secs(20)).await;
-    assert!(names(cluster, NODES, "").await == hosts, "a node was deleted in place of a booting machine");
+    assert!(names(cluster, NODES, "").await == node_names, "a node was deleted in place of a booting machine");
 }
 
-async fn time_start(cluster: &TestCluster, command: &mut Command, nodes: usize, whole: usize) -> (Start, Child) {
-    rewind(cluster, nodes).await;
+async fn time_start(cluster: &TestCluster, command: &mut Command, nodes: usize, target_size: usize) -> (Start, Child) {
+    undo_scale_up(cluster, nodes).await;
     let mut listings = [bare_listing(cluster).await, bare_listing(cluster).await, bare_listing(cluster).await];
     listings.sort();
     let (listing, bytes) = listings[1];
 
     let (began, autoscaler) = (Instant::now(), Child::spawn(cluster, command));
-    until(Duration::from_millis(100), async || cluster.sizes().await.iter().sum::<usize>() >= whole).await;
+    until(Duration::from_millis(100), async || cluster.sizes().await.iter().sum::<usize>() >= target_size).await;
     let (resize, pod_bytes) = (began.elapsed(), bytes as usize / (nodes * (RUNNING.0 + PENDING.0)));
     eprintln!("Resized after {resize:.1?}; a bare listing took {listing:.1?}, at {pod_bytes} bytes a pod");
     (Start { listing, resize }, autoscaler)
@@ -159,10 +161,10 @@ async fn time_start(cluster: &TestCluster, command: &mut Command, nodes: usize, 
 async fn measure(cluster: &mut TestCluster, command: &mut Command, nodes: usize) -> Figures {
     command.args(["--cloud-provider=openshift", "--leader-elect=false", "--address=127.0.0.1:0", "--v=2"]);
     command.args(["--namespace", NAMESPACE, "--kubeconfig"]).arg(cluster.autoscaler_kubeconfig());
-    let whole = nodes + (nodes * PENDING.0).div_ceil(PENDING_PER_NEW_NODE);
+    let target_size = nodes + (nodes * PENDING.0).div_ceil(PENDING_PER_NEW_NODE);
     let mut starts = Vec::new();
     let autoscaler = loop {
-        let (start, autoscaler) = time_start(cluster, command, nodes, whole).await;
+        let (start, autoscaler) = time_start(cluster, command, nodes, target_size).await;
         starts.push(start);
         if starts.len() == STARTS {
             break autoscaler;
@@ -170,19 +172,19 @@ async fn measure(cluster: &mut TestCluster, command: &mut Command, nodes: usize)
     };
     starts.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
 
-    sleep(AFTERMATH).await;
+    sleep(SETTLE_TIME).await;
     let busy = cpu_time(&autoscaler);
     sleep(IDLE).await;
     let idle_percent = 100.0 * (cpu_time(&autoscaler) - busy).div_duration_f64(IDLE);
 
     // A new API server has no history, so every watch has to begin with a list again.
     cluster.lab.restart_api_server().await.unwrap();
-    sleep(AFTERMATH).await;
+    sleep(SETTLE_TIME).await;
     eprintln!(
         "Pods were listed {} times",
         autoscaler.log().lines().filter(|line| line.contains("Listed Pod:")).count()
     );
-    assert_eq!(cluster.sizes().await.iter().sum::<usize>(), whole, "nodes were bought twice");
+    assert_eq!(cluster.sizes().await.iter().sum::<usize>(), target_size, "the scale-up was repeated");
     Figures { start: starts[STARTS / 2], idle_percent, peak_mib: mebibytes(autoscaler.id(), "VmHWM:") }
 }
 

@@ -54,7 +54,7 @@ enum Subject {
         /// The node or its machine. Part of a node's name will do
         name: String,
     },
-    /// A group's next node, its twins and its past
+    /// A group's next node, its similar groups and its history
     #[command(alias = "machineset", alias = "pool")]
     Group {
         /// The MachineSet, MachineDeployment or MachinePool. Part of its name will do

@@ -7,12 +7,12 @@ use crate::workload::{Shape, Size, Workload};
 
 /// Solves the dual: the most that the pods can be charged, if no node's pods are charged more than it costs.
 pub fn lower_bound(workload: &Workload, shapes: &[Shape]) -> Result<f64> {
-    let dearest = shapes.iter().map(|shape| shape.price).fold(0.0, f64::max);
+    let max_price = shapes.iter().map(|shape| shape.price).fold(0.0, f64::max);
     let mut patterns = Vec::<(Vec<u32>, f64)>::new();
     loop {
         let mut problem = Problem::new(OptimizationDirection::Maximize);
         let charges: Vec<_> =
-            workload.pods.iter().map(|(_, count)| problem.add_var(f64::from(*count), (0.0, dearest))).collect();
+            workload.pods.iter().map(|(_, count)| problem.add_var(f64::from(*count), (0.0, max_price))).collect();
         for (pattern, price) in &patterns {
             let terms = charges.iter().zip(pattern).filter(|(_, count)| **count > 0);
             problem.add_constraint(terms.map(|(charge, count)| (*charge, f64::from(*count))), ComparisonOp::Le, *price);
@@ -20,7 +20,7 @@ pub fn lower_bound(workload: &Workload, shapes: &[Shape]) -> Result<f64> {
         let SolveOutcome::Solution(solution) = problem.solve()? else { bail!("the solver was interrupted") };
         let charges: Vec<f64> = charges.iter().map(|charge| solution[*charge]).collect();
         let mut overcharge: f64 = 1.0;
-        for (shape, (charge, pattern)) in shapes.iter().zip(dearest_patterns(workload, &charges, shapes)) {
+        for (shape, (charge, pattern)) in shapes.iter().zip(best_patterns(workload, &charges, shapes)) {
             overcharge = overcharge.max(charge / shape.price);
             patterns.extend((charge > shape.price * (1.0 + 1e-6)).then_some((pattern, shape.price)));
         }
@@ -37,7 +37,7 @@ fn cells(size: Size) -> (usize, usize) {
 }
 
 /// The pods that are charged most on each shape: a knapsack in two dimensions.
-fn dearest_patterns(workload: &Workload, charges: &[f64], shapes: &[Shape]) -> Vec<(f64, Vec<u32>)> {
+fn best_patterns(workload: &Workload, charges: &[f64], shapes: &[Shape]) -> Vec<(f64, Vec<u32>)> {
     let rooms = || shapes.iter().map(|shape| cells(shape.usable));
     let (rows, columns) = rooms().fold((0, 0), |most, room| (most.0.max(room.0 + 1), most.1.max(room.1 + 1)));
     let items = workload.pods.iter().zip(charges).map(|((size, _), charge)| (cells(*size), *charge));
@@ -56,7 +56,7 @@ fn dearest_patterns(workload: &Workload, charges: &[f64], shapes: &[Shape]) -> V
         }
         best.push(here);
     }
-    let dearest = |(mut row, mut column): (usize, usize)| {
+    let best_pattern = |(mut row, mut column): (usize, usize)| {
         let (total, mut pattern) = (best[row][column], vec![0; charges.len()]);
         while let Some(&(item, ((cpu, memory), _))) = items.iter().find(|(_, ((cpu, memory), charge))| {
             *cpu <= row && *memory <= column && best[row - cpu][column - memory] + charge == best[row][column]
@@ -65,5 +65,5 @@ fn dearest_patterns(workload: &Workload, charges: &[f64], shapes: &[Shape]) -> V
         }
         (total, pattern)
     };
-    rooms().map(dearest).collect()
+    rooms().map(best_pattern).collect()
 }

@@ -1,7 +1,7 @@
 //! Plays a workload against the real scheduler.
 //!
-//! The burst runs at the default timers, so nothing is removed during it. For the fall the autoscaler is started anew with
-//! timers of seconds.
+//! The burst runs at the default timers, so nothing is removed during it. When the load falls, the autoscaler is
+//! restarted with timers of seconds.
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
@@ -20,7 +20,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::tally::{Evictions, Tally, rounds};
 use crate::workload::{APPS, Shape, Workload, cluster};
-use crate::{Contender, Course, price_of};
+use crate::{Contender, LoadPattern, price_of};
 
 const BOOT: Duration = Duration::from_secs(20);
 const TIMERS: [&str; 4] = [
@@ -29,9 +29,9 @@ const TIMERS: [&str; 4] = [
     "--unremovable-node-recheck-timeout=10s",
     "--node-delete-delay-after-taint=1s",
 ];
-/// Longer than a timer, a boot and a delay in a row.
+/// Longer than the unneeded time, a boot and the delay after a scale-up together.
 const QUIET: Duration = Duration::from_secs(70);
-const PATIENCE: Duration = Duration::from_secs(20 * 60);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// A burst takes both cores, and one that is starved trickles in over several boot times.
 static ONE_BURST_AT_A_TIME: Mutex<()> = Mutex::const_new(());
@@ -46,7 +46,7 @@ struct Watch {
 impl Watch {
     /// Returns once the workload's pods run, and none has changed for a while.
     async fn settle(&mut self, workload: &Workload, quiet: Duration) -> Result<()> {
-        let (pods, deadline) = (workload.count(), Instant::now() + PATIENCE);
+        let (pods, deadline) = (workload.count(), Instant::now() + SETTLE_TIMEOUT);
         loop {
             let wait = if self.running.len() == pods { quiet } else { deadline - Instant::now() };
             let Ok(event) = timeout(wait, self.events.try_next()).await else {
@@ -75,8 +75,8 @@ impl Watch {
     }
 }
 
-pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course: Course) -> Result<Tally> {
-    let turn = ONE_BURST_AT_A_TIME.lock().await;
+pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, load: LoadPattern) -> Result<Tally> {
+    let burst_lock = ONE_BURST_AT_A_TIME.lock().await;
     let lab = Lab::start(Options { boot_time: BOOT, ..Options::default() }).await?;
     let apply =
         async |manifests: Vec<_>| futures::future::try_join_all(manifests.into_iter().map(|m| lab.apply(m))).await;
@@ -102,7 +102,7 @@ pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, 
 
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("machine.openshift.io", "v1beta1", "Machine"));
     let machines = Api::<DynamicObject>::namespaced_with(lab.client(), NAMESPACE, &kind);
-    let fleet = async || -> Result<(f64, Vec<f64>)> {
+    let cost_and_creation_times = async || -> Result<(f64, Vec<f64>)> {
         let list = machines.list(&Default::default()).await?.items;
         let price = |machine: &DynamicObject| {
             price_of(&machine.labels()["machine.openshift.io/cluster-api-machineset"], shapes)
@@ -113,26 +113,26 @@ pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, 
     let events = watcher(Api::namespaced(lab.client(), APPS), Default::default()).default_backoff().boxed();
     let mut watch = Watch { events, running: BTreeMap::new(), evictions: Evictions::default() };
 
-    for part in workload.burst(course.goes) {
+    for part in workload.burst(load.goes) {
         apply(part.deployments()).await?;
     }
     watch.settle(workload, Duration::ZERO).await?;
-    let (after_burst, ordered_at) = fleet().await?;
+    let (after_burst, scaled_up_at) = cost_and_creation_times().await?;
     autoscaler.kill().await?;
-    drop(turn);
-    if !course.burst_only {
-        let fallen = workload.fallen();
-        apply(fallen.deployments()).await?;
-        watch.settle(&fallen, Duration::ZERO).await?;
+    drop(burst_lock);
+    if !load.burst_only {
+        let reduced = workload.reduced();
+        apply(reduced.deployments()).await?;
+        watch.settle(&reduced, Duration::ZERO).await?;
         let _autoscaler = start(&TIMERS)?;
-        watch.settle(&fallen, QUIET).await?;
+        watch.settle(&reduced, QUIET).await?;
     }
-    let (after_fall, _) = fleet().await?;
+    let (after_fall, _) = cost_and_creation_times().await?;
     Ok(Tally {
         after_burst,
         after_fall,
-        rounds: rounds(ordered_at, BOOT.as_secs_f64()),
+        rounds: rounds(scaled_up_at, BOOT.as_secs_f64()),
         evictions: watch.evictions,
-        unrest: None,
+        steady_state_actions: None,
     })
 }

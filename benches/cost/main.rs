@@ -1,4 +1,4 @@
-//! What a fleet costs after a mixed burst, and after the load falls to 60%, as a multiple of the lower bound.
+//! What the nodes cost after a mixed burst, and after the load falls to 60%, as a multiple of the lower bound.
 //!
 //! `cargo bench --bench cost -- --help` lists the options.
 
@@ -20,7 +20,7 @@ struct Arguments {
     #[arg(long)]
     simulated: bool,
     #[command(flatten)]
-    course: Course,
+    load: LoadPattern,
     /// The first seed.
     #[arg(long, default_value_t = 1)]
     from: u64,
@@ -42,7 +42,7 @@ struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::Args)]
-struct Course {
+struct LoadPattern {
     /// In how many goes the Deployments grow. With more than one, their pods mingle in the scheduler's queue.
     #[arg(long, default_value_t = 1)]
     goes: u32,
@@ -69,7 +69,7 @@ async fn main() -> Result<()> {
     let mut workloads: Vec<_> = (arguments.from..arguments.from + arguments.seeds).map(Workload::seeded).collect();
     workloads.extend(Workload::openb().inspect_err(|error| println!("skipped the openb slice: {error}")));
     let bounds = |workload: &Workload| {
-        Ok([bound::lower_bound(workload, &shapes)?, bound::lower_bound(&workload.fallen(), &shapes)?])
+        Ok([bound::lower_bound(workload, &shapes)?, bound::lower_bound(&workload.reduced(), &shapes)?])
     };
     let bounds = workloads.iter().map(bounds).collect::<Result<Vec<_>>>()?;
 
@@ -83,10 +83,10 @@ async fn main() -> Result<()> {
     contenders.extend(arguments.stock.map(|path| least_waste("stock", vec![path])));
 
     for contender in &contenders[..simulated] {
-        let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender, arguments.course));
+        let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender, arguments.load));
         print(
             &format!("{}, simulated", contender.name),
-            arguments.course,
+            arguments.load,
             &workloads,
             &bounds,
             &tallies.collect::<Result<Vec<_>>>()?,
@@ -94,16 +94,16 @@ async fn main() -> Result<()> {
     }
     for contender in contenders.iter().filter(|_| !arguments.simulated) {
         let runs =
-            futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender, arguments.course));
+            futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender, arguments.load));
         let tallies: Vec<_> = runs.buffered(arguments.labs).try_collect().await?;
-        print(&format!("{}, real scheduler", contender.name), arguments.course, &workloads, &bounds, &tallies);
+        print(&format!("{}, real scheduler", contender.name), arguments.load, &workloads, &bounds, &tallies);
     }
     Ok(())
 }
 
-fn print(title: &str, course: Course, workloads: &[Workload], bounds: &[[f64; 2]], tallies: &[Tally]) {
+fn print(title: &str, load: LoadPattern, workloads: &[Workload], bounds: &[[f64; 2]], tallies: &[Tally]) {
     const BURST_COLUMNS: usize = "workload  pods  burst  rounds".len();
-    let show = |line: String| println!("{:.*}", if course.burst_only { BURST_COLUMNS } else { line.len() }, line);
+    let show = |line: String| println!("{:.*}", if load.burst_only { BURST_COLUMNS } else { line.len() }, line);
     println!("\n{title}");
     show("workload  pods  burst  rounds  at 60%  evictions  most of a pod  budgets  actions in 24 h".into());
     let mut sums = [0.0; 2];
@@ -120,7 +120,7 @@ fn print(title: &str, course: Course, workloads: &[Workload], bounds: &[[f64; 2]
             tally.evictions.total,
             tally.evictions.most_of_one_pod,
             if tally.evictions.most_down > 1 { "broken" } else { "kept" },
-            tally.unrest.map_or("-".into(), |actions| actions.to_string()),
+            tally.steady_state_actions.map_or("-".into(), |actions| actions.to_string()),
         ));
     }
     show(format!(

@@ -8,31 +8,31 @@ use serde_json::{Value, json};
 
 use crate::tally::{Tally, rounds};
 use crate::workload::{Shape, Workload, cluster};
-use crate::{Contender, Course, price_of};
+use crate::{Contender, LoadPattern, price_of};
 
 const BOOT_SECONDS: f64 = 180.0;
 const FALL_SECONDS: f64 = 11.0 * 60.0;
 const STEADY_SECONDS: f64 = 4.0 * 3600.0;
 
-pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course: Course) -> Result<Tally> {
+pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, load: LoadPattern) -> Result<Tally> {
     let folder = tempfile::tempdir()?;
     let write = |name: &str, content: Value| std::fs::write(folder.path().join(name), content.to_string());
     write("start.json", cluster(shapes, contender.consolidates).into())?;
     let mut steps = Vec::new();
-    for (go, part) in workload.burst(course.goes).enumerate() {
+    for (go, part) in workload.burst(load.goes).enumerate() {
         write(&format!("burst-{go}.json"), [workload.budgets(), part.deployments()].concat().into())?;
         steps.push(json!({ "apply": format!("burst-{go}.json") }));
     }
-    write("fall.json", workload.fallen().deployments().into())?;
+    write("fall.json", workload.reduced().deployments().into())?;
     steps.push(json!({ "at": format!("{FALL_SECONDS}s"), "apply": "fall.json" }));
-    let duration = format!("{}s", if course.burst_only { FALL_SECONDS } else { STEADY_SECONDS + 24.0 * 3600.0 });
+    let duration = format!("{}s", if load.burst_only { FALL_SECONDS } else { STEADY_SECONDS + 24.0 * 3600.0 });
     write(
         "scenario.yaml",
         json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "bootTime": format!("{BOOT_SECONDS}s"), "steps": steps, "duration": duration }),
     )?;
 
-    let (mut tally, mut ordered_at, mut unrest) = (Tally::default(), Vec::new(), 0);
-    let fallen = workload.fallen();
+    let (mut tally, mut scaled_up_at, mut steady_state_actions) = (Tally::default(), Vec::new(), 0);
+    let reduced = workload.reduced();
     let mut watch = |Pass { snapshot, plan, elapsed, .. }: Pass<'_>| {
         let (seconds, app) =
             (elapsed.as_secs_f64(), |pod: &Pod| pod.identity.labels.get("app").cloned().unwrap_or_default());
@@ -40,19 +40,19 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course
         let mut gone = Vec::new();
         for action in &plan.actions {
             match action {
-                Action::Grow { .. } if seconds < FALL_SECONDS => ordered_at.push(seconds),
+                Action::Grow { .. } if seconds < FALL_SECONDS => scaled_up_at.push(seconds),
                 Action::Evict { pod, daemon: false, .. } => {
                     let Some(pod) = snapshot.pod(&pod.key) else { continue };
                     gone.push(&pod.uid);
                     let runs =
                         |other: &Pod| other.node().is_some() && other.deletion.is_none() && !gone.contains(&&other.uid);
                     let running = snapshot.pods().filter(|other| app(other) == app(pod) && runs(other)).count();
-                    let wanted = if seconds < FALL_SECONDS { workload } else { &fallen }.replicas(&app(pod));
+                    let wanted = if seconds < FALL_SECONDS { workload } else { &reduced }.replicas(&app(pod));
                     tally.evictions.evicted(&app(pod), &pod.uid, wanted.saturating_sub(running));
                 }
                 _ => {}
             }
-            unrest += usize::from(seconds > STEADY_SECONDS);
+            steady_state_actions += usize::from(seconds > STEADY_SECONDS);
         }
     };
     let run = Scenario::read(folder.path())?.play(Options { moments: false, watch: Some(&mut watch) })?;
@@ -63,8 +63,8 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, course
     Ok(Tally {
         after_burst: cost(0),
         after_fall: cost(1),
-        rounds: rounds(ordered_at, BOOT_SECONDS),
-        unrest: Some(unrest),
+        rounds: rounds(scaled_up_at, BOOT_SECONDS),
+        steady_state_actions: Some(steady_state_actions),
         ..tally
     })
 }

@@ -1,23 +1,23 @@
-//! What one run came to, counted from outside the planner.
+//! The results of one run, counted from outside the planner.
 
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
 pub struct Tally {
-    /// Per hour, once every pod of the burst ran, and once the fallen load had settled.
+    /// The cost per hour once every pod of the burst ran, and once the reduced load had settled.
     pub after_burst: f64,
     pub after_fall: f64,
     pub rounds: u32,
     pub evictions: Evictions,
     /// Evictions and resizes in the day that followed. The lab does not wait for it.
-    pub unrest: Option<usize>,
+    pub steady_state_actions: Option<usize>,
 }
 
-/// A round lasts until its first machine has had the time to boot.
-pub fn rounds(mut ordered_at: Vec<f64>, boot_seconds: f64) -> u32 {
-    ordered_at.sort_by(f64::total_cmp);
-    ordered_at.dedup_by(|later, first| *later < *first + boot_seconds);
-    ordered_at.len() as u32
+/// Counts rounds of scale-up. A round lasts until its first machine has had the time to boot.
+pub fn rounds(mut scaled_up_at: Vec<f64>, boot_seconds: f64) -> u32 {
+    scaled_up_at.sort_by(f64::total_cmp);
+    scaled_up_at.dedup_by(|later, first| *later < *first + boot_seconds);
+    scaled_up_at.len() as u32
 }
 
 /// Follows each evicted pod to its successor.
@@ -27,7 +27,7 @@ pub struct Evictions {
     pub most_of_one_pod: u32,
     /// The most pods that a Deployment lacked just after an eviction. Its budget allows one.
     pub most_down: usize,
-    /// By pod: how often its forerunners were evicted, and whether it has been.
+    /// By pod: how often its predecessors were evicted, and whether it has been.
     pods: BTreeMap<String, (u32, bool)>,
     /// By Deployment: the counts of the evicted pods whose successors do not run yet.
     awaited: BTreeMap<String, VecDeque<u32>>,

@@ -65,11 +65,11 @@ impl Workload {
         Workload { name: self.name.clone(), pods: pods.collect() }
     }
 
-    pub fn fallen(&self) -> Workload {
+    pub fn reduced(&self) -> Workload {
         self.times(0.6)
     }
 
-    /// The sizes that the Deployments pass through. In one go each one's pods queue in a run; in many they mingle.
+    /// The sizes that the Deployments pass through. The more steps, the more their pods interleave in the queue.
     pub fn burst(&self, goes: u32) -> impl Iterator<Item = Workload> {
         (1..=goes).map(move |go| self.times(f64::from(go) / f64::from(goes)))
     }

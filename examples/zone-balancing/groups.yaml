@@ -1,4 +1,4 @@
-# Like groups, whose nodes report slightly different memory, as real ones do.
+# Similar node groups, whose nodes report slightly different memory, as real ones do.
 apiVersion: machine.openshift.io/v1beta1
 kind: MachineSet
 metadata:

@@ -93,7 +93,7 @@ impl Reader {
         Ok(None)
     }
 
-    /// Settings that hold only where the autoscaler's state and Cluster API are.
+    /// The autoscaler's settings, but only those that say where its state and Cluster API are.
     async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<Settings> {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
         let resources = self.settings(resources).await?;
@@ -145,7 +145,7 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
     scope.decoder.namespace = Some(namespace.into());
     let gaps = read_cluster(&servers, &scope, |_, object| add(object)).await?;
     for (kind, plural) in [("NodeMetrics", "nodes"), ("PodMetrics", "pods")] {
-        // Usage only adds colour, and the metrics API is often absent or down.
+        // Usage is only informative, and the metrics API is often absent or down.
         let _ = api.each(&Collection::new("metrics.k8s.io/v1beta1", kind, plural), &mut add).await;
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bellows_explain::printable;
 
 /// A read that ends sooner shows nothing.
-const PATIENCE: Duration = Duration::from_millis(500);
+const INITIAL_DELAY: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);
 /// The line must not wrap, or it could not be erased.
 const PLACE_WIDTH: usize = 48;
@@ -21,7 +21,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        Progress { due: std::io::stderr().is_terminal().then(|| Instant::now() + PATIENCE), shown: false }
+        Progress { due: std::io::stderr().is_terminal().then(|| Instant::now() + INITIAL_DELAY), shown: false }
     }
 
     pub fn show(&mut self, objects: u64, place: impl Display) {

@@ -74,13 +74,13 @@ async fn every_kind_grows_from_zero_and_shrinks_in_v1beta2() {
 }
 
 async fn grow_and_shrink(version: ClusterApiVersion) {
-    let fleet = ApiGroups::start(version, "fleet", wider_role()).await;
-    let cluster = &fleet.cluster;
+    let capi = ApiGroups::start(version, "fleet", wider_role()).await;
+    let cluster = &capi.cluster;
     let kinds = [("MachineDeployment", "deployment"), ("MachinePool", "pool"), ("MachineSet", "set")];
-    let mut foreign = fleet.group("MachineSet", "foreign", 0);
+    let mut foreign = capi.group("MachineSet", "foreign", 0);
     foreign["spec"]["clusterName"] = "another".into();
-    let paused = annotated(fleet.group("MachineSet", "paused", 0), "cluster.x-k8s.io/paused", "");
-    cluster.add(kinds.map(|(kind, name)| fleet.group(kind, name, 0)).into_iter().chain([foreign, paused])).await;
+    let paused = annotated(capi.group("MachineSet", "paused", 0), "cluster.x-k8s.io/paused", "");
+    cluster.add(kinds.map(|(kind, name)| capi.group(kind, name, 0)).into_iter().chain([foreign, paused])).await;
     cluster.add(["deployment", "pool", "set", "foreign", "paused"].map(|name| work_for(name, 2))).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=fleet,clusterName=lab";
@@ -96,24 +96,24 @@ async fn grow_and_shrink(version: ClusterApiVersion) {
         busy.extend(cluster.hosts(name).await);
     }
     eventually("nodes", busy, async || names(cluster, NODES, "").await).await;
-    assert_eq!(cluster.sizes_at(&fleet.url("machinedeployments")).await, [1]);
-    assert_eq!(cluster.sizes_at(&fleet.url("machinepools")).await, [1]);
+    assert_eq!(cluster.sizes_at(&capi.url("machinedeployments")).await, [1]);
+    assert_eq!(cluster.sizes_at(&capi.url("machinepools")).await, [1]);
     // The deployment's own set, then `foreign`, `paused` and `set`.
-    assert_eq!(cluster.sizes_at(&fleet.url("machinesets")).await, [1, 0, 0, 1]);
+    assert_eq!(cluster.sizes_at(&capi.url("machinesets")).await, [1, 0, 0, 1]);
 }
 
 #[tokio::test]
-async fn a_group_in_a_rollout_grows_but_loses_no_node() {
-    let fleet = ApiGroups::start(V1Beta2, "fleet", wider_role()).await;
-    let (cluster, deployments) = (&fleet.cluster, fleet.url("machinedeployments"));
-    cluster.add(["other", "rolling"].map(|name| fleet.group("MachineDeployment", name, 1))).await;
+async fn a_group_in_a_rollout_scales_up_but_not_down() {
+    let capi = ApiGroups::start(V1Beta2, "fleet", wider_role()).await;
+    let (cluster, deployments) = (&capi.cluster, capi.url("machinedeployments"));
+    cluster.add(["other", "rolling"].map(|name| capi.group("MachineDeployment", name, 1))).await;
     cluster.await_nodes(2).await;
     let old = names(cluster, NODES, &format!("{LABEL}=rolling")).await;
     // The rollout lasts for as long as its new machine does not join.
     annotate(cluster, &deployments, "rolling", FAILURE, Some("never-joins")).await;
     let change = json!({ "spec": { "template": { "spec": { "bootstrap": { "dataSecretName": "new" } } } } });
     patch(cluster, &deployments, "rolling", change).await;
-    eventually("machines", 3, async || names(cluster, &fleet.url("machines"), "").await.len()).await;
+    eventually("machines", 3, async || names(cluster, &capi.url("machines"), "").await.len()).await;
 
     let autoscaler = Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi --v=2 {HASTY}")).await;
     eventually("nodes", old.clone(), async || names(cluster, NODES, "").await).await;
@@ -145,10 +145,10 @@ async fn machines_may_live_in_a_management_cluster() {
 
 /// The stock role may write neither this set's scale nor read its template, so it is sized by its annotations.
 #[tokio::test]
-async fn on_openshift_the_authoritative_twin_is_scaled() {
-    let fleet =
+async fn on_openshift_the_machine_set_of_the_authoritative_api_is_scaled() {
+    let capi =
         ApiGroups::start(V1Beta2, "openshift-cluster-api", Options { release: Some(Release::MAIN), ..stock() }).await;
-    let (cluster, sets) = (&fleet.cluster, fleet.url("machinesets"));
+    let (cluster, sets) = (&capi.cluster, capi.url("machinesets"));
     // OpenShift's CRD has the field only under a feature gate.
     let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     let mut versions = get(cluster, crds, "machinesets.machine.openshift.io").await["spec"]["versions"].take();
@@ -156,11 +156,12 @@ async fn on_openshift_the_authoritative_twin_is_scaled() {
         fields["authoritativeAPI"] = json!({ "type": "string" });
     }
     patch(cluster, crds, "machinesets.machine.openshift.io", json!({ "spec": { "versions": versions } })).await;
-    let mut mirror = group("twin", (0, 5), 0);
-    mirror["spec"]["authoritativeAPI"] = "ClusterAPI".into();
-    eventually("the field", true, async || cluster.apply(mirror.clone()).await.is_ok()).await;
-    let twin = annotated(annotated(fleet.group("MachineSet", "twin", 0), CAPACITY_CPU, "4"), CAPACITY_MEMORY, "16Gi");
-    cluster.add([twin, deployment("web", 2, "3")]).await;
+    let mut machine_api_set = group("migrated", (0, 5), 0);
+    machine_api_set["spec"]["authoritativeAPI"] = "ClusterAPI".into();
+    eventually("the field", true, async || cluster.apply(machine_api_set.clone()).await.is_ok()).await;
+    let cluster_api_set =
+        annotated(annotated(capi.group("MachineSet", "migrated", 0), CAPACITY_CPU, "4"), CAPACITY_MEMORY, "16Gi");
+    cluster.add([cluster_api_set, deployment("web", 2, "3")]).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api";
     let autoscaler = Autoscaler::start(cluster, &format!("{discovery} {HASTY}")).await;

@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 #[tokio::test]
-async fn a_refused_pod_starts_a_pass_without_waiting_for_the_scan() {
+async fn an_unschedulable_pod_starts_a_pass_without_waiting_for_the_scan() {
     let cluster = TestCluster::with([group("g", (0, 2), 0)]).await;
     let autoscaler = Autoscaler::start(&cluster, "--scan-interval=1h").await;
     autoscaler.child.await_log("No unschedulable pods").await;
@@ -58,7 +58,7 @@ async fn among_equal_groups_those_under_their_minimum_go_first_and_then_the_smal
 }
 
 #[tokio::test]
-async fn a_restart_while_machines_boot_buys_nothing_twice() {
+async fn a_restart_while_machines_boot_repeats_no_scale_up() {
     let cluster = TestCluster::with([annotated(group("g", (0, 30), 0), FAILURE, "never-joins")]).await;
     cluster.add([deployment("web", 6, "3")]).await;
     cluster.await_pods(0, 6).await;

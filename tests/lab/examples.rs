@@ -57,11 +57,12 @@ async fn play(example: &str, daemon_sets: bool) {
     assert_eq!(predicted.len(), scenario.steps().len());
 
     let cluster = TestCluster::start(Options { daemon_sets, boot_time: Duration::from_secs(1), ..stock() }).await;
-    let hasten = |object: &Value| match annotation(object, GPU_DELAY) {
+    let shorten_gpu_delay = |object: &Value| match annotation(object, GPU_DELAY) {
         Some(_) => annotated(object.clone(), GPU_DELAY, "3s"),
         None => object.clone(),
     };
-    let (workloads, rest): (Vec<_>, Vec<_>) = scenario.manifests().map(hasten).partition(|o| o["kind"] == "Deployment");
+    let (workloads, rest): (Vec<_>, Vec<_>) =
+        scenario.manifests().map(shorten_gpu_delay).partition(|o| o["kind"] == "Deployment");
     // In a simulation, too, the first nodes have joined before the first pods come.
     cluster.add(rest).await;
     cluster.await_nodes(cluster.sizes().await.iter().sum()).await;
@@ -111,8 +112,8 @@ async fn make(lab: &Lab, change: &Change) {
 /// The unschedulable pods, or `None` while pods are coming or going.
 async fn pending(cluster: &TestCluster) -> Option<usize> {
     let wanted = cluster.sizes_at(DEPLOYMENTS).await.iter().sum::<usize>();
-    let (running, refused) = cluster.pods_at(PODS).await;
-    (running + refused == wanted && names(cluster, PODS, "").await.len() == wanted).then_some(refused)
+    let (running, unschedulable) = cluster.pods_at(PODS).await;
+    (running + unschedulable == wanted && names(cluster, PODS, "").await.len() == wanted).then_some(unschedulable)
 }
 
 /// The size of each group and the pending pods, or `None` while machines are coming or going.

@@ -92,7 +92,7 @@ async fn the_four_stock_alerts_fire_in_a_real_prometheus_each_for_its_own_cause(
 }
 
 #[tokio::test]
-async fn a_crowd_of_stuck_pods_gets_its_events_slowly_once_each_and_delays_no_resize() {
+async fn events_for_many_unschedulable_pods_are_throttled_sent_once_and_delay_no_resize() {
     const CROWD: usize = 300;
     let cluster = TestCluster::with([group("g", (0, 3), 0)]).await;
     cluster.add([deployment("crowd", CROWD, "9")]).await;
@@ -103,8 +103,8 @@ async fn a_crowd_of_stuck_pods_gets_its_events_slowly_once_each_and_delays_no_re
 
     cluster.add([deployment("web", 1, "3")]).await;
     cluster.await_event("ScaledUpGroup", "size set to 1 instead of 0 (max: 3)").await;
-    let told = cluster.events("NotTriggerScaleUp").await.len();
-    assert!(told < CROWD && told as f64 <= 1.0 + 20.0 * started.elapsed().as_secs_f64(), "{told} events");
+    let recorded = cluster.events("NotTriggerScaleUp").await.len();
+    assert!(recorded < CROWD && recorded as f64 <= 1.0 + 20.0 * started.elapsed().as_secs_f64(), "{recorded} events");
 
     eventually("events", CROWD, async || cluster.events("NotTriggerScaleUp").await.len()).await;
     autoscaler.settle().await;

@@ -13,8 +13,8 @@ async fn partly_busy(bounds: (u32, u32), nodes: usize, busy: usize) -> (TestClus
     let cluster = TestCluster::with([group("g", bounds, nodes)]).await;
     cluster.add([deployment("web", busy, "3")]).await;
     cluster.await_pods(busy, 0).await;
-    let hosts = cluster.hosts("web").await;
-    (cluster, hosts)
+    let busy_nodes = cluster.hosts("web").await;
+    (cluster, busy_nodes)
 }
 
 async fn await_only(cluster: &TestCluster, nodes: &[String], proxied: &Proxied) {
@@ -60,7 +60,7 @@ async fn one_node_costs_one_replica_through_a_crash_and_a_lost_reply() {
     proxied.trap(RESIZE).await.release(Delivery::LoseReply);
     cluster.await_sizes(&[4]).await;
     proxied.settle().await;
-    // The machine lingers, also for a process that knows nothing of it.
+    // The machine stays terminating, and a process without the saved state must not remove another for it.
     drop(proxied);
     let proxied = Proxied::start(&cluster, &format!("{HASTY} --write-status-configmap=false")).await;
     proxied.settle().await;
@@ -117,26 +117,26 @@ async fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
 
     cluster.await_event("ScaleDownFailed", "pod default/task landed on it").await;
     await_only(&cluster, &nodes, &proxied).await;
-    assert!(!proxied.seen("GET /pods spec.nodeName").is_empty(), "the last look was never needed");
+    assert!(!proxied.seen("GET /pods spec.nodeName").is_empty(), "the final check of the pods was never needed");
     assert_eq!((proxied.seen("PUT /apis/machine"), proxied.seen("/eviction")), (vec![], vec![]));
 }
 
 #[tokio::test]
-async fn a_node_stays_closed_if_its_machine_is_deleted_just_before_the_release() {
+async fn a_node_stays_tainted_if_its_machine_is_deleted_just_before_the_taint_is_removed() {
     let (cluster, nodes) = partly_busy((0, 3), 1, 1).await;
     let machine = names(&cluster, MACHINES, "").await.remove(0);
     let hooks = json!({ "preDrain": [{ "name": "slow", "owner": "test" }] });
     patch(&cluster, MACHINES, &machine, json!({ "spec": { "lifecycleHooks": hooks } })).await;
     let proxied = Proxied::start(&cluster, "").await;
-    let last_look = proxied.trap("GET /machines/");
+    let final_read = proxied.trap("GET /machines/");
     let leftover = json!({ "key": DELETION_TAINT, "value": "1", "effect": "NoSchedule" });
     patch(&cluster, NODES, &nodes[0], json!({ "spec": { "taints": [leftover] } })).await;
-    let last_look = last_look.await;
+    let final_read = final_read.await;
 
     scale(&cluster, SETS, "g", 0).await;
     let is_deleted = async || list(&cluster, MACHINES, "").await[0]["metadata"]["deletionTimestamp"].is_string();
     eventually("the deletion", true, is_deleted).await;
-    last_look.release(Delivery::Pass);
+    final_read.release(Delivery::Pass);
     proxied.settle().await;
     assert!(has_taint(&list(&cluster, NODES, "").await[0], DELETION_TAINT));
 }

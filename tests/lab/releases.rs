@@ -60,9 +60,9 @@ fn stock_invocation(release: Release) -> String {
 async fn play(release: Release) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/playground");
     let scenario: Value = serde_saphyr::from_str(include_str!("../../examples/playground/scenario.yaml")).unwrap();
-    let hasty = format!("{HASTY} --scan-interval=400ms");
+    let short_timers = format!("{HASTY} --scan-interval=400ms");
     let mut operator = Operator::new(BELLOWS);
-    operator.environment.insert("CLUSTER_AUTOSCALER_EXTRA_ARGS".into(), hasty.clone());
+    operator.environment.insert("CLUSTER_AUTOSCALER_EXTRA_ARGS".into(), short_timers.clone());
     let boot_time = Duration::from_secs(1);
     // The lab's roles for the autoscaler equal these, but its role for the operator is that of the main branch.
     let shipped =
@@ -90,7 +90,7 @@ async fn play(release: Release) {
     let mut words: Vec<_> = variables.chain(items(&container["args"]).iter().map(|word| text(word).into())).collect();
     // The CRD fills this default in.
     words.retain(|word| word != "--enforce-node-group-min-size=false");
-    assert_eq!(words.join(" "), format!("{} {hasty}", stock_invocation(release)));
+    assert_eq!(words.join(" "), format!("{} {short_timers}", stock_invocation(release)));
 
     // The writes show that the audit log has the whole run.
     let events = cluster.audit_events(ACCOUNT).unwrap();

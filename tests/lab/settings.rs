@@ -20,11 +20,11 @@ async fn the_policy_is_reloaded_and_a_bad_edit_lifts_no_pause() {
     assert_eq!((cluster.sizes().await, autoscaler.metric("bellows_paused").await), (vec![0], 1.0));
 
     autoscaler.stop().await;
-    let barred = Proxied::start(&cluster, "").await;
-    barred.forbid("configmaps?");
-    barred.settle().await;
-    assert!(barred.metrics.render().contains("bellows_paused 1") && cluster.sizes().await == [0]);
-    drop(barred);
+    let forbidden = Proxied::start(&cluster, "").await;
+    forbidden.forbid("configmaps?");
+    forbidden.settle().await;
+    assert!(forbidden.metrics.render().contains("bellows_paused 1") && cluster.sizes().await == [0]);
+    drop(forbidden);
 
     let autoscaler = Autoscaler::start(&cluster, "").await;
     cluster.add(policy("prices: {groups: {g: 0.25}}")).await;
@@ -55,12 +55,12 @@ async fn a_dry_run_only_reads_and_compares_its_plans_with_real_resizes() {
     let cluster = TestCluster::with(["a", "b", "c"].map(|name| group(name, (0, 5), 0))).await;
     cluster.add(["a", "b"].map(|name| selecting(deployment(name, 2, "3"), json!({ "set": name })))).await;
     cluster.await_pods(0, 4).await;
-    let shadow = Proxied::start(&cluster, &format!("--dry-run --leader-elect=true {HASTY}")).await;
+    let dry_run = Proxied::start(&cluster, &format!("--dry-run --leader-elect=true {HASTY}")).await;
     let shows = async |series: &str| {
         let line = format!("bellows_dry_run_{series}\n");
-        eventually(series, true, async || shadow.metrics.render().contains(&line)).await;
+        eventually(series, true, async || dry_run.metrics.render().contains(&line)).await;
     };
-    shadow.settle().await;
+    dry_run.settle().await;
     shows(r#"actions_total{action="grow"} 2"#).await;
 
     for (group, replicas, result) in [("a", 2, "same"), ("b", 3, "different"), ("c", 1, "unplanned")] {
@@ -69,8 +69,8 @@ async fn a_dry_run_only_reads_and_compares_its_plans_with_real_resizes() {
     }
     shows(r#"actions_total{action="taint"} 2"#).await;
     // An access review is a POST, but nothing is stored.
-    let mut requests = shadow.seen("");
+    let mut requests = dry_run.seen("");
     requests.retain(|request| !request.contains("/selfsubjectaccessreviews"));
-    assert_eq!(requests, shadow.seen("GET"));
-    assert_eq!(shadow.seen("leases"), [""; 0]);
+    assert_eq!(requests, dry_run.seen("GET"));
+    assert_eq!(dry_run.seen("leases"), [""; 0]);
 }

@@ -1,11 +1,11 @@
-//! How many nodes come, and which ones go.
+//! How many nodes are added, and which ones are removed.
 
 use bellows_platform::keys::MEMORY_CAPACITY;
 
 use crate::harness::*;
 
 #[tokio::test]
-async fn like_groups_share_a_burst_and_each_limit_holds_exactly() {
+async fn similar_groups_share_a_burst_and_each_limit_holds_exactly() {
     // The second is 8Ki smaller than the first, and the third 1%.
     let groups = [("a", "16092956Ki"), ("b", "16092948Ki"), ("c", "15932026Ki")].map(|(name, memory)| {
         annotated(in_zone(group(name, (1, 30), 1), &format!("us-east-1{name}")), MEMORY_CAPACITY, memory)

@@ -3,23 +3,25 @@
 use std::fs;
 
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 #[tokio::test]
 async fn it_changes_the_resource_and_the_policy() {
-    let site = OperatorCluster::start(operated(&[])).await;
-    creates_and_edits(&site).await;
-    edits_the_policy(&site).await;
+    let cluster = OperatorCluster::start(operated(&[])).await;
+    creates_and_edits(&cluster).await;
+    edits_the_policy(&cluster).await;
 
-    site.user.refused("bellows config delete", "give --yes");
-    assert!(site.user.run("bellows config delete --dry-run").starts_with("ClusterAutoscaler default would be deleted"));
-    assert_eq!(names(&site, CLUSTER_AUTOSCALERS, "").await, ["default"]);
-    site.user.run("bellows config delete --yes");
-    assert_eq!(names(&site, CLUSTER_AUTOSCALERS, "").await, [""; 0]);
+    cluster.user.refused("bellows config delete", "give --yes");
+    assert!(
+        cluster.user.run("bellows config delete --dry-run").starts_with("ClusterAutoscaler default would be deleted")
+    );
+    assert_eq!(names(&cluster, CLUSTER_AUTOSCALERS, "").await, ["default"]);
+    cluster.user.run("bellows config delete --yes");
+    assert_eq!(names(&cluster, CLUSTER_AUTOSCALERS, "").await, [""; 0]);
 }
 
-async fn creates_and_edits(site: &OperatorCluster) {
-    let (user, spec) = (&site.user, async || get(site, CLUSTER_AUTOSCALERS, "default").await["spec"].clone());
+async fn creates_and_edits(cluster: &OperatorCluster) {
+    let (user, spec) = (&cluster.user, async || get(cluster, CLUSTER_AUTOSCALERS, "default").await["spec"].clone());
     user.refused("bellows config describe", "bellows config create");
     user.refused("bellows config create --min-cores 9 --max-cores 8", "spec.resourceLimits.cores");
     user.refused("bellows config create --cluster mine", "--cluster is for managed clusters");
@@ -60,7 +62,7 @@ async fn creates_and_edits(site: &OperatorCluster) {
     expected.as_object_mut().unwrap().remove("maxPodGracePeriod");
     assert_eq!(spec().await, expected);
     assert_eq!(user.run(edit), "Nothing to change.\n");
-    site.await_argument("--scan-interval=5s").await;
+    cluster.await_argument("--scan-interval=5s").await;
 
     let described = user.run("bellows config describe");
     for row in
@@ -71,15 +73,15 @@ async fn creates_and_edits(site: &OperatorCluster) {
     assert_eq!(user.json("bellows config describe")["spec"], expected);
 }
 
-async fn edits_the_policy(site: &OperatorCluster) {
-    let user = &site.user;
+async fn edits_the_policy(cluster: &OperatorCluster) {
+    let user = &cluster.user;
     assert!(user.run("bellows config policy describe").contains("No policy is set"));
     fs::write(user.home.join("bad.yaml"), "consolidation:\n  enabeld: true\n").unwrap();
     for verb in ["check", "apply"] {
         user.refused(&format!("bellows config policy {verb} ~/bad.yaml"), "bad.yaml");
     }
     user.refused("bellows config policy set consolidation.minSaving=200%", "consolidation.minSaving");
-    assert_eq!(get(site, CONFIG_MAPS, "bellows").await, Value::Null);
+    assert_eq!(get(cluster, CONFIG_MAPS, "bellows").await, Value::Null);
 
     fs::write(user.home.join("good.yaml"), "\u{feff}# Ours\r\nconsolidation:\r\n  enabled: true\r\n").unwrap();
     assert_eq!(user.run("bellows config policy check ~/good.yaml"), "The policy is valid.\n");
@@ -88,16 +90,16 @@ async fn edits_the_policy(site: &OperatorCluster) {
     assert!(user.run("bellows config policy set pause=true --dry-run").contains("+ pause: true"));
     assert_eq!(user.json("bellows config policy describe"), json!({ "consolidation": { "enabled": true } }));
 
-    site.add([master()]).await;
+    cluster.add([master()]).await;
     user.run("bellows config policy set pause=true");
     assert_eq!(
         user.json("bellows config policy describe"),
         json!({ "consolidation": { "enabled": true }, "pause": true })
     );
-    site.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "Paused").await;
+    cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "Paused").await;
 
-    site.add([config_map("bellows", "policy.yaml", "pause: maybe\n")]).await;
+    cluster.add([config_map("bellows", "policy.yaml", "pause: maybe\n")]).await;
     assert_eq!(user.refused("bellows config policy describe", "keeps its last good one"), "pause: maybe\n");
     user.run("bellows config policy set pause=false");
-    site.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "Allowed").await;
+    cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "Allowed").await;
 }

@@ -3,7 +3,7 @@
 use bellows_lab::read_manifests;
 
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 use crate::terminal::in_checkout;
 
 /// Every stock field, with values at the edge of what the stock CRD takes.
@@ -37,18 +37,18 @@ startupTaints: [example.com/starting]
 
 #[tokio::test]
 async fn they_replace_the_stock_ones_and_keep_every_stock_manifest_as_it_is() {
-    let site = OperatorCluster::start(stock()).await;
+    let cluster = OperatorCluster::start(stock()).await;
     let mut manifests = vec![cluster_autoscaler(serde_saphyr::from_str(EVERY_FIELD).unwrap())];
     let mut versionless = machine_autoscaler("versionless", "m", (0, 1));
     versionless["spec"]["scaleTargetRef"] = json!({ "kind": "MachineSet", "name": "m" });
     manifests.push(versionless);
-    site.add(manifests.clone()).await;
+    cluster.add(manifests.clone()).await;
 
-    let ours = site.user.run("bellows operator crds");
-    assert!(site.user.feed("oc apply -f -", &ours).succeeded);
-    let explained = async || site.user.feed("oc explain clusterautoscaler.spec.scanInterval", "").out;
+    let ours = cluster.user.run("bellows operator crds");
+    assert!(cluster.user.feed("oc apply -f -", &ours).succeeded);
+    let explained = async || cluster.user.feed("oc explain clusterautoscaler.spec.scanInterval", "").out;
     eventually("oc explain", true, async || explained().await.contains("The longest gap")).await;
-    assert_eq!(get(&site, CLUSTER_AUTOSCALERS, "default").await["spec"], manifests[0]["spec"]);
+    assert_eq!(get(&cluster, CLUSTER_AUTOSCALERS, "default").await["spec"], manifests[0]["spec"]);
 
     for example in std::fs::read_dir(in_checkout("examples")).unwrap() {
         for file in ["autoscaler.yaml", "groups.yaml"].map(|file| example.as_ref().unwrap().path().join(file)) {
@@ -58,13 +58,13 @@ async fn they_replace_the_stock_ones_and_keep_every_stock_manifest_as_it_is() {
     manifests.retain(|manifest| text(&manifest["kind"]).ends_with("Autoscaler"));
     assert!(manifests.len() > 10);
     for mut manifest in manifests {
-        let stored = site.apply(manifest.clone()).await.unwrap();
+        let stored = cluster.apply(manifest.clone()).await.unwrap();
         if manifest["kind"] == "ClusterAutoscaler" && manifest["spec"]["enforceNodeGroupMinSize"].is_null() {
             manifest["spec"]["enforceNodeGroupMinSize"] = "Disabled".into();
         }
         assert_eq!(stored["spec"], manifest["spec"]);
     }
-    assert!(site.apply(machine_autoscaler("empty", "m", (0, 0))).await.is_err());
+    assert!(cluster.apply(machine_autoscaler("empty", "m", (0, 0))).await.is_err());
 }
 
 #[test]

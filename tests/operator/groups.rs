@@ -3,109 +3,113 @@
 use bellows_platform::keys::CAPACITY_CPU;
 
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 const OWNER: &str = "autoscaling.openshift.io/machineautoscaler";
 
 #[tokio::test]
 async fn a_machine_autoscaler_follows_its_target_and_can_always_be_deleted() {
-    let site = OperatorCluster::start(all_stock(&[])).await;
-    site.add([fixed("m", 1), fixed("n", 0), fixed("o", 0), machine_autoscaler("a", "m", (1, 4))]).await;
-    site.await_bounds("m", "1..4").await;
-    assert_eq!(annotation(&get(&site, SETS, "m").await, OWNER), Some("openshift-machine-api/a"));
-    let cpu = async |set| get(&site, SETS, set).await["metadata"]["annotations"][CAPACITY_CPU].clone();
+    let cluster = OperatorCluster::start(all_stock(&[])).await;
+    cluster.add([fixed("m", 1), fixed("n", 0), fixed("o", 0), machine_autoscaler("a", "m", (1, 4))]).await;
+    cluster.await_bounds("m", "1..4").await;
+    assert_eq!(annotation(&get(&cluster, SETS, "m").await, OWNER), Some("openshift-machine-api/a"));
+    let cpu = async |set| get(&cluster, SETS, set).await["metadata"]["annotations"][CAPACITY_CPU].clone();
     eventually("the copied capacity", "4", async || cpu("m").await).await;
 
-    site.add([machine_autoscaler("a", "n", (1, 4))]).await;
-    site.await_bounds("n", "1..4").await;
-    assert_eq!((site.bounds_of("m").await, cpu("m").await), ("..".into(), Value::Null));
-    assert_eq!(site.sizes().await, [1, 0, 0]);
+    cluster.add([machine_autoscaler("a", "n", (1, 4))]).await;
+    cluster.await_bounds("n", "1..4").await;
+    assert_eq!((cluster.bounds_of("m").await, cpu("m").await), ("..".into(), Value::Null));
+    assert_eq!(cluster.sizes().await, [1, 0, 0]);
 
-    delete(&site, SETS, "n").await;
-    site.add([machine_autoscaler("a", "o", (1, 4))]).await;
-    site.await_bounds("o", "1..4").await;
-    annotate(&site, SETS, "o", "machine.openshift.io/cluster-api-autoscaler-node-group-max-size", Some("99")).await;
-    site.await_bounds("o", "1..4").await;
+    delete(&cluster, SETS, "n").await;
+    cluster.add([machine_autoscaler("a", "o", (1, 4))]).await;
+    cluster.await_bounds("o", "1..4").await;
+    annotate(&cluster, SETS, "o", "machine.openshift.io/cluster-api-autoscaler-node-group-max-size", Some("99")).await;
+    cluster.await_bounds("o", "1..4").await;
 
-    // The stock operator lets a rival strip the owner's bounds as it goes.
-    site.add([machine_autoscaler("rival", "o", (2, 9))]).await;
-    site.await_operator_event("FailedSetOwner", "openshift-machine-api/a").await;
-    let version = async || get(&site, SETS, "o").await["metadata"]["resourceVersion"].clone();
+    // The stock operator lets a second MachineAutoscaler strip the owner's bounds when it is deleted.
+    cluster.add([machine_autoscaler("second", "o", (2, 9))]).await;
+    cluster.await_operator_event("FailedSetOwner", "openshift-machine-api/a").await;
+    let version = async || get(&cluster, SETS, "o").await["metadata"]["resourceVersion"].clone();
     let before = version().await;
-    remove(&site, "rival").await;
-    assert_eq!((site.bounds_of("o").await, version().await), ("1..4".into(), before));
+    remove(&cluster, "second").await;
+    assert_eq!((cluster.bounds_of("o").await, version().await), ("1..4".into(), before));
 
-    // It also never lets go of one whose target has become unsupported.
-    patch(&site, MACHINE_AUTOSCALERS, "a", json!({ "spec": { "scaleTargetRef": { "kind": "Machine" } } })).await;
-    site.await_bounds("o", "..").await;
-    remove(&site, "a").await;
+    // It also never finalizes one whose target has become unsupported.
+    patch(&cluster, MACHINE_AUTOSCALERS, "a", json!({ "spec": { "scaleTargetRef": { "kind": "Machine" } } })).await;
+    cluster.await_bounds("o", "..").await;
+    remove(&cluster, "a").await;
 
-    site.add([machine_autoscaler("b", "m", (1, 4)), machine_autoscaler("c", "o", (0, 2))]).await;
-    site.await_bounds("m", "1..4").await;
-    site.await_bounds("o", "0..2").await;
-    delete(&site, SETS, "m").await;
-    eventually("MachineSets", ["o"], async || names(&site, SETS, "").await).await;
-    remove(&site, "b").await;
+    cluster.add([machine_autoscaler("b", "m", (1, 4)), machine_autoscaler("c", "o", (0, 2))]).await;
+    cluster.await_bounds("m", "1..4").await;
+    cluster.await_bounds("o", "0..2").await;
+    delete(&cluster, SETS, "m").await;
+    eventually("MachineSets", ["o"], async || names(&cluster, SETS, "").await).await;
+    remove(&cluster, "b").await;
 
     // A copy of a MachineSet names the owner of the original.
-    let annotations = get(&site, SETS, "o").await["metadata"]["annotations"].clone();
-    site.add([machine_set("copy", 0, annotations), machine_autoscaler("d", "copy", (0, 7))]).await;
-    site.await_bounds("copy", "0..7").await;
-    remove(&site, "c").await;
-    assert_eq!([site.bounds_of("o").await, site.bounds_of("copy").await], ["..", "0..7"]);
+    let annotations = get(&cluster, SETS, "o").await["metadata"]["annotations"].clone();
+    cluster.add([machine_set("copy", 0, annotations), machine_autoscaler("d", "copy", (0, 7))]).await;
+    cluster.await_bounds("copy", "0..7").await;
+    remove(&cluster, "c").await;
+    assert_eq!([cluster.bounds_of("o").await, cluster.bounds_of("copy").await], ["..", "0..7"]);
 }
 
-async fn remove(site: &OperatorCluster, name: &str) {
-    delete(site, MACHINE_AUTOSCALERS, name).await;
-    eventually(name, Value::Null, async || get(site, MACHINE_AUTOSCALERS, name).await).await;
+async fn remove(cluster: &OperatorCluster, name: &str) {
+    delete(cluster, MACHINE_AUTOSCALERS, name).await;
+    eventually(name, Value::Null, async || get(cluster, MACHINE_AUTOSCALERS, name).await).await;
 }
 
 #[tokio::test]
 async fn a_gpu_limit_that_matches_nothing_is_warned_of() {
-    let site = OperatorCluster::start(operated(&[])).await;
+    let cluster = OperatorCluster::start(operated(&[])).await;
     let limited =
         |kind| cluster_autoscaler(json!({ "resourceLimits": { "gpus": [{ "type": kind, "min": 0, "max": 2 }] } }));
     let mut gpus = fixed("gpu", 0);
     gpus["spec"]["template"]["spec"]["providerSpec"]["value"]["instanceType"] = "g4dn.xlarge".into();
-    site.add([master(), gpus, machine_autoscaler("gpu", "gpu", (0, 8))]).await;
+    cluster.add([master(), gpus, machine_autoscaler("gpu", "gpu", (0, 8))]).await;
 
     let warning = "applies to no group";
     let is_warned = async || {
-        site.user.feed("oc apply --dry-run=server -f -", &limited("nvidia.com/gpu").to_string()).err.contains(warning)
+        cluster
+            .user
+            .feed("oc apply --dry-run=server -f -", &limited("nvidia.com/gpu").to_string())
+            .err
+            .contains(warning)
     };
     eventually("the webhook's warning", true, is_warned).await;
-    assert!(site.user.oc_apply(&limited("nvidia.com/gpu")).succeeded);
-    assert!(site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Warning").await.contains(warning));
-    site.await_operator_event("InvalidOrMissingGPUAcceleratorLabel", "cluster-api/accelerator").await;
+    assert!(cluster.user.oc_apply(&limited("nvidia.com/gpu")).succeeded);
+    assert!(cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Warning").await.contains(warning));
+    cluster.await_operator_event("InvalidOrMissingGPUAcceleratorLabel", "cluster-api/accelerator").await;
 
     let await_starts = async |count: usize| {
         eventually("starts of the autoscaler", count, async || {
-            site.log("autoscaler").matches("acquired lease").count()
+            cluster.log("autoscaler").matches("acquired lease").count()
         })
         .await;
     };
     await_starts(1).await;
     let labels = json!({ "metadata": { "labels": { "cluster-api/accelerator": "t4" } } });
-    patch(&site, SETS, "gpu", json!({ "spec": { "template": { "spec": labels } } })).await;
-    assert_eq!(site.user.oc_apply(&limited("t4")).err, "");
-    site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Healthy").await;
+    patch(&cluster, SETS, "gpu", json!({ "spec": { "template": { "spec": labels } } })).await;
+    assert_eq!(cluster.user.oc_apply(&limited("t4")).err, "");
+    cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Healthy").await;
     await_starts(2).await;
     let mut work = deployment("train", 5, "1");
     work["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = json!({ "nvidia.com/gpu": "1" });
-    site.add([work]).await;
-    site.await_pods(2, 3).await;
-    site.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "GPULimit").await;
-    assert_eq!(site.sizes().await, [2, 1]);
-    let pods = list(&site, PODS, "").await;
+    cluster.add([work]).await;
+    cluster.await_pods(2, 3).await;
+    cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "CanGrow", "GPULimit").await;
+    assert_eq!(cluster.sizes().await, [2, 1]);
+    let pods = list(&cluster, PODS, "").await;
     let waiting = pods.iter().find(|pod| pod["spec"]["nodeName"].is_null()).unwrap();
-    let answer = site.user.run(&format!("bellows explain pod {} -n default", name(waiting)));
+    let answer = cluster.user.run(&format!("bellows explain pod {} -n default", name(waiting)));
     assert!(answer.contains("t4") && answer.contains("resourceLimits"), "{answer}");
 
     // A resource that has no effect says why.
-    site.add([machine_autoscaler("lost", "absent", (0, 1)), machine_autoscaler("rival", "gpu", (0, 1))]).await;
-    site.await_reason(MACHINE_AUTOSCALERS, "lost", "Ready", "TargetNotFound").await;
-    site.await_reason(MACHINE_AUTOSCALERS, "rival", "Ready", "TargetClaimed").await;
-    scale(&site, OWN_DEPLOYMENTS, AUTOSCALER, 0).await;
-    site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Stopped").await;
-    site.await_reason(MACHINE_AUTOSCALERS, "gpu", "CanGrow", "Unknown").await;
+    cluster.add([machine_autoscaler("lost", "absent", (0, 1)), machine_autoscaler("second", "gpu", (0, 1))]).await;
+    cluster.await_reason(MACHINE_AUTOSCALERS, "lost", "Ready", "TargetNotFound").await;
+    cluster.await_reason(MACHINE_AUTOSCALERS, "second", "Ready", "TargetClaimed").await;
+    scale(&cluster, OWN_DEPLOYMENTS, AUTOSCALER, 0).await;
+    cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Stopped").await;
+    cluster.await_reason(MACHINE_AUTOSCALERS, "gpu", "CanGrow", "Unknown").await;
 }

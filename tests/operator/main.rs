@@ -3,8 +3,8 @@
 #[path = "../lab/harness/mod.rs"]
 mod harness;
 mod https;
+mod operator_cluster;
 mod pod;
-mod site;
 mod terminal;
 
 mod autoscaler;

@@ -7,7 +7,7 @@ use bellows_lab::programs::{self, OC};
 
 use crate::harness::playground::{FIXED_NODES, oc_apply, outcome};
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 use crate::terminal::{BELLOWS, Terminal, in_checkout};
 
 const LISTENING: &str = "/health-check on ";
@@ -16,12 +16,12 @@ const LISTENING: &str = "/health-check on ";
 async fn the_playground_gives_its_outcomes_from_the_two_resources() {
     let folder = in_checkout("examples/playground");
     let scenario: Value = serde_saphyr::from_str(include_str!("../../examples/playground/scenario.yaml")).unwrap();
-    let hasty = format!("{HASTY} --scan-interval=400ms");
-    let options = operated(&[("CLUSTER_AUTOSCALER_EXTRA_ARGS", &hasty)]);
-    let site =
+    let short_timers = format!("{HASTY} --scan-interval=400ms");
+    let options = operated(&[("CLUSTER_AUTOSCALER_EXTRA_ARGS", &short_timers)]);
+    let cluster =
         OperatorCluster::start(Options { daemon_sets: true, boot_time: Duration::from_secs(1), ..options }).await;
-    items(&scenario["start"]).iter().for_each(|part| oc_apply(&site, &folder.join(text(part))));
-    site.await_nodes(FIXED_NODES).await;
+    items(&scenario["start"]).iter().for_each(|part| oc_apply(&cluster, &folder.join(text(part))));
+    cluster.await_nodes(FIXED_NODES).await;
 
     let statuses = [
         ("6 0 Healthy Allowed", "Allowed"),
@@ -31,46 +31,49 @@ async fn the_playground_gives_its_outcomes_from_the_two_resources() {
         ("8 0 Healthy Allowed", "Allowed"),
     ];
     assert_eq!(items(&scenario["steps"]).len(), statuses.len());
-    for (step, (cluster, group)) in items(&scenario["steps"]).iter().zip(statuses) {
-        let before = names(&site, MACHINES, "").await;
-        oc_apply(&site, &folder.join(text(&step["apply"])));
-        let outcome = async || outcome(&site, &step["expect"], &before).await;
+    for (step, (cluster_row, group)) in items(&scenario["steps"]).iter().zip(statuses) {
+        let before = names(&cluster, MACHINES, "").await;
+        oc_apply(&cluster, &folder.join(text(&step["apply"])));
+        let outcome = async || outcome(&cluster, &step["expect"], &before).await;
         eventually(text(&step["name"]), Some(step["expect"].clone()), &outcome).await;
-        settle(&site).await;
+        settle(&cluster).await;
         assert_eq!(outcome().await.as_ref(), Some(&step["expect"]), "{} did not last", step["name"]);
-        site.await_reason(MACHINE_AUTOSCALERS, "worker-1d", "CanGrow", group).await;
-        let expected = ["NAME NODES PENDING PODS HEALTH GROWTH".into(), format!("default {cluster}")];
-        eventually("oc get ca", expected, async || without_age(site.user.table("oc get ca"))).await;
+        cluster.await_reason(MACHINE_AUTOSCALERS, "worker-1d", "CanGrow", group).await;
+        let expected = ["NAME NODES PENDING PODS HEALTH GROWTH".into(), format!("default {cluster_row}")];
+        eventually("oc get ca", expected, async || without_age(cluster.user.table("oc get ca"))).await;
     }
     let expected = [
         "NAME REF KIND REF NAME MIN MAX CURRENT HEALTH GROWTH",
         "worker-1c MachineSet worker-1c 1 4 1 Healthy Allowed",
     ];
-    assert_eq!(without_age(site.user.table("oc get ma worker-1c -n openshift-machine-api")), expected);
+    assert_eq!(without_age(cluster.user.table("oc get ma worker-1c -n openshift-machine-api")), expected);
 
     // Of the five steps, only the raised limit changes the Deployment.
-    assert_eq!(site.log("autoscaler").matches(LISTENING).count(), 2);
-    assert!(!(site.log("autoscaler") + &site.log("operator")).contains("forbidden"), "the stock roles were not enough");
-    assert_eq!(site.traces().await, [""; 0]);
+    assert_eq!(cluster.log("autoscaler").matches(LISTENING).count(), 2);
+    assert!(
+        !(cluster.log("autoscaler") + &cluster.log("operator")).contains("forbidden"),
+        "the stock roles were not enough"
+    );
+    assert_eq!(cluster.traces().await, [""; 0]);
 
     // The Scheduler's profile is now HighNodeUtilization, under which small pods gather instead of spreading.
-    scale(&site, "/apis/apps/v1/namespaces/lab-scaling/deployments", "inflate", 0).await;
-    eventually("pods", 0, async || list(&site, "/api/v1/namespaces/lab-scaling/pods", "").await.len()).await;
-    for (app, profile, hosts) in [("packed", "HighNodeUtilization", 1), ("spread", "LowNodeUtilization", 3)] {
-        site.add([setting("Scheduler", json!({ "profile": profile }))]).await;
+    scale(&cluster, "/apis/apps/v1/namespaces/lab-scaling/deployments", "inflate", 0).await;
+    eventually("pods", 0, async || list(&cluster, "/api/v1/namespaces/lab-scaling/pods", "").await.len()).await;
+    for (app, profile, node_count) in [("packed", "HighNodeUtilization", 1), ("spread", "LowNodeUtilization", 3)] {
+        cluster.add([setting("Scheduler", json!({ "profile": profile }))]).await;
         let is_packing =
-            async || std::fs::read_to_string(site.dir().join("kube-scheduler.json")).unwrap().contains("Most");
-        eventually("the scheduler's configuration", hosts == 1, is_packing).await;
+            async || std::fs::read_to_string(cluster.dir().join("kube-scheduler.json")).unwrap().contains("Most");
+        eventually("the scheduler's configuration", node_count == 1, is_packing).await;
         for number in 0..3 {
             let mut pod = pod(&format!("{app}-{number}"), json!({}));
             (pod["metadata"]["labels"]["app"], pod["spec"]) = (app.into(), pod_spec("900m"));
-            site.add([pod]).await;
+            cluster.add([pod]).await;
         }
-        site.await_pods(3, 0).await;
-        let mut used = site.hosts(app).await;
+        cluster.await_pods(3, 0).await;
+        let mut used = cluster.hosts(app).await;
         used.dedup();
-        assert_eq!(used.len(), hosts, "under {profile}");
-        site.user.run("oc delete pods --all");
+        assert_eq!(used.len(), node_count, "under {profile}");
+        cluster.user.run("oc delete pods --all");
     }
 }
 
@@ -79,8 +82,8 @@ fn without_age(rows: Vec<String>) -> Vec<String> {
 }
 
 /// Waits for several more passes of the autoscaler that the lab started last.
-async fn settle(site: &OperatorCluster) {
-    let log = site.log("autoscaler");
+async fn settle(cluster: &OperatorCluster) {
+    let log = cluster.log("autoscaler");
     let is_in_address = |letter: &char| letter.is_ascii_digit() || ".:".contains(*letter);
     let address: String = log.rsplit(LISTENING).next().unwrap().chars().take_while(is_in_address).collect();
     let passes = async || {

@@ -8,7 +8,7 @@ use std::process::Command;
 use k8s_openapi::ByteString;
 
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 /// The program of a Deployment, with its ports moved to free ones on loopback.
 pub struct Pod {
@@ -19,12 +19,12 @@ pub struct Pod {
 }
 
 impl Pod {
-    pub async fn operator(site: &OperatorCluster, namespace: &str) -> Self {
+    pub async fn operator(cluster: &OperatorCluster, namespace: &str) -> Self {
         let deployment =
-            get(site, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), "bellows-operator").await;
+            get(cluster, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), "bellows-operator").await;
         let secret = text(&deployment["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"]);
-        let secret = get(site, &format!("/api/v1/namespaces/{namespace}/secrets"), secret).await;
-        let mounted = site.dir().join("mounted");
+        let secret = get(cluster, &format!("/api/v1/namespaces/{namespace}/secrets"), secret).await;
+        let mounted = cluster.dir().join("mounted");
         fs::create_dir(&mounted).unwrap();
         for (file, content) in secret["data"].as_object().into_iter().flatten() {
             fs::write(mounted.join(file), decoded(content)).unwrap();
@@ -36,32 +36,34 @@ impl Pod {
             variables.extend(["BIND_ADDRESS=127.0.0.1".into(), format!("WEBHOOKS_CERT_DIR={}", mounted.display())]);
             (variables, Vec::new())
         };
-        Pod::start(site, namespace, "bellows-operator", moved).await
+        Pod::start(cluster, namespace, "bellows-operator", moved).await
     }
 
-    pub async fn autoscaler(site: &OperatorCluster, namespace: &str) -> Self {
+    pub async fn autoscaler(cluster: &OperatorCluster, namespace: &str) -> Self {
         let moved = |ports: &BTreeMap<String, String>| {
             (
                 Vec::new(),
                 vec![format!("--address=127.0.0.1:{}", ports["metrics"]), "--node-delete-delay-after-taint=1s".into()],
             )
         };
-        Pod::start(site, namespace, AUTOSCALER, moved).await
+        Pod::start(cluster, namespace, AUTOSCALER, moved).await
     }
 
     /// `moved` gives the variables and arguments that move the ports. Returns once its probes pass.
     async fn start(
-        site: &OperatorCluster,
+        cluster: &OperatorCluster,
         namespace: &str,
         deployment: &str,
         moved: impl Fn(&BTreeMap<String, String>) -> (Vec<String>, Vec<String>),
     ) -> Self {
-        let read = async || get(site, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), deployment).await;
+        let read =
+            async || get(cluster, &format!("/apis/apps/v1/namespaces/{namespace}/deployments"), deployment).await;
         eventually("available pods", 1, async || read().await["status"]["availableReplicas"].clone()).await;
         let deployment = read().await;
         let (account, container) =
             (text(&deployment["spec"]["template"]["spec"]["serviceAccountName"]), container(&deployment));
-        let (file, program) = (site.kubeconfig_of(namespace, account), site.program(text(&container["command"][0])));
+        let (file, program) =
+            (cluster.kubeconfig_of(namespace, account), cluster.program(text(&container["command"][0])));
 
         let free = || bellows_lab::free_port().unwrap().to_string();
         let ports = items(&container["ports"]).iter().map(|port| (text(&port["name"]).to_owned(), free())).collect();
@@ -74,7 +76,7 @@ impl Pod {
         let mut command = Command::new("/usr/bin/env");
         command.args(variables.iter().map(|(name, value)| format!("{name}={value}"))).args(more_variables).arg(program);
         command.args(items(&container["args"]).iter().map(text)).args(more_arguments).arg("--kubeconfig").arg(file);
-        let pod = Pod { child: Child::spawn(site, &mut command), ports, variables };
+        let pod = Pod { child: Child::spawn(cluster, &mut command), ports, variables };
 
         pod.child.await_log("successfully acquired lease").await;
         assert!(container["livenessProbe"].is_object());

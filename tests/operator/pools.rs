@@ -4,34 +4,35 @@ use bellows_lab::ClusterApiVersion;
 
 use crate::harness::*;
 use crate::install::cluster_api_group;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 
 #[tokio::test]
 async fn pools_span_zones_and_a_managed_cluster_is_left_to_rosa() {
-    let site = OperatorCluster::start(Options { cluster_api: Some(ClusterApiVersion::V1Beta2), ..operated(&[]) }).await;
-    assert_eq!(site.user.run("bellows pool list"), "There are no pools in openshift-machine-api.\n");
+    let cluster =
+        OperatorCluster::start(Options { cluster_api: Some(ClusterApiVersion::V1Beta2), ..operated(&[]) }).await;
+    assert_eq!(cluster.user.run("bellows pool list"), "There are no pools in openshift-machine-api.\n");
     for zone in ZONES {
         let mut set = in_zone(fixed(&format!("demo-worker-{zone}"), 0), zone);
         set["metadata"]["labels"] = json!({ "machine.openshift.io/cluster-api-cluster": "demo" });
         set["spec"]["template"]["spec"]["metadata"]["labels"] = json!({ "tier": "web" });
-        site.add([set]).await;
+        cluster.add([set]).await;
     }
-    site.add([group("solo", (1, 2), 0)]).await;
-    divides_a_pool_among_its_zones(&site).await;
-    reaches_openshifts_cluster_api_groups(&site).await;
-    refers_to_rosa(&site).await;
+    cluster.add([group("solo", (1, 2), 0)]).await;
+    divides_a_pool_among_its_zones(&cluster).await;
+    reaches_openshifts_cluster_api_groups(&cluster).await;
+    refers_to_rosa(&cluster).await;
 }
 
-async fn await_pool(site: &OperatorCluster, bounds: [&str; 3]) {
+async fn await_pool(cluster: &OperatorCluster, bounds: [&str; 3]) {
     for (zone, bounds) in ZONES.into_iter().zip(bounds) {
-        site.await_bounds(&format!("demo-worker-{zone}"), bounds).await;
+        cluster.await_bounds(&format!("demo-worker-{zone}"), bounds).await;
     }
 }
 
-async fn divides_a_pool_among_its_zones(site: &OperatorCluster) {
-    let user = &site.user;
+async fn divides_a_pool_among_its_zones(cluster: &OperatorCluster) {
+    let user = &cluster.user;
     for (flags, words) in [
         ("nothing --replicas 1", "there is no pool"),
         ("worker --min-replicas 1", "give --enable-autoscaling"),
@@ -44,9 +45,9 @@ async fn divides_a_pool_among_its_zones(site: &OperatorCluster) {
     }
     let enable = "bellows pool edit worker --enable-autoscaling --min-replicas 1 --max-replicas 8";
     assert_eq!(user.run(&format!("{enable} --dry-run")).matches("would be created").count(), 3);
-    assert_eq!(names(site, MACHINE_AUTOSCALERS, "").await, [""; 0]);
+    assert_eq!(names(cluster, MACHINE_AUTOSCALERS, "").await, [""; 0]);
     user.run(enable);
-    await_pool(site, ["1..3", "0..3", "0..2"]).await;
+    await_pool(cluster, ["1..3", "0..3", "0..2"]).await;
     let listed = "\
 ID      AUTOSCALING  REPLICAS  INSTANCE TYPE  LABELS    AVAILABILITY ZONES                  SPOT INSTANCES
 solo    Yes          1-2       m6i.xlarge     set=solo  us-east-1a                          No
@@ -56,48 +57,54 @@ worker  Yes          1-8       m6i.xlarge     tier=web  us-east-1a, us-east-1b, 
 
     user.run("bellows pool edit demo-worker-us-east-1c --min-replicas 2");
     user.run("bellows pool edit worker --max-replicas 12");
-    await_pool(site, ["1..4", "0..4", "2..4"]).await;
+    await_pool(cluster, ["1..4", "0..4", "2..4"]).await;
     user.run("bellows pool edit worker --enable-autoscaling=false --replicas 2");
-    eventually("MachineAutoscalers", 0, async || names(site, MACHINE_AUTOSCALERS, "").await.len()).await;
-    await_pool(site, [".."; 3]).await;
-    assert_eq!(site.sizes().await, [1, 1, 0, 0]);
+    eventually("MachineAutoscalers", 0, async || names(cluster, MACHINE_AUTOSCALERS, "").await.len()).await;
+    await_pool(cluster, [".."; 3]).await;
+    assert_eq!(cluster.sizes().await, [1, 1, 0, 0]);
     let worker = &user.json("bellows pool list")[1];
     assert_eq!((&worker["autoscaling"], &worker["replicas"]), (&json!(false), &json!(2)));
 }
 
 /// Their MachineAutoscalers are in another namespace, the only one that the operator watches.
-async fn reaches_openshifts_cluster_api_groups(site: &OperatorCluster) {
-    site.user.run("oc create namespace openshift-cluster-api");
-    site.add([cluster_api_group("MachineSet", "openshift-cluster-api", "next", 0)]).await;
+async fn reaches_openshifts_cluster_api_groups(cluster: &OperatorCluster) {
+    cluster.user.run("oc create namespace openshift-cluster-api");
+    cluster.add([cluster_api_group("MachineSet", "openshift-cluster-api", "next", 0)]).await;
     let pool = "bellows pool -n openshift-cluster-api";
-    site.user.run(&format!("{pool} edit next --enable-autoscaling --min-replicas 0 --max-replicas 3"));
-    site.user.run(&format!("{pool} edit next --max-replicas 5"));
+    cluster.user.run(&format!("{pool} edit next --enable-autoscaling --min-replicas 0 --max-replicas 3"));
+    cluster.user.run(&format!("{pool} edit next --max-replicas 5"));
     let sets = "/apis/cluster.x-k8s.io/v1beta2/namespaces/openshift-cluster-api/machinesets";
     let key = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
-    eventually("the maximum", "5", async || get(site, sets, "next").await["metadata"]["annotations"][key].clone())
+    eventually("the maximum", "5", async || get(cluster, sets, "next").await["metadata"]["annotations"][key].clone())
         .await;
 }
 
-async fn refers_to_rosa(site: &OperatorCluster) {
-    let user = &site.user;
+async fn refers_to_rosa(cluster: &OperatorCluster) {
+    let user = &cluster.user;
     let manage = async |topology: &str| {
         let aws = json!({ "resourceTags": [{ "key": "red-hat-managed", "value": "true" }] });
         let mut infrastructure = setting("Infrastructure", json!({}));
         infrastructure["status"] =
             json!({ "controlPlaneTopology": topology, "platformStatus": { "type": "AWS", "aws": aws } });
-        site.add([infrastructure]).await;
+        cluster.add([infrastructure]).await;
     };
     let referred = |line: &str| user.refused(&format!("bellows {line} -c mine"), "nothing was changed");
     let specs = async || {
-        (list(site, CLUSTER_AUTOSCALERS, "").await, names(site, MACHINE_AUTOSCALERS, "").await, site.sizes().await)
+        (
+            list(cluster, CLUSTER_AUTOSCALERS, "").await,
+            names(cluster, MACHINE_AUTOSCALERS, "").await,
+            cluster.sizes().await,
+        )
     };
     let before = specs().await;
 
     let metadata = json!({ "name": "sre-regular-user-validation" });
-    let guard = json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": metadata });
-    site.add([guard]).await;
+    let sre_webhook = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": metadata,
+    });
+    cluster.add([sre_webhook]).await;
     assert_eq!(referred("config create"), "rosa create autoscaler --cluster=mine\n");
-    delete(site, WEBHOOKS, "sre-regular-user-validation").await;
+    delete(cluster, WEBHOOKS, "sre-regular-user-validation").await;
 
     manage("HighlyAvailable").await;
     assert_eq!(

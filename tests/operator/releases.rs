@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::harness::*;
 use crate::https::Https;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 const OPERATOR: &str = "cluster-autoscaler-operator";
 const POLICIES: &str = "/apis/networking.k8s.io/v1/namespaces/openshift-machine-api/networkpolicies";
@@ -23,48 +23,50 @@ const GRANTED: [(&str, u32); 6] = [
 async fn it_replaces_the_operator_of_each_release() {
     // Cluster API is served, as where another product has installed it, and no release's role may read it.
     let options = operated(&[("WEBHOOKS_ENABLED", "false"), ("LEADER_ELECTION", "false")]);
-    let mut site =
+    let mut cluster =
         OperatorCluster::start(Options { cluster_api: Some(bellows_lab::ClusterApiVersion::V1Beta2), ..options }).await;
-    site.cluster.lab.operator().unwrap().stop().await;
+    cluster.inner.lab.operator().unwrap().stop().await;
     let modern = setting("APIServer", json!({ "tlsSecurityProfile": { "type": "Modern", "modern": {} } }));
-    site.add([modern, master(), fixed("g", 0), cluster_autoscaler(json!({}))]).await;
+    cluster.add([modern, master(), fixed("g", 0), cluster_autoscaler(json!({}))]).await;
     for minor in [14, 16, 18, 20, 21, 22, 23] {
-        replaces(&site, minor).await;
+        replaces(&cluster, minor).await;
     }
 }
 
-async fn replaces(site: &OperatorCluster, minor: u32) {
+async fn replaces(cluster: &OperatorCluster, minor: u32) {
     let version = format!("4.{minor}.1");
-    let stock = install_release(site, minor).await;
+    let stock = install_release(cluster, minor).await;
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    fs::write(site.dir().join("tls.crt"), made.cert.pem()).unwrap();
-    fs::write(site.dir().join("tls.key"), made.signing_key.serialize_pem()).unwrap();
+    fs::write(cluster.dir().join("tls.crt"), made.cert.pem()).unwrap();
+    fs::write(cluster.dir().join("tls.key"), made.signing_key.serialize_pem()).unwrap();
 
     let [webhooks, metrics] = [(); 2].map(|()| bellows_lab::free_port().unwrap().to_string());
     let mut command = Command::new("/usr/bin/env");
     // Only a field reference has no value, and each is to the namespace.
     let variable = |set: &Value| format!("{}={}", text(&set["name"]), set["value"].as_str().unwrap_or(NAMESPACE));
     command.args(items(&stock["env"]).iter().map(variable));
-    command.args([format!("RELEASE_VERSION={version}"), format!("WEBHOOKS_CERT_DIR={}", site.dir().display())]);
+    command.args([format!("RELEASE_VERSION={version}"), format!("WEBHOOKS_CERT_DIR={}", cluster.dir().display())]);
     command.args([format!("WEBHOOKS_PORT={webhooks}"), format!("METRICS_PORT={metrics}")]);
-    command
-        .args(["BIND_ADDRESS=127.0.0.1", &format!("KUBECONFIG={}", site.kubeconfig_of(NAMESPACE, OPERATOR).display())]);
-    command.arg(site.program(text(&stock["command"][0]))).args(items(&stock["args"]).iter().map(text));
-    let mut operator = Child::spawn(site, &mut command);
+    command.args([
+        "BIND_ADDRESS=127.0.0.1",
+        &format!("KUBECONFIG={}", cluster.kubeconfig_of(NAMESPACE, OPERATOR).display()),
+    ]);
+    command.arg(cluster.program(text(&stock["command"][0]))).args(items(&stock["args"]).iter().map(text));
+    let mut operator = Child::spawn(cluster, &mut command);
 
-    site.add([machine_autoscaler("g", "g", (0, minor as i32))]).await;
-    site.await_bounds("g", &format!("0..{minor}")).await;
+    cluster.add([machine_autoscaler("g", "g", (0, minor as i32))]).await;
+    cluster.await_bounds("g", &format!("0..{minor}")).await;
     let reported = async || {
-        let status = get(site, "/apis/config.openshift.io/v1/clusteroperators", "cluster-autoscaler").await;
+        let status = get(cluster, "/apis/config.openshift.io/v1/clusteroperators", "cluster-autoscaler").await;
         condition(&status, "Available")["message"].clone()
     };
     eventually("the ClusterOperator", format!("at version {version}"), reported).await;
 
-    let deployment = get(site, OWN_DEPLOYMENTS, AUTOSCALER).await;
+    let deployment = get(cluster, OWN_DEPLOYMENTS, AUTOSCALER).await;
     let provider = if minor < 23 { "--cloud-provider=clusterapi " } else { "--cloud-provider=openshift " };
-    assert!(site.arguments().await.contains(provider));
+    assert!(cluster.arguments().await.contains(provider));
     assert_eq!(container(&deployment)["env"][0]["value"] == "machine.openshift.io", minor < 23);
-    assert_eq!(list(site, POLICIES, "").await.is_empty(), minor < 21);
+    assert_eq!(list(cluster, POLICIES, "").await.is_empty(), minor < 21);
 
     let https = |port| Https::new(port, made.cert.pem().into());
     match minor < 23 {
@@ -82,7 +84,7 @@ async fn replaces(site: &OperatorCluster, minor: u32) {
 
 /// Applies the release's role, and returns its operator's container. Where OpenShift's own files are absent, the role is
 /// the lab's without the rights that came later.
-async fn install_release(site: &OperatorCluster, minor: u32) -> Value {
+async fn install_release(cluster: &OperatorCluster, minor: u32) -> Value {
     let folder = third_party().map(|data| data.join(format!("releases/4.{minor}"))).filter(|folder| folder.exists());
     let read = |file| bellows_ingest::manifests::read(file).unwrap().into_iter().map(|manifest| manifest.object);
     let lab_role = crate::terminal::in_checkout("crates/lab/manifests/operator-rbac.yaml");
@@ -93,10 +95,11 @@ async fn install_release(site: &OperatorCluster, minor: u32) -> Value {
             rules.iter_mut().for_each(|rule| rule["resources"].as_array_mut().unwrap().retain(is_granted));
             rules.retain(|rule| !items(&rule["resources"]).is_empty() && rule["apiGroups"][0] != "cluster.x-k8s.io");
         }
-        site.add([object]).await;
+        cluster.add([object]).await;
     }
     let may = |resource| format!("oc auth can-i list {resource} --as=system:serviceaccount:{NAMESPACE}:{OPERATOR}");
-    let rights = async || ["featuregates", "apiservers"].map(|resource| site.user.feed(&may(resource), "").succeeded);
+    let rights =
+        async || ["featuregates", "apiservers"].map(|resource| cluster.user.feed(&may(resource), "").succeeded);
     eventually("the role's rights", [minor >= 21, minor >= 22], rights).await;
 
     let Some(file) = folder.map(|folder| folder.join("deployment.yaml")) else {

@@ -5,21 +5,21 @@ use std::path::Path;
 
 use crate::harness::*;
 use crate::https::Https;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 #[tokio::test]
-async fn it_refuses_bad_resources_and_guards_its_metrics_under_changing_tls() {
-    let mut site = OperatorCluster::start(operated(&[])).await;
-    let environment = site.cluster.lab.operator().unwrap().environment().clone();
+async fn it_refuses_bad_resources_and_protects_its_metrics_under_changing_tls() {
+    let mut cluster = OperatorCluster::start(operated(&[])).await;
+    let environment = cluster.inner.lab.operator().unwrap().environment().clone();
     let folder = Path::new(&environment["WEBHOOKS_CERT_DIR"]);
     let https = |port: &str| Https::new(&environment[port], fs::read(folder.join("ca.crt")).unwrap());
     assert_eq!(fetch(&format!("127.0.0.1:{}", environment["HEALTH_PORT"]), "/readyz").await, "OK\n");
 
-    the_api_server_refuses_bad_resources(&site).await;
+    the_api_server_refuses_bad_resources(&cluster).await;
     assert_eq!(https("WEBHOOKS_PORT").ask("POST /validate-clusterautoscalers", None, "{").unwrap().0, 400);
     let padded = |bytes| https("WEBHOOKS_PORT").ask("POST /validate-machineautoscalers", None, &" ".repeat(bytes));
     assert_eq!([1 << 20, (1 << 20) + 1].map(|bytes| padded(bytes).unwrap().0), [400, 413]);
-    metrics_need_a_token_with_the_right(&site, &https("METRICS_PORT")).await;
+    metrics_need_a_token_with_the_right(&cluster, &https("METRICS_PORT")).await;
 
     let (old, new) = (https("METRICS_PORT"), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
     fs::write(folder.join("tls.crt"), new.cert.pem()).unwrap();
@@ -28,14 +28,14 @@ async fn it_refuses_bad_resources_and_guards_its_metrics_under_changing_tls() {
     fs::write(folder.join("ca.crt"), new.cert.pem()).unwrap();
     assert!(!old.connects() && https("METRICS_PORT").connects() && https("WEBHOOKS_PORT").connects());
 
-    the_profile_binds_as_tls_adherence_says(&site, ["WEBHOOKS_PORT", "METRICS_PORT"].map(https)).await;
-    await_webhook(&site).await;
+    the_profile_binds_as_tls_adherence_says(&cluster, ["WEBHOOKS_PORT", "METRICS_PORT"].map(https)).await;
+    await_webhook(&cluster).await;
 
-    a_resource_that_slips_past_changes_nothing(&site, folder).await;
+    a_resource_that_slips_past_changes_nothing(&cluster, folder).await;
 }
 
 /// Each step differs in its outcome from the one before, so each shows that a switch needs no restart.
-async fn the_profile_binds_as_tls_adherence_says(site: &OperatorCluster, ports: [Https; 2]) {
+async fn the_profile_binds_as_tls_adherence_says(cluster: &OperatorCluster, ports: [Https; 2]) {
     let modern = json!({ "type": "Modern", "modern": {} });
     let custom =
         |version, cipher| json!({ "type": "Custom", "custom": { "minTLSVersion": version, "ciphers": [cipher] } });
@@ -49,7 +49,7 @@ async fn the_profile_binds_as_tls_adherence_says(site: &OperatorCluster, ports: 
         (None, &modern, true),
         (Some("StrictAllComponents"), &modern, false),
     ] {
-        site.add([setting("APIServer", json!({ "tlsAdherence": adherence, "tlsSecurityProfile": profile }))]).await;
+        cluster.add([setting("APIServer", json!({ "tlsAdherence": adherence, "tlsSecurityProfile": profile }))]).await;
         let connect = async || ports.each_ref().map(|port| (port.connects(), port.only_tls_1_2().connects()));
         eventually(&format!("handshakes under {adherence:?}"), [(true, admits_older); 2], connect).await;
     }
@@ -60,14 +60,14 @@ fn inverted() -> Value {
 }
 
 /// The API server learns of a webhook a moment after it is registered.
-async fn await_webhook(site: &OperatorCluster) {
+async fn await_webhook(cluster: &OperatorCluster) {
     let is_denied =
-        async || site.user.feed("oc apply --dry-run=server -f -", &inverted().to_string()).err.contains("denied");
+        async || cluster.user.feed("oc apply --dry-run=server -f -", &inverted().to_string()).err.contains("denied");
     eventually("the webhook's refusal", true, is_denied).await;
 }
 
-async fn the_api_server_refuses_bad_resources(site: &OperatorCluster) {
-    await_webhook(site).await;
+async fn the_api_server_refuses_bad_resources(cluster: &OperatorCluster) {
+    await_webhook(cluster).await;
     let mut misnamed = cluster_autoscaler(json!({}));
     misnamed["metadata"]["name"] = "mine".into();
     let down = json!({ "enabled": true, "unneededTime": "5 minutes", "utilizationThreshold": "40%" });
@@ -80,25 +80,25 @@ async fn the_api_server_refuses_bad_resources(site: &OperatorCluster) {
         ),
         (machine_autoscaler("a", "a", (3, 2)), &["spec.maxReplicas"]),
     ] {
-        let ran = site.user.oc_apply(&resource);
+        let ran = cluster.user.oc_apply(&resource);
         assert!(!ran.succeeded && ran.err.contains("autoscaling.openshift.io\" denied the request"), "{ran:?}");
         assert!(fields.iter().all(|field| ran.err.contains(field)), "{ran:?}");
     }
-    assert_eq!(site.user.run("oc get ca,ma -A -o name"), "");
+    assert_eq!(cluster.user.run("oc get ca,ma -A -o name"), "");
 
     let mut unsupported = machine_autoscaler("a", "a", (0, 2));
     unsupported["spec"]["scaleTargetRef"]["kind"] = "Machine".into();
-    let ran = site.user.oc_apply(&unsupported);
+    let ran = cluster.user.oc_apply(&unsupported);
     assert!(ran.succeeded && ran.err.starts_with("Warning: spec.scaleTargetRef.kind"), "{ran:?}");
     let update = r#"oc patch ma a -n openshift-machine-api --type=merge -p '{"spec": {"minReplicas": 3}}'"#;
-    site.user.refused(update, "spec.maxReplicas");
+    cluster.user.refused(update, "spec.maxReplicas");
 }
 
-async fn metrics_need_a_token_with_the_right(site: &OperatorCluster, metrics: &Https) {
-    let token = site.user.run("oc create token cluster-autoscaler -n openshift-machine-api");
+async fn metrics_need_a_token_with_the_right(cluster: &OperatorCluster, metrics: &Https) {
+    let token = cluster.user.run("oc create token cluster-autoscaler -n openshift-machine-api");
     let scrape = |token| metrics.ask("GET /metrics", token, "").unwrap();
     assert_eq!([None, Some("nonsense"), Some(token.trim())].map(|token| scrape(token).0), [401, 401, 403]);
-    site.user.run(
+    cluster.user.run(
         "oc create clusterrolebinding scraper --clusterrole=system:monitoring \
          --serviceaccount=openshift-machine-api:cluster-autoscaler",
     );
@@ -113,13 +113,13 @@ async fn metrics_need_a_token_with_the_right(site: &OperatorCluster, metrics: &H
 }
 
 /// The API server admits anything while it cannot trust the webhook.
-async fn a_resource_that_slips_past_changes_nothing(site: &OperatorCluster, folder: &Path) {
+async fn a_resource_that_slips_past_changes_nothing(cluster: &OperatorCluster, folder: &Path) {
     let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     fs::write(folder.join("ca.crt"), stranger.cert.pem()).unwrap();
-    site.add([cluster_autoscaler(json!({ "logVerbosity": 3 }))]).await;
-    site.await_argument("--v=3").await;
-    let before = site.arguments().await;
-    eventually("the admission", true, async || site.apply(inverted()).await.is_ok()).await;
-    assert!(site.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Invalid").await.contains("min is 9"));
-    assert_eq!(site.arguments().await, before);
+    cluster.add([cluster_autoscaler(json!({ "logVerbosity": 3 }))]).await;
+    cluster.await_argument("--v=3").await;
+    let before = cluster.arguments().await;
+    eventually("the admission", true, async || cluster.apply(inverted()).await.is_ok()).await;
+    assert!(cluster.await_reason(CLUSTER_AUTOSCALERS, "default", "Ready", "Invalid").await.contains("min is 9"));
+    assert_eq!(cluster.arguments().await, before);
 }

@@ -1,7 +1,7 @@
 //! A real kube-scheduler and bellows judge the same random pods on the same random nodes, and have to agree.
 //!
-//! `BELLOWS_CASES` sets the number of cases, and `BELLOWS_SEED` the seed of the first world. A long run uses
-//! several labs, since each mostly waits.
+//! `BELLOWS_CASES` sets the number of cases, and `BELLOWS_SEED` the seed of the first random cluster, a [`World`]. A
+//! long run uses several labs, since each mostly waits.
 
 mod devices;
 
@@ -21,7 +21,7 @@ use bellows_core::fit::Misfit;
 use bellows_lab::{Lab, Options};
 use futures::future::try_join_all;
 
-use crate::ours::Mirror;
+use crate::ours::Model;
 use crate::theirs::Cluster;
 use crate::world::{CASES_PER_WORLD, World};
 
@@ -59,15 +59,15 @@ fn setting(name: &str, default: usize) -> usize {
 /// Our verdict on each case of a world, or the first disagreement.
 async fn play(cluster: &Cluster, seed: usize, prefix: &str, settle: Duration) -> Result<Result<Vec<String>, String>> {
     let world = World::generate(seed as u64, prefix);
-    let mut mirror = Mirror::default();
-    cluster.build(&world).await?.iter().for_each(|object| mirror.put(object));
+    let mut model = Model::default();
+    cluster.build(&world).await?.iter().for_each(|object| model.put(object));
     let mut events = cluster.watch().await?;
     tokio::time::sleep(settle).await;
 
     let mut verdicts = Vec::new();
     for case in &world.cases {
         let pod = cluster.create(&case.pod).await?;
-        let ours = mirror.judge(&pod, &case.node);
+        let ours = model.judge(&pod, &case.node);
         let refusal = events.refusal_of(&pod).await?;
         if ours.misfit.is_some() != refusal.is_some() || ours.checker_refuses != refusal.is_some() {
             let (node, spec, claims) = (&case.node, &case.pod, world.claims_of(case));
@@ -76,13 +76,13 @@ async fn play(cluster: &Cluster, seed: usize, prefix: &str, settle: Duration) ->
         }
         if refusal.is_some() {
             cluster.delete(&pod).await?;
-            mirror.forget(&pod);
+            model.forget(&pod);
         } else if seed % 2 == 1 && !case.has_claims() {
-            mirror.keep_on_trial(&pod, &case.node);
+            model.keep_on_trial(&pod, &case.node);
         } else {
-            mirror.bind(&pod, &case.node);
+            model.bind(&pod, &case.node);
             if case.has_claims() {
-                cluster.claims_and_volumes(prefix).await?.iter().for_each(|object| mirror.put(object));
+                cluster.claims_and_volumes(prefix).await?.iter().for_each(|object| model.put(object));
             }
         }
         let code = |misfit: Misfit| serde_json::json!(misfit)["code"].as_str().unwrap().to_owned();
@@ -98,8 +98,8 @@ async fn play_all(seeds: &RefCell<Range<usize>>) -> Result<Vec<(Result<Vec<Strin
     let next = || seeds.borrow_mut().next();
     while let Some(seed) = next() {
         let mut outcome = play(&cluster, seed, &format!("w{seed}"), Duration::from_millis(200)).await?;
-        // Nothing tells when the scheduler's caches have caught up. A world has one right course, so a true
-        // disagreement shows again after a longer wait.
+        // Nothing tells when the scheduler's caches have caught up. A world has only one right sequence of verdicts, so
+        // a true disagreement shows again after a longer wait.
         let is_replayed = outcome.is_err();
         if is_replayed {
             outcome = play(&cluster, seed, &format!("again{seed}"), Duration::from_secs(5)).await?;

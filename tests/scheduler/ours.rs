@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 /// A snapshot of the lab.
 #[derive(Default)]
-pub struct Mirror {
+pub struct Model {
     snapshot: Snapshot,
-    /// Pods that the scheduler has bound but the snapshot has as pending. They are placed on trial before each
-    /// verdict, as the planner would place them, which tests the counters that follow its moves.
+    /// Pods that the scheduler has bound but the snapshot has as pending. They are placed in the simulated cluster
+    /// before each verdict, as the planner would place them, which tests the counters that a placement updates.
     on_trial: Vec<(ObjectKey, String)>,
 }
 
@@ -25,7 +25,7 @@ fn decode(object: &Value) -> Decoded {
     Decoder::default().decode_value(object).unwrap_or_else(|| panic!("cannot decode {object}"))
 }
 
-impl Mirror {
+impl Model {
     pub fn put(&mut self, object: &Value) {
         let Decoded { id, object, .. } = decode(object);
         self.snapshot.put(id, object.expect("the object has a place in a snapshot"));

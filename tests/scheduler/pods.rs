@@ -1,6 +1,6 @@
 //! Random pods, which mix every field that a filter reads.
 
-/// A resident with this annotation is deleted at once, and stays terminating.
+/// A bound pod with this annotation is deleted at once, and stays terminating.
 pub use bellows_platform::keys::STOP_TIME;
 use bellows_testkit::Rng;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::world::{HOSTNAME, NAMESPACES, RACK, RUNTIME_CLASS, WIDGET, ZONE, ZONES};
 
 const APPS: [&str; 3] = ["web", "db", "queue"];
-/// The percentage of pods that use each family of filters.
+/// The percentage of pods that use each kind of filter.
 pub struct PodMix {
     resources: u32,
     nodes: u32,
@@ -19,11 +19,11 @@ pub struct PodMix {
 }
 
 impl PodMix {
-    /// Each family in turn is the favourite of two worlds, so that its rarer branches are met.
-    pub fn roll(rng: &mut Rng, seed: u64) -> PodMix {
+    /// Each kind of filter in turn is the most used for two seeds, so that its rarer branches are met.
+    pub fn random(rng: &mut Rng, seed: u64) -> PodMix {
         let favourite = (seed / 2) % 6;
         let [claims, spread, affinity, resources, ports, nodes] =
-            [0, 1, 2, 3, 4, 5].map(|family| if family == favourite { 80 } else { rng.pick(&[5, 15, 30]) });
+            [0, 1, 2, 3, 4, 5].map(|kind| if kind == favourite { 80 } else { rng.pick(&[5, 15, 30]) });
         PodMix { resources, nodes: nodes / 2, ports, spread, affinity, claims }
     }
 }
@@ -40,7 +40,7 @@ fn plain(rng: &mut Rng, name: &str) -> Value {
     })
 }
 
-pub fn resident(rng: &mut Rng, name: &str, nodes: &[String]) -> Value {
+pub fn bound_pod(rng: &mut Rng, name: &str, nodes: &[String]) -> Value {
     let mut pod = plain(rng, name);
     if rng.chance(20) {
         pod["metadata"]["annotations"] = json!({ STOP_TIME: "1h" });

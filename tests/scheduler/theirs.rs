@@ -1,4 +1,4 @@
-//! The real side: builds a world in the lab, and hears the scheduler's verdicts.
+//! The real side: builds a random cluster in the lab, and watches for the scheduler's verdicts.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::pods::STOP_TIME;
 use crate::world::{self, NAMESPACES, World};
 
 const STORAGE: &str = "storage.k8s.io/v1";
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Cluster {
     client: Client,
@@ -79,7 +79,7 @@ impl Cluster {
                 }
             }
         };
-        timeout(PATIENCE, poll).await.with_context(|| format!("never ready: {object}"))?
+        timeout(TIMEOUT, poll).await.with_context(|| format!("never ready: {object}"))?
     }
 
     /// Replaces the last world by this one. Returns every object as the server has it.
@@ -104,7 +104,7 @@ impl Cluster {
             self.client.request_text(old.delete_collection(&at_once(), &Default::default())?).await?;
         }
         let mut stored = self.fixtures.clone();
-        for stage in [&world.nodes, &world.storage.supply, &world.storage.claims, &world.residents] {
+        for stage in [&world.nodes, &world.storage.supply, &world.storage.claims, &world.bound_pods] {
             stored.extend(try_join_all(stage.iter().map(|object| self.install(object))).await?);
         }
         Ok(stored)
@@ -166,8 +166,7 @@ impl Events {
                 .any(|volume| volume["persistentVolumeClaim"]["claimName"] == name(claim))
         };
         loop {
-            let event =
-                timeout(PATIENCE, self.0.try_next()).await.with_context(|| format!("no verdict on {pod}"))??;
+            let event = timeout(TIMEOUT, self.0.try_next()).await.with_context(|| format!("no verdict on {pod}"))??;
             let object = match event {
                 Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => object,
                 Some(WatchEvent::Deleted(_) | WatchEvent::Bookmark(_)) => continue,

@@ -15,14 +15,14 @@ pub const RACK: &str = "example.com/rack";
 pub const WIDGET: &str = "example.com/widget";
 /// PriorityClasses: one under the cutoff, and one that never preempts.
 pub const EXPENDABLE: &str = "expendable";
-pub const PATIENT: &str = "patient";
+pub const NON_PREEMPTING: &str = "patient";
 pub const RUNTIME_CLASS: &str = "sandbox";
 
 pub struct World {
     pub nodes: Vec<Value>,
     pub storage: Storage,
     /// Pods that are bound from the start.
-    pub residents: Vec<Value>,
+    pub bound_pods: Vec<Value>,
     pub cases: Vec<Case>,
 }
 
@@ -48,7 +48,7 @@ pub fn fixtures() -> Vec<Value> {
     });
     let namespaces = NAMESPACES.into_iter().zip(["warm", "cool", "cool"]).map(namespace);
     let priority_classes =
-        [(EXPENDABLE, -100, "PreemptLowerPriority"), (PATIENT, 0, "Never")].map(|(name, value, policy)| {
+        [(EXPENDABLE, -100, "PreemptLowerPriority"), (NON_PREEMPTING, 0, "Never")].map(|(name, value, policy)| {
             json!({
                 "apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": { "name": name },
                 "value": value, "preemptionPolicy": policy,
@@ -65,20 +65,21 @@ impl World {
         let names: Vec<String> = (0..rng.roll(3, 7)).map(|index| format!("{prefix}-node-{index}")).collect();
         let nodes = names.iter().map(|name| node(rng, name)).collect();
         let mut storage = Storage::generate(rng, prefix, &names);
-        let residents = (0..rng.roll(0, 10)).map(|index| pods::resident(rng, &format!("{prefix}-old-{index}"), &names));
-        let mut residents: Vec<_> = residents.collect();
+        let bound_pods =
+            (0..rng.roll(0, 10)).map(|index| pods::bound_pod(rng, &format!("{prefix}-old-{index}"), &names));
+        let mut bound_pods: Vec<_> = bound_pods.collect();
         // A preemption would change the world between two cases, so where there are victims no pod preempts.
         let has_expendable = rng.chance(30);
-        for resident in residents.iter_mut().filter(|_| has_expendable && rng.chance(70)) {
-            resident["spec"]["priorityClassName"] = json!(EXPENDABLE);
+        for bound_pod in bound_pods.iter_mut().filter(|_| has_expendable && rng.chance(70)) {
+            bound_pod["spec"]["priorityClassName"] = json!(EXPENDABLE);
         }
-        let mix = pods::PodMix::roll(rng, seed);
+        let mix = pods::PodMix::random(rng, seed);
         let case = |index| {
             let node = rng.pick(&names);
             let mut pod = pods::pending(rng, &format!("{prefix}-pod-{index}"), &names, &mix);
-            pod["spec"]["containers"][0]["resources"]["limits"][pin(&node)] = json!(1);
+            pod["spec"]["containers"][0]["resources"]["limits"][unique_resource(&node)] = json!(1);
             if has_expendable {
-                pod["spec"]["priorityClassName"] = json!(PATIENT);
+                pod["spec"]["priorityClassName"] = json!(NON_PREEMPTING);
             }
             if rng.chance(mix.claims) {
                 storage.add_claims(rng, &mut pod);
@@ -86,7 +87,7 @@ impl World {
             Case { pod, node }
         };
         let cases = (0..CASES_PER_WORLD).map(case).collect();
-        World { nodes, storage, residents, cases }
+        World { nodes, storage, bound_pods, cases }
     }
 
     /// A case's claims, and the devices that its node may reach, for the report of a disagreement.
@@ -99,7 +100,7 @@ impl World {
     }
 }
 
-fn pin(node: &str) -> String {
+fn unique_resource(node: &str) -> String {
     format!("example.com/{node}")
 }
 
@@ -130,7 +131,7 @@ fn node(rng: &mut Rng, name: &str) -> Value {
     let room = json!({
         "cpu": rng.pick(&["3500m", "4", "8", "16"]), "memory": rng.pick(&["8Gi", "16092956Ki", "32G"]),
         "ephemeral-storage": rng.pick(&["10Gi", "100Gi"]), "pods": rng.pick(&[5, 110, 110, 110, 250]),
-        "hugepages-2Mi": rng.pick(&["0", "1Gi"]), WIDGET: rng.roll(0, 4), pin(name): CASES_PER_WORLD,
+        "hugepages-2Mi": rng.pick(&["0", "1Gi"]), WIDGET: rng.roll(0, 4), unique_resource(name): CASES_PER_WORLD,
     });
     json!({
         "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": labels },

@@ -1,5 +1,6 @@
-//! Undoes the removals that a stopped bellows left unfinished. The stock autoscaler does not know our notes, so it
-//! would keep our cordons, and a MachineSet would prefer a machine with our delete mark to the one that stock chose.
+//! Undoes the removals that a stopped bellows left unfinished. The stock autoscaler does not know our node annotations,
+//! so it would keep our cordons, and a MachineSet would prefer a machine with our delete annotation to the one that the
+//! stock autoscaler chose.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -23,34 +24,35 @@ pub fn is_held_by_bellows(lease: &Value, now: Time) -> bool {
         && parse_time(text(&spec["renewTime"])).is_ok_and(|renewed| now.since(renewed) < length)
 }
 
-/// What is left of our removals. A machine that is being deleted takes its node and its marks with it, and is not here.
+/// What is left of our removals. A terminating machine takes its node and annotations with it, and is not here.
 #[derive(Default)]
 pub struct Leftovers {
-    /// Machines and nodes without our marks, each with the path to put it at. The versions make the writes conditional.
+    /// Machines and nodes without our taints, cordons and annotations, each with the path to put it at. The versions
+    /// make the writes conditional.
     pub cleaned: Vec<(String, Value)>,
-    /// Some have to stay as they are for now, so look again.
+    /// Some have to stay as they are for now, so the caller must try again.
     pub is_partial: bool,
 }
 
 impl Leftovers {
     /// Only reads. `lease` is the autoscalers' Lease, which bellows must no longer hold.
     pub async fn find(api: &Api, lease: &Value) -> Result<Self> {
-        let (mut found, mut doomed_nodes) = (Leftovers::default(), BTreeSet::new());
+        let (mut found, mut terminating_nodes) = (Leftovers::default(), BTreeSet::new());
         let machine_api = Collection::new("machine.openshift.io/v1beta1", "Machine", "machines");
         for machines in [
             machine_api.within(Provider::MACHINE_API_NAMESPACE),
             Collection::discovered("cluster.x-k8s.io", "Machine").within(Provider::CLUSTER_API_NAMESPACE),
         ] {
-            found.add_machines(api, &machines, &mut doomed_nodes).await?;
+            found.add_machines(api, &machines, &mut terminating_nodes).await?;
         }
-        let mut noted = Vec::new();
+        let mut annotated = Vec::new();
         each(api, &Collection::new("v1", "Node", "nodes"), |node| {
-            let is_noted = node["metadata"]["annotations"][edit::REMOVAL_NOTE].is_string();
-            noted.extend((is_noted && !doomed_nodes.contains(name(&node))).then_some(node));
+            let is_annotated = node["metadata"]["annotations"][edit::REMOVAL_NOTE].is_string();
+            annotated.extend((is_annotated && !terminating_nodes.contains(name(&node))).then_some(node));
         })
         .await?;
-        for mut node in noted {
-            if is_tainted_by_holder(&node, lease) {
+        for mut node in annotated {
+            if is_tainted_by_new_leader(&node, lease) {
                 found.is_partial = true;
             } else if edit::release(&mut node, false) {
                 found.cleaned.push((Endpoint::core("nodes").object("", name(&node)), node));
@@ -59,12 +61,17 @@ impl Leftovers {
         Ok(found)
     }
 
-    async fn add_machines(&mut self, api: &Api, all: &Collection, doomed_nodes: &mut BTreeSet<String>) -> Result<()> {
+    async fn add_machines(
+        &mut self,
+        api: &Api,
+        all: &Collection,
+        terminating_nodes: &mut BTreeSet<String>,
+    ) -> Result<()> {
         let node_of = |machine: &Value| text(&machine["status"]["nodeRef"]["name"]).to_owned();
         let (mut sizes, mut unmarked) = (BTreeMap::<_, i64>::new(), Vec::new());
         each(api, all, |mut machine| {
             if machine["metadata"]["deletionTimestamp"].is_string() {
-                doomed_nodes.insert(node_of(&machine));
+                terminating_nodes.insert(node_of(&machine));
                 return;
             }
             *sizes.entry(owner_path(&machine, "MachineSet")).or_default() += 1;
@@ -73,10 +80,10 @@ impl Leftovers {
         .await?;
         for machine in unmarked {
             let set = owner_path(&machine, "MachineSet");
-            // Without the mark, a set that was already lowered would delete some other machine.
+            // Without the delete annotation, a set that was already scaled down would delete some other machine.
             if is_shrinking(api, set.as_deref(), sizes[&set]).await? {
                 self.is_partial = true;
-                doomed_nodes.insert(node_of(&machine));
+                terminating_nodes.insert(node_of(&machine));
             } else {
                 let path = api.endpoint(all).await?.object(text(&machine["metadata"]["namespace"]), name(&machine));
                 self.cleaned.push((path, machine));
@@ -100,7 +107,7 @@ async fn is_shrinking(api: &Api, set: Option<&str>, machines: i64) -> Result<boo
 }
 
 /// The taint's value is its time, so one from after the handover belongs to a removal of the next autoscaler.
-fn is_tainted_by_holder(node: &Value, lease: &Value) -> bool {
+fn is_tainted_by_new_leader(node: &Value, lease: &Value) -> bool {
     let holder = text(&lease["spec"]["holderIdentity"]);
     let since = parse_time(text(&lease["spec"]["acquireTime"])).ok();
     let since = since.filter(|_| !holder.is_empty() && !holder.starts_with(beside::DEPLOYMENT));

@@ -17,10 +17,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 const LARGEST_REQUEST: usize = 16 << 10;
-const LONGEST_VISIT: Duration = Duration::from_secs(5);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 const MOST_CONNECTIONS: usize = 128;
 
-/// `address` is in Go's form, where `:8085` means every interface of both families.
+/// `address` is in Go's form, where `:8085` means every interface on both IPv4 and IPv6.
 pub async fn listen(address: &str) -> io::Result<TcpListener> {
     match address.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
         Some(port) => {
@@ -31,16 +31,16 @@ pub async fn listen(address: &str) -> io::Result<TcpListener> {
     }
 }
 
-/// Gives each connection to `visit`, within the limits on their number and length.
-pub async fn accept<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, visit: impl Fn(TcpStream) -> F) {
-    let mut visits = JoinSet::new();
+/// Gives each connection to `handle`, within the limits on their number and length.
+pub async fn accept<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, handle: impl Fn(TcpStream) -> F) {
+    let mut connections = JoinSet::new();
     loop {
-        while visits.try_join_next().is_some() {}
-        if visits.len() >= MOST_CONNECTIONS {
-            visits.join_next().await;
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MOST_CONNECTIONS {
+            connections.join_next().await;
         }
         match listener.accept().await {
-            Ok((stream, _)) => drop(visits.spawn(timeout(LONGEST_VISIT, visit(stream)))),
+            Ok((stream, _)) => drop(connections.spawn(timeout(CONNECTION_TIMEOUT, handle(stream)))),
             Err(_) => sleep(Duration::from_millis(100)).await,
         }
     }
@@ -84,6 +84,6 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_client_that_never_finishes_is_dropped() {
-        assert_eq!(timeout(LONGEST_VISIT * 100, ask("GET /metrics HTTP/1.1\r\n")).await.unwrap(), "");
+        assert_eq!(timeout(CONNECTION_TIMEOUT * 100, ask("GET /metrics HTTP/1.1\r\n")).await.unwrap(), "");
     }
 }

@@ -11,7 +11,7 @@ use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use crate::api::{Api, ApiError, Endpoint, WRITE_LIFE};
+use crate::api::{Api, ApiError, Endpoint, WRITE_TIMEOUT};
 use crate::clock::{Clock, timestamp};
 use crate::log;
 
@@ -35,7 +35,7 @@ enum Right {
 
 impl Permit {
     /// For a process that runs without an election.
-    pub fn standing() -> Self {
+    pub fn unconditional() -> Self {
         Permit(Arc::new(Mutex::new(Right::Always)))
     }
 
@@ -61,7 +61,7 @@ impl Permit {
 #[derive(Clone)]
 pub struct Lease {
     api: Api,
-    terms: LeaseConfig,
+    config: LeaseConfig,
     clock: Clock,
     /// The record as last read, and since when it has been so.
     seen: Option<(Value, Instant)>,
@@ -71,12 +71,12 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(api: Api, terms: LeaseConfig, clock: Clock) -> Self {
-        Lease { api, terms, clock, seen: None, valid_until: Instant::now(), clear_at: None }
+    pub fn new(api: Api, config: LeaseConfig, clock: Clock) -> Self {
+        Lease { api, config, clock, seen: None, valid_until: Instant::now(), clear_at: None }
     }
 
     pub async fn acquire(&mut self) -> Permit {
-        let name = format!("{}/{}", self.terms.namespace, self.terms.election.name);
+        let name = format!("{}/{}", self.config.namespace, self.config.election.name);
         log::info!(0, "attempting to acquire leader lease {name}...");
         let mut last_error = None;
         loop {
@@ -87,13 +87,13 @@ impl Lease {
                 Err(error) => log::warn!("Cannot take the lease {name}: {}", last_error.insert(error)),
             }
             // A released lease is worth finding soon, however slowly it is renewed.
-            sleep(self.terms.election.retry_period.min(Duration::from_secs(2))).await;
+            sleep(self.config.election.retry_period.min(Duration::from_secs(2))).await;
         }
         log::info!(0, "successfully acquired lease {name}");
         Permit(Arc::new(Mutex::new(Right::Until(self.valid_until))))
     }
 
-    /// Waits out the writes that a holder who did not release the lease may have left on their way.
+    /// Waits out the writes that a holder who did not release the lease may have left in flight.
     pub async fn outwait_predecessor(&self) {
         sleep_until(self.clear_at.unwrap_or_else(Instant::now)).await;
     }
@@ -105,17 +105,17 @@ impl Lease {
 
     /// Renews the lease, and returns only once it is lost.
     pub async fn keep(mut self, permit: Permit) {
-        let mut pause = self.terms.election.retry_period;
+        let mut pause = self.config.election.retry_period;
         loop {
             let renewal = timeout_at(self.valid_until, async {
                 sleep(pause).await;
                 self.claim().await
             });
             pause = match renewal.await {
-                Ok(Ok(true)) => self.terms.election.retry_period,
+                Ok(Ok(true)) => self.config.election.retry_period,
                 Ok(Err(error)) => {
                     log::warn!("Cannot renew the lease: {error}");
-                    self.terms.election.retry_period.min(Duration::from_secs(2))
+                    self.config.election.retry_period.min(Duration::from_secs(2))
                 }
                 Ok(Ok(false)) | Err(_) => return permit.revoke(),
             };
@@ -126,7 +126,7 @@ impl Lease {
     /// Lets a successor start at once. No write of ours may be under way.
     pub async fn release(&self) -> Result<(), ApiError> {
         let mut lease = self.api.get(&self.path()).await?;
-        if lease["spec"]["holderIdentity"] == *self.terms.identity {
+        if lease["spec"]["holderIdentity"] == *self.config.identity {
             lease["spec"]["holderIdentity"] = json!("");
             lease["spec"]["leaseDurationSeconds"] = json!(1);
             self.api.write(Method::PUT, &self.path(), &lease).await?;
@@ -141,28 +141,28 @@ impl Lease {
             Some(lease) if self.is_taken(&lease["spec"]) => return Ok(false),
             Some(lease) => (Method::PUT, self.path(), lease),
             None => {
-                let metadata = json!({ "name": self.terms.election.name });
+                let metadata = json!({ "name": self.config.election.name });
                 let lease = json!({ "apiVersion": endpoint().api_version, "kind": "Lease", "metadata": metadata });
-                (Method::POST, endpoint().path(&self.terms.namespace), lease)
+                (Method::POST, endpoint().path(&self.config.namespace), lease)
             }
         };
         let (spec, now) = (&mut lease["spec"], json!(format!("{:.6}", timestamp(self.clock.now()))));
-        let election = &self.terms.election;
-        let stragglers = match spec["holderIdentity"].as_str().unwrap_or_default() {
+        let election = &self.config.election;
+        let in_flight_time = match spec["holderIdentity"].as_str().unwrap_or_default() {
             "" => Duration::ZERO,
-            holder if holder == self.terms.identity => WRITE_LIFE,
-            _ => (WRITE_LIFE + election.renew_deadline).saturating_sub(election.lease_duration),
+            holder if holder == self.config.identity => WRITE_TIMEOUT,
+            _ => (WRITE_TIMEOUT + election.renew_deadline).saturating_sub(election.lease_duration),
         };
-        if spec["holderIdentity"] != *self.terms.identity {
-            spec["holderIdentity"] = json!(self.terms.identity);
+        if spec["holderIdentity"] != *self.config.identity {
+            spec["holderIdentity"] = json!(self.config.identity);
             spec["acquireTime"] = now.clone();
             spec["leaseTransitions"] = json!(spec["leaseTransitions"].as_i64().map_or(0, |count| count + 1));
         }
         spec["renewTime"] = now;
-        spec["leaseDurationSeconds"] = json!(self.terms.election.lease_duration.as_millis().div_ceil(1000) as u64);
+        spec["leaseDurationSeconds"] = json!(self.config.election.lease_duration.as_millis().div_ceil(1000) as u64);
         self.api.write(method, &path, &lease).await?;
-        self.clear_at.get_or_insert(Instant::now() + stragglers);
-        self.valid_until = started + self.terms.election.renew_deadline;
+        self.clear_at.get_or_insert(Instant::now() + in_flight_time);
+        self.valid_until = started + self.config.election.renew_deadline;
         Ok(true)
     }
 
@@ -171,12 +171,12 @@ impl Lease {
         let (_, since) = self.seen.get_or_insert_with(|| (spec.clone(), Instant::now()));
         let holder = spec["holderIdentity"].as_str().unwrap_or_default();
         let length =
-            spec["leaseDurationSeconds"].as_u64().map_or(self.terms.election.lease_duration, Duration::from_secs);
-        !holder.is_empty() && holder != self.terms.identity && since.elapsed() < length
+            spec["leaseDurationSeconds"].as_u64().map_or(self.config.election.lease_duration, Duration::from_secs);
+        !holder.is_empty() && holder != self.config.identity && since.elapsed() < length
     }
 
     fn path(&self) -> String {
-        endpoint().object(&self.terms.namespace, &self.terms.election.name)
+        endpoint().object(&self.config.namespace, &self.config.election.name)
     }
 }
 

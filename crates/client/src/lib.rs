@@ -12,7 +12,7 @@ mod metrics;
 pub mod reflector;
 pub mod status;
 
-pub use api::{Api, ApiError, Change, Collection, DEADLINE, Endpoint, Listed, Right, WRITE_LIFE};
+pub use api::{Api, ApiError, Change, Collection, DEADLINE, Endpoint, Listed, Right, WRITE_TIMEOUT};
 pub use clock::Clock;
 pub use connect::{Connection, client};
 pub use lease::{Lease, LeaseConfig, Permit};

@@ -43,7 +43,7 @@ macro_rules! klog_warn {
 
 pub fn start(verbosity: u32, json: bool, output: Output) {
     VERBOSITY.store(verbosity.into(), Ordering::Relaxed);
-    // The first call of a process stands.
+    // Only the first call in a process takes effect.
     let _ = tracing::subscriber::set_global_default(subscriber(json, output));
 }
 

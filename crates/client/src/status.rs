@@ -10,7 +10,7 @@ pub const GROWTH_KEY: &str = "growth.json";
 pub const POLICY_KEY: &str = "last-good-policy.yaml";
 pub const OWN_STATUS_KEYS: [&str; 3] = [MEMORY_KEY, GROWTH_KEY, POLICY_KEY];
 
-/// What keeps the cluster and each group from growing. This is a stored format.
+/// What blocks scale-up, for the cluster and for each node group. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Growth {
     pub version: u32,

@@ -37,7 +37,8 @@ async fn serve(settings: Settings) -> Result<()> {
     log::info!(0, "Serving /metrics and /health-check on {}", listener.local_addr()?);
     tokio::spawn(endpoints::serve(listener, metrics.clone(), health.clone()));
 
-    // A container keeps both through a restart, and so resumes its own lease. Two processes of one host differ.
+    // A container keeps its name and process id through a restart, and so resumes its own lease. Two processes of one
+    // host differ.
     let host = std::env::var_os("POD_NAME").map_or_else(hostname::get, Ok)?;
     let identity = format!("{}_{}", host.to_string_lossy(), std::process::id());
     let stop = async {

@@ -23,7 +23,7 @@ use crate::observe::{Observer, Reason, Subject};
 pub(crate) struct PolicyText {
     /// It is saved with the status, so that a restart after a bad edit does not lift a pause.
     pub last_good: Arc<str>,
-    /// The ConfigMap as last looked at.
+    /// The ConfigMap as last reviewed.
     reviewed: Option<Value>,
 }
 
@@ -61,8 +61,8 @@ impl PolicyText {
 }
 
 pub(crate) fn review(cache: &Cache, policy: &mut PolicyText, config: &mut Arc<Config>, observer: &mut Observer) {
-    // To take a hidden policy for none would lift a saved pause.
-    if !cache.is_hidden(CONFIG_MAP) {
+    // A forbidden ConfigMap must not count as an empty policy, which would lift a saved pause.
+    if !cache.is_forbidden_config_map(CONFIG_MAP) {
         policy.review(cache.config_maps.get(CONFIG_MAP), config, observer);
     }
     review_group_names(cache, config, observer);
@@ -71,7 +71,7 @@ pub(crate) fn review(cache: &Cache, policy: &mut PolicyText, config: &mut Arc<Co
     }
 }
 
-/// A misspelt name would drop a minimum or a price without a sign.
+/// A misspelt name would drop a minimum or a price silently.
 fn review_group_names(cache: &Cache, config: &Config, observer: &mut Observer) {
     let (snapshot, policy) = (&cache.snapshot, &config.policy);
     if snapshot.unsynced().any(Kind::is_group) {
@@ -92,7 +92,8 @@ fn review_priorities(cache: &Cache, observer: &mut Observer) {
         return warn(observer, map, "PriorityConfigMapInvalid", message);
     }
     let Some(priorities) = snapshot.priorities() else {
-        let lack = if cache.is_hidden(PRIORITY_CONFIG_MAP) { "may not list and watch the" } else { "has no" };
+        let lack =
+            if cache.is_forbidden_config_map(PRIORITY_CONFIG_MAP) { "may not list and watch the" } else { "has no" };
         let message = format!("The priority expander {lack} ConfigMap {PRIORITY_CONFIG_MAP}, and filters nothing");
         return warn(observer, map, "PriorityConfigMapInvalid", message);
     };

@@ -1,4 +1,4 @@
-//! The loop: hear news, wait for a quiet moment, plan, act, and hear what came of it.
+//! The control loop: wait for a change, debounce, plan, execute, and record the outcomes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::execute::Executor;
 use crate::observe::{Observer, Pass, SavedState};
 
 /// Well within the 30 s that a pod has to stop.
-const WIND_DOWN: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) enum Mode {
     Writing(Executor),
@@ -28,7 +28,7 @@ pub(crate) struct ControlLoop<'a> {
     pub settings: &'a Settings,
     pub clock: Clock,
     pub cache: Cache,
-    /// That of the flags, with the policy in force.
+    /// The configuration from the flags, with the policy in force.
     pub config: Arc<Config>,
     pub policy: PolicyText,
     pub memory: Memory,
@@ -39,7 +39,7 @@ pub(crate) struct ControlLoop<'a> {
 impl ControlLoop<'_> {
     /// Returns only with an error. Safe to cancel.
     pub async fn run(&mut self) -> Result<std::convert::Infallible> {
-        // A first pass on half a cluster would report faults that are not there.
+        // A first pass on a partly listed cluster would report faults that are not there.
         while self.cache.is_starting() {
             self.cache.advance().await?;
         }
@@ -47,8 +47,8 @@ impl ControlLoop<'_> {
         loop {
             if Instant::now() >= debounce.due() {
                 let started = Instant::now();
-                let rest = self.pass();
-                debounce.passed(started.elapsed(), rest);
+                let requeue_after = self.pass();
+                debounce.passed(started.elapsed(), requeue_after);
             }
             tokio::select! {
                 biased;
@@ -64,7 +64,7 @@ impl ControlLoop<'_> {
         }
     }
 
-    /// Returns how long nothing will be due.
+    /// Plans once and starts the actions. Returns the time until the next pass, if nothing changes.
     fn pass(&mut self) -> Duration {
         let started = Instant::now();
         self.cache.catch_up();
@@ -81,7 +81,7 @@ impl ControlLoop<'_> {
                 executor.set_paused(config.policy.pause);
                 plan.actions.iter().for_each(|action| executor.start(action.clone(), self.config.clone()));
             }
-            Mode::Dry(dry_run) => dry_run.follow(&pass, &mut self.memory, &self.observer.registry),
+            Mode::Dry(dry_run) => dry_run.record_pass(&pass, &mut self.memory, &self.observer.registry),
         }
         self.observer.passed(
             &pass,
@@ -96,18 +96,18 @@ impl ControlLoop<'_> {
         self.observer.finished(action, outcome, &self.cache.snapshot);
     }
 
-    /// Lets the actions under way end and saves the memory. Returns whether no write of ours can still land.
+    /// Lets the actions under way end and saves the state. Returns whether no write of ours can still land.
     pub async fn shut_down(mut self) -> bool {
         let actions = async {
             while let Some((action, outcome)) = self.mode.finished().await {
                 self.record(&action, &outcome);
             }
         };
-        let _ = timeout(WIND_DOWN, actions).await;
+        let _ = timeout(SHUTDOWN_TIMEOUT, actions).await;
         let is_settled = !matches!(&self.mode, Mode::Writing(executor) if !executor.is_settled());
         drop(self.mode);
         let saved_state = SavedState { memory: &self.memory, policy: &self.policy.last_good };
-        let _ = timeout(WIND_DOWN / 2, self.observer.close(saved_state, self.clock.now())).await;
+        let _ = timeout(SHUTDOWN_TIMEOUT / 2, self.observer.close(saved_state, self.clock.now())).await;
         is_settled
     }
 }

@@ -40,7 +40,7 @@ impl Controller {
         // A task of its own, so that a long pass cannot starve the renewal.
         let mut renewal = JoinSet::new();
         let start = async {
-            let Some(lease) = &mut lease else { return self.control_loop(Permit::standing()).await };
+            let Some(lease) = &mut lease else { return self.control_loop(Permit::unconditional()).await };
             let permit = lease.acquire().await;
             renewal.spawn(lease.clone().keep(permit.clone()));
             lease.outwait_predecessor().await;
@@ -79,9 +79,9 @@ impl Controller {
 
     fn lease(&self) -> Lease {
         let election = self.settings.leader_election.clone();
-        let terms =
+        let config =
             LeaseConfig { namespace: self.settings.namespace.clone(), identity: self.identity.clone(), election };
-        Lease::new(self.servers.workload.clone(), terms, self.clock.clone())
+        Lease::new(self.servers.workload.clone(), config, self.clock.clone())
     }
 
     /// The watches start only now, so that they show everything that the last leader wrote.

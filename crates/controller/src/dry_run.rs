@@ -1,4 +1,4 @@
-//! `--dry-run`: tells what would have been done, and compares it with what another autoscaler does.
+//! `--dry-run`: logs what would have been done, and compares it with what another autoscaler does.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,17 +8,17 @@ use bellows_core::model::ObjectId;
 use bellows_core::{Action, Memory, Outcome, Time};
 
 use crate::observe::series::{DRY_ACTIONS, DRY_RESIZES};
-use crate::observe::{Pass, action_name, bounded};
+use crate::observe::{Pass, action_name, autoscaled_groups};
 
-/// An action that is planned again within this time is the same wish.
+/// An action that is planned again within this time is logged and counted only once.
 const SAME_ACTION: Duration = Duration::from_secs(30);
-/// The time that the other autoscaler gets to grow a group, and to drain a node and shrink its group.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(2 * 60), Duration::from_secs(15 * 60)];
+/// The time that the other autoscaler gets to scale a group up, and to drain a node and scale its group down.
+const RESIZE_TIMEOUTS: [Duration; 2] = [Duration::from_secs(2 * 60), Duration::from_secs(15 * 60)];
 
 #[derive(Default)]
 pub(crate) struct DryRun {
     /// When each action, by its wording, was last planned.
-    told: BTreeMap<String, Time>,
+    logged: BTreeMap<String, Time>,
     sizes: BTreeMap<ObjectId, u32>,
     planned_resizes: BTreeMap<ObjectId, PlannedResize>,
 }
@@ -35,16 +35,16 @@ impl PlannedResize {
         if let Action::Grow { resize, .. } = &self.action { Some(resize.to) } else { None }
     }
 
-    fn patience(&self) -> Duration {
-        PATIENCE[usize::from(self.grows_to().is_none())]
+    fn timeout(&self) -> Duration {
+        RESIZE_TIMEOUTS[usize::from(self.grows_to().is_none())]
     }
 }
 
 impl DryRun {
-    pub fn follow(&mut self, pass: &Pass, memory: &mut Memory, registry: &Registry) {
+    pub fn record_pass(&mut self, pass: &Pass, memory: &mut Memory, registry: &Registry) {
         let Pass { plan, config, now, .. } = *pass;
         self.compare(pass, memory, registry);
-        self.told.retain(|_, last| now.since(*last) < SAME_ACTION);
+        self.logged.retain(|_, last| now.since(*last) < SAME_ACTION);
         for action in &plan.actions {
             // Nothing was written, so the planner goes on from the cluster as it is.
             memory.record(action, &Outcome::Stale("a dry run".into()), config, now);
@@ -52,7 +52,7 @@ impl DryRun {
             if matches!(action, Action::Release { .. } | Action::SoftTaint { on: false, .. }) {
                 continue;
             }
-            if self.told.insert(action.to_string(), now).is_none() {
+            if self.logged.insert(action.to_string(), now).is_none() {
                 log::info!(0, "Dry run: would {action}");
                 registry.add(DRY_ACTIONS, &[("action", action_name(action))], 1);
             }
@@ -74,11 +74,11 @@ impl DryRun {
 
     fn compare(&mut self, pass: &Pass, memory: &mut Memory, registry: &Registry) {
         let Pass { plan, snapshot, config, now } = *pass;
-        let record = |result: &str, words: String| {
+        let record = |result: &str, message: String| {
             registry.add(DRY_RESIZES, &[("result", result)], 1);
-            log::info!(0, "Dry run: {words}");
+            log::info!(0, "Dry run: {message}");
         };
-        let groups = bounded(&plan.report).filter_map(|(group, _)| snapshot.group(&group.id));
+        let groups = autoscaled_groups(&plan.report).filter_map(|(group, _)| snapshot.group(&group.id));
         let before = std::mem::replace(&mut self.sizes, groups.map(|g| (g.id.clone(), g.replicas)).collect());
         for (group, &to) in &self.sizes {
             let Some(&from) = before.get(group).filter(|from| **from != to) else { continue };
@@ -98,11 +98,11 @@ impl DryRun {
             }
         }
         for (group, planned) in &mut self.planned_resizes {
-            if !planned.overdue && now.since(planned.since) >= planned.patience() {
+            if !planned.overdue && now.since(planned.since) >= planned.timeout() {
                 planned.overdue = true;
                 record("not_made", format!("{group} was not resized, where bellows would {}", planned.action));
             }
         }
-        self.planned_resizes.retain(|_, planned| now.since(planned.last) < planned.patience());
+        self.planned_resizes.retain(|_, planned| now.since(planned.last) < planned.timeout());
     }
 }

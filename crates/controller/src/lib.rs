@@ -1,12 +1,12 @@
 //! Runs the planner against a live cluster. `docs/running.md` is the manual.
 //!
 //! ```text
-//! API server ─ mirror ─ Snapshot ─ plan() ─┬─ executor ─ API server
-//!                 └──── pace ───────┘      └─ observer ─ events, status, metrics, log
+//! API server ─ cache ─ Snapshot ─ plan() ─┬─ executor ─ API server
+//!                └─── debounce ─────┘     └─ observer ─ events, status, metrics, log
 //! ```
 //!
 //! [`run`] is the command, and [`Controller`] the same without a process around it. [`read_cluster`] serves
-//! commands that only look.
+//! commands that only read.
 
 mod cache;
 mod command;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::control_plane::{self, ApiServer, Process, Programs, Scheduler, audit};
-use crate::controllers::{Host, Settings, Simulation};
+use crate::controllers::{AutoscalerRunner, Settings, Simulation};
 use crate::folder::{ADMIN_KUBECONFIG, AUTOSCALER_KUBECONFIG, Claim, Folder, OPERATOR_KUBECONFIG, SIMULATION_LOG};
 use crate::setup::{self, Setup};
 use crate::{NAMESPACE, Options, RunningOperator};
@@ -74,16 +74,16 @@ impl Lab {
             served: setup.served(),
             log: folder.file(SIMULATION_LOG),
         };
-        let (operator, host) = match &options.operator {
+        let (operator, runner) = match &options.operator {
             Some(operator) => (
                 Some(RunningOperator::start(operator, options.release, &folder, api_server.client()).await?),
-                Some(Host { program: operator.program.clone(), folder: folder.clone() }),
+                Some(AutoscalerRunner { program: operator.program.clone(), folder: folder.clone() }),
             ),
             None => (None, None),
         };
         Ok(Self {
             operator,
-            _simulation: Simulation::start(api_server.config(), settings, scheduler, host).await?,
+            _simulation: Simulation::start(api_server.config(), settings, scheduler, runner).await?,
             _controller_manager: controller_manager,
             api_server,
             admin_kubeconfig: folder.file(ADMIN_KUBECONFIG),

@@ -2,12 +2,12 @@
 
 use bellows_ingest::settings::resources::{Installation, Release};
 
+use crate::cache::{Cache, Source, items, text};
 use crate::environment::Environment;
-use crate::world::{Source, World, items, text};
 
 const CLUSTER_API_PLATFORMS: [&str; 7] = ["AWS", "Azure", "GCP", "BareMetal", "OpenStack", "PowerVS", "VSphere"];
 
-impl World {
+impl Cache {
     pub fn is_openshift(&self) -> bool {
         self.endpoint(Source::Infrastructure).is_ok()
     }
@@ -61,7 +61,7 @@ impl World {
     }
 }
 
-/// Ours, as Go names it.
+/// This process' architecture, as Go names it.
 fn architecture() -> &'static str {
     match std::env::consts::ARCH {
         "x86_64" => "amd64",

@@ -7,8 +7,8 @@ use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use crate::cache::GROUP;
 use crate::reconcile::status::{ClusterStatus, GroupStatus};
-use crate::world::GROUP;
 
 const CLUSTER_COLUMNS: [(&str, &str, &str); 2] =
     [("Nodes", "integer", ".status.nodes"), ("Pending Pods", "integer", ".status.pendingPods")];

@@ -129,7 +129,7 @@ Environment:
     }
 
     /// The namespace of the operator's own Service.
-    pub fn home(&self) -> &str {
+    pub fn own_namespace(&self) -> &str {
         if self.watch_namespace.is_empty() { &self.namespace } else { &self.watch_namespace }
     }
 

@@ -1,12 +1,13 @@
 //! `bellows operator`: keeps the cluster as its ClusterAutoscaler and MachineAutoscalers say.
 //!
 //! ```text
-//! watches ─ World ─┬─ reconcile ─ objects, annotations, statuses, events
+//! watches ─ Cache ─┬─ reconcile ─ objects, annotations, statuses, events
 //!                  └─ serve ───── webhooks, metrics, probes
 //! ```
 //! Any change wakes one pass over everything. A pass works from the present state alone and each write is conditional,
 //! so a pass may be cut short or repeated at any point. `docs/operator.md` is the manual.
 
+mod cache;
 mod cluster;
 mod command;
 mod crds;
@@ -17,7 +18,6 @@ mod process;
 mod reconcile;
 mod serve;
 mod watch;
-mod world;
 
 pub use command::{Command, run, stock_arguments};
 

@@ -10,15 +10,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use crate::cache::{Cache, Store, sources};
 use crate::environment::Environment;
-use crate::world::{Store, World, sources};
 use crate::{metrics, reconcile, serve};
 
 /// What the tasks of the process have in common.
 pub struct Shared {
     pub api: Api,
     pub environment: Environment,
-    pub world: watch::Receiver<World>,
+    pub cache: watch::Receiver<Cache>,
     pub metrics: Registry,
 }
 
@@ -27,8 +27,8 @@ pub async fn operate(environment: Environment, connection: Connection) -> Result
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let api = Api::new(connection.client().await?);
     let sources = sources(&environment);
-    let (sender, world) = watch::channel(World(sources.iter().map(|(source, _)| (*source, Store::Waiting)).collect()));
-    let shared = Arc::new(Shared { api: api.clone(), environment, world, metrics: Registry::default() });
+    let (sender, cache) = watch::channel(Cache(sources.iter().map(|(source, _)| (*source, Store::Waiting)).collect()));
+    let shared = Arc::new(Shared { api: api.clone(), environment, cache, metrics: Registry::default() });
 
     let mut tasks = JoinSet::new();
     serve::start(&shared, &mut tasks).await?;
@@ -51,9 +51,9 @@ pub async fn operate(environment: Environment, connection: Connection) -> Result
 
 async fn lead(shared: &Shared, held: &mut Option<Lease>) -> Result<()> {
     let Shared { api, environment, metrics, .. } = shared;
-    let is_single_node = shared.world.clone().wait_for(World::is_known).await?.is_single_node();
+    let is_single_node = shared.cache.clone().wait_for(Cache::is_known).await?.is_single_node();
     if !environment.leader_election {
-        return reconcile::for_ever(shared, Permit::standing()).await;
+        return reconcile::run(shared, Permit::unconditional()).await;
     }
     let [lease_duration, renew_deadline, retry_period] =
         if is_single_node { [270, 240, 60] } else { [137, 107, 26] }.map(Duration::from_secs);
@@ -64,18 +64,18 @@ async fn lead(shared: &Shared, held: &mut Option<Lease>) -> Result<()> {
         renew_deadline,
         retry_period,
     };
-    let terms = LeaseConfig {
+    let config = LeaseConfig {
         namespace: environment.lease_namespace.clone(),
         identity: format!("{}_{:x}", hostname::get()?.display(), jiff::Timestamp::now().as_nanosecond()),
         election,
     };
     let labels = [("name", &*environment.lease_name)];
     metrics.set(metrics::LEADER, &labels, 0);
-    let lease = held.insert(Lease::new(api.clone(), terms, Clock::system()));
+    let lease = held.insert(Lease::new(api.clone(), config, Clock::system()));
     let permit = lease.acquire().await;
     metrics.set(metrics::LEADER, &labels, 1);
     tokio::select! {
-        outcome = reconcile::for_ever(shared, permit.clone()) => outcome,
+        outcome = reconcile::run(shared, permit.clone()) => outcome,
         () = lease.clone().keep(permit) => bail!("lost the lease {}", environment.lease_name),
     }
 }

@@ -10,26 +10,26 @@ use bellows_core::model::ObjectKey;
 use serde_json::Value;
 use tokio::sync::watch::Sender;
 
-use crate::world::{Source, Store, World, key_of, target_kinds};
+use crate::cache::{Cache, Source, Store, key_of, target_kinds};
 
 /// How long a new kind or a new right may go unnoticed.
 const RECHECK: Duration = Duration::from_secs(30);
 
-pub async fn run(api: Api, source: Source, collection: Collection, world: Sender<World>) {
+pub async fn run(api: Api, source: Source, collection: Collection, cache: Sender<Cache>) {
     if let Some(kind) = source.on_demand() {
         let is_named =
-            |world: &World| world.all(Source::MachineAutoscalers).flat_map(target_kinds).any(|named| named == kind);
+            |cache: &Cache| cache.all(Source::MachineAutoscalers).flat_map(target_kinds).any(|named| named == kind);
         // It fails only without a sender, and we hold one.
-        let _ = world.subscribe().wait_for(is_named).await;
+        let _ = cache.subscribe().wait_for(is_named).await;
     }
-    let feed = Feed { source, collection: collection.clone(), world, api_version: String::new(), listing: None };
+    let feed = Feed { source, collection: collection.clone(), cache, api_version: String::new(), listing: None };
     Reflector::new(api, collection, feed).run(RECHECK).await;
 }
 
 struct Feed {
     source: Source,
     collection: Collection,
-    world: Sender<World>,
+    cache: Sender<Cache>,
     api_version: String,
     /// The list under way, which no reconciler sees until it is whole.
     listing: Option<(Endpoint, BTreeMap<ObjectKey, Arc<Value>>)>,
@@ -42,12 +42,12 @@ impl Feed {
         let mut object = Value::Object(serde_json::from_str(json).inspect_err(warn).ok()?);
         object["apiVersion"] = self.api_version.as_str().into();
         object["kind"] = self.collection.kind.as_str().into();
-        Some((key_of(&object), Arc::new(self.source.keep(object))))
+        Some((key_of(&object), Arc::new(self.source.trim(object))))
     }
 
     /// `edit` returns whether it changed anything.
     fn edit(&self, edit: impl FnOnce(&mut BTreeMap<ObjectKey, Arc<Value>>) -> bool) {
-        self.world.send_if_modified(|world| match world.0.get_mut(&self.source) {
+        self.cache.send_if_modified(|cache| match cache.0.get_mut(&self.source) {
             Some(Store::Listed(_, objects)) => edit(objects),
             _ => false,
         });
@@ -62,7 +62,7 @@ impl reflector::Store for Feed {
 
     async fn end_list(&mut self) {
         if let Some((endpoint, objects)) = self.listing.take() {
-            self.world.send_modify(|world| drop(world.0.insert(self.source, Store::Listed(endpoint, objects))));
+            self.cache.send_modify(|cache| drop(cache.0.insert(self.source, Store::Listed(endpoint, objects))));
         }
     }
 
@@ -87,6 +87,6 @@ impl reflector::Store for Feed {
             State::Starting | State::Current | State::Behind => return,
         };
         log::info!(0, "Going on although {problem}");
-        self.world.send_modify(|world| drop(world.0.insert(self.source, Store::Unavailable(problem))));
+        self.cache.send_modify(|cache| drop(cache.0.insert(self.source, Store::Unavailable(problem))));
     }
 }

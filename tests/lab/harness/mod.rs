@@ -21,7 +21,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/openshift-machine-api/configmaps";
 pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
-/// Scale-down within seconds.
+/// Flags that make scale-down happen within seconds.
 pub const HASTY: &str = "--scale-down-unneeded-time=1s --scale-down-delay-after-add=1s \
     --scale-down-delay-after-delete=0s --node-delete-delay-after-taint=1s";
 
@@ -30,7 +30,7 @@ static LABS: Semaphore = Semaphore::const_new(4);
 
 pub struct TestCluster {
     pub lab: Lab,
-    _turn: SemaphorePermit<'static>,
+    _permit: SemaphorePermit<'static>,
 }
 
 impl Deref for TestCluster {
@@ -85,8 +85,8 @@ pub fn selecting(mut deployment: Value, labels: Value) -> Value {
 
 impl TestCluster {
     pub async fn start(options: Options) -> Self {
-        let turn = LABS.acquire().await.unwrap();
-        TestCluster { lab: Lab::start(options).await.unwrap(), _turn: turn }
+        let permit = LABS.acquire().await.unwrap();
+        TestCluster { lab: Lab::start(options).await.unwrap(), _permit: permit }
     }
 
     /// A lab under the stock role, with these groups and their nodes.
@@ -113,14 +113,15 @@ impl TestCluster {
     }
 
     /// Waits until so many pods of the namespace `default` run, and so many are unschedulable.
-    pub async fn await_pods(&self, running: usize, refused: usize) {
-        eventually("running and unschedulable pods", (running, refused), async || self.pods_at(PODS).await).await;
+    pub async fn await_pods(&self, running: usize, unschedulable: usize) {
+        eventually("running and unschedulable pods", (running, unschedulable), async || self.pods_at(PODS).await).await;
     }
 
     pub async fn pods_at(&self, url: &str) -> (usize, usize) {
         let pods = list(self, url, "").await;
-        let refused = pods.iter().filter(|pod| condition(pod, "PodScheduled")["reason"] == "Unschedulable").count();
-        (pods.iter().filter(|pod| pod["status"]["phase"] == "Running").count(), refused)
+        let unschedulable =
+            pods.iter().filter(|pod| condition(pod, "PodScheduled")["reason"] == "Unschedulable").count();
+        (pods.iter().filter(|pod| pod["status"]["phase"] == "Running").count(), unschedulable)
     }
 
     /// The replicas of each MachineSet, in order of name.
@@ -149,7 +150,8 @@ impl TestCluster {
         events
     }
 
-    /// The nodes that are tainted, cordoned or noted for removal, and the machines that are marked and not yet going.
+    /// The nodes that are tainted, cordoned or annotated for removal, and the machines that have the delete annotation
+    /// but are not yet terminating.
     pub async fn traces(&self) -> Vec<String> {
         let mut objects = list(self, NODES, "").await;
         objects.extend(list(self, MACHINES, "").await);
@@ -166,9 +168,9 @@ impl TestCluster {
     /// The nodes of a Deployment's pods, sorted.
     pub async fn hosts(&self, deployment: &str) -> Vec<String> {
         let pods = list(self, PODS, &format!("app={deployment}")).await;
-        let mut hosts: Vec<String> = pods.iter().map(|pod| text(&pod["spec"]["nodeName"]).into()).collect();
-        hosts.sort();
-        hosts
+        let mut nodes: Vec<String> = pods.iter().map(|pod| text(&pod["spec"]["nodeName"]).into()).collect();
+        nodes.sort();
+        nodes
     }
 
     /// The requests of a service account that the API server has answered with this code. The lab needs a release.

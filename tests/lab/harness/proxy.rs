@@ -1,4 +1,4 @@
-//! The controller inside the test, behind a tap on its requests to the real API server.
+//! The controller inside the test, behind a proxy that can hold back, delay or break its requests to the API server.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -67,7 +67,7 @@ impl Proxied {
             settings: Settings::parse(flags.split_whitespace()).unwrap(),
             servers: Servers::one(Client::new(service, "default")),
             clock: Clock::system(),
-            identity: "tapped".into(),
+            identity: "proxied".into(),
             metrics: Registry::default(),
             health: Health::default(),
         };

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 
 use super::stock;
 use crate::harness::*;
-use crate::site::OperatorCluster;
+use crate::operator_cluster::OperatorCluster;
 use crate::terminal::BELLOWS;
 
 pub struct Kubelet {
@@ -24,7 +24,8 @@ pub struct Kubelet {
 }
 
 struct Runner {
-    site: (kube::Client, PathBuf),
+    client: kube::Client,
+    dir: PathBuf,
     admin_kubeconfig: Value,
     processes: BTreeMap<String, tokio::process::Child>,
     ending: Vec<tokio::process::Child>,
@@ -32,10 +33,11 @@ struct Runner {
 }
 
 impl Kubelet {
-    pub fn start(site: &OperatorCluster) -> Self {
+    pub fn start(cluster: &OperatorCluster) -> Self {
         let mut runner = Runner {
-            site: (site.client(), site.dir().into()),
-            admin_kubeconfig: site.user.json("oc config view --raw"),
+            client: cluster.client(),
+            dir: cluster.dir().into(),
+            admin_kubeconfig: cluster.user.json("oc config view --raw"),
             processes: BTreeMap::new(),
             ending: Vec::new(),
             stand_ins: BTreeMap::new(),
@@ -59,7 +61,7 @@ impl Kubelet {
 
 impl Runner {
     async fn sync(&mut self, is_broken: bool) {
-        let api = Api::new(self.site.0.clone());
+        let api = Api::new(self.client.clone());
         let Ok(Some(pods)) = api.find(&format!("/api/v1/namespaces/{NAMESPACE}/pods")).await else { return };
         let is_running =
             |pod: &&Value| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
@@ -75,7 +77,7 @@ impl Runner {
         for (pod_name, pod) in pods {
             let app = text(&pod["metadata"]["labels"]["k8s-app"]);
             if app == "cluster-autoscaler" && !self.stand_ins.contains_key(pod_name) {
-                let autoscaler = stock::autoscale(self.site.0.clone(), pod_name.to_owned());
+                let autoscaler = stock::autoscale(self.client.clone(), pod_name.to_owned());
                 self.stand_ins.entry(pod_name.into()).or_default().spawn(autoscaler);
             } else if app.starts_with("bellows-") && !is_broken && !self.processes.contains_key(pod_name) {
                 let started = self.start(&api, pod).await;
@@ -90,7 +92,7 @@ impl Runner {
         let mut kubeconfig = self.admin_kubeconfig.clone();
         let token = api.write(Method::POST, &path, &json!({ "spec": {} })).await.ok()?;
         kubeconfig["users"][0]["user"] = json!({ "token": token["status"]["token"] });
-        let file = self.site.1.join(format!("{}.kubeconfig", name(pod)));
+        let file = self.dir.join(format!("{}.kubeconfig", name(pod)));
         fs::write(&file, kubeconfig.to_string()).unwrap();
 
         let mut command = tokio::process::Command::new(BELLOWS);
@@ -101,7 +103,7 @@ impl Runner {
         }
         command.env("KUBECONFIG", file).env("HEALTH_PORT", "0").env("BIND_ADDRESS", "127.0.0.1");
         command.args((account == "bellows-autoscaler").then_some("--address=127.0.0.1:0"));
-        let log = File::options().create(true).append(true).open(self.site.1.join(format!("{account}.log"))).unwrap();
+        let log = File::options().create(true).append(true).open(self.dir.join(format!("{account}.log"))).unwrap();
         Some(command.stderr(log).kill_on_drop(true).spawn().unwrap())
     }
 }

@@ -14,7 +14,7 @@ use std::process::Stdio;
 use self::history::History;
 use self::kubelet::Kubelet;
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 
 const OURS: &str = "/apis/bellows.dev/v1/bellowsautoscalers";
 const MARK: &str = "machine.openshift.io/delete-machine";
@@ -27,26 +27,26 @@ const INSTALL: &str = "bellows install --image example/bellows:1 --timeout 90s -
 async fn it_is_installed_beside_the_stock_operator_and_goes_back() {
     // The process that the lab starts for the stock Deployment must leave the work to the stand-in.
     let stock_operator = [("RELEASE_VERSION", "4.20.1"), ("CLUSTER_AUTOSCALER_EXTRA_ARGS", "--dry-run")];
-    let site = OperatorCluster::start(all_stock(&stock_operator)).await;
-    let kubelet = Kubelet::start(&site);
-    let original = set_up(&site).await;
-    let history = History::record(&site).await;
-    add_pod(&site).await;
-    await_machines(&site).await;
-    refusals::nothing_changes_until_all_is_in_order(&site).await;
+    let cluster = OperatorCluster::start(all_stock(&stock_operator)).await;
+    let kubelet = Kubelet::start(&cluster);
+    let original = set_up(&cluster).await;
+    let history = History::record(&cluster).await;
+    add_pod(&cluster).await;
+    await_machines(&cluster).await;
+    refusals::nothing_changes_until_all_is_in_order(&cluster).await;
 
     // An image that does not start costs nothing.
     kubelet.break_bellows(true);
-    site.user.refused(&INSTALL.replace("90s", "4s"), "the stock autoscaler is still in charge");
+    cluster.user.refused(&INSTALL.replace("90s", "4s"), "the stock autoscaler is still in charge");
     kubelet.break_bellows(false);
-    assert_eq!(get(&site, CLUSTER_AUTOSCALERS, "default").await["metadata"]["uid"], original["metadata"]["uid"]);
-    interrupt_at_each_step(&site, "bellows uninstall").await;
-    assert_eq!(installed(&site), "");
+    assert_eq!(get(&cluster, CLUSTER_AUTOSCALERS, "default").await["metadata"]["uid"], original["metadata"]["uid"]);
+    interrupt_at_each_step(&cluster, "bellows uninstall").await;
+    assert_eq!(installed(&cluster), "");
 
-    interrupt_at_each_step(&site, INSTALL).await;
-    works_beside(&site, &original).await;
-    yields_to_a_cluster_autoscaler(&site, &original).await;
-    goes_back_after_a_crash(&site, &kubelet, &original).await;
+    interrupt_at_each_step(&cluster, INSTALL).await;
+    works_beside(&cluster, &original).await;
+    yields_to_a_cluster_autoscaler(&cluster, &original).await;
+    goes_back_after_a_crash(&cluster, &kubelet, &original).await;
 
     let resizes = history.resizes();
     for resize in &resizes {
@@ -56,29 +56,29 @@ async fn it_is_installed_beside_the_stock_operator_and_goes_back() {
     let mut writers: Vec<_> = resizes.iter().map(|resize| &*resize.writer).collect();
     writers.dedup();
     assert_eq!(writers, ["stock", "bellows", "stock", "bellows", "stock"]);
-    // The stand-in would take back a machine too many, and that would show here.
-    assert!(resizes.is_sorted_by_key(|resize| resize.replicas), "a pod was bought for twice: {resizes:#?}");
-    let pods = site.hosts("web").await.len();
+    // The stand-in would remove a surplus machine, and that would show here.
+    assert!(resizes.is_sorted_by_key(|resize| resize.replicas), "a pod triggered two scale-ups: {resizes:#?}");
+    let pods = cluster.hosts("web").await.len();
     assert_eq!(resizes.last().unwrap().replicas, pods as u64);
-    assert_eq!(site.pods_at(PODS).await, (1, pods - 1));
-    let logs = site.log("bellows-operator") + &site.log("bellows-autoscaler");
+    assert_eq!(cluster.pods_at(PODS).await, (1, pods - 1));
+    let logs = cluster.log("bellows-operator") + &cluster.log("bellows-autoscaler");
     assert!(!logs.contains("forbidden") && !logs.contains("may not"), "the installed roles were not enough: {logs}");
 }
 
 /// Returns the ClusterAutoscaler. Each pod of `web` needs a node of `slow`, and `idle` has two empty nodes.
-async fn set_up(site: &OperatorCluster) -> Value {
+async fn set_up(cluster: &OperatorCluster) -> Value {
     let mut resource =
         cluster_autoscaler(json!({ "resourceLimits": { "maxNodesTotal": 40 }, "scaleDown": { "enabled": false } }));
     resource["metadata"]["labels"]["team"] = "platform".into();
     let resource = annotated(resource, "argocd.argoproj.io/tracking-id", "cluster:autoscaler");
     let web = selecting(deployment("web", 1, "3"), json!({ "set": "slow" }));
-    site.add([master(), fixed("slow", 1), fixed("idle", 2), web]).await;
-    site.await_nodes(4).await;
-    site.await_pods(1, 0).await;
-    annotate(site, SETS, "slow", BOOT_TIME, Some("1h")).await;
-    site.add([machine_autoscaler("slow", "slow", (1, 30)), machine_autoscaler("idle", "idle", (1, 2))]).await;
-    site.await_bounds("slow", "1..30").await;
-    site.apply(resource).await.unwrap()
+    cluster.add([master(), fixed("slow", 1), fixed("idle", 2), web]).await;
+    cluster.await_nodes(4).await;
+    cluster.await_pods(1, 0).await;
+    annotate(cluster, SETS, "slow", BOOT_TIME, Some("1h")).await;
+    cluster.add([machine_autoscaler("slow", "slow", (1, 30)), machine_autoscaler("idle", "idle", (1, 2))]).await;
+    cluster.await_bounds("slow", "1..30").await;
+    cluster.apply(resource).await.unwrap()
 }
 
 /// Its pods do nothing, since the lab runs the operator as a process.
@@ -90,63 +90,63 @@ fn stock_operator_deployment(replicas: usize) -> Value {
     operator
 }
 
-async fn add_pod(site: &OperatorCluster) {
-    let replicas = get(site, DEPLOYMENTS, "web").await["spec"]["replicas"].as_u64().unwrap() as usize;
-    scale(site, DEPLOYMENTS, "web", replicas + 1).await;
-    site.await_pods(1, replicas).await;
+async fn add_pod(cluster: &OperatorCluster) {
+    let replicas = get(cluster, DEPLOYMENTS, "web").await["spec"]["replicas"].as_u64().unwrap() as usize;
+    scale(cluster, DEPLOYMENTS, "web", replicas + 1).await;
+    cluster.await_pods(1, replicas).await;
 }
 
-async fn await_machines(site: &OperatorCluster) {
-    let pods = site.hosts("web").await.len();
-    eventually("a machine for each pod", pods, async || names(site, MACHINES, "set=slow").await.len()).await;
+async fn await_machines(cluster: &OperatorCluster) {
+    let pods = cluster.hosts("web").await.len();
+    eventually("a machine for each pod", pods, async || names(cluster, MACHINES, "set=slow").await.len()).await;
 }
 
 /// Kills a command after each write that it reports, and runs it again until it ends by itself. A pod arrives just
 /// before the settings change hands, and another just after.
-async fn interrupt_at_each_step(site: &OperatorCluster, line: &str) {
-    add_pod(site).await;
+async fn interrupt_at_each_step(cluster: &OperatorCluster, line: &str) {
+    add_pod(cluster).await;
     for _ in 0..60 {
-        let mut command = site.user.command(line).stdout(Stdio::piped()).spawn().unwrap();
+        let mut command = cluster.user.command(line).stdout(Stdio::piped()).spawn().unwrap();
         let is_write = |line: &String| [" created", " updated", " deleted"].iter().any(|verb| line.ends_with(verb));
         let Some(step) = BufReader::new(command.stdout.take().unwrap()).lines().map(Result::unwrap).find(is_write)
         else {
             assert!(command.wait().unwrap().success(), "{line}");
-            add_pod(site).await;
-            return await_machines(site).await;
+            add_pod(cluster).await;
+            return await_machines(cluster).await;
         };
         command.kill().unwrap();
         command.wait().unwrap();
         let has_settings =
-            async |url| get(site, url, "default").await["spec"]["resourceLimits"]["maxNodesTotal"].is_number();
+            async |url| get(cluster, url, "default").await["spec"]["resourceLimits"]["maxNodesTotal"].is_number();
         assert!(has_settings(CLUSTER_AUTOSCALERS).await || has_settings(OURS).await, "settings are lost after {step}");
         if step.starts_with("ClusterAutoscaler") {
-            add_pod(site).await;
+            add_pod(cluster).await;
         }
     }
     panic!("{line} never ends");
 }
 
 /// Everything in the cluster that has our name.
-fn installed(site: &OperatorCluster) -> String {
+fn installed(cluster: &OperatorCluster) -> String {
     let kinds = "crd,clusterroles,clusterrolebindings,roles,rolebindings,sa,deployments,pods,services,leases,\
         networkpolicies,servicemonitors,prometheusrules";
-    let all = site.user.run(&format!("oc get {kinds} -n {NAMESPACE} -o name"));
+    let all = cluster.user.run(&format!("oc get {kinds} -n {NAMESPACE} -o name"));
     all.lines().filter(|name| name.contains("bellows")).collect::<Vec<_>>().join(" ")
 }
 
-async fn works_beside(site: &OperatorCluster, original: &Value) {
-    assert_eq!(get(site, OURS, "default").await["spec"], original["spec"]);
-    assert!(get(site, OWN_DEPLOYMENTS, AUTOSCALER).await.is_null());
-    let again = site.user.run("bellows install");
+async fn works_beside(cluster: &OperatorCluster, original: &Value) {
+    assert_eq!(get(cluster, OURS, "default").await["spec"], original["spec"]);
+    assert!(get(cluster, OWN_DEPLOYMENTS, AUTOSCALER).await.is_null());
+    let again = cluster.user.run("bellows install");
     assert!(!again.contains("updated") && again.contains("bellows is the cluster's autoscaler"), "{again}");
 
     // Upgrades wait for this, and the bounds are still the stock operator's.
     let operators = "/apis/config.openshift.io/v1/clusteroperators";
-    site.await_reason(operators, "cluster-autoscaler", "Available", "AsExpected").await;
-    site.add([machine_autoscaler("slow", "slow", (1, 31))]).await;
-    site.await_bounds("slow", "1..31").await;
+    cluster.await_reason(operators, "cluster-autoscaler", "Available", "AsExpected").await;
+    cluster.add([machine_autoscaler("slow", "slow", (1, 31))]).await;
+    cluster.await_bounds("slow", "1..31").await;
 
-    let read = |kind| site.user.json(&format!("oc get {kind} bellows-autoscaler -n {NAMESPACE}"));
+    let read = |kind| cluster.user.json(&format!("oc get {kind} bellows-autoscaler -n {NAMESPACE}"));
     let (service, pod) = (read("service"), read("deployment")["spec"]["template"]["metadata"].clone());
     assert_eq!(service["spec"]["selector"]["k8s-app"], pod["labels"]["k8s-app"]);
     assert_eq!(read("servicemonitor")["spec"]["selector"]["matchLabels"], service["metadata"]["labels"]);
@@ -154,79 +154,81 @@ async fn works_beside(site: &OperatorCluster, original: &Value) {
     assert!(items(&alerts).len() == 5 && text(&alerts[0]["expr"]).contains(r#"service="bellows-autoscaler""#));
 
     // The command that explain suggests has to work as it stands.
-    site.user.run("bellows config edit --max-nodes-total 5");
-    await_argument(site, "--max-nodes-total=5").await;
-    add_pod(site).await;
-    let advice = site.user.run("bellows explain");
+    cluster.user.run("bellows config edit --max-nodes-total 5");
+    await_argument(cluster, "--max-nodes-total=5").await;
+    add_pod(cluster).await;
+    let advice = cluster.user.run("bellows explain");
     assert!(advice.contains("Settings from the BellowsAutoscaler"), "{advice}");
-    site.user.run(advice.lines().find(|line| line.contains("oc patch bellowsautoscaler")).expect(&advice));
-    await_machines(site).await;
+    cluster.user.run(advice.lines().find(|line| line.contains("oc patch bellowsautoscaler")).expect(&advice));
+    await_machines(cluster).await;
 
-    site.user.run(
+    cluster.user.run(
         "bellows config edit --max-nodes-total 50 --scale-down-enabled --scale-down-unneeded-time 1s \
          --scale-down-delay-after-add 0s --cordon-node-before-terminating --scan-interval 2s",
     );
-    assert!(site.user.table("bellows config describe").contains(&"- Maximum Nodes: 50".into()));
-    await_removal(site).await;
+    assert!(cluster.user.table("bellows config describe").contains(&"- Maximum Nodes: 50".into()));
+    await_removal(cluster).await;
 }
 
 /// Waits until no pod without this argument is left.
-async fn await_argument(site: &OperatorCluster, argument: &str) {
-    let pods = async || list(site, &format!("/api/v1/namespaces/{NAMESPACE}/pods"), "k8s-app=bellows-autoscaler").await;
+async fn await_argument(cluster: &OperatorCluster, argument: &str) {
+    let pods =
+        async || list(cluster, &format!("/api/v1/namespaces/{NAMESPACE}/pods"), "k8s-app=bellows-autoscaler").await;
     let has_it = |pod: &Value| items(&pod["spec"]["containers"][0]["args"]).contains(&argument.into());
     eventually(argument, vec![true], async || pods().await.iter().map(has_it).collect::<Vec<_>>()).await;
-    site.user.run("bellows install");
+    cluster.user.run("bellows install");
 }
 
-async fn await_removal(site: &OperatorCluster) {
-    eventually("nodes that are being removed", 1, async || site.traces().await.len()).await;
+async fn await_removal(cluster: &OperatorCluster) {
+    eventually("nodes that are being removed", 1, async || cluster.traces().await.len()).await;
 }
 
 /// As when a GitOps tool applies its old copy.
-async fn yields_to_a_cluster_autoscaler(site: &OperatorCluster, original: &Value) {
+async fn yields_to_a_cluster_autoscaler(cluster: &OperatorCluster, original: &Value) {
     let mut again = cluster_autoscaler(original["spec"].clone());
     for part in ["labels", "annotations"] {
         again["metadata"][part] = original["metadata"][part].clone();
     }
-    site.add([again]).await;
-    site.await_reason(OURS, "default", "Ready", "Standby").await;
-    eventually("our marks", [""; 0], async || site.traces().await).await;
-    add_pod(site).await;
-    await_machines(site).await;
-    assert!(site.user.feed("bellows config describe", "").err.contains("stands by"));
+    cluster.add([again]).await;
+    cluster.await_reason(OURS, "default", "Ready", "Standby").await;
+    eventually("our marks", [""; 0], async || cluster.traces().await).await;
+    add_pod(cluster).await;
+    await_machines(cluster).await;
+    assert!(cluster.user.feed("bellows config describe", "").err.contains("stands by"));
 
     for command in ["bellows install", "bellows uninstall"] {
-        site.user.refused(command, "spec.resourceLimits.maxNodesTotal: 40 (stock), 50 (bellows)");
+        cluster.user.refused(command, "spec.resourceLimits.maxNodesTotal: 40 (stock), 50 (bellows)");
     }
-    site.user.run("bellows install --settings-from bellows");
-    add_pod(site).await;
-    await_machines(site).await;
-    await_removal(site).await;
+    cluster.user.run("bellows install --settings-from bellows");
+    add_pod(cluster).await;
+    await_machines(cluster).await;
+    await_removal(cluster).await;
 }
 
-/// Both pods of ours are dead, the Lease is not released, and a machine is marked but its set not yet lowered.
-async fn goes_back_after_a_crash(site: &OperatorCluster, kubelet: &Kubelet, original: &Value) {
-    let edited = get(site, OURS, "default").await["spec"].clone();
-    let before = installed(site);
-    assert!(site.user.run("bellows uninstall --dry-run").contains("ClusterAutoscaler default would be created"));
-    assert_eq!((installed(site), site.traces().await.len()), (before, 1));
+/// Both pods of ours are dead, the Lease is not released, and a machine has the delete annotation but its set is not
+/// yet scaled down.
+async fn goes_back_after_a_crash(cluster: &OperatorCluster, kubelet: &Kubelet, original: &Value) {
+    let edited = get(cluster, OURS, "default").await["spec"].clone();
+    let before = installed(cluster);
+    assert!(cluster.user.run("bellows uninstall --dry-run").contains("ClusterAutoscaler default would be created"));
+    assert_eq!((installed(cluster), cluster.traces().await.len()), (before, 1));
 
     kubelet.break_bellows(true);
-    add_pod(site).await;
-    let ours = site.traces().await.remove(0);
-    let machines = list(site, MACHINES, "set=idle").await;
+    add_pod(cluster).await;
+    let ours = cluster.traces().await.remove(0);
+    let machines = list(cluster, MACHINES, "set=idle").await;
     let (going, staying): (Vec<_>, Vec<_>) = machines.iter().partition(|m| m["status"]["nodeRef"]["name"] == ours);
-    annotate(site, MACHINES, name(going[0]), MARK, Some("bellows 2026-01-01T00:00:00Z")).await;
-    annotate(site, MACHINES, name(staying[0]), MARK, Some("an administrator's")).await;
+    annotate(cluster, MACHINES, name(going[0]), MARK, Some("bellows 2026-01-01T00:00:00Z")).await;
+    annotate(cluster, MACHINES, name(staying[0]), MARK, Some("an administrator's")).await;
     let cordoned = text(&staying[0]["status"]["nodeRef"]["name"]);
-    site.user.run(&format!("oc adm cordon {cordoned}"));
+    cluster.user.run(&format!("oc adm cordon {cordoned}"));
 
-    interrupt_at_each_step(site, "bellows uninstall").await;
-    assert_eq!(site.traces().await, [cordoned, name(staying[0])], "only what is not ours stays");
-    assert_eq!(installed(site), "");
-    assert!(get(site, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].is_null());
+    interrupt_at_each_step(cluster, "bellows uninstall").await;
+    assert_eq!(cluster.traces().await, [cordoned, name(staying[0])], "only what is not ours stays");
+    assert_eq!(installed(cluster), "");
+    assert!(get(cluster, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].is_null());
 
-    let mut restored = get(site, CLUSTER_AUTOSCALERS, "default").await;
+    let mut restored = get(cluster, CLUSTER_AUTOSCALERS, "default").await;
     if third_party().is_some() {
         assert_eq!(annotation(&restored, "bellows.dev/unsupported-settings"), Some(r#"{"spec.scanInterval":"2s"}"#));
         restored["spec"]["scanInterval"] = "2s".into();

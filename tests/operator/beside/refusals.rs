@@ -2,14 +2,14 @@
 
 use super::{INSTALL, installed, stock_operator_deployment};
 use crate::harness::*;
-use crate::site::*;
+use crate::operator_cluster::*;
 
-pub async fn nothing_changes_until_all_is_in_order(site: &OperatorCluster) {
-    let user = &site.user;
+pub async fn nothing_changes_until_all_is_in_order(cluster: &OperatorCluster) {
+    let user = &cluster.user;
     user.refused(INSTALL, "use the Helm chart");
-    site.add([stock_operator_deployment(0)]).await;
+    cluster.add([stock_operator_deployment(0)]).await;
     user.refused(INSTALL, "has no available pod");
-    scale(site, OWN_DEPLOYMENTS, "cluster-autoscaler-operator", 1).await;
+    scale(cluster, OWN_DEPLOYMENTS, "cluster-autoscaler-operator", 1).await;
     let dry_run = || user.feed(&format!("{INSTALL} --dry-run"), "");
     eventually("a dry run", true, async || dry_run().succeeded).await;
     let ran = dry_run();
@@ -22,17 +22,17 @@ pub async fn nothing_changes_until_all_is_in_order(site: &OperatorCluster) {
     user.refused("bellows install", "give --image");
     user.refused(&format!("{INSTALL} --extra-arg=--leader-elect=false"), "share the Lease");
     user.refused(&format!("{INSTALL} --extra-arg=--scan-interval=soon"), "--scan-interval");
-    let reader = site.kubeconfig_of(NAMESPACE, "cluster-autoscaler");
+    let reader = cluster.kubeconfig_of(NAMESPACE, "cluster-autoscaler");
     user.refused(&format!("{INSTALL} --kubeconfig {}", reader.display()), "forbidden");
     user.run("oc create clusterrole bellows-operator --verb=get --resource=pods");
     user.refused(INSTALL, "ClusterRole bellows-operator exists and is not from `bellows install`");
     assert!(user.run("bellows uninstall").contains("nothing to remove"));
     user.run("oc delete clusterrole bellows-operator");
-    scale(site, OWN_DEPLOYMENTS, AUTOSCALER, 0).await;
+    scale(cluster, OWN_DEPLOYMENTS, AUTOSCALER, 0).await;
     user.refused(INSTALL, "is scaled to 0");
-    scale(site, OWN_DEPLOYMENTS, AUTOSCALER, 1).await;
+    scale(cluster, OWN_DEPLOYMENTS, AUTOSCALER, 1).await;
 
     let manifests = user.run(&format!("{INSTALL} --manifests"));
     assert!(manifests.contains("maxNodesTotal: 40") && !manifests.contains("argocd"));
-    assert_eq!(installed(site), "");
+    assert_eq!(installed(cluster), "");
 }

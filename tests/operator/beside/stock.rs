@@ -1,5 +1,5 @@
 //! A stand-in for the stock autoscaler, with what matters to a handover: it acts only under the Lease, never releases
-//! that, and knows nothing of bellows' marks. It gives the group `slow` a machine for each pod of `web`.
+//! that, and knows nothing of bellows' annotations. It gives the group `slow` a machine for each pod of `web`.
 
 use std::time::Duration;
 
@@ -21,9 +21,9 @@ pub async fn autoscale(client: kube::Client, pod: String) {
         renew_deadline,
         retry_period,
     };
-    let terms = LeaseConfig { namespace: NAMESPACE.into(), identity: pod, election };
+    let config = LeaseConfig { namespace: NAMESPACE.into(), identity: pod, election };
     let api = Api::new(client.clone());
-    let mut lease = Lease::new(api.clone(), terms, Clock::system());
+    let mut lease = Lease::new(api.clone(), config, Clock::system());
     loop {
         let permit = lease.acquire().await;
         let scale_up = async {

@@ -20,7 +20,7 @@ pub use stream::{Change, Listed};
 /// The name under which our writes show in `managedFields`.
 const FIELD_MANAGER: &str = "bellows";
 /// The server is told to give a write up before we stop waiting for it.
-pub const WRITE_LIFE: Duration = Duration::from_secs(10);
+pub const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 pub const DEADLINE: Duration = Duration::from_secs(12);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -97,7 +97,7 @@ impl Api {
 
     async fn submit(&self, method: Method, url: &str, body: &Value) -> Result<Value, ApiError> {
         let manager = if method == Method::DELETE { String::new() } else { format!("&fieldManager={FIELD_MANAGER}") };
-        let url = format!("{url}timeout={}s{manager}", WRITE_LIFE.as_secs());
+        let url = format!("{url}timeout={}s{manager}", WRITE_TIMEOUT.as_secs());
         self.exchange(method, &url, body.to_string().into()).await
     }
 
@@ -106,8 +106,8 @@ impl Api {
         tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| ApiError::silent(DEADLINE))?
     }
 
-    /// `patience` is the longest silence, before the reply and within it.
-    async fn open(&self, method: Method, url: &str, body: Vec<u8>, patience: Duration) -> Result<Reader, ApiError> {
+    /// `idle_timeout` is the longest silence, before the reply and within it.
+    async fn open(&self, method: Method, url: &str, body: Vec<u8>, idle_timeout: Duration) -> Result<Reader, ApiError> {
         let request = Request::builder()
             .method(method)
             .uri(url)
@@ -115,11 +115,11 @@ impl Api {
             .header(header::USER_AGENT, concat!("bellows/", env!("CARGO_PKG_VERSION")))
             .body(body)
             .map_err(ApiError::broken)?;
-        match tokio::time::timeout(patience, self.client.request_stream(request)).await {
-            Ok(Ok(reply)) => Ok(Reader::new(reply, patience)),
+        match tokio::time::timeout(idle_timeout, self.client.request_stream(request)).await {
+            Ok(Ok(reply)) => Ok(Reader::new(reply, idle_timeout)),
             Ok(Err(kube::Error::Api(status))) => Err((*status).into()),
             Ok(Err(error)) => Err(ApiError::NoAnswer(root_cause(&error))),
-            Err(_) => Err(ApiError::silent(patience)),
+            Err(_) => Err(ApiError::silent(idle_timeout)),
         }
     }
 }

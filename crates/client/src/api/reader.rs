@@ -15,14 +15,14 @@ const READ_AHEAD: usize = 128 << 10;
 
 pub(super) struct Reader {
     body: Pin<Box<dyn AsyncBufRead + Send>>,
-    patience: Duration,
+    idle_timeout: Duration,
     buffer: Vec<u8>,
     at: usize,
 }
 
 impl Reader {
-    pub fn new(body: impl AsyncBufRead + Send + 'static, patience: Duration) -> Self {
-        Reader { body: Box::pin(body), patience, buffer: Vec::new(), at: 0 }
+    pub fn new(body: impl AsyncBufRead + Send + 'static, idle_timeout: Duration) -> Self {
+        Reader { body: Box::pin(body), idle_timeout, buffer: Vec::new(), at: 0 }
     }
 
     /// The next byte that is not white space, left in place. `None` at the end of the reply.
@@ -78,9 +78,10 @@ impl Reader {
     /// Waits for more, and then takes what has arrived besides, so that few values are scanned twice.
     async fn fill(&mut self) -> Result<bool, ApiError> {
         self.buffer.drain(..std::mem::take(&mut self.at));
-        let (before, patience) = (self.buffer.len(), self.patience);
+        let (before, idle_timeout) = (self.buffer.len(), self.idle_timeout);
         let enough = before + before.max(READ_AHEAD);
-        let mut more = tokio::time::timeout(patience, self.read()).await.map_err(|_| ApiError::silent(patience))??;
+        let mut more =
+            tokio::time::timeout(idle_timeout, self.read()).await.map_err(|_| ApiError::silent(idle_timeout))??;
         while more && self.buffer.len() < enough {
             // An error here ends the reply, which the next read finds cut short.
             more = matches!(self.read().now_or_never(), Some(Ok(true)));
@@ -107,12 +108,12 @@ mod tests {
 
     use super::*;
 
-    const PATIENCE: Duration = Duration::from_secs(5);
+    const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
     fn trickle(text: &str, size: usize) -> Reader {
         let chunks: Vec<Vec<u8>> = text.as_bytes().chunks(size).map(<[u8]>::to_vec).collect();
-        let slowly = stream::iter(chunks).then(|chunk| tokio::time::sleep(PATIENCE / 5).map(|()| Ok(chunk)));
-        Reader::new(slowly.boxed().into_async_read(), PATIENCE)
+        let slowly = stream::iter(chunks).then(|chunk| tokio::time::sleep(IDLE_TIMEOUT / 5).map(|()| Ok(chunk)));
+        Reader::new(slowly.boxed().into_async_read(), IDLE_TIMEOUT)
     }
 
     #[tokio::test(start_paused = true)]
@@ -131,9 +132,9 @@ mod tests {
     async fn a_cut_silent_or_endless_reply_is_an_error() {
         assert_eq!(trickle(r#"{"a":"#, 3).value().await, Err(cut_short()));
         let silent = stream::pending::<std::io::Result<Vec<u8>>>().into_async_read();
-        assert_eq!(Reader::new(silent, PATIENCE).value().await, Err(ApiError::silent(PATIENCE)));
+        assert_eq!(Reader::new(silent, IDLE_TIMEOUT).value().await, Err(ApiError::silent(IDLE_TIMEOUT)));
         let endless = stream::iter([b"\"".to_vec()]).chain(stream::repeat(vec![b'x'; 4096])).map(Ok);
-        let error = Reader::new(endless.into_async_read(), PATIENCE).value().await.unwrap_err();
+        let error = Reader::new(endless.into_async_read(), IDLE_TIMEOUT).value().await.unwrap_err();
         assert_eq!(error.to_string(), "an object is over 16 MiB");
     }
 }

@@ -11,10 +11,10 @@ use super::{Api, ApiError, Collection, Endpoint, Reader};
 /// Pages are streamed, so their size costs only the server's memory.
 const PAGE: &str = "1000";
 /// The server gives up on a list after a minute.
-const LIST_PATIENCE: Duration = Duration::from_secs(65);
+const LIST_IDLE_TIMEOUT: Duration = Duration::from_secs(65);
 /// The server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_LENGTH: Duration = Duration::from_secs(50);
-const WATCH_PATIENCE: Duration = Duration::from_secs(60);
+const WATCH_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A consistent list, read page by page.
 pub struct List<'a> {
@@ -126,7 +126,7 @@ impl Api {
 
     async fn page(&self, collection: &Collection, endpoint: &Endpoint, token: &str) -> Result<Reader, ApiError> {
         let url = url(collection, endpoint, &[("limit", PAGE), ("continue", token)]);
-        let mut page = self.open(Method::GET, &url, Vec::new(), LIST_PATIENCE).await?;
+        let mut page = self.open(Method::GET, &url, Vec::new(), LIST_IDLE_TIMEOUT).await?;
         if page.take(b'{').await? { Ok(page) } else { Err(ApiError::NoAnswer("the reply is not a JSON list".into())) }
     }
 
@@ -144,7 +144,7 @@ impl Api {
             ("resourceVersion", version),
             ("timeoutSeconds", &seconds),
         ];
-        let reader = self.open(Method::GET, &url(collection, endpoint, &query), Vec::new(), WATCH_PATIENCE).await?;
+        let reader = self.open(Method::GET, &url(collection, endpoint, &query), Vec::new(), WATCH_IDLE_TIMEOUT).await?;
         Ok(Watch { reader, version })
     }
 }

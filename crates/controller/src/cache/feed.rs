@@ -16,7 +16,7 @@ pub(crate) enum Update {
     Put(ObjectId, Object),
     Remove(ObjectId),
     /// Asks for a watch of infrastructure templates. Comes before the group that names them.
-    Follow(Source),
+    Watch(Source),
     /// `None` when it is gone.
     ConfigMap(ObjectKey, Option<Value>),
     State(Source, State),
@@ -74,7 +74,7 @@ impl Store for Feed {
     async fn put(&mut self, json: &str) {
         let Some(Decoded { id, object, .. }) = self.decode(json) else { return };
         if let Some(templates) = templates_of(id.kind, json) {
-            self.send(Update::Follow(templates)).await;
+            self.send(Update::Watch(templates)).await;
         }
         if id.kind == Kind::ConfigMap {
             self.send(Update::ConfigMap(id.key.clone(), serde_json::from_str(json).ok())).await;

@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use crate::debounce::Trigger;
 use crate::scope::{Scope, Servers, Source};
 
-/// Decoded objects that may wait for the loop. Beyond it the watches wait.
+/// Decoded objects that may queue for the control loop. Beyond that the reflectors wait.
 const BACKLOG: usize = 1024;
 /// How long a new kind or a new right may go unnoticed.
 const RECHECK: Duration = Duration::from_secs(120);
@@ -57,11 +57,11 @@ impl Cache {
             updates,
             reflectors: JoinSet::new(),
         };
-        scope.sources().into_iter().for_each(|source| cache.follow(source));
+        scope.sources().into_iter().for_each(|source| cache.watch(source));
         cache
     }
 
-    fn follow(&mut self, source: Source) {
+    fn watch(&mut self, source: Source) {
         if !self.states.contains_key(&source) {
             self.states.insert(source.clone(), State::Starting);
             let api = self.servers.of(source.kind).clone();
@@ -98,8 +98,8 @@ impl Cache {
         self.warn_of_missing();
     }
 
-    /// Whether some source has yet to give its first answer, good or bad. The policy may hold a pause, so a passing
-    /// fault is no answer for it.
+    /// Whether some source has yet to give its first answer, good or bad. The policy may pause scaling, so for a
+    /// ConfigMap a transient error does not count as an answer.
     pub fn is_starting(&self) -> bool {
         self.states.iter().any(|(source, state)| {
             *state == State::Starting || (*state, source.kind) == (State::Behind, Kind::ConfigMap)
@@ -107,7 +107,7 @@ impl Cache {
     }
 
     /// Whether we are not allowed to see the ConfigMap of this name.
-    pub fn is_hidden(&self, name: &str) -> bool {
+    pub fn is_forbidden_config_map(&self, name: &str) -> bool {
         self.states.iter().any(|(source, state)| *state == State::Forbidden && source.collection.name() == Some(name))
     }
 
@@ -119,9 +119,9 @@ impl Cache {
             Kind::CapiMachine | Kind::CapiMachineSet => !has_groups_of(Kind::is_cluster_api),
             Kind::CapiMachineDeployment | Kind::CapiMachinePool => self.snapshot.groups().all(|g| g.id.kind != kind),
             Kind::InfrastructureTemplate | Kind::ConfigMap | Kind::PodTemplate | Kind::ProvisioningRequest => true,
-            // They bear only on claims that are not bound yet, and a pod that they hold back gets a node to try.
+            // They affect only unbound claims, and one new node is still tried for a pod that they keep pending.
             Kind::CsiDriver | Kind::CsiStorageCapacity => true,
-            // A pod whose claim is unknown fits nowhere, so it keeps its node.
+            // A pod whose claim is unknown fits nowhere, so its node is not removed.
             Kind::ResourceClaim | Kind::ResourceSlice | Kind::DeviceClass => true,
             _ => false,
         }
@@ -132,15 +132,15 @@ impl Cache {
             Update::Put(id, object) => {
                 self.has_device_claims |= matches!(&object, Object::Pod(pod) if !pod.device_claims.is_empty());
                 let trigger = match &object {
-                    Object::Pod(pod) if pod.state == PodState::Unschedulable => Trigger::PodRefused,
+                    Object::Pod(pod) if pod.state == PodState::Unschedulable => Trigger::PodUnschedulable,
                     Object::Pod(pod) if pod.state == PodState::Queued => Trigger::PodQueued,
                     _ => Trigger::Change,
                 };
                 self.snapshot.put(id, object).then_some(trigger)
             }
             Update::Remove(id) => self.snapshot.remove(&id).then_some(Trigger::Change),
-            Update::Follow(source) => {
-                self.follow(source);
+            Update::Watch(source) => {
+                self.watch(source);
                 None
             }
             Update::ConfigMap(ObjectKey { name, .. }, contents) => {

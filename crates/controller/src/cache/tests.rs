@@ -58,8 +58,8 @@ fn refusal(code: u16) -> Reply {
 
 /// The nodes and the unsynced kinds after so many milliseconds more.
 async fn after(cache: &mut Cache, millis: u64) -> (String, Vec<Kind>) {
-    let follow = async { while cache.advance().await.is_ok() {} };
-    tokio::time::timeout(Duration::from_millis(millis), follow).await.unwrap_err();
+    let apply_updates = async { while cache.advance().await.is_ok() {} };
+    tokio::time::timeout(Duration::from_millis(millis), apply_updates).await.unwrap_err();
     cache.catch_up();
     (cache.snapshot.nodes().map(|node| &*node.name).collect(), cache.snapshot.unsynced().collect())
 }
@@ -105,8 +105,8 @@ async fn only_a_missing_kind_that_matters_gets_a_warning_and_only_one() {
         ("pods", FORBIDDEN, "Not allowed to watch Pod, so no node is added or removed; add list and watch to the role"),
     ] {
         let (mut cache, _) = cache(resource, vec![refusal(code); 99]);
-        let follow = async { while cache.advance().await.is_ok() {} };
-        tokio::time::timeout(Duration::from_secs(1), follow).await.unwrap_err();
+        let apply_updates = async { while cache.advance().await.is_ok() {} };
+        tokio::time::timeout(Duration::from_secs(1), apply_updates).await.unwrap_err();
         let warnings = cache.new_warnings().into_iter().filter(|(source, _)| source.collection.plural.is_some());
         assert_eq!(warnings.map(|(_, text)| text).collect::<String>(), expected);
         after(&mut cache, 600_000).await;

@@ -34,7 +34,7 @@ impl Attempt<'_> {
         match self.action {
             Action::Grow { resize, .. } => self.resize(live, resize, may_scale).await,
             Action::Shrink { resize, machines } => {
-                // Marking takes time, in which a pod may land or another machine fail.
+                // Marking the machines for deletion takes time, in which a pod may be bound or another machine fail.
                 while self.mark(&mut live, machines).await? {
                     live = self.read().await?;
                 }
@@ -64,10 +64,11 @@ impl Attempt<'_> {
             Action::Grow { resize, .. } => live.object(&resize.group).await?,
             Action::Shrink { resize, machines } => {
                 live.group_with_machines(&resize.group).await?;
-                for gone in machines {
-                    live.object(&gone.machine).await?;
-                    let joined = live.snapshot.machines().find(|m| m.id == gone.machine).and_then(|m| m.node.clone());
-                    if let Some(name) = gone.node.as_ref().map(|node| node.key.name.clone()).or(joined) {
+                for deletion in machines {
+                    live.object(&deletion.machine).await?;
+                    let joined =
+                        live.snapshot.machines().find(|m| m.id == deletion.machine).and_then(|m| m.node.clone());
+                    if let Some(name) = deletion.node.as_ref().map(|node| node.key.name.clone()).or(joined) {
                         live.node_with_pods(&name).await?;
                     }
                 }
@@ -97,12 +98,12 @@ impl Attempt<'_> {
         Ok(live)
     }
 
-    /// Returns whether any mark had to be written.
+    /// Gives the machines the delete annotation. Returns whether any had to be written.
     async fn mark(&self, live: &mut Live<'_>, machines: &[MachineDeletion]) -> Result<bool, Stop> {
         let mut wrote = false;
-        for gone in machines {
-            wrote |= self.edit(live, &gone.machine, edit::mark).await.map_err(|stop| match stop {
-                // Whatever became of the mark, the replicas were not lowered.
+        for deletion in machines {
+            wrote |= self.edit(live, &deletion.machine, edit::mark).await.map_err(|stop| match stop {
+                // Whatever became of the annotation, the replicas were not lowered.
                 Stop::Unanswered(Outcome::Unknown(why)) => Stop::Unanswered(Outcome::Stale(why)),
                 other => other,
             })?;
@@ -169,7 +170,7 @@ impl Attempt<'_> {
         let path = Endpoint::core("pods").object(&pod.key.namespace, &pod.key.name) + "/eviction";
         match self.write(Kind::Pod, Method::POST, &path, &eviction).await? {
             Ok(()) | Err(ApiError::Status { code: 404, .. }) => Ok(()),
-            Err(ApiError::Status { message, by_budget: true, .. }) => Err(Stop::Over(Outcome::Refused(message))),
+            Err(ApiError::Status { message, by_budget: true, .. }) => Err(Stop::Finished(Outcome::Refused(message))),
             Err(error) => Err(Stop::writing(error)),
         }
     }
@@ -185,7 +186,7 @@ impl Attempt<'_> {
         self.write(id.kind, Method::DELETE, &path, &options).await?.map_err(Stop::writing)
     }
 
-    /// The one way to a write. The outer error means that none was tried.
+    /// Every write goes through here. The outer error means that none was tried.
     async fn write(&self, kind: Kind, method: Method, path: &str, body: &Value) -> Result<Result<(), ApiError>, Stop> {
         if !self.shared.permit.holds() {
             return Err(Stop::stale("this process no longer leads"));

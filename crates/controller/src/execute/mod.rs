@@ -1,4 +1,4 @@
-//! Runs actions side by side. It chooses nothing: an action that no longer applies is handed back to the planner.
+//! Runs actions concurrently. It chooses nothing: an action that no longer applies is handed back to the planner.
 
 mod attempt;
 mod live;
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use attempt::Attempt;
-use bellows_client::{ApiError, Clock, DEADLINE, Permit, WRITE_LIFE};
+use bellows_client::{ApiError, Clock, DEADLINE, Permit, WRITE_TIMEOUT};
 use bellows_core::{Action, Config, Outcome};
 use futures::FutureExt;
 use scale_rights::ScaleRights;
@@ -25,7 +25,7 @@ use crate::scope::{Scope, Servers};
 /// No write starts later than this after its decision.
 const DECISION_TTL: Duration = Duration::from_secs(30);
 const CONFLICT_TRIES: u32 = 6;
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT_ACTIONS: usize = 8;
 
 struct Shared {
     servers: Servers,
@@ -34,8 +34,8 @@ struct Shared {
     clock: Clock,
     paused: AtomicBool,
     scale_rights: ScaleRights,
-    /// Growth has its own lane, so that no number of evictions delays it.
-    permits: [Semaphore; 2],
+    /// Scale-ups have a semaphore of their own, so that no number of evictions delays them.
+    semaphores: [Semaphore; 2],
 }
 
 pub(crate) struct Executor {
@@ -47,10 +47,10 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
-        let permits = [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)];
+        let semaphores = [Semaphore::new(MAX_CONCURRENT_ACTIONS), Semaphore::new(MAX_CONCURRENT_ACTIONS)];
         let (paused, scale_rights) = (AtomicBool::new(false), ScaleRights::default());
         Executor {
-            shared: Arc::new(Shared { servers, scope, permit, clock, paused, scale_rights, permits }),
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused, scale_rights, semaphores }),
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
         }
@@ -69,11 +69,11 @@ impl Executor {
             let attempt = Attempt { shared: &shared, action: &action, config: &config, expires };
             // Every write has ended by then, so what is cut off is a read or a wait.
             let cut_off = expires + DEADLINE + Duration::from_secs(1);
-            let outcome = match timeout_at(cut_off, persist(&attempt)).await.unwrap_or(Err(Stop::too_old())) {
+            let outcome = match timeout_at(cut_off, run_with_retries(&attempt)).await.unwrap_or(Err(Stop::too_old())) {
                 Ok(()) => Outcome::Done,
                 Err(Stop::Conflict(why)) => Outcome::Stale(why),
-                Err(Stop::Over(outcome)) => outcome,
-                Err(Stop::Unanswered(outcome)) => sleep(WRITE_LIFE).map(|()| outcome).await,
+                Err(Stop::Finished(outcome)) => outcome,
+                Err(Stop::Unanswered(outcome)) => sleep(WRITE_TIMEOUT).map(|()| outcome).await,
                 Err(Stop::Unconfirmed(unconfirmed)) => unconfirmed.resolve(&shared).await,
             };
             (serial, outcome)
@@ -98,8 +98,9 @@ impl Executor {
 }
 
 /// Most conflicts are with a status update, and vanish on reading again.
-async fn persist(attempt: &Attempt<'_>) -> Result<(), Stop> {
-    let _turn = attempt.shared.permits[usize::from(matches!(attempt.action, Action::Grow { .. }))].acquire().await;
+async fn run_with_retries(attempt: &Attempt<'_>) -> Result<(), Stop> {
+    let _running =
+        attempt.shared.semaphores[usize::from(matches!(attempt.action, Action::Grow { .. }))].acquire().await;
     let mut tries = 1;
     loop {
         match attempt.run().await {
@@ -116,12 +117,12 @@ enum Stop {
     /// The action counts as running until its write can no longer land, so that nothing is built on either result.
     Unanswered(Outcome),
     Unconfirmed(Box<unconfirmed::UnconfirmedResize>),
-    Over(Outcome),
+    Finished(Outcome),
 }
 
 impl Stop {
     fn stale(why: impl Display) -> Self {
-        Stop::Over(Outcome::Stale(why.to_string()))
+        Stop::Finished(Outcome::Stale(why.to_string()))
     }
 
     fn too_old() -> Self {
@@ -130,14 +131,14 @@ impl Stop {
 
     fn reading(error: ApiError) -> Self {
         match error {
-            ApiError::Status { code: 403, message, .. } => Stop::Over(Outcome::Failed(message)),
+            ApiError::Status { code: 403, message, .. } => Stop::Finished(Outcome::Failed(message)),
             _ => Stop::stale(error),
         }
     }
 
     fn writing(error: ApiError) -> Self {
         let why = error.to_string();
-        Stop::Over(match error.code() {
+        Stop::Finished(match error.code() {
             Some(409) => return Stop::Conflict(why),
             Some(401 | 404 | 429) => Outcome::Stale(why),
             Some(400..500) => Outcome::Failed(why),

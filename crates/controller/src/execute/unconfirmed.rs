@@ -1,10 +1,11 @@
 //! Finds out what became of a resize that had no clear answer.
 //!
-//! A watch cannot tell, since it may lag for any length of time. To guess is to buy twice, or to wait for nothing.
+//! A watch cannot tell, since it may lag for any length of time. A wrong guess would scale up twice, or wait for nodes
+//! that never come.
 
 use std::time::Duration;
 
-use bellows_client::{ApiError, WRITE_LIFE};
+use bellows_client::{ApiError, WRITE_TIMEOUT};
 use bellows_core::Outcome;
 use bellows_core::action::Resize;
 use tokio::time::{Instant, sleep};
@@ -22,7 +23,7 @@ pub(super) struct UnconfirmedResize {
 impl UnconfirmedResize {
     /// Reads the group until it has changed, or the write can no longer land.
     pub async fn resolve(self, shared: &Shared) -> Outcome {
-        let (UnconfirmedResize { resize, error }, too_late) = (self, Instant::now() + WRITE_LIFE);
+        let (UnconfirmedResize { resize, error }, too_late) = (self, Instant::now() + WRITE_TIMEOUT);
         loop {
             let (is_final, mut live) = (Instant::now() >= too_late, Live::new(shared));
             if live.object(&resize.group).await.is_ok() {

@@ -1,4 +1,4 @@
-//! Words each action and its outcome as the stock autoscaler does, in events and in the log.
+//! Reports each action and its outcome as the stock autoscaler does, in events and in the log.
 
 use bellows_client::clock::go_time;
 use bellows_client::log;
@@ -14,22 +14,22 @@ fn step(resize: &Resize) -> String {
     format!("{{{} {}->{} (max: {})}}", resize.group, resize.from, resize.to, resize.bounds.max)
 }
 
-/// Before the actions of one plan are run.
+/// Logs the scale-up plan, before its actions run.
 pub(super) fn planned(actions: &[Action]) {
-    let grown = || {
+    let scale_ups = || {
         actions.iter().filter_map(|action| match action {
             Action::Grow { resize, .. } => Some(resize),
             _ => None,
         })
     };
-    for Resize { group, from, to, .. } in grown() {
+    for Resize { group, from, to, .. } in scale_ups() {
         log::info!(1, "Best option to resize: {group}");
         log::info!(1, "Estimated {} nodes needed in {group}", to - from);
     }
-    if grown().next().is_some() {
-        log::info!(1, "Final scale-up plan: [{}]", grown().map(step).collect::<Vec<_>>().join(" "));
+    if scale_ups().next().is_some() {
+        log::info!(1, "Final scale-up plan: [{}]", scale_ups().map(step).collect::<Vec<_>>().join(" "));
     }
-    for Resize { group, to, .. } in grown() {
+    for Resize { group, to, .. } in scale_ups() {
         log::info!(0, "Scale-up: setting group {group} size to {to}");
     }
 }
@@ -65,13 +65,13 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
             log::info!(0, "Decreasing size of {group}, expected={from} current={to} delta=-{}", from - to);
         }
         Action::Shrink { resize, machines } => {
-            let unregistered = machines.iter().filter(|gone| gone.cause == RemovalReason::Unregistered).count();
+            let unregistered = machines.iter().filter(|deletion| deletion.cause == RemovalReason::Unregistered).count();
             if unregistered > 0 {
                 let group = &resize.group;
                 log::info!(0, "Removing {unregistered} unregistered nodes for node group {group}");
             }
             log::info!(0, "Scale-down: {action}");
-            machines.iter().for_each(|gone| departed(recorder, gone));
+            machines.iter().for_each(|deletion| removed(recorder, deletion));
         }
         Action::Taint { node, utilization, pods, .. } => tainted(recorder, node, utilization, pods),
         Action::Release { node, why, .. } => {
@@ -117,13 +117,13 @@ fn tainted(recorder: &EventRecorder, node: &Ref, utilization: &Utilization, pods
     );
 }
 
-fn departed(recorder: &EventRecorder, gone: &MachineDeletion) {
-    let Some(node) = gone.node.as_ref() else {
+fn removed(recorder: &EventRecorder, deletion: &MachineDeletion) {
+    let Some(node) = deletion.node.as_ref() else {
         return recorder
-            .record_on_status(Normal("DeleteUnregistered"), format!("Removed unregistered node {}", gone.machine));
+            .record_on_status(Normal("DeleteUnregistered"), format!("Removed unregistered node {}", deletion.machine));
     };
     recorder.record(Subject::core(Kind::Node, node), Normal("ScaleDown"), "nodes removed by cluster autoscaler");
-    match gone.cause {
+    match deletion.cause {
         RemovalReason::Empty => {
             recorder.record_on_status(Normal("ScaleDownEmpty"), format!("Scale-down: empty node {} removed", node.key))
         }
@@ -146,8 +146,8 @@ fn failed(recorder: &mut EventRecorder, action: &Action, why: &str) {
         }
         // A node's own event follows when its removal is undone.
         Action::Shrink { machines, .. } => {
-            for gone in machines.iter().filter(|gone| gone.node.is_none()) {
-                let message = format!("Failed to remove node {}: {why}", gone.machine);
+            for deletion in machines.iter().filter(|deletion| deletion.node.is_none()) {
+                let message = format!("Failed to remove node {}: {why}", deletion.machine);
                 recorder.record_recurring_on_status(Warning("DeleteUnregisteredFailed"), &message);
             }
         }

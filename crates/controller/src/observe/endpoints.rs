@@ -10,11 +10,11 @@ use tokio::net::TcpListener;
 use super::Health;
 
 pub(crate) async fn serve(listener: TcpListener, registry: Registry, health: Health) {
-    let visit = |stream| {
+    let handle = |stream| {
         let (registry, health) = (registry.clone(), health.clone());
         answer(stream, move |request| std::future::ready(respond(request.uri().path(), &registry, &health)))
     };
-    accept(listener, visit).await;
+    accept(listener, handle).await;
 }
 
 fn respond(path: &str, registry: &Registry, health: &Health) -> Response<Full<Bytes>> {

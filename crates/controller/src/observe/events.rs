@@ -60,8 +60,8 @@ struct Event {
 pub(crate) struct Events {
     /// Events about pods and blocked nodes, of which there may be thousands, wait for all others.
     queues: [mpsc::Sender<Event>; 2],
-    /// For each standing condition, by hash: the hash of its message, and when that was sent.
-    said: FxHashMap<u64, (u64, Instant)>,
+    /// For each recurring condition, by hash: the hash of its message, and when that was sent.
+    last_sent: FxHashMap<u64, (u64, Instant)>,
     repeat_changed: Duration,
     registry: Registry,
     _task: JoinSet<()>,
@@ -73,7 +73,7 @@ impl Events {
         let repeat_changed = Duration::from_secs(if record_duplicates { 10 } else { 300 });
         let mut task = JoinSet::new();
         task.spawn(writer.run(first_queue, pod_queue, registry.clone()));
-        Events { queues: [first, pods], said: FxHashMap::default(), repeat_changed, registry, _task: task }
+        Events { queues: [first, pods], last_sent: FxHashMap::default(), repeat_changed, registry, _task: task }
     }
 
     pub fn send(&self, subject: Subject, reason: Reason, message: impl Into<String>) {
@@ -85,23 +85,23 @@ impl Events {
 
     /// Sends the event unless it was sent lately.
     pub fn recurring(&mut self, subject: Subject, reason: Reason, message: &str) {
-        let (topic, text) = (FxBuildHasher.hash_one((&subject, reason)), FxBuildHasher.hash_one(message));
-        let is_fresh = |(said, at): &(u64, Instant)| {
-            at.elapsed() < if *said == text { REPEAT_UNCHANGED } else { self.repeat_changed }
+        let (condition, text) = (FxBuildHasher.hash_one((&subject, reason)), FxBuildHasher.hash_one(message));
+        let is_fresh = |(sent, at): &(u64, Instant)| {
+            at.elapsed() < if *sent == text { REPEAT_UNCHANGED } else { self.repeat_changed }
         };
-        if !self.said.get(&topic).is_some_and(is_fresh) {
-            self.said.insert(topic, (text, Instant::now()));
+        if !self.last_sent.get(&condition).is_some_and(is_fresh) {
+            self.last_sent.insert(condition, (text, Instant::now()));
             self.send(subject, reason, message);
         }
     }
 
-    /// Standing conditions of pods and nodes fill a quarter of the queue at most; a later pass finds the rest again.
+    /// Recurring conditions of pods and nodes fill a quarter of the queue at most; a later pass finds the rest again.
     pub fn has_room_for_conditions(&self) -> bool {
         self.queues[1].capacity() > QUEUE * 3 / 4
     }
 
     pub fn forget_old(&mut self) {
-        self.said.retain(|_, (_, at)| at.elapsed() < REPEAT_UNCHANGED);
+        self.last_sent.retain(|_, (_, at)| at.elapsed() < REPEAT_UNCHANGED);
     }
 }
 

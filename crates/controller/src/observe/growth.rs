@@ -1,5 +1,5 @@
-//! Works out what keeps the cluster and each group from growing. The stock status has no place for it, so it has a key
-//! of its own in the status ConfigMap, from which the operator copies it.
+//! Works out what blocks scale-up, for the cluster and for each node group. The stock status has no place for it, so it
+//! has a key of its own in the status ConfigMap, from which the operator copies it.
 
 use std::collections::BTreeMap;
 
@@ -22,10 +22,11 @@ pub(super) fn of(report: &Report) -> Growth {
     let mut growth = Growth { version: Growth::VERSION, pending, cluster: None, groups: groups.collect() };
     if let Some(hold) = report.cluster.hold.as_ref().filter(|hold| hold.stops_growth()) {
         let held = obstacle(if *hold == Hold::Paused { "Paused" } else { "OnHold" }, hold);
-        growth.groups = super::bounded(report).map(|(group, _)| (group.id.to_string(), held.clone())).collect();
+        growth.groups =
+            super::autoscaled_groups(report).map(|(group, _)| (group.id.to_string(), held.clone())).collect();
         growth.cluster = Some(held);
     } else if stuck > 0 {
-        // A limit of the cluster says more than one group's trouble.
+        // A cluster-wide limit explains more than one group's problem does.
         let (reason, why) = match refused.iter().min_by_key(|(_, (reason, _))| !reason.ends_with("Limit")) {
             Some((group, (reason, refusal))) => (*reason, format!("{}: {refusal}", group.key.name)),
             None => ("NoGroupFits", "they fit no autoscaled group".into()),
@@ -35,7 +36,7 @@ pub(super) fn of(report: &Report) -> Growth {
     growth
 }
 
-/// `None` where the refusal is about the pod, or passes by itself.
+/// `None` where the refusal is about the pod, or is transient.
 fn reason(refusal: &Refusal) -> Option<&'static str> {
     Some(match refusal {
         Refusal::Limits { breaches } => match breaches.first()?.limit {

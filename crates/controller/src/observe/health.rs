@@ -1,4 +1,4 @@
-//! Whether the loop is alive, for `/health-check`.
+//! Whether the control loop is alive, for `/health-check`.
 
 use std::sync::{Arc, Mutex};
 
@@ -12,16 +12,16 @@ pub struct Health(Arc<Mutex<Option<Activity>>>);
 
 #[derive(Clone)]
 struct Activity {
-    patience: HealthCheck,
+    limits: HealthCheck,
     started: Instant,
     activity: Instant,
     success: Option<Instant>,
 }
 
 impl Health {
-    pub(crate) fn start(&self, patience: HealthCheck) {
+    pub(crate) fn start(&self, limits: HealthCheck) {
         let now = Instant::now();
-        *self.0.lock().unwrap() = Some(Activity { patience, started: now, activity: now, success: None });
+        *self.0.lock().unwrap() = Some(Activity { limits, started: now, activity: now, success: None });
     }
 
     pub(crate) fn record_pass(&self, success: bool) {
@@ -32,13 +32,13 @@ impl Health {
     }
 
     pub fn check(&self) -> Result<(), String> {
-        let Some(Activity { patience, started, activity, success }) = self.0.lock().unwrap().clone() else {
+        let Some(Activity { limits, started, activity, success }) = self.0.lock().unwrap().clone() else {
             return Ok(());
         };
         let (idle, failing) = (activity.elapsed(), success.unwrap_or(started).elapsed());
         let late = match success {
-            Some(_) => idle > patience.max_inactivity || failing > patience.max_failing_time,
-            None => failing > patience.max_startup_time,
+            Some(_) => idle > limits.max_inactivity || failing > limits.max_failing_time,
+            None => failing > limits.max_startup_time,
         };
         let (idle, failing) = (Span(idle), Span(failing));
         if late {
@@ -69,8 +69,8 @@ mod tests {
             max_failing_time: MINUTE * 15,
             max_startup_time: MINUTE * 20,
         });
-        // Minutes that pass, whether it is healthy then, and the pass that follows.
-        for (minutes, healthy, record_pass) in [
+        // Minutes that pass, whether it is healthy then, and whether the next pass succeeds.
+        for (minutes, healthy, succeeds) in [
             (19, true, false),
             (2, false, true),
             (9, true, false),
@@ -80,7 +80,7 @@ mod tests {
         ] {
             advance(MINUTE * minutes).await;
             assert_eq!(health.check().is_ok(), healthy, "after {minutes} more minutes");
-            health.record_pass(record_pass);
+            health.record_pass(succeeds);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Sets the gauges from each plan, and counts what comes of actions.
+//! Sets the gauges from each plan, and counts the outcomes of actions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use bellows_core::report::*;
 use bellows_core::{Config, Snapshot};
 
 use super::series::*;
-use super::{Pass, action_name, bounded, is_unsynced};
+use super::{Pass, action_name, autoscaled_groups, is_unsynced};
 
 const NO_GPU: [(&str, &str); 3] = [("gpu_resource_name", ""), ("gpu_name", ""), ("dra_drivers", "")];
 const SKIPPING_LIMITS: [(Limit, &str); 2] =
@@ -50,9 +50,14 @@ pub(super) fn after_pass(registry: &Registry, pass: &Pass, per_group: bool) {
     if per_group {
         groups(registry, &plan.report);
     }
-    let (sees, scales) = (!is_unsynced(&plan.report), plan.report.cluster.hold.is_none());
-    let activities =
-        [("main", true), ("mainSuccessful", sees), ("autoscaling", scales), ("scaleUp", scales), ("scaleDown", scales)];
+    let (is_synced, is_scaling) = (!is_unsynced(&plan.report), plan.report.cluster.hold.is_none());
+    let activities = [
+        ("main", true),
+        ("mainSuccessful", is_synced),
+        ("autoscaling", is_scaling),
+        ("scaleUp", is_scaling),
+        ("scaleDown", is_scaling),
+    ];
     for (activity, _) in activities.into_iter().filter(|(_, done)| *done) {
         registry.set(LAST_ACTIVITY, &[("activity", activity)], now.unix_seconds() as f64);
     }
@@ -80,9 +85,9 @@ fn cluster(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &C
     ] {
         registry.set(NODES, &[("state", state)], count);
     }
-    registry.set(GROUPS, &[("node_group_type", "autoscaled")], bounded(report).count() as f64);
+    registry.set(GROUPS, &[("node_group_type", "autoscaled")], autoscaled_groups(report).count() as f64);
     registry.set(GROUPS, &[("node_group_type", "autoprovisioned")], 0);
-    let most: f64 = bounded(report).map(|(_, bounds)| f64::from(bounds.max)).fold(0.0, |sum, max| sum + max);
+    let most: f64 = autoscaled_groups(report).map(|(_, bounds)| f64::from(bounds.max)).fold(0.0, |sum, max| sum + max);
     registry.set(MAX_NODES, &[], config.limits.max_nodes.map_or(most, |limit| most.min(limit.into())));
     for (metric, range) in [(CORE_LIMITS, config.limits.cores), (MEMORY_LIMITS, config.limits.memory)] {
         registry.set(metric, &[("direction", "minimum")], range.min as f64);
@@ -93,16 +98,16 @@ fn cluster(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &C
 }
 
 fn pods(registry: &Registry, report: &Report, config: &Config) {
-    let (mut refused, mut unprocessed) = (0, 0);
+    let (mut unschedulable, mut unprocessed) = (0, 0);
     for pod in report.pending.iter().flat_map(|batch| &batch.pods).filter(|pod| pod.deletion.is_none()) {
         let scheduler = pod.attributes.scheduler.as_deref().unwrap_or(keys::DEFAULT_SCHEDULER);
         match pod.state {
-            PodState::Unschedulable => refused += 1,
+            PodState::Unschedulable => unschedulable += 1,
             PodState::Queued if config.pods.bypassed_schedulers.iter().any(|s| &**s == scheduler) => unprocessed += 1,
             _ => {}
         }
     }
-    registry.set(UNSCHEDULABLE, &[("type", "unschedulable")], refused);
+    registry.set(UNSCHEDULABLE, &[("type", "unschedulable")], unschedulable);
     registry.set(UNSCHEDULABLE, &[("type", "scheduler_unprocessed")], unprocessed);
     let disputed = report.pending.iter().filter(|batch| batch.disagreement.is_some());
     registry.set(DISPUTED, &[], disputed.map(|batch| batch.pods.len()).sum::<usize>() as f64);
@@ -121,7 +126,7 @@ fn pods(registry: &Registry, report: &Report, config: &Config) {
 }
 
 fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Config) {
-    let (mut unneeded, mut removing, mut staying) = (0, 0, BTreeMap::<&str, f64>::new());
+    let (mut unneeded, mut removing, mut unremovable) = (0, 0, BTreeMap::<&str, f64>::new());
     let mut blocked = BTreeMap::<&str, f64>::new();
     for node in &report.nodes {
         match &node.verdict {
@@ -134,13 +139,13 @@ fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Con
             }
         }
         if let Some(reason) = stock_reason(node) {
-            *staying.entry(reason).or_default() += 1.0;
+            *unremovable.entry(reason).or_default() += 1.0;
         }
     }
     registry.replace(BLOCKED, blocked.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
     registry.set(UNNEEDED, &[], unneeded);
     registry.set(REMOVING, &[], removing);
-    registry.replace(UNREMOVABLE, staying.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
+    registry.replace(UNREMOVABLE, unremovable.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
 
     let (mut cores, mut memory, mut taints) = (0.0, 0.0, BTreeMap::<&str, f64>::new());
     for node in snapshot.nodes() {
@@ -164,7 +169,7 @@ fn disruptions(registry: &Registry, report: &Report) {
     registry.replace(DISRUPTIONS, series);
 }
 
-/// The stock autoscaler's number for why a node stays. It does not count nodes outside its groups.
+/// The stock autoscaler's `UnremovableReason` for a node, as a number. It does not count nodes outside its groups.
 fn stock_reason(node: &NodeReport) -> Option<&'static str> {
     Some(match &node.verdict {
         NodeVerdict::Removing { .. } => "10",
@@ -191,7 +196,8 @@ fn taint_type<'a>(key: &'a str, config: &Config) -> &'a str {
 }
 
 fn groups(registry: &Registry, report: &Report) {
-    let groups: Vec<_> = bounded(report).map(|(group, bounds)| (group.id.to_string(), group, bounds)).collect();
+    let groups: Vec<_> =
+        autoscaled_groups(report).map(|(group, bounds)| (group.id.to_string(), group, bounds)).collect();
     let values =
         |(_, group, bounds): &(_, &GroupReport, Bounds)| [bounds.min, bounds.max, group.replicas, group.healthy.into()];
     for (at, metric) in [GROUP_MIN, GROUP_MAX, GROUP_TARGET, GROUP_HEALTHY].into_iter().enumerate() {
@@ -226,10 +232,10 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
             count_nodes(registry, [FAILED_SCALE_UPS, FAILED_GPU_SCALE_UPS], &reason, Some(&template.node), 1);
         }
         (Action::Shrink { machines, .. }, Outcome::Done) => {
-            for gone in machines {
-                let node = gone.node.as_ref().and_then(|node| snapshot.node(&node.key.name));
-                let reason = [("reason", &*gone.cause.to_string())];
-                match gone.cause {
+            for deletion in machines {
+                let node = deletion.node.as_ref().and_then(|node| snapshot.node(&node.key.name));
+                let reason = [("reason", &*deletion.cause.to_string())];
+                match deletion.cause {
                     RemovalReason::Failed => {}
                     RemovalReason::Unregistered => registry.add(UNREGISTERED_REMOVED, &[], 1),
                     _ => count_nodes(registry, [SCALED_DOWN, SCALED_DOWN_GPU], &reason, node, 1),

@@ -134,7 +134,7 @@ impl Observer {
         metrics::after_action(&self.registry, action, outcome, snapshot);
     }
 
-    /// Saves the memory for the next leader.
+    /// Saves the state for the next leader.
     pub async fn close(self, saved_state: SavedState<'_>, now: Time) {
         if let Some(mut status) = self.status.filter(|status| !status.document.is_null()) {
             status.publish(saved_state, now);
@@ -161,7 +161,7 @@ fn is_unsynced(report: &Report) -> bool {
 }
 
 /// The autoscaled groups.
-pub(crate) fn bounded(report: &Report) -> impl Iterator<Item = (&GroupReport, Bounds)> {
+pub(crate) fn autoscaled_groups(report: &Report) -> impl Iterator<Item = (&GroupReport, Bounds)> {
     report.groups.iter().filter_map(|group| match group.scaling {
         Scaling::Auto(bounds) => Some((group, bounds)),
         _ => None,

@@ -1,4 +1,4 @@
-//! Addresses events, and drops those that have nowhere to go.
+//! The event recorder. It drops every event in a dry run, and those about the status ConfigMap when there is none.
 
 use std::time::Duration;
 
@@ -31,7 +31,7 @@ impl EventRecorder {
         self.events.as_ref().is_some_and(Events::has_room_for_conditions)
     }
 
-    /// Tells of something that has just happened.
+    /// Records something that has just happened.
     pub fn record(&self, subject: Subject, reason: Reason, message: &str) {
         self.events.iter().for_each(|events| events.send(subject.clone(), reason, message));
     }
@@ -40,7 +40,7 @@ impl EventRecorder {
         self.status().into_iter().for_each(|status| self.record(status, reason, &message));
     }
 
-    /// Tells of a condition that every pass finds again, unless it was told lately.
+    /// Records a condition that every pass finds again, unless it was recorded lately.
     pub(super) fn record_recurring(&mut self, kind: Kind, object: &Ref, reason: Reason, message: &str) {
         self.events.iter_mut().for_each(|events| events.recurring(Subject::core(kind, object), reason, message));
     }
@@ -51,7 +51,8 @@ impl EventRecorder {
         }
     }
 
-    /// Logs a fault that a person has to mend and raises an event, by default on the status. Returns whether it is news.
+    /// Logs a fault that a person has to fix and records an event, by default on the status ConfigMap. Returns whether
+    /// the warning is new.
     pub fn warn(&mut self, subject: Option<Subject>, reason: &'static str, message: String) -> bool {
         let is_new = !self.warnings.contains_key(&message);
         if is_new {

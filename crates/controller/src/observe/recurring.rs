@@ -1,4 +1,4 @@
-//! Words what stays as it is: pods that get no node, nodes that do not go, and objects that need a person.
+//! Events and logs for lasting conditions: pods that trigger no scale-up, unremovable nodes, and invalid objects.
 
 use std::collections::BTreeMap;
 

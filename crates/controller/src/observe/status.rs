@@ -9,16 +9,17 @@ use bellows_core::report::{GroupReport, Hold, NodeCounts, Report};
 use bellows_ingest::units::format_time;
 use serde_json::{Value, json};
 
-use super::{bounded, growth};
+use super::{autoscaled_groups, growth};
 
 const CONDITIONS: [&str; 3] = ["health", "scaleUp", "scaleDown"];
 const LONGEST_ERROR: usize = 500;
 const CUT: &str = "<truncated>";
 
-/// The document without its times, so that two can be compared. The note on growth rides along until it is stored.
+/// The document without its times, so that two can be compared. It also carries what blocks scale-up, under
+/// `GROWTH_KEY`, which is split off when it is stored.
 pub(super) fn document(report: &Report) -> Value {
     let unhealthy = matches!(report.cluster.hold, Some(Hold::Unhealthy { .. } | Hold::ZonesDown { .. }));
-    let growing = bounded(report).any(|(group, _)| group.upcoming > 0);
+    let growing = autoscaled_groups(report).any(|(group, _)| group.upcoming > 0);
     let mut document = json!({
         "autoscalerStatus": if unhealthy || matches!(report.cluster.hold, None | Some(Hold::Paused)) { "Running" } else { "Initializing" },
         "clusterWide": {
@@ -30,7 +31,7 @@ pub(super) fn document(report: &Report) -> Value {
     document[GROWTH_KEY] = json!(growth::of(report));
     let mut notes: Vec<_> = report.cluster.hold.iter().map(Hold::to_string).collect();
     let mut groups = Vec::new();
-    for (group, bounds) in bounded(report) {
+    for (group, bounds) in autoscaled_groups(report) {
         if group.replicas < bounds.min {
             notes.push(format!("{} is below its minimum of {}", group.id, bounds.min));
         }

@@ -40,8 +40,8 @@ impl StatusMap {
         Ref { key: self.key.clone(), uid: self.uid.lock().unwrap().clone() }
     }
 
-    /// Makes sure that the ConfigMap exists, so that events can refer to it, and returns the saved memory and policy.
-    /// Without the memory, timers start again, which is slower and no less safe.
+    /// Makes sure that the ConfigMap exists, so that events can refer to it, and returns the saved state and policy.
+    /// Without the state, timers start again, which is slower and no less safe.
     pub async fn open(&self, permit: &Permit) -> (Option<Saved>, String) {
         let mut policy = String::new();
         let read = async {

@@ -12,7 +12,7 @@ use super::supervisor::State;
 use crate::folder::{Folder, STOP_REQUEST};
 use crate::programs::ALL;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,7 +41,7 @@ fn stop_supervisor(folder: &Folder) -> Result<()> {
         return Ok(());
     }
     let state = State::read(folder).context("this lab belongs to a running program, such as a test; end that first")?;
-    // The claim is held by the process that wrote the id, so the id is still its own.
+    // The lock on the folder is held by the process that wrote the id, so the id is still its own.
     if folder.is_claimed() {
         Command::new("/bin/sh").args(["-c", &format!("kill -s KILL {}", state.pid)]).status()?;
     }
@@ -49,7 +49,7 @@ fn stop_supervisor(folder: &Folder) -> Result<()> {
 }
 
 fn soon(condition: impl Fn() -> bool) -> bool {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + STOP_TIMEOUT;
     while !condition() {
         if Instant::now() > deadline {
             return false;

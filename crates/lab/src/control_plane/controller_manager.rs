@@ -22,7 +22,7 @@ pub fn start_controller_manager(programs: &Programs, folder: &Folder) -> Result<
         // The node lifecycle controller still turns conditions into taints, but never gives up on a silent node.
         "--node-monitor-grace-period=87600h",
         "--node-startup-grace-period=87600h",
-        // A node that was seen NotReady keeps that taint until the next look.
+        // A node that was seen NotReady keeps that taint until the next check.
         "--node-monitor-period=500ms",
     ];
     Process::spawn(CONTROLLER_MANAGER, &programs.controller_manager, &flags, folder)

@@ -14,7 +14,7 @@ use crate::programs::Program;
 
 /// Leaves a watcher on standard input, then becomes the program. Only we hold the other end of that pipe, so it
 /// closes however we die, and the watcher kills its own process group: an id that cannot have been reused.
-const GUARD: &str =
+const WATCHDOG: &str =
     r#"umask 077; exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -45,7 +45,7 @@ impl Process {
         // The program inherits the lock with its output, and so holds it until it ends.
         output.lock()?;
         let child = Command::new("/bin/sh")
-            .args(["-c", GUARD, "bellows-lab-guard"])
+            .args(["-c", WATCHDOG, "bellows-lab-guard"])
             .arg(executable)
             .args(flags)
             .current_dir(folder.path())

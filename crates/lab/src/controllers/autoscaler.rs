@@ -22,12 +22,12 @@ const DEPLOYMENT: &str = "cluster-autoscaler-default";
 /// How often a process that has ended is started again.
 const CHECK: Duration = Duration::from_secs(2);
 
-pub struct Host {
+pub struct AutoscalerRunner {
     pub program: PathBuf,
     pub folder: Folder,
 }
 
-impl Host {
+impl AutoscalerRunner {
     pub async fn follow(self, client: Client) {
         let mut versions = pin!(watch_object(Api::<Deployment>::namespaced(client, NAMESPACE), DEPLOYMENT));
         let (mut wanted, mut running) = (None, None::<Process>);

@@ -30,7 +30,7 @@ pub fn set(object: &mut Value, kind: &str, status: &str, reason: &str, message: 
     }
     let mut all = items(&object["status"]["conditions"]).to_vec();
     match all.iter_mut().find(|condition| condition["type"] == kind) {
-        Some(slot) => *slot = new,
+        Some(existing) => *existing = new,
         None => all.push(new),
     }
     object["status"]["conditions"] = Value::Array(all);

@@ -3,7 +3,7 @@
 //! ```text
 //! watches ─ World ─ a controller's `step` ─ writes ─ API server
 //! ```
-//! A controller looks at one object in the cached world and says what to write and when to look again. It does no
+//! A controller reads one object in the cache, `World`, and says what to write and when to requeue it. It does no
 //! I/O; `engine` does, and calls it again whenever the object or one related to it changes.
 
 mod api_kind;
@@ -30,7 +30,7 @@ use kube::{Client, Config};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-pub use self::autoscaler::Host;
+pub use self::autoscaler::AutoscalerRunner;
 use self::engine::{Kind, Step};
 use crate::control_plane::Scheduler;
 use crate::folder::append_private;
@@ -52,7 +52,12 @@ pub struct Simulation {
 
 impl Simulation {
     /// Returns once every watch has caught up.
-    pub async fn start(config: Config, settings: Settings, scheduler: Scheduler, host: Option<Host>) -> Result<Self> {
+    pub async fn start(
+        config: Config,
+        settings: Settings,
+        scheduler: Scheduler,
+        runner: Option<AutoscalerRunner>,
+    ) -> Result<Self> {
         let log = tracing_subscriber::fmt().with_writer(Mutex::new(append_private(&settings.log)?)).finish();
         let failure = format!("the simulated controllers did not start; see {}", settings.log.display());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -61,8 +66,8 @@ impl Simulation {
         let simulate = async move {
             let client = Client::try_from(config)?;
             tokio::spawn(scheduler_profile::follow(client.clone(), settings.served.clone(), scheduler));
-            if let Some(host) = host {
-                tokio::spawn(host.follow(client.clone()));
+            if let Some(runner) = runner {
+                tokio::spawn(runner.follow(client.clone()));
             }
             tokio::select! {
                 () = engine::run(client, settings, announce_ready) => {}

@@ -13,7 +13,7 @@ use super::engine::{Kind, Step, World};
 /// Tells the lab's own NotReady from anyone else's.
 const NOT_READY: &str = "the simulated kubelet is not ready";
 /// A node too small for the platform's pods turns Ready without them after this long.
-const DAEMON_PATIENCE: Duration = Duration::from_secs(30);
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn mark_not_ready(node: &mut Value) {
     conditions::set(node, "Ready", "False", "KubeletNotReady", NOT_READY);
@@ -42,7 +42,7 @@ pub fn step(step: &mut Step, node: &Value) -> Result<()> {
 /// A real node is not Ready before its network pods run, which is what keeps their room from ordinary pods.
 fn has_booted(step: &mut Step, node: &Value, machine: &Value) -> bool {
     let is_linked = machine["status"]["nodeRef"].is_object();
-    is_linked && (has_platform_pods(step.world, node) || step.has_waited("daemons", DAEMON_PATIENCE))
+    is_linked && (has_platform_pods(step.world, node) || step.has_waited("daemons", DAEMON_TIMEOUT))
 }
 
 fn has_platform_pods(world: &World, node: &Value) -> bool {

@@ -48,7 +48,7 @@ pub fn members<'a>(step: &mut Step<'a>, kind: Kind, set: &Value, selector: &Sele
 pub fn converge(step: &mut Step, api: &dyn MachineApiKind, group: &Value, members: &[&Value], delete_policy: &str) {
     let (kind, wanted) = (api.machine_kind(), wanted(group));
     if members.len() > wanted {
-        // A delete mark is written just before the replicas, but comes through another watch and may be behind.
+        // A delete annotation is written just before the replicas, but comes through another watch and may be behind.
         if step.once(format!("list for generation {}", group["metadata"]["generation"])) {
             return step.refresh(kind, namespace(group));
         }

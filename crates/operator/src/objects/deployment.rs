@@ -4,14 +4,14 @@ use bellows_ingest::settings::resources::ClusterAutoscaler;
 use serde_json::{Value, json};
 
 use super::{METRICS_PORT, object, pod_labels};
+use crate::cache::{Cache, Source};
 use crate::environment::Environment;
-use crate::world::{Source, World};
 
 pub const VERSION_ANNOTATION: &str = "release.openshift.io/version";
 const MASTER: &str = "node-role.kubernetes.io/master";
 
-pub fn deployment(environment: &Environment, world: &World, resource: &ClusterAutoscaler) -> Value {
-    let (live, installation) = (world.one(Source::Deployment), world.installation(environment));
+pub fn deployment(environment: &Environment, cache: &Cache, resource: &ClusterAutoscaler) -> Value {
+    let (live, installation) = (cache.one(Source::Deployment), cache.installation(environment));
     // An operator on a workstation knows neither the image nor the release, and must not change them.
     let running = live["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
     let image = environment.image.as_deref().or(running).unwrap_or(concat!("bellows:", env!("CARGO_PKG_VERSION")));
@@ -42,7 +42,7 @@ pub fn deployment(environment: &Environment, world: &World, resource: &ClusterAu
         "nodeSelector": { MASTER: "", "beta.kubernetes.io/os": "linux" },
         "tolerations": [{ "key": "CriticalAddonsOnly", "operator": "Exists" }, tolerate(MASTER)],
     });
-    if !world.is_openshift() {
+    if !cache.is_openshift() {
         // The control plane may have no nodes, and nothing fills in a security context.
         pod["nodeSelector"] = json!({ "kubernetes.io/os": "linux" });
         pod["tolerations"][1] = tolerate("node-role.kubernetes.io/control-plane");

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{METRICS_PORT, object, pod_labels};
 use crate::PROGRAM;
+use crate::cache::{GROUP, items};
 use crate::environment::Environment;
-use crate::world::{GROUP, items};
 
 /// They name OpenShift's DNS pods and API port, so they would cut the autoscaler off anywhere else.
 pub fn policies(environment: &Environment) -> [Value; 4] {
@@ -40,7 +40,8 @@ pub fn webhooks(environment: &Environment, authority: Option<Vec<u8>>, live: &Va
         let mut client = match &environment.webhooks_url {
             Some(url) => json!({ "url": format!("{}{path}", url.trim_end_matches('/')) }),
             None => {
-                json!({ "service": { "name": environment.webhooks_service, "namespace": environment.home(), "path": path } })
+                let namespace = environment.own_namespace();
+                json!({ "service": { "name": environment.webhooks_service, "namespace": namespace, "path": path } })
             }
         };
         let present = items(&live["webhooks"]).iter().find(|webhook| webhook["name"] == name);

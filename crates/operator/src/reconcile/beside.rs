@@ -10,12 +10,12 @@ use bellows_ingest::settings::resources::beside::STOCK_DEPLOYMENT;
 use serde_json::Value;
 
 use super::Pass;
-use crate::world::{Source, World, is_deleting, key_of, text};
+use crate::cache::{Cache, Source, is_deleting, key_of, text};
 
 /// Why our autoscaler must not run, if that is so.
-pub fn standby(world: &World) -> Option<String> {
-    let deployment = world.one(Source::StockDeployment);
-    if !world.one(Source::StockAutoscaler).is_null() {
+pub fn standby(cache: &Cache) -> Option<String> {
+    let deployment = cache.one(Source::StockDeployment);
+    if !cache.one(Source::StockAutoscaler).is_null() {
         let choices = "run `bellows install` to move its settings here, or `bellows uninstall`";
         Some(format!("a ClusterAutoscaler exists, so the stock autoscaler is in charge; {choices}"))
     } else if !deployment.is_null() && deployment["spec"]["replicas"] != 0 {
@@ -26,13 +26,13 @@ pub fn standby(world: &World) -> Option<String> {
 }
 
 /// Stops our autoscaler if it is not wanted, and then undoes its unfinished removals. `cleaned_under` is the Lease's
-/// holder at the last complete cleaning, which spares listing every node on each pass.
+/// holder at the last complete cleanup, which spares listing every node on each pass.
 pub async fn stand_down(pass: &mut Pass<'_>, cleaned_under: &mut Option<Value>) -> Result<()> {
-    let world = pass.world;
+    let cache = pass.cache;
     let has_no_settings =
-        world.endpoint(Source::ClusterAutoscaler).is_ok() && world.one(Source::ClusterAutoscaler).is_null();
-    let (deployment, lease) = (world.one(Source::Deployment), world.one(Source::AutoscalerLease));
-    let is_wanted = standby(world).is_none() && !has_no_settings;
+        cache.endpoint(Source::ClusterAutoscaler).is_ok() && cache.one(Source::ClusterAutoscaler).is_null();
+    let (deployment, lease) = (cache.one(Source::Deployment), cache.one(Source::AutoscalerLease));
+    let is_wanted = standby(cache).is_none() && !has_no_settings;
     if is_wanted || !deployment.is_null() || is_held_by_bellows(lease, Clock::system().now()) {
         *cleaned_under = None;
         if !is_wanted && !deployment.is_null() && !is_deleting(deployment) {
@@ -42,7 +42,7 @@ pub async fn stand_down(pass: &mut Pass<'_>, cleaned_under: &mut Option<Value>) 
         return Ok(());
     }
     let holder = &lease["spec"]["holderIdentity"];
-    if cleaned_under.as_ref() == Some(holder) || world.endpoint(Source::AutoscalerLease).is_err() {
+    if cleaned_under.as_ref() == Some(holder) || cache.endpoint(Source::AutoscalerLease).is_err() {
         return Ok(());
     }
     let leftovers = Leftovers::find(pass.writer.api(), lease).await?;

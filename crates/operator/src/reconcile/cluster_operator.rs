@@ -10,27 +10,27 @@ use super::Pass;
 use super::autoscaler::is_rolled_out;
 use super::status::Condition;
 use crate::PROGRAM;
+use crate::cache::{CLUSTER_OPERATOR, Cache, GROUP, Source, condition, text};
 use crate::environment::Environment;
 use crate::objects::VERSION_ANNOTATION;
-use crate::world::{CLUSTER_OPERATOR, GROUP, Source, World, condition, text};
 
-/// The stock operator reports the third failed look, and looks every 15 s.
+/// The stock operator reports the third failed check, and checks every 15 s.
 const TOLERANCE: Duration = Duration::from_secs(30);
 
-pub async fn reconcile(pass: &mut Pass<'_>, unwell_since: &mut Option<Instant>) -> Result<()> {
-    let mut live = pass.world.one(Source::ClusterOperator).clone();
+pub async fn reconcile(pass: &mut Pass<'_>, degraded_since: &mut Option<Instant>) -> Result<()> {
+    let mut live = pass.cache.one(Source::ClusterOperator).clone();
     if live.is_null() {
         let empty = json!({ "kind": "ClusterOperator", "metadata": { "name": CLUSTER_OPERATOR }, "spec": {} });
-        return pass.writer.keep(Source::ClusterOperator, empty).await.map(drop);
+        return pass.writer.apply(Source::ClusterOperator, empty).await.map(drop);
     }
-    let trouble = trouble(pass.world);
-    *unwell_since = trouble.as_ref().map(|_| unwell_since.unwrap_or_else(Instant::now));
-    let is_lasting = unwell_since.is_some_and(|since| since.elapsed() >= TOLERANCE);
-    // A blip changes nothing. Nor does a restart of ours clear a trouble that was reported before.
-    if trouble.is_some() && !is_lasting && live["status"]["conditions"].is_array() {
+    let problem = problem(pass.cache);
+    *degraded_since = problem.as_ref().map(|_| degraded_since.unwrap_or_else(Instant::now));
+    let is_lasting = degraded_since.is_some_and(|since| since.elapsed() >= TOLERANCE);
+    // A blip changes nothing. Nor does a restart of ours clear a problem that was reported before.
+    if problem.is_some() && !is_lasting && live["status"]["conditions"].is_array() {
         return Ok(());
     }
-    let mut status = status(pass.environment, pass.world, trouble.map(|trouble| (trouble, is_lasting)));
+    let mut status = status(pass.environment, pass.cache, problem.map(|problem| (problem, is_lasting)));
     status["relatedObjects"] = related(pass.environment);
     if let Some(extension) = live["status"].get("extension") {
         status["extension"] = extension.clone();
@@ -38,27 +38,27 @@ pub async fn reconcile(pass: &mut Pass<'_>, unwell_since: &mut Option<Instant>) 
     pass.writer.status(Source::ClusterOperator, &mut live, status).await
 }
 
-fn trouble(world: &World) -> Option<Condition> {
-    let machine_api = |kind| text(&condition(world.one(Source::MachineApiOperator), kind)["status"]);
+fn problem(cache: &Cache) -> Option<Condition> {
+    let machine_api = |kind| text(&condition(cache.one(Source::MachineApiOperator), kind)["status"]);
     if (machine_api("Available"), machine_api("Degraded")) != ("True", "False") {
         return Some(Condition::new("Degraded", true, "MissingDependency", "machine-api not ready"));
     }
     let why =
-        [Source::ClusterAutoscaler, Source::Deployment].into_iter().find_map(|kind| world.endpoint(kind).err())?;
+        [Source::ClusterAutoscaler, Source::Deployment].into_iter().find_map(|kind| cache.endpoint(kind).err())?;
     Some(Condition::new("Degraded", true, "UnableToCheckAutoscalers", why))
 }
 
-/// The version moves only once the autoscaler runs at it. `trouble` comes with whether it has lasted.
-fn status(environment: &Environment, world: &World, trouble: Option<(Condition, bool)>) -> Value {
-    let reported = world.reported_version();
+/// The version moves only once the autoscaler runs at it. `problem` comes with whether it has lasted.
+fn status(environment: &Environment, cache: &Cache, problem: Option<(Condition, bool)>) -> Value {
+    let reported = cache.reported_version();
     let release = if environment.release.is_empty() { reported } else { &environment.release };
-    let deployment = world.one(Source::Deployment);
+    let deployment = cache.one(Source::Deployment);
     let is_current =
         environment.release.is_empty() || deployment["metadata"]["annotations"][VERSION_ANNOTATION] == release;
-    let is_settled = world.one(Source::ClusterAutoscaler).is_null() || (is_current && is_rolled_out(deployment));
+    let is_settled = cache.one(Source::ClusterAutoscaler).is_null() || (is_current && is_rolled_out(deployment));
     let progressing = |message| Condition::new("Progressing", true, "SyncingResources", message);
     let minor = |version: &str| version.trim_start_matches('v').split('.').take(2).collect::<Vec<_>>().join(".");
-    let (news, version) = match trouble {
+    let (active, version) = match problem {
         Some((degraded, true)) => (degraded, reported),
         Some((degraded, false)) => (progressing(degraded.message), reported),
         None if !is_settled => (progressing(format!("updating to {release}")), reported),
@@ -69,8 +69,8 @@ fn status(environment: &Environment, world: &World, trouble: Option<(Condition, 
         None => (Condition::new("Available", true, "AsExpected", format!("at version {release}")), release),
     };
     let usual = [("Available", "True"), ("Progressing", "False"), ("Degraded", "False"), ("Upgradeable", "True")];
-    let conditions = usual.map(|(kind, status)| match news.r#type == kind {
-        true => json!(news),
+    let conditions = usual.map(|(kind, status)| match active.r#type == kind {
+        true => json!(active),
         false => json!({ "type": kind, "status": status }),
     });
     let versions: Vec<_> =
@@ -82,14 +82,16 @@ fn status(environment: &Environment, world: &World, trouble: Option<(Condition, 
 fn related(environment: &Environment) -> Value {
     let all = |group, resource, namespace: &str| json!({ "group": group, "resource": resource, "name": "", "namespace": namespace });
     let named = |group, resource, name: &str| json!({ "group": group, "resource": resource, "name": name });
-    let (rbac, home, namespace) = ("rbac.authorization.k8s.io", environment.home(), &*environment.namespace);
-    let mut objects = vec![all(GROUP, "machineautoscalers", home), all(GROUP, "clusterautoscalers", home)];
+    let (rbac, own_namespace, namespace) =
+        ("rbac.authorization.k8s.io", environment.own_namespace(), &*environment.namespace);
+    let mut objects =
+        vec![all(GROUP, "machineautoscalers", own_namespace), all(GROUP, "clusterautoscalers", own_namespace)];
     objects.extend(
         [PROGRAM, CLUSTER_OPERATOR, &format!("{PROGRAM}:cluster-reader")].map(|name| named(rbac, "clusterroles", name)),
     );
     objects.extend([PROGRAM, CLUSTER_OPERATOR].map(|name| named(rbac, "clusterrolebindings", name)));
     objects.extend(["machinesets", "machines"].map(|resource| all("machine.openshift.io", resource, namespace)));
-    objects.extend([home, namespace].map(|name| named("", "namespaces", name)));
+    objects.extend([own_namespace, namespace].map(|name| named("", "namespaces", name)));
     objects.dedup();
     objects.into()
 }
@@ -99,10 +101,10 @@ mod tests {
     use bellows_client::Endpoint;
 
     use super::*;
-    use crate::world::{Store, items};
+    use crate::cache::{Store, items};
 
     /// The condition that has a reason, and the version, for an operator of 4.21.0.
-    fn report(reported: &str, deployed: Option<&str>, trouble: Option<bool>) -> (String, String) {
+    fn report(reported: &str, deployed: Option<&str>, problem: Option<bool>) -> (String, String) {
         let mut objects = vec![(
             Source::ClusterOperator,
             json!({ "status": { "versions": [{ "name": "operator", "version": reported }] } }),
@@ -113,12 +115,12 @@ mod tests {
             objects.push((Source::ClusterAutoscaler, json!({})));
         }
         let store = |object: Value| Store::Listed(Endpoint::core(""), [(Default::default(), object.into())].into());
-        let world = World(objects.into_iter().map(|(source, object)| (source, store(object))).collect());
+        let cache = Cache(objects.into_iter().map(|(source, object)| (source, store(object))).collect());
         let environment = Environment::read(|name| (name == "RELEASE_VERSION").then(|| "4.21.0".into())).unwrap();
-        let trouble = trouble.map(|is_lasting| (super::trouble(&world).unwrap(), is_lasting));
-        let status = status(&environment, &world, trouble);
-        let news = items(&status["conditions"]).iter().find(|condition| condition["reason"].is_string()).unwrap();
-        (text(&news["type"]).into(), text(&status["versions"][0]["version"]).into())
+        let problem = problem.map(|is_lasting| (super::problem(&cache).unwrap(), is_lasting));
+        let status = status(&environment, &cache, problem);
+        let active = items(&status["conditions"]).iter().find(|condition| condition["reason"].is_string()).unwrap();
+        (text(&active["type"]).into(), text(&status["versions"][0]["version"]).into())
     }
 
     #[test]

@@ -11,16 +11,16 @@ use bellows_ingest::settings::resources::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::status::{Condition, Findings, GroupStatus, stored};
+use super::status::{AutoscalerReport, Condition, GroupStatus, stored};
 use super::{Pass, is_stale, worse};
-use crate::world::{Source, is_deleting, items, key_of, remove, target_kinds, text};
+use crate::cache::{Source, is_deleting, items, key_of, remove, target_kinds, text};
 
 const FINALIZER: &str = "machinetarget.autoscaling.openshift.io";
 
 /// Why a resource has no effect.
 struct Fault {
     reason: &'static str,
-    /// The stock operator's name for it.
+    /// The reason of the stock operator's event for it.
     event: &'static str,
     message: String,
 }
@@ -30,30 +30,30 @@ fn fault<T>(reason: &'static str, event: &'static str, message: impl ToString) -
 }
 
 pub async fn reconcile(pass: &mut Pass<'_>) -> Result<()> {
-    // Of two that want one free group, the older gets it.
-    let mut resources: Vec<&Value> = pass.world.all(Source::MachineAutoscalers).collect();
-    resources.retain(|resource| !target_kinds(resource).any(|kind| pass.world.is_waiting(Source::Groups(kind))));
+    // Of two resources that target the same unowned group, the older gets it.
+    let mut resources: Vec<&Value> = pass.cache.all(Source::MachineAutoscalers).collect();
+    resources.retain(|resource| !target_kinds(resource).any(|kind| pass.cache.is_waiting(Source::Groups(kind))));
     resources.sort_by_key(|resource| text(&resource["metadata"]["creationTimestamp"]));
-    let (findings, mut outcome) = (Findings::of(pass.world), Ok(()));
+    let (report, mut outcome) = (AutoscalerReport::of(pass.cache), Ok(()));
     for resource in resources {
-        outcome = worse(outcome, reconcile_one(pass, findings.as_ref(), resource.clone()).await);
+        outcome = worse(outcome, reconcile_one(pass, report.as_ref(), resource.clone()).await);
     }
     outcome
 }
 
-async fn reconcile_one(pass: &mut Pass<'_>, findings: Option<&Findings<'_>>, mut resource: Value) -> Result<()> {
+async fn reconcile_one(pass: &mut Pass<'_>, report: Option<&AutoscalerReport<'_>>, mut resource: Value) -> Result<()> {
     let key = key_of(&resource);
     let [wanted, last] = [&resource["spec"]["scaleTargetRef"], &resource["status"]["lastTargetRef"]];
     let (target, last_target) = (locate(pass, &key, wanted), locate(pass, &key, last).ok());
     let last_target_ref = target.as_ref().ok().and_then(|_| TargetRef::deserialize(wanted).ok());
     if is_deleting(&resource) {
         for group in target.iter().chain(&last_target) {
-            let_go(pass, &resource, group).await?;
+            release_group(pass, &resource, group).await?;
         }
         return set_finalizer(pass, &mut resource, false).await;
     }
     if let Some(old) = last_target.as_ref().filter(|old| target.as_ref().ok() != Some(old)) {
-        let_go(pass, &resource, old).await?;
+        release_group(pass, &resource, old).await?;
     }
     if target.is_ok() {
         set_finalizer(pass, &mut resource, true).await?;
@@ -73,11 +73,11 @@ async fn reconcile_one(pass: &mut Pass<'_>, findings: Option<&Findings<'_>>, mut
         Ok((id, group)) => {
             status.replicas = group["spec"]["replicas"].as_i64();
             status.ready_replicas = Some(group["status"]["readyReplicas"].as_i64().unwrap_or(0));
-            judge(findings, &id, status.replicas, resource["spec"]["maxReplicas"].as_i64()).into()
+            conditions_of(report, &id, status.replicas, resource["spec"]["maxReplicas"].as_i64()).into()
         }
         Err(Fault { reason, event, message }) => {
             pass.writer.event(&resource, event, &message).await;
-            vec![Condition::unready(reason, &message), Condition::untold(&message)]
+            vec![Condition::unready(reason, &message), Condition::unknown(&message)]
         }
     };
     worse(outcome, pass.writer.status(Source::MachineAutoscalers, &mut resource, stored(status)).await)
@@ -106,8 +106,8 @@ async fn claim<'a>(
             (_, Err(invalid)) => return Ok(fault("UnsupportedTarget", "FailedGetTarget", invalid)),
         };
     let source = Source::Groups(id.kind);
-    let Some(group) = pass.world.get(source, &id.key) else {
-        let why = pass.world.endpoint(source).err().unwrap_or("it does not exist");
+    let Some(group) = pass.cache.get(source, &id.key) else {
+        let why = pass.cache.endpoint(source).err().unwrap_or("it does not exist");
         return Ok(fault("TargetNotFound", "FailedGetTarget", format!("cannot scale {id}: {why}")));
     };
     let apply = |pass: &Pass, group: &mut Value| {
@@ -151,13 +151,13 @@ fn is_abandoned(pass: &Pass, id: &ObjectId, group: &Value) -> bool {
     let (owner, watched) = (ObjectKey::new(namespace, name), &pass.environment.watch_namespace);
     let wants_it = |found: &Value| locate(pass, &owner, &found["spec"]["scaleTargetRef"]).as_ref() == Ok(id);
     (watched.is_empty() || watched == namespace)
-        && !pass.world.get(Source::MachineAutoscalers, &owner).is_some_and(wants_it)
+        && !pass.cache.get(Source::MachineAutoscalers, &owner).is_some_and(wants_it)
 }
 
 /// Takes a resource's bounds off a group. One that is gone, or is another's, needs nothing.
-async fn let_go(pass: &mut Pass<'_>, resource: &Value, id: &ObjectId) -> Result<()> {
+async fn release_group(pass: &mut Pass<'_>, resource: &Value, id: &ObjectId) -> Result<()> {
     let source = Source::Groups(id.kind);
-    if pass.world.endpoint(source).is_err() {
+    if pass.cache.endpoint(source).is_err() {
         return Ok(());
     }
     let Some(mut group) = pass.writer.fetch(source, &id.key).await? else { return Ok(()) };
@@ -185,25 +185,30 @@ async fn set_finalizer(pass: &mut Pass<'_>, resource: &mut Value, is_wanted: boo
 }
 
 /// The conditions of a resource whose group has its bounds.
-fn judge(findings: Option<&Findings>, id: &ObjectId, replicas: Option<i64>, max: Option<i64>) -> [Condition; 2] {
+fn conditions_of(
+    report: Option<&AutoscalerReport>,
+    id: &ObjectId,
+    replicas: Option<i64>,
+    max: Option<i64>,
+) -> [Condition; 2] {
     let name = id.to_string();
-    let seen = findings.map_or(&Value::Null, |findings| &findings.stock["groups"][&name]);
-    let growth = findings.and_then(|findings| findings.growth.as_ref());
-    let sick = "too many of the group's nodes are not ready";
+    let seen = report.map_or(&Value::Null, |report| &report.stock["groups"][&name]);
+    let growth = report.and_then(|report| report.growth.as_ref());
+    let unhealthy = "too many of the group's nodes are not ready";
     let can_grow = match (growth.and_then(|growth| growth.groups.get(&name)), seen["backoff"].as_str()) {
         _ if replicas >= max => Condition::blocked("AtMaximum", "the group is at maxReplicas"),
-        _ if findings.is_none() => Condition::untold("no running autoscaler has reported"),
+        _ if report.is_none() => Condition::unknown("no running autoscaler has reported"),
         (Some(obstacle), _) => Condition::blocked(&obstacle.reason, &obstacle.message),
         (_, Some(why)) => Condition::blocked("BackedOff", why),
-        _ if seen["health"] == "Unhealthy" => Condition::blocked("Unhealthy", sick),
+        _ if seen["health"] == "Unhealthy" => Condition::blocked("Unhealthy", unhealthy),
         _ if seen.is_null() => Condition::blocked(
             "NotAutoscaled",
             "the autoscaler does not list the group: it is new, paused, or outside the autoscaler's discovery",
         ),
-        _ => Condition::free("the group grows when a pod needs it to"),
+        _ => Condition::allowed("the group grows when a pod needs it to"),
     };
     match text(&seen["health"]) {
-        "Unhealthy" => [Condition::unready("Unhealthy", sick), can_grow],
+        "Unhealthy" => [Condition::unready("Unhealthy", unhealthy), can_grow],
         _ => [Condition::healthy(format!("{id} has these bounds")), can_grow],
     }
 }

@@ -14,10 +14,10 @@ use anyhow::Result;
 use bellows_client::{ApiError, Permit, log};
 use tokio::time::{Instant, sleep, timeout};
 
-use self::writer::{Notes, Writer};
+use self::writer::{Fingerprints, Writer};
+use crate::cache::{Cache, Source};
 use crate::environment::Environment;
 use crate::process::Shared;
-use crate::world::{Source, World};
 use crate::{metrics, objects};
 
 /// Changes that come together share a pass.
@@ -27,38 +27,39 @@ const RESYNC: Duration = Duration::from_secs(15);
 
 struct Pass<'a> {
     environment: &'a Environment,
-    world: &'a World,
+    cache: &'a Cache,
     writer: Writer<'a>,
 }
 
-pub async fn for_ever(shared: &Shared, permit: Permit) -> Result<()> {
-    let (mut changes, mut notes, mut tally) = (shared.world.clone(), Notes::default(), Tally::default());
-    let (mut unwell_since, mut cleaned_under, mut pause) = (None, None, RESYNC);
+pub async fn run(shared: &Shared, permit: Permit) -> Result<()> {
+    let (mut changes, mut fingerprints, mut outcomes) =
+        (shared.cache.clone(), Fingerprints::default(), Outcomes::default());
+    let (mut degraded_since, mut cleaned_under, mut pause) = (None, None, RESYNC);
     loop {
-        let world = changes.borrow_and_update().clone();
-        let writer = Writer::new(shared, &world, &permit, notes);
-        let mut pass = Pass { environment: &shared.environment, world: &world, writer };
+        let cache = changes.borrow_and_update().clone();
+        let writer = Writer::new(shared, &cache, &permit, fingerprints);
+        let mut pass = Pass { environment: &shared.environment, cache: &cache, writer };
         let succeeded = match shared.environment.beside {
             true => vec![
-                tally.count(shared, "handover", beside::stand_down(&mut pass, &mut cleaned_under)).await,
-                tally.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
+                outcomes.count(shared, "handover", beside::stand_down(&mut pass, &mut cleaned_under)).await,
+                outcomes.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
             ],
             false => vec![
-                tally.count(shared, "webhooks", register_webhooks(&mut pass)).await,
-                tally.count(shared, "machine_autoscaler_controller", groups::reconcile(&mut pass)).await,
-                tally.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
-                tally
-                    .count(shared, "cluster_operator", cluster_operator::reconcile(&mut pass, &mut unwell_since))
+                outcomes.count(shared, "webhooks", register_webhooks(&mut pass)).await,
+                outcomes.count(shared, "machine_autoscaler_controller", groups::reconcile(&mut pass)).await,
+                outcomes.count(shared, "cluster_autoscaler_controller", autoscaler::reconcile(&mut pass)).await,
+                outcomes
+                    .count(shared, "cluster_operator", cluster_operator::reconcile(&mut pass, &mut degraded_since))
                     .await,
             ],
         };
-        notes = pass.writer.finish();
+        fingerprints = pass.writer.finish();
         pause = match succeeded.contains(&false) {
-            true if tally.failed_before => RESYNC.min(pause * 2),
+            true if outcomes.failed_before => RESYNC.min(pause * 2),
             true => Duration::from_millis(250),
             false => RESYNC,
         };
-        tally.failed_before = succeeded.contains(&false);
+        outcomes.failed_before = succeeded.contains(&false);
         timeout(pause, changes.changed()).await.unwrap_or(Ok(()))?;
         sleep(QUIET).await;
     }
@@ -66,18 +67,18 @@ pub async fn for_ever(shared: &Shared, permit: Permit) -> Result<()> {
 
 async fn register_webhooks(pass: &mut Pass<'_>) -> Result<()> {
     let authority = std::fs::read(pass.environment.cert_dir.join("ca.crt")).ok();
-    let wanted = objects::webhooks(pass.environment, authority, pass.world.one(Source::Webhooks));
-    pass.writer.keep(Source::Webhooks, wanted).await.map(drop)
+    let wanted = objects::webhooks(pass.environment, authority, pass.cache.one(Source::Webhooks));
+    pass.writer.apply(Source::Webhooks, wanted).await.map(drop)
 }
 
 #[derive(Default)]
-struct Tally {
+struct Outcomes {
     /// By part, so that a lasting problem is logged once.
     problems: BTreeMap<&'static str, String>,
     failed_before: bool,
 }
 
-impl Tally {
+impl Outcomes {
     /// Runs one part of a pass, and returns whether it succeeded.
     async fn count(&mut self, shared: &Shared, part: &'static str, work: impl Future<Output = Result<()>>) -> bool {
         let (started, label) = (Instant::now(), ("controller", part));

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::world::{Source, World, remove};
+use crate::cache::{Cache, Source, remove};
 
 /// What the autoscaler sees, as the operator last copied it.
 #[derive(Serialize, JsonSchema)]
@@ -73,7 +73,7 @@ impl Condition {
         Condition::new("Ready", false, reason, message)
     }
 
-    pub fn free(message: impl ToString) -> Self {
+    pub fn allowed(message: impl ToString) -> Self {
         Condition::new("CanGrow", true, "Allowed", message)
     }
 
@@ -81,7 +81,7 @@ impl Condition {
         Condition::new("CanGrow", false, reason, message)
     }
 
-    pub fn untold(message: impl ToString) -> Self {
+    pub fn unknown(message: impl ToString) -> Self {
         Condition { status: "Unknown", ..Condition::new("CanGrow", false, "Unknown", message) }
     }
 }
@@ -97,18 +97,18 @@ pub fn stored(status: impl Serialize) -> Value {
 }
 
 /// What the autoscaler says of the cluster.
-pub struct Findings<'a> {
+pub struct AutoscalerReport<'a> {
     pub stock: &'a Value,
-    /// Only bellows tells this.
+    /// What blocks scale-up. Only bellows reports it.
     pub growth: Option<Growth>,
 }
 
-impl<'a> Findings<'a> {
-    /// The status ConfigMap outlives the autoscaler, and then tells nothing.
-    pub fn of(world: &'a World) -> Option<Self> {
-        let is_running = world.one(Source::Deployment)["status"]["availableReplicas"].as_i64() > Some(0);
-        let stock = world.one(Source::AutoscalerStatus);
+impl<'a> AutoscalerReport<'a> {
+    /// The status ConfigMap outlives the autoscaler, and is then ignored.
+    pub fn of(cache: &'a Cache) -> Option<Self> {
+        let is_running = cache.one(Source::Deployment)["status"]["availableReplicas"].as_i64() > Some(0);
+        let stock = cache.one(Source::AutoscalerStatus);
         let growth = serde_json::from_value(stock["growth"].clone()).ok();
-        (is_running && stock["health"].is_string()).then_some(Findings { stock, growth })
+        (is_running && stock["health"].is_string()).then_some(AutoscalerReport { stock, growth })
     }
 }

@@ -15,15 +15,15 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::PROGRAM;
+use crate::cache::{Cache, Source, condition, key_of, text};
 use crate::process::Shared;
-use crate::world::{Source, World, condition, key_of, text};
 
-/// Fingerprints of what needs no repeating. One that a pass does not come upon again is forgotten.
+/// Hashes of the writes and events that need no repeating. One that a pass does not come upon again is forgotten.
 #[derive(Default)]
-pub struct Notes(HashSet<u64>);
+pub struct Fingerprints(HashSet<u64>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kept {
+pub enum Applied {
     Created,
     Updated,
     Unchanged,
@@ -31,26 +31,26 @@ pub enum Kept {
 
 pub struct Writer<'a> {
     shared: &'a Shared,
-    world: &'a World,
+    cache: &'a Cache,
     permit: &'a Permit,
-    earlier: Notes,
-    notes: Notes,
+    earlier: Fingerprints,
+    fingerprints: Fingerprints,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(shared: &'a Shared, world: &'a World, permit: &'a Permit, earlier: Notes) -> Self {
-        Writer { shared, world, permit, earlier, notes: Notes::default() }
+    pub fn new(shared: &'a Shared, cache: &'a Cache, permit: &'a Permit, earlier: Fingerprints) -> Self {
+        Writer { shared, cache, permit, earlier, fingerprints: Fingerprints::default() }
     }
 
-    pub fn finish(self) -> Notes {
-        self.notes
+    pub fn finish(self) -> Fingerprints {
+        self.fingerprints
     }
 
     /// Creates an object or repairs it. Other people's labels and annotations stay, and so do a Deployment's replicas.
     /// A kind that is not available is passed over.
-    pub async fn keep(&mut self, source: Source, mut wanted: Value) -> Result<Kept> {
-        let (Ok(endpoint), key) = (self.world.endpoint(source), key_of(&wanted)) else { return Ok(Kept::Unchanged) };
-        let Some(live) = self.world.get(source, &key) else {
+    pub async fn apply(&mut self, source: Source, mut wanted: Value) -> Result<Applied> {
+        let (Ok(endpoint), key) = (self.cache.endpoint(source), key_of(&wanted)) else { return Ok(Applied::Unchanged) };
+        let Some(live) = self.cache.get(source, &key) else {
             wanted["apiVersion"] = endpoint.api_version.as_str().into();
             match self.send(Method::POST, &endpoint.path(&key.namespace), &wanted).await {
                 // Here it means a missing namespace or kind, which no later pass puts right.
@@ -58,7 +58,7 @@ impl<'a> Writer<'a> {
                 outcome => outcome?,
             };
             log::info!(0, "Created {} {key}", endpoint.plural);
-            return Ok(Kept::Created);
+            return Ok(Applied::Created);
         };
         let mut next = live.clone();
         for part in ["/metadata/labels", "/metadata/annotations", "/spec/template/metadata/annotations"] {
@@ -73,10 +73,10 @@ impl<'a> Writer<'a> {
             }
         }
         if !self.put(&endpoint.object(&key.namespace, &key.name), &wanted, &mut next).await? {
-            return Ok(Kept::Unchanged);
+            return Ok(Applied::Unchanged);
         }
         log::info!(0, "Updated {} {key}", endpoint.plural);
-        Ok(Kept::Updated)
+        Ok(Applied::Updated)
     }
 
     /// Replaces a status. A condition keeps its time until its own status changes.
@@ -120,12 +120,12 @@ impl<'a> Writer<'a> {
     /// Records an event, unless the last pass had the same to say.
     pub async fn event(&mut self, about: &Value, reason: &str, message: &str) {
         let metadata = &about["metadata"];
-        let note = fingerprint((&metadata["uid"], reason, message));
-        if !self.notes.0.insert(note) || self.earlier.0.contains(&note) {
+        let hash = fingerprint((&metadata["uid"], reason, message));
+        if !self.fingerprints.0.insert(hash) || self.earlier.0.contains(&hash) {
             return;
         }
         let namespace = metadata["namespace"].as_str();
-        let home = namespace.unwrap_or(&self.shared.environment.namespace);
+        let event_namespace = namespace.unwrap_or(&self.shared.environment.namespace);
         let is_normal = reason.starts_with("Successful");
         // The older `events` API is the one that the stock role grants. It takes an event about a cluster-wide object
         // outside the namespace `default` only if the reference names that namespace.
@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
             "metadata": { "generateName": format!("{}-", text(&metadata["name"])) },
             "involvedObject": {
                 "apiVersion": about["apiVersion"], "kind": about["kind"], "name": metadata["name"],
-                "namespace": home, "uid": metadata["uid"],
+                "namespace": event_namespace, "uid": metadata["uid"],
             },
             "type": if is_normal { "Normal" } else { "Warning" }, "reason": reason, "message": message,
             "source": { "component": PROGRAM }, "firstTimestamp": now(), "lastTimestamp": now(), "count": 1,
@@ -144,20 +144,20 @@ impl<'a> Writer<'a> {
         } else {
             log::warn!("{line}")
         }
-        if let Err(error) = self.send(Method::POST, &Endpoint::core("events").path(home), &event).await {
+        if let Err(error) = self.send(Method::POST, &Endpoint::core("events").path(event_namespace), &event).await {
             log::info!(2, "{error:#}");
         }
     }
 
     /// Returns whether the server stored anything.
     async fn put(&mut self, path: &str, wanted: &Value, next: &mut Value) -> Result<bool> {
-        let note = |object: &Value| fingerprint((path, wanted, &object["metadata"]["resourceVersion"]));
-        let before = note(next);
+        let hash = |object: &Value| fingerprint((path, wanted, &object["metadata"]["resourceVersion"]));
+        let before = hash(next);
         if !self.earlier.0.contains(&before) {
             *next = self.send(Method::PUT, path, next).await?;
         }
-        self.notes.0.insert(note(next));
-        Ok(note(next) != before)
+        self.fingerprints.0.insert(hash(next));
+        Ok(hash(next) != before)
     }
 
     async fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
@@ -166,7 +166,7 @@ impl<'a> Writer<'a> {
     }
 
     fn path(&self, source: Source, key: &ObjectKey) -> Result<String> {
-        Ok(self.world.endpoint(source).map_err(|why| anyhow!("{why}"))?.object(&key.namespace, &key.name))
+        Ok(self.cache.endpoint(source).map_err(|why| anyhow!("{why}"))?.object(&key.namespace, &key.name))
     }
 
     pub fn api(&self) -> &Api {

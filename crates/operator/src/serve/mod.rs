@@ -15,8 +15,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
 
 use self::tls::Certificates;
+use crate::cache::Source;
 use crate::process::Shared;
-use crate::world::Source;
 
 type Reply = Response<Full<Bytes>>;
 
@@ -67,7 +67,7 @@ pub async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<()> 
             async move {
                 let Some(certificates) = certificates else { return answer(&shared, port, stream).await };
                 let acceptor = certificates
-                    .acceptor(tls::profile(&shared.environment, shared.world.borrow().one(Source::ApiServer)));
+                    .acceptor(tls::profile(&shared.environment, shared.cache.borrow().one(Source::ApiServer)));
                 match acceptor.accept(stream).await {
                     Ok(stream) => answer(&shared, port, stream).await,
                     Err(error) => log::info!(2, "A TLS handshake failed: {error}"),
@@ -92,7 +92,7 @@ async fn route(shared: &Shared, port: Port, request: Request<Incoming>) -> Reply
         }
         (Port::Metrics, "/metrics") => scrape::metrics(shared, request.headers()).await,
         (Port::ProxiedMetrics, "/metrics") => plain(StatusCode::OK, shared.metrics.render()),
-        (Port::Health, "/readyz") if !shared.world.borrow().is_known() => {
+        (Port::Health, "/readyz") if !shared.cache.borrow().is_known() => {
             plain(StatusCode::SERVICE_UNAVAILABLE, "The cluster has not been read yet.\n")
         }
         (Port::Health, "/healthz" | "/readyz") => plain(StatusCode::OK, "OK\n"),

@@ -15,8 +15,8 @@ use rustls::{CipherSuite, ServerConfig, SupportedCipherSuite};
 use serde_json::Value;
 use tokio_rustls::TlsAcceptor;
 
+use crate::cache::{items, text};
 use crate::environment::Environment;
-use crate::world::{items, text};
 
 type Files = [Vec<u8>; 2];
 

@@ -1,6 +1,6 @@
-//! Runs the controllers: feeds the world from watches, steps what changed, and sends the writes.
+//! Runs the controllers: fills the cache ([`World`]) from watches, reconciles what changed, and sends the writes.
 //!
-//! An object has at most one batch of writes in flight, and the replies enter the world before its next step. So a
+//! An object has at most one batch of writes in flight, and the replies enter the cache before its next step. So a
 //! controller always sees its own writes, and never creates a machine twice.
 
 mod kind;
@@ -54,7 +54,7 @@ struct Engine {
     timers: HashMap<Key, Instant>,
 }
 
-/// Runs until dropped. `ready` is told when the world is first complete.
+/// Runs until dropped. `ready` is told when the cache has first synced.
 pub async fn run(client: Client, settings: Settings, ready: oneshot::Sender<()>) {
     let resources = Kind::resources(&settings.served);
     let (inbox, mut messages) = mpsc::unbounded_channel();

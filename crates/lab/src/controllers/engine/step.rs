@@ -1,4 +1,4 @@
-//! One look of a controller at one object: what it may read, and how it asks for writes and timers.
+//! One reconcile of one object by a controller: what it may read, and how it asks for writes and timers.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;

@@ -25,7 +25,7 @@ impl Key {
 }
 
 pub struct Change {
-    /// The objects whose controllers should look again.
+    /// The objects whose controllers should run again.
     pub affected: Vec<Key>,
     pub departed_uid: Option<String>,
 }

@@ -14,8 +14,8 @@ use super::watch::Object;
 use super::{Kind, uid};
 use crate::setup::FIELD_MANAGER;
 
-/// Batches in flight in each of two lanes. Pods have their own, so that a burst of them does not hold up machines.
-const LANE_WIDTH: usize = 8;
+/// Counted separately for pods, so that a burst of them does not hold up machines.
+const MAX_CONCURRENT_BATCHES: usize = 8;
 
 pub enum Write {
     Create(Kind, Value),
@@ -46,17 +46,21 @@ pub enum Reply {
 pub struct Writer {
     client: Client,
     resources: Arc<BTreeMap<Kind, ApiResource>>,
-    lanes: Arc<[Semaphore; 2]>,
+    semaphores: Arc<[Semaphore; 2]>,
 }
 
 impl Writer {
     pub fn new(client: Client, resources: BTreeMap<Kind, ApiResource>) -> Self {
-        Self { client, resources: Arc::new(resources), lanes: Arc::new([LANE_WIDTH; 2].map(Semaphore::new)) }
+        Self {
+            client,
+            resources: Arc::new(resources),
+            semaphores: Arc::new([MAX_CONCURRENT_BATCHES; 2].map(Semaphore::new)),
+        }
     }
 
     /// Sends the writes in order, and stops at the first that fails.
     pub async fn send_all(&self, subject: Kind, writes: Vec<Write>, replies: &mut Vec<Reply>) -> Result<()> {
-        let _turn = self.lanes[usize::from(subject == Kind::Pod)].acquire().await;
+        let _permit = self.semaphores[usize::from(subject == Kind::Pod)].acquire().await;
         for write in writes {
             match write {
                 Write::Create(kind, object) => replies.push(Reply::Stored(kind, self.create(kind, object).await?)),

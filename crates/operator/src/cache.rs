@@ -1,4 +1,4 @@
-//! What the operator watches, and what it keeps of it.
+//! The operator's cache: what it watches, and what it keeps of it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -106,8 +106,8 @@ impl Source {
         if let Source::Groups(kind) = self { Some(kind).filter(|kind| kind.is_cluster_api()) } else { None }
     }
 
-    /// An object that is written back is kept whole. Any other is cut down, which also hides its idle changes.
-    pub fn keep(self, mut object: Value) -> Value {
+    /// An object that is written back is kept whole. Any other is trimmed, which also hides irrelevant changes.
+    pub fn trim(self, mut object: Value) -> Value {
         let only = |paths: &[&str]| {
             let mut kept = json!({});
             for (path, value) in paths.iter().filter_map(|path| Some((path, object.pointer(path)?))) {
@@ -143,7 +143,8 @@ impl Source {
     }
 }
 
-/// From the stock document, which either autoscaler writes, and from the note on growth that only bellows adds.
+/// From the stock document, which either autoscaler writes, and from the key on what blocks scale-up, which only
+/// bellows adds.
 fn autoscaler_status(data: &Value) -> Value {
     let document: Value = serde_saphyr::from_str(text(&data["status"])).unwrap_or_default();
     let groups = items(&document["nodeGroups"]).iter().map(|group| {
@@ -170,9 +171,9 @@ pub enum Store {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct World(pub BTreeMap<Source, Store>);
+pub struct Cache(pub BTreeMap<Source, Store>);
 
-impl World {
+impl Cache {
     /// Until then, an object that is not here may yet exist.
     pub fn is_known(&self) -> bool {
         !self.0.keys().any(|source| source.on_demand().is_none() && self.is_waiting(*source))

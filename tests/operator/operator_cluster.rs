@@ -19,7 +19,7 @@ const LOG_TAIL_LINES: usize = 30;
 
 /// It shows the ends of its logs if the test has failed.
 pub struct OperatorCluster {
-    pub cluster: TestCluster,
+    pub inner: TestCluster,
     pub user: Terminal,
 }
 
@@ -27,7 +27,7 @@ impl Deref for OperatorCluster {
     type Target = TestCluster;
 
     fn deref(&self) -> &TestCluster {
-        &self.cluster
+        &self.inner
     }
 }
 
@@ -47,10 +47,10 @@ pub fn all_stock(environment: &[(&str, &str)]) -> Options {
 
 impl OperatorCluster {
     pub async fn start(options: Options) -> Self {
-        let cluster = TestCluster::start(options).await;
+        let inner = TestCluster::start(options).await;
         OperatorCluster {
-            user: Terminal { home: cluster.dir().into(), kubeconfig: cluster.admin_kubeconfig().into() },
-            cluster,
+            user: Terminal { home: inner.dir().into(), kubeconfig: inner.admin_kubeconfig().into() },
+            inner,
         }
     }
 
