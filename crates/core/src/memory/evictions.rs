@@ -149,7 +149,8 @@ impl Evictions {
 
     /// The latest of those that bear on a later removal.
     pub fn to_save(&self) -> Evictions {
-        let counted = self.0.iter().rev().filter(|eviction| eviction.counts != Counts::default()).take(SAVED);
+        let matters = |eviction: &&Eviction| eviction.counts != Counts::default() || eviction.ready_before > 0;
+        let counted = self.0.iter().rev().filter(matters).take(SAVED);
         Evictions(counted.cloned().collect::<Vec<_>>().into_iter().rev().collect())
     }
 

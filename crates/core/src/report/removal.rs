@@ -29,7 +29,7 @@ impl DisruptionReport {
         let why = self.why.as_ref().filter(|_| !self.replacements.is_empty())?;
         let mut groups: Vec<_> = self.replacements.iter().map(|group| &*group.key.name).collect();
         groups.dedup();
-        Some(format!("replacing a node from {} was given up: {why}", groups.join(", ")))
+        Some(format!("the move to new nodes of {} was given up: {why}", groups.join(", ")))
     }
 }
 

@@ -174,17 +174,28 @@ fn a_removal_is_not_given_up_for_a_group_that_is_yet_to_be_listed() {
 }
 
 #[test]
-fn a_drain_that_is_found_after_a_restart_goes_on_unless_a_budget_is_used_up() {
-    let is_given_back = |allowed| {
+fn a_drain_that_is_found_after_a_restart_goes_on_and_waits_only_so_long_for_a_used_up_budget() {
+    let next_steps = |allowed| {
         let mut cluster = Snapshot::default();
         cluster.add_running(group("g", 1, 5), 2);
         taint_first_node(&mut cluster, keys::DELETION_TAINT, Some(RemovalNote::Tainted));
         cluster.add_pod(pod("web-0", 100).on("g-0"));
         cluster.add_budget("web", allowed);
-        let actions = plan(&cluster, &Config::default(), Memory::default(), NOW).0.actions;
-        actions.iter().any(|action| matches!(action, Action::Release { .. }))
+        let mut memory = Memory::default();
+        [0, 10, 200].map(|seconds| {
+            let now = NOW + Duration::from_secs(seconds);
+            let (plan, next) = plan(&cluster, &Config::default(), std::mem::take(&mut memory), now);
+            memory = next;
+            plan.actions.iter().find_map(|action| match action {
+                Action::Evict { .. } => Some("evict"),
+                Action::Release { .. } => Some("release"),
+                _ => None,
+            })
+        })
     };
-    assert_eq!([0, 1].map(is_given_back), [true, false]);
+    // The budget may have been used up by the drain's own eviction before the restart.
+    assert_eq!(next_steps(0), [None, None, Some("release")]);
+    assert_eq!(next_steps(1)[..2], [None, Some("evict")]);
 }
 
 #[test]

@@ -59,8 +59,9 @@ impl<'a> Planner<'_, 'a> {
             self.each_disruption(Self::next_phase);
             let evictions = self.choose_evictions();
             self.each_disruption(Self::find_room);
-            self.evict(&evictions);
+            self.each_disruption(|planner, disruption| planner.note_waiting(disruption, &evictions));
             self.each_disruption(Self::check_deadline);
+            self.evict(&evictions);
             self.delete_drained();
         }
         self.removals.budget.count_running(self.cluster, &self.removals.disruptions);

@@ -36,6 +36,12 @@ pub(super) struct NextEviction<'a> {
     is_paced: bool,
 }
 
+impl NextEviction<'_> {
+    fn is_of(&self, disruption: &Disruption) -> bool {
+        disruption.node_ids().any(|id| id == self.node)
+    }
+}
+
 pub(super) fn time_without_progress(cluster: &ClusterState<'_>, disruption: &Disruption) -> Duration {
     let eviction_time = cluster.config.drain.eviction_time;
     if methods::is_stock(cluster, disruption) { eviction_time } else { eviction_time.max(READY_TIME) }
@@ -155,6 +161,19 @@ impl<'a> Planner<'_, 'a> {
         (!is_ready).then(|| ObjectKey::new(pod.key.namespace.clone(), name))
     }
 
+    /// For a drain of which no pod is chosen.
+    pub(super) fn note_waiting(&mut self, disruption: &mut Disruption, chosen: &[NextEviction<'a>]) {
+        if disruption.phase != Phase::Draining || chosen.iter().any(|next| next.is_of(disruption)) {
+            return;
+        }
+        if chosen.is_empty() {
+            self.report_wait_for_workloads(disruption);
+        } else {
+            // Waiting for another drain's pods is no stall.
+            self.restart_deadline(disruption);
+        }
+    }
+
     /// Evicts the chosen pods whose node is still to be drained, as far as their PodDisruptionBudgets allow.
     pub(super) fn evict(&mut self, chosen: &[NextEviction<'a>]) {
         let mut asked = BTreeMap::<&ObjectKey, i32>::new();
@@ -162,14 +181,7 @@ impl<'a> Planner<'_, 'a> {
             if disruption.phase != Phase::Draining {
                 return;
             }
-            let own: Vec<_> = chosen.iter().filter(|next| disruption.node_ids().any(|id| id == next.node)).collect();
-            if own.is_empty() && !chosen.is_empty() {
-                // Waiting for another drain's pods is no stall.
-                planner.restart_deadline(disruption);
-            } else if own.is_empty() {
-                planner.report_wait_for_workloads(disruption);
-            }
-            for next in own {
+            for next in chosen.iter().filter(|next| next.is_of(disruption)) {
                 if let Some((key, budget)) =
                     planner.removals.trial.owners.of(next.pod, planner.cluster.snapshot).budgets[0]
                 {

@@ -73,7 +73,8 @@ fn nothing_is_due_before_the_wake_up() {
             timers += u32::from(first.wake_at.is_some());
             let just_before = first.wake_at.map_or(world.now + Duration::from_secs(86_400), |at| Time(at.0 - 1));
             let later = plan(&world.snapshot, &world.config, memory, just_before).0;
-            assert_eq!(later.actions, [], "{}", world.story());
+            let changed: Vec<_> = first.report.nodes.iter().zip(&later.report.nodes).filter(|(a, b)| a != b).collect();
+            assert_eq!(later.actions, [], "{}{changed:?}", world.story());
         }
     };
     worlds().for_each(|mut world| drop(play(&mut world, &mut look_ahead)));

@@ -23,7 +23,7 @@ fn a_failed_replacement_is_tried_again_after_an_hour() {
         .play("4h");
     let failures: Vec<_> =
         played.seen("50m").report().disruptions.iter().filter_map(|removal| removal.replacement_failure()).collect();
-    assert_eq!(failures, ["replacing a node from small was given up: its replacement did not become ready"]);
+    assert_eq!(failures, ["the move to new nodes of small was given up: its replacement did not become ready"]);
     assert_eq!(played.final_sizes(), [0, 3]);
     assert!(eviction_times(&played)[0] > seconds("70m"));
 }
