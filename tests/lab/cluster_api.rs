@@ -84,7 +84,8 @@ async fn grow_and_shrink(version: ClusterApiVersion) {
     cluster.add(["deployment", "pool", "set", "foreign", "paused"].map(|name| work_for(name, 2))).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=fleet,clusterName=lab";
-    let autoscaler = Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi {discovery} {HASTY}")).await;
+    let autoscaler =
+        Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi {discovery} {QUICK_SCALE_DOWN}")).await;
     cluster.await_pods(6, 4).await;
     autoscaler.settle().await;
     assert_eq!(autoscaler.nodes_ordered().await, 6.0);
@@ -92,8 +93,8 @@ async fn grow_and_shrink(version: ClusterApiVersion) {
     let mut busy = Vec::new();
     for (_, name) in kinds {
         scale(cluster, DEPLOYMENTS, name, 1).await;
-        eventually("pods", 1, async || cluster.hosts(name).await.len()).await;
-        busy.extend(cluster.hosts(name).await);
+        eventually("pods", 1, async || cluster.nodes_of(name).await.len()).await;
+        busy.extend(cluster.nodes_of(name).await);
     }
     eventually("nodes", busy, async || names(cluster, NODES, "").await).await;
     assert_eq!(cluster.sizes_at(&capi.url("machinedeployments")).await, [1]);
@@ -115,11 +116,11 @@ async fn a_group_in_a_rollout_scales_up_but_not_down() {
     patch(cluster, &deployments, "rolling", change).await;
     eventually("machines", 3, async || names(cluster, &capi.url("machines"), "").await.len()).await;
 
-    let autoscaler = Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi --v=2 {HASTY}")).await;
+    let autoscaler = Autoscaler::start(cluster, &format!("--cloud-provider=clusterapi --v=2 {QUICK_SCALE_DOWN}")).await;
     eventually("nodes", old.clone(), async || names(cluster, NODES, "").await).await;
     autoscaler.child.await_log(&format!("Node {} cannot be removed: its group is in a rollout", old[0])).await;
     autoscaler.settle().await;
-    assert_eq!((cluster.sizes_at(&deployments).await, cluster.traces().await), (vec![0, 1], vec![]));
+    assert_eq!((cluster.sizes_at(&deployments).await, cluster.removal_marks().await), (vec![0, 1], vec![]));
 
     cluster.add([work_for("rolling", 4)]).await;
     eventually("growth", true, async || cluster.sizes_at(&deployments).await[1] > 1).await;
@@ -164,7 +165,7 @@ async fn on_openshift_the_machine_set_of_the_authoritative_api_is_scaled() {
     cluster.add([cluster_api_set, deployment("web", 2, "3")]).await;
 
     let discovery = "--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api";
-    let autoscaler = Autoscaler::start(cluster, &format!("{discovery} {HASTY}")).await;
+    let autoscaler = Autoscaler::start(cluster, &format!("{discovery} {QUICK_SCALE_DOWN}")).await;
     cluster.await_pods(2, 0).await;
     assert_eq!((cluster.sizes().await, cluster.sizes_at(&sets).await), (vec![0], vec![2]));
     scale(cluster, DEPLOYMENTS, "web", 0).await;

@@ -32,7 +32,7 @@ async fn one_node_is_tried_and_then_the_scheduler_is_quoted() {
     cluster.await_nodes(2).await;
     let words = "didn't find available persistent volumes to bind";
     cluster.await_event("SchedulerDisagrees", words).await;
-    cluster.await_event("NotTriggerScaleUp", "so no other is bought").await;
+    cluster.await_event("NotTriggerScaleUp", "so no other is added").await;
     assert_eq!((cluster.sizes().await, autoscaler.metric("bellows_disputed_pods").await), (vec![2], 1.0));
 
     let mut explain = Command::new(env!("CARGO_BIN_EXE_bellows"));

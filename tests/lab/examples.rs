@@ -72,8 +72,10 @@ async fn play(example: &str, daemon_sets: bool) {
 
     let resource = scenario.manifests().find(|object| object["kind"] == "ClusterAutoscaler").unwrap();
     let arguments = ClusterAutoscaler::from_value(resource).unwrap().arguments(&Installation::on("AWS"));
-    let flags =
-        arguments.iter().map(String::as_str).chain([HASTY, SHORT_TIMERS].into_iter().flat_map(str::split_whitespace));
+    let flags = arguments
+        .iter()
+        .map(String::as_str)
+        .chain([QUICK_SCALE_DOWN, SHORT_TIMERS].into_iter().flat_map(str::split_whitespace));
     let mut running = None;
     for (step, predicted) in scenario.steps().iter().zip(predicted) {
         for change in &step.changes {
@@ -91,7 +93,7 @@ async fn play(example: &str, daemon_sets: bool) {
         eventually("a backoff", false, async || cluster.status().await.to_string().contains("\"Backoff\"")).await;
         assert_eq!(outcome(&cluster).await, expected, "{} did not last", step.name);
     }
-    assert_eq!(cluster.traces().await, [""; 0]);
+    assert_eq!(cluster.removal_marks().await, [""; 0]);
 }
 
 async fn make(lab: &Lab, change: &Change) {

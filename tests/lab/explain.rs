@@ -99,7 +99,7 @@ async fn live_and_dumped_answers_agree_and_the_remedy_works() {
         oc get configmaps -n {NAMESPACE} -o yaml > state.yaml
         oc get pdb -A -o json > pdb.json"
     ));
-    let node = cluster.hosts("web").await.pop().unwrap();
+    let node = cluster.nodes_of("web").await.pop().unwrap();
     for question in ["", "pod web", &format!("node {node}"), "group small"] {
         let live = terminal.json(&format!("bellows explain {question} --kubeconfig reader"));
         assert_eq!((&live["basis"]["partial"], &live["basis"]["savedState"]), (&json!(false), &json!(true)));

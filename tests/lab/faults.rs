@@ -39,11 +39,11 @@ async fn replicas_hand_over_and_one_that_wakes_without_its_lease_writes_nothing(
 }
 
 #[tokio::test]
-async fn an_api_server_restart_during_a_scale_up_buys_nothing_twice() {
+async fn an_api_server_restart_during_a_scale_up_orders_nothing_twice() {
     let mut cluster = TestCluster::with([annotated(group("g", (0, 10), 0), FAILURE, "never-joins")]).await;
     cluster.add([deployment("web", 3, "3")]).await;
     let stock_lease = "--leader-elect=true --leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s";
-    let autoscaler = Autoscaler::start(&cluster, &format!("{stock_lease} {HASTY}")).await;
+    let autoscaler = Autoscaler::start(&cluster, &format!("{stock_lease} {QUICK_SCALE_DOWN}")).await;
     cluster.await_sizes(&[3]).await;
 
     cluster.lab.restart_api_server().await.unwrap();
@@ -58,11 +58,11 @@ async fn an_api_server_restart_during_a_scale_up_buys_nothing_twice() {
 }
 
 #[tokio::test]
-async fn connections_that_go_silent_are_replaced_and_nothing_is_bought_twice() {
+async fn connections_that_go_silent_are_replaced_and_nothing_is_ordered_twice() {
     let cluster =
         TestCluster::with(["a", "b"].map(|name| annotated(group(name, (0, 5), 0), FAILURE, "never-joins"))).await;
     cluster.add([deployment("web", 1, "3")]).await;
-    let proxied = Proxied::start(&cluster, HASTY).await;
+    let proxied = Proxied::start(&cluster, QUICK_SCALE_DOWN).await;
     // Neither the reply nor the watch tells of the resize.
     let watch = "watch=true /machinesets";
     proxied.lag(watch, Duration::from_hours(1));
@@ -91,14 +91,14 @@ async fn a_group_that_cannot_be_read_keeps_its_node_and_stops_no_other() {
     patch(&cluster, SETS, "bad", taints(json!("none"))).await;
     cluster.add([selecting(deployment("web", 1, "3"), json!({ "set": "good" }))]).await;
 
-    let autoscaler = Autoscaler::start(&cluster, HASTY).await;
+    let autoscaler = Autoscaler::start(&cluster, QUICK_SCALE_DOWN).await;
     cluster.await_pods(1, 0).await;
     cluster.await_event("UnreadableObject", "MachineSet/openshift-machine-api/bad: spec.template.spec.taints").await;
     cluster
         .await_event("InvalidNodeGroup", "typo: annotation machine.openshift.io/cluster-api-autoscaler-node-group-max")
         .await;
     autoscaler.settle().await;
-    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![1, 1, 0], vec![]));
+    assert_eq!((cluster.sizes().await, cluster.removal_marks().await), (vec![1, 1, 0], vec![]));
     assert_eq!(autoscaler.child.log().matches("Cannot read MachineSet").count(), 1);
 
     patch(&cluster, SETS, "bad", taints(Value::Null)).await;

@@ -42,8 +42,11 @@ async fn play(example: &str) {
             outdated.stop().await;
         }
         if running.is_none() {
-            let flags =
-                arguments.iter().map(String::as_str).chain(HASTY.split_whitespace()).chain(["--scan-interval=400ms"]);
+            let flags = arguments
+                .iter()
+                .map(String::as_str)
+                .chain(QUICK_SCALE_DOWN.split_whitespace())
+                .chain(["--scan-interval=400ms"]);
             let autoscaler = Autoscaler::start_with(&cluster, cluster.autoscaler_kubeconfig(), flags).await;
             running = Some((arguments, autoscaler));
         }
@@ -54,7 +57,7 @@ async fn play(example: &str) {
         assert_eq!(outcome().await.as_ref(), Some(expected), "{} did not last", step["name"]);
         assert!(!autoscaler.child.log().contains("forbidden"), "the stock role was not enough");
     }
-    assert_eq!(cluster.traces().await, [""; 0]);
+    assert_eq!(cluster.removal_marks().await, [""; 0]);
     cluster
         .await_event("TriggeredScaleUp", "pod triggered scale-up: [{MachineSet/openshift-machine-api/worker-1")
         .await;

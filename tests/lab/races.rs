@@ -13,14 +13,14 @@ async fn partly_busy(bounds: (u32, u32), nodes: usize, busy: usize) -> (TestClus
     let cluster = TestCluster::with([group("g", bounds, nodes)]).await;
     cluster.add([deployment("web", busy, "3")]).await;
     cluster.await_pods(busy, 0).await;
-    let busy_nodes = cluster.hosts("web").await;
+    let busy_nodes = cluster.nodes_of("web").await;
     (cluster, busy_nodes)
 }
 
 async fn await_only(cluster: &TestCluster, nodes: &[String], proxied: &Proxied) {
     eventually("nodes", nodes, async || names(cluster, NODES, "").await).await;
     proxied.settle().await;
-    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![nodes.len()], vec![]));
+    assert_eq!((cluster.sizes().await, cluster.removal_marks().await), (vec![nodes.len()], vec![]));
     assert_eq!(names(cluster, NODES, "").await, nodes);
 }
 
@@ -51,18 +51,18 @@ async fn one_node_costs_one_replica_through_a_crash_and_a_lost_reply() {
     for machine in &machines {
         patch(&cluster, MACHINES, machine, hooks(json!([{ "name": "slow", "owner": "test" }]))).await;
     }
-    let crashing = Proxied::start(&cluster, HASTY).await;
+    let crashing = Proxied::start(&cluster, QUICK_SCALE_DOWN).await;
     let resize = crashing.trap(RESIZE).await;
     assert_eq!(crashing.seen("PUT /machines/").len(), 1, "the machine is marked before the resize");
     drop((crashing, resize));
 
-    let proxied = Proxied::start(&cluster, HASTY).await;
+    let proxied = Proxied::start(&cluster, QUICK_SCALE_DOWN).await;
     proxied.trap(RESIZE).await.release(Delivery::LoseReply);
     cluster.await_sizes(&[4]).await;
     proxied.settle().await;
     // The machine stays terminating, and a process without the saved state must not remove another for it.
     drop(proxied);
-    let proxied = Proxied::start(&cluster, &format!("{HASTY} --write-status-configmap=false")).await;
+    let proxied = Proxied::start(&cluster, &format!("{QUICK_SCALE_DOWN} --write-status-configmap=false")).await;
     proxied.settle().await;
     assert_eq!(names(&cluster, MACHINES, "").await, machines);
     for machine in &machines {
@@ -75,7 +75,7 @@ async fn one_node_costs_one_replica_through_a_crash_and_a_lost_reply() {
 #[tokio::test]
 async fn parallel_removals_stop_at_the_minimum_behind_a_lagging_watch() {
     let (cluster, busy) = partly_busy((4, 10), 6, 3).await;
-    let proxied = Proxied::start(&cluster, &format!("{HASTY} --max-bulk-soft-taint-count=0")).await;
+    let proxied = Proxied::start(&cluster, &format!("{QUICK_SCALE_DOWN} --max-bulk-soft-taint-count=0")).await;
     proxied.lag("GET", Duration::from_secs(2));
     cluster.await_nodes(4).await;
     proxied.settle().await;
@@ -91,7 +91,7 @@ async fn parallel_removals_stop_at_the_minimum_behind_a_lagging_watch() {
 #[tokio::test]
 async fn a_resize_between_our_read_and_our_write_is_not_overwritten() {
     let (cluster, busy) = partly_busy((2, 10), 6, 3).await;
-    let proxied = Proxied::start(&cluster, HASTY).await;
+    let proxied = Proxied::start(&cluster, QUICK_SCALE_DOWN).await;
     let outdated = proxied.trap(RESIZE).await;
     scale(&cluster, SETS, "g", 8).await;
     let next = proxied.trap(RESIZE);
@@ -107,7 +107,7 @@ async fn a_resize_between_our_read_and_our_write_is_not_overwritten() {
 async fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
     let cluster = TestCluster::with([group("g", (0, 3), 1)]).await;
     let nodes = names(&cluster, NODES, "").await;
-    let flags = format!("{HASTY} --max-bulk-soft-taint-count=0 --node-delete-delay-after-taint=0s");
+    let flags = format!("{QUICK_SCALE_DOWN} --max-bulk-soft-taint-count=0 --node-delete-delay-after-taint=0s");
     let proxied = Proxied::start(&cluster, &flags).await;
     proxied.lag("/pods", Duration::from_secs(4));
     let taint = proxied.trap("PUT /nodes/").await;

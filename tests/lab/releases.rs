@@ -60,7 +60,7 @@ fn stock_invocation(release: Release) -> String {
 async fn play(release: Release) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/playground");
     let scenario: Value = serde_saphyr::from_str(include_str!("../../examples/playground/scenario.yaml")).unwrap();
-    let short_timers = format!("{HASTY} --scan-interval=400ms");
+    let short_timers = format!("{QUICK_SCALE_DOWN} --scan-interval=400ms");
     let mut operator = Operator::new(BELLOWS);
     operator.environment.insert("CLUSTER_AUTOSCALER_EXTRA_ARGS".into(), short_timers.clone());
     let boot_time = Duration::from_secs(1);
@@ -81,7 +81,7 @@ async fn play(release: Release) {
         settle(&cluster).await;
         assert_eq!(outcome().await, expected, "{} did not last on {release}", step["name"]);
     }
-    assert_eq!(cluster.traces().await, [""; 0]);
+    assert_eq!(cluster.removal_marks().await, [""; 0]);
 
     let deployment = get(&cluster, OWN_DEPLOYMENTS, "cluster-autoscaler-default").await;
     let container = &deployment["spec"]["template"]["spec"]["containers"][0];
@@ -163,7 +163,7 @@ async fn an_unreadable_device_claim_keeps_its_own_node_and_no_other() {
         cluster.add([owner]).await;
     }
     cluster.await_pods(5, 0).await;
-    let autoscaler = start(HASTY).await;
+    let autoscaler = start(QUICK_SCALE_DOWN).await;
     cluster.await_nodes(2).await;
     autoscaler.settle().await;
     assert_eq!(names(&cluster, NODES, "").await, nodes[..2]);

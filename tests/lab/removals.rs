@@ -57,7 +57,7 @@ async fn a_consolidation_ends_with_one_purchase_after_a_kill_in_each_phase_with_
     start_web(&cluster, slow_web("1500m")).await;
 
     for (dear, cheap, saves, end) in [("a", "b", true, [0, 1]), ("b", "a", false, [1, 0])] {
-        let flags = format!("{HASTY} --write-status-configmap={saves}");
+        let flags = format!("{QUICK_SCALE_DOWN} --write-status-configmap={saves}");
         let old = names(&cluster, NODES, "").await.remove(0);
         annotate(&cluster, SETS, cheap, FAILURE, Some("never-joins")).await;
         annotate(&cluster, NODES, &old, DELAY_DELETION, Some("true")).await;
@@ -72,7 +72,7 @@ async fn a_consolidation_ends_with_one_purchase_after_a_kill_in_each_phase_with_
         let autoscaler = Autoscaler::start(&cluster, &format!("{flags} --node-delete-delay-after-taint=1h")).await;
         autoscaler.settle().await;
         annotate(&cluster, SETS, cheap, FAILURE, None).await;
-        eventually("tainted nodes", [&*old], async || cluster.traces().await).await;
+        eventually("tainted nodes", [&*old], async || cluster.removal_marks().await).await;
         autoscaler.settle().await;
         ordered += kill(autoscaler).await;
 
@@ -93,7 +93,7 @@ async fn a_consolidation_ends_with_one_purchase_after_a_kill_in_each_phase_with_
         await_readiness(&cluster, (2, 0)).await;
         autoscaler.settle().await;
         ordered += kill(autoscaler).await;
-        assert_eq!((ordered, cluster.sizes().await, cluster.traces().await), (1.0, end.to_vec(), vec![]));
+        assert_eq!((ordered, cluster.sizes().await, cluster.removal_marks().await), (1.0, end.to_vec(), vec![]));
     }
 }
 
@@ -104,8 +104,8 @@ async fn a_rollback_ends_after_a_kill_and_spares_a_cordon_that_is_not_ours() {
     patch(&cluster, NODES, &b, json!({ "spec": { "unschedulable": true } })).await;
     annotate(&cluster, NODES, &b, "cluster-autoscaler.kubernetes.io/scale-down-disabled", Some("true")).await;
 
-    let killed = Autoscaler::start(&cluster, &format!("{HASTY} --node-delete-delay-after-taint=1h")).await;
-    eventually("tainted or cordoned nodes", [&*a, &*b], async || cluster.traces().await).await;
+    let killed = Autoscaler::start(&cluster, &format!("{QUICK_SCALE_DOWN} --node-delete-delay-after-taint=1h")).await;
+    eventually("tainted or cordoned nodes", [&*a, &*b], async || cluster.removal_marks().await).await;
     cluster.await_event("ScaleDownBlocked", "scale-down-disabled").await;
     assert_eq!(killed.metric("bellows_blocked_nodes{reason=\"annotated\"").await, 1.0);
     drop(killed);
@@ -114,10 +114,10 @@ async fn a_rollback_ends_after_a_kill_and_spares_a_cordon_that_is_not_ours() {
     let crashed = Proxied::start(&cluster, "--scale-down-enabled=false").await;
     let untaint = crashed.trap("PUT /nodes/").await;
     drop((crashed, untaint));
-    assert_eq!(cluster.traces().await, [&*a, &*b]);
+    assert_eq!(cluster.removal_marks().await, [&*a, &*b]);
 
     let last = Autoscaler::start(&cluster, "--scale-down-enabled=false").await;
-    eventually("tainted or cordoned nodes", [&*b], async || cluster.traces().await).await;
+    eventually("tainted or cordoned nodes", [&*b], async || cluster.removal_marks().await).await;
     last.settle().await;
     assert_eq!((cluster.sizes().await, last.metric("bellows_rollbacks_total").await), (vec![2], 1.0));
 }
@@ -131,7 +131,7 @@ async fn a_move_to_spot_needs_the_policys_word_and_keeps_a_replica_ready_through
         policy(&format!("consolidation: {{enabled: true, allowSpot: {allowed}}}\nprices: {{spotDiscount: 60%}}"))
     };
     cluster.add([rules(false)]).await;
-    let autoscaler = Autoscaler::start(&cluster, HASTY).await;
+    let autoscaler = Autoscaler::start(&cluster, QUICK_SCALE_DOWN).await;
     autoscaler.settle().await;
     assert_eq!((cluster.sizes().await, autoscaler.metric("bellows_disruptions").await), (vec![2, 0], 0.0));
 
@@ -155,5 +155,5 @@ async fn a_move_to_spot_needs_the_policys_word_and_keeps_a_replica_ready_through
         }
     };
     tokio::select! { () = moving => {}, () = watching => {} }
-    assert_eq!((autoscaler.nodes_ordered().await, cluster.traces().await), (2.0, vec![]));
+    assert_eq!((autoscaler.nodes_ordered().await, cluster.removal_marks().await), (2.0, vec![]));
 }

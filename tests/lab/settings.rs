@@ -55,7 +55,7 @@ async fn a_dry_run_only_reads_and_compares_its_plans_with_real_resizes() {
     let cluster = TestCluster::with(["a", "b", "c"].map(|name| group(name, (0, 5), 0))).await;
     cluster.add(["a", "b"].map(|name| selecting(deployment(name, 2, "3"), json!({ "set": name })))).await;
     cluster.await_pods(0, 4).await;
-    let dry_run = Proxied::start(&cluster, &format!("--dry-run --leader-elect=true {HASTY}")).await;
+    let dry_run = Proxied::start(&cluster, &format!("--dry-run --leader-elect=true {QUICK_SCALE_DOWN}")).await;
     let shows = async |series: &str| {
         let line = format!("bellows_dry_run_{series}\n");
         eventually(series, true, async || dry_run.metrics.render().contains(&line)).await;

@@ -41,17 +41,17 @@ async fn a_nearly_idle_node_stays_until_its_pod_fits_elsewhere() {
     // The scheduler takes the emptier node for it, also once it is smaller.
     cluster.add([deployment("ledger", 1, "800m")]).await;
     cluster.await_pods(2, 0).await;
-    let (busy, idle) = (cluster.hosts("big").await, cluster.hosts("ledger").await);
+    let (busy, idle) = (cluster.nodes_of("big").await, cluster.nodes_of("ledger").await);
 
-    let autoscaler = Autoscaler::start(&cluster, &format!("{HASTY} --v=2")).await;
+    let autoscaler = Autoscaler::start(&cluster, &format!("{QUICK_SCALE_DOWN} --v=2")).await;
     autoscaler.child.await_log(&format!("Node {} is not suitable for removal: pod default/ledger", idle[0])).await;
     autoscaler.settle().await;
-    assert_eq!((cluster.sizes().await, cluster.traces().await), (vec![2], vec![]));
+    assert_eq!((cluster.sizes().await, cluster.removal_marks().await), (vec![2], vec![]));
 
     cluster.add([deployment("ledger", 1, "700m")]).await;
     eventually("nodes", busy.clone(), async || names(&cluster, NODES, "").await).await;
     cluster.await_pods(2, 0).await;
-    assert_eq!((cluster.sizes().await, cluster.hosts("ledger").await), (vec![1], busy));
+    assert_eq!((cluster.sizes().await, cluster.nodes_of("ledger").await), (vec![1], busy));
     cluster.await_event("ScaleDown", "deleting pod for node scale down").await;
     cluster.await_event("ScaleDown", &format!("Scale-down: node {} removed with drain", idle[0])).await;
 }

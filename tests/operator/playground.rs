@@ -16,7 +16,7 @@ const LISTENING: &str = "/health-check on ";
 async fn the_playground_gives_its_outcomes_from_the_two_resources() {
     let folder = in_checkout("examples/playground");
     let scenario: Value = serde_saphyr::from_str(include_str!("../../examples/playground/scenario.yaml")).unwrap();
-    let short_timers = format!("{HASTY} --scan-interval=400ms");
+    let short_timers = format!("{QUICK_SCALE_DOWN} --scan-interval=400ms");
     let options = operated(&[("CLUSTER_AUTOSCALER_EXTRA_ARGS", &short_timers)]);
     let cluster =
         OperatorCluster::start(Options { daemon_sets: true, boot_time: Duration::from_secs(1), ..options }).await;
@@ -54,7 +54,7 @@ async fn the_playground_gives_its_outcomes_from_the_two_resources() {
         !(cluster.log("autoscaler") + &cluster.log("operator")).contains("forbidden"),
         "the stock roles were not enough"
     );
-    assert_eq!(cluster.traces().await, [""; 0]);
+    assert_eq!(cluster.removal_marks().await, [""; 0]);
 
     // The Scheduler's profile is now HighNodeUtilization, under which small pods gather instead of spreading.
     scale(&cluster, "/apis/apps/v1/namespaces/lab-scaling/deployments", "inflate", 0).await;
@@ -70,7 +70,7 @@ async fn the_playground_gives_its_outcomes_from_the_two_resources() {
             cluster.add([pod]).await;
         }
         cluster.await_pods(3, 0).await;
-        let mut used = cluster.hosts(app).await;
+        let mut used = cluster.nodes_of(app).await;
         used.dedup();
         assert_eq!(used.len(), node_count, "under {profile}");
         cluster.user.run("oc delete pods --all");

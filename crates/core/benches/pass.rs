@@ -41,7 +41,7 @@ const CASES: [Case; 12] = [
 struct Figures {
     /// The median CPU time of a pass.
     millis: f64,
-    /// The fastest, which a busy host disturbs least. Ratios use it.
+    /// The fastest, which a busy machine disturbs least. Ratios use it.
     least_millis: f64,
     peak_mib: f64,
 }
@@ -79,15 +79,15 @@ fn after_one_change(mut cluster: Snapshot) -> Figures {
     })
 }
 
-/// Pods that share no name, label, shape or owner are born pending, bound and deleted, 1,000 between passes.
-fn churn(births: usize) -> Figures {
+/// Pods that share no name, label, shape or owner are created pending, bound and deleted, 1,000 between passes.
+fn churn(pods: usize) -> Figures {
     const WAVE: usize = 1000;
     let (mut cluster, mut memory) = (LargeCluster { pending: false, ..TENTH }.build(), Memory::default());
     let job = |number: usize| {
         let app = format!("job{number}");
         pod(&format!("{app}-0"), 10).shaped(|shape| shape.requests.memory += number as i64).avoiding(&app, ZONE)
     };
-    measure(births / WAVE, |round| {
+    measure(pods / WAVE, |round| {
         let batch: Vec<Pod> = (round * WAVE..(round + 1) * WAVE).map(job).collect();
         batch.iter().for_each(|pod| cluster.add_pod(pod.clone()));
         let timed = timed_pass(&cluster, &mut memory);
@@ -128,7 +128,8 @@ fn main() -> ExitCode {
         ("estate, ms", time("estate"), 250.0),
         ("estate, MiB", peak("estate"), 250.0),
         ("topology over none, time", ratio("estate-topology", "estate"), 3.0),
-        // Not `tenth`: it is small enough for the search for a cheaper fleet, whose fixed cost would flatter the ratio.
+        // Not `tenth`: it is small enough for the search for a cheaper node mix, whose fixed cost would flatter the
+        // ratio.
         ("ten times the cluster, time with none pending", ratio("one-change", "one-change-tenth"), 12.0),
         ("ten times the cluster, time with pods pending", ratio("estate-topology", "tenth-topology"), 12.0),
         ("ten times the cluster, memory", peak("estate") / peak("tenth"), 12.0),

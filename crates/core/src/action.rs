@@ -24,13 +24,14 @@ pub enum Action {
         #[serde(skip)]
         template: Arc<Template>,
     },
-    /// Marks the machines for deletion, then lowers the replicas. Without machines it takes back replicas for which
-    /// none was ever created. If all the machines are Failed, the replicas may fall by fewer, and the set picks.
+    /// Marks the machines for deletion, then lowers the replicas. With no machines listed, it removes replicas for
+    /// which none was ever created. If all the machines are Failed, the replicas may fall by fewer, and the set's
+    /// controller picks which go.
     Shrink {
         resize: Resize,
         machines: Vec<MachineDeletion>,
     },
-    /// Takes our own delete mark off a machine that stays.
+    /// Removes our own delete annotation from a machine that stays.
     Unmark {
         machine: ObjectId,
         uid: Str,
@@ -71,7 +72,7 @@ pub enum Action {
     },
 }
 
-/// One incarnation of an object.
+/// Names an object with its uid, so that a later one of the same name does not match.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Ref {
     #[serde(flatten)]

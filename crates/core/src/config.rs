@@ -127,7 +127,7 @@ impl Default for Balancing {
     }
 }
 
-/// How a group's next node is pictured.
+/// How each group's node template is built.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Templates {
     pub default_arch: Str,
@@ -160,7 +160,7 @@ impl Templates {
         self.startup_taints.iter().any(|known| &**known == key) || prefixes.any(|prefix| key.starts_with(prefix))
     }
 
-    /// Whether a taint tells the state of one node, so that a new node will not keep it.
+    /// Whether a taint describes a temporary state of one node, so that a new node will not keep it.
     pub fn is_passing_taint(&self, key: &str) -> bool {
         [keys::DELETION_TAINT, keys::CANDIDATE_TAINT].contains(&key)
             || keys::CONDITION_TAINTS.contains(&key)
@@ -250,11 +250,11 @@ impl Default for ScaleDown {
     }
 }
 
-/// Which pods keep their node.
+/// Which pods block the removal of their node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blockers {
     pub system_pods: bool,
-    /// The age at which a kube-system pod without a budget stops keeping its node.
+    /// The age at which a kube-system pod without a budget stops blocking its node's removal.
     pub system_pod_age: Duration,
     pub local_storage: bool,
     pub custom_controllers: bool,

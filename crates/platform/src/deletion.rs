@@ -16,7 +16,7 @@ pub fn deletion_order(machines: &[&Value], delete_policy: &str) -> Vec<usize> {
     let mut order: Vec<usize> = (0..machines.len()).collect();
     order.sort_by(|&a, &b| {
         let (a, b) = (machines[a], machines[b]);
-        let priority = match (is_doomed(a), is_doomed(b)) {
+        let priority = match (goes_first(a), goes_first(b)) {
             (false, false) => by_policy(a, b, delete_policy),
             (a, b) => b.cmp(&a),
         };
@@ -29,7 +29,7 @@ fn has_cluster_api_mark(machine: &Value) -> bool {
     annotation(machine, "cluster.x-k8s.io/delete-machine").is_some()
 }
 
-fn is_doomed(machine: &Value) -> bool {
+fn goes_first(machine: &Value) -> bool {
     let marked = MARKS.iter().any(|mark| annotation(machine, mark).is_some_and(|value| !value.is_empty()));
     marked || ["errorReason", "errorMessage", "failureMessage"].iter().any(|field| !machine["status"][field].is_null())
 }

@@ -1,4 +1,5 @@
-//! What agents add to a node some time after it is Ready: GPUs, and the labels and resources of the `late-` annotations.
+//! What agents add to a node some time after it is Ready: GPUs, and the labels and resources of the `late-`
+//! annotations.
 
 use serde_json::{Value, json};
 

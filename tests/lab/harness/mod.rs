@@ -22,7 +22,7 @@ pub const CONFIG_MAPS: &str = "/api/v1/namespaces/openshift-machine-api/configma
 pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 /// Flags that make scale-down happen within seconds.
-pub const HASTY: &str = "--scale-down-unneeded-time=1s --scale-down-delay-after-add=1s \
+pub const QUICK_SCALE_DOWN: &str = "--scale-down-unneeded-time=1s --scale-down-delay-after-add=1s \
     --scale-down-delay-after-delete=0s --node-delete-delay-after-taint=1s";
 
 /// Each lab takes about 600 MB.
@@ -152,7 +152,7 @@ impl TestCluster {
 
     /// The nodes that are tainted, cordoned or annotated for removal, and the machines that have the delete annotation
     /// but are not yet terminating.
-    pub async fn traces(&self) -> Vec<String> {
+    pub async fn removal_marks(&self) -> Vec<String> {
         let mut objects = list(self, NODES, "").await;
         objects.extend(list(self, MACHINES, "").await);
         objects.retain(|object| {
@@ -166,7 +166,7 @@ impl TestCluster {
     }
 
     /// The nodes of a Deployment's pods, sorted.
-    pub async fn hosts(&self, deployment: &str) -> Vec<String> {
+    pub async fn nodes_of(&self, deployment: &str) -> Vec<String> {
         let pods = list(self, PODS, &format!("app={deployment}")).await;
         let mut nodes: Vec<String> = pods.iter().map(|pod| text(&pod["spec"]["nodeName"]).into()).collect();
         nodes.sort();

@@ -58,7 +58,7 @@ async fn it_is_installed_beside_the_stock_operator_and_goes_back() {
     assert_eq!(writers, ["stock", "bellows", "stock", "bellows", "stock"]);
     // The stand-in would remove a surplus machine, and that would show here.
     assert!(resizes.is_sorted_by_key(|resize| resize.replicas), "a pod triggered two scale-ups: {resizes:#?}");
-    let pods = cluster.hosts("web").await.len();
+    let pods = cluster.nodes_of("web").await.len();
     assert_eq!(resizes.last().unwrap().replicas, pods as u64);
     assert_eq!(cluster.pods_at(PODS).await, (1, pods - 1));
     let logs = cluster.log("bellows-operator") + &cluster.log("bellows-autoscaler");
@@ -97,7 +97,7 @@ async fn add_pod(cluster: &OperatorCluster) {
 }
 
 async fn await_machines(cluster: &OperatorCluster) {
-    let pods = cluster.hosts("web").await.len();
+    let pods = cluster.nodes_of("web").await.len();
     eventually("a machine for each pod", pods, async || names(cluster, MACHINES, "set=slow").await.len()).await;
 }
 
@@ -180,7 +180,7 @@ async fn await_argument(cluster: &OperatorCluster, argument: &str) {
 }
 
 async fn await_removal(cluster: &OperatorCluster) {
-    eventually("nodes that are being removed", 1, async || cluster.traces().await.len()).await;
+    eventually("nodes that are being removed", 1, async || cluster.removal_marks().await.len()).await;
 }
 
 /// As when a GitOps tool applies its old copy.
@@ -191,7 +191,7 @@ async fn yields_to_a_cluster_autoscaler(cluster: &OperatorCluster, original: &Va
     }
     cluster.add([again]).await;
     cluster.await_reason(OURS, "default", "Ready", "Standby").await;
-    eventually("our marks", [""; 0], async || cluster.traces().await).await;
+    eventually("our marks", [""; 0], async || cluster.removal_marks().await).await;
     add_pod(cluster).await;
     await_machines(cluster).await;
     assert!(cluster.user.feed("bellows config describe", "").err.contains("stands by"));
@@ -211,11 +211,11 @@ async fn goes_back_after_a_crash(cluster: &OperatorCluster, kubelet: &Kubelet, o
     let edited = get(cluster, OURS, "default").await["spec"].clone();
     let before = installed(cluster);
     assert!(cluster.user.run("bellows uninstall --dry-run").contains("ClusterAutoscaler default would be created"));
-    assert_eq!((installed(cluster), cluster.traces().await.len()), (before, 1));
+    assert_eq!((installed(cluster), cluster.removal_marks().await.len()), (before, 1));
 
     kubelet.break_bellows(true);
     add_pod(cluster).await;
-    let ours = cluster.traces().await.remove(0);
+    let ours = cluster.removal_marks().await.remove(0);
     let machines = list(cluster, MACHINES, "set=idle").await;
     let (going, staying): (Vec<_>, Vec<_>) = machines.iter().partition(|m| m["status"]["nodeRef"]["name"] == ours);
     annotate(cluster, MACHINES, name(going[0]), MARK, Some("bellows 2026-01-01T00:00:00Z")).await;
@@ -224,7 +224,7 @@ async fn goes_back_after_a_crash(cluster: &OperatorCluster, kubelet: &Kubelet, o
     cluster.user.run(&format!("oc adm cordon {cordoned}"));
 
     interrupt_at_each_step(cluster, "bellows uninstall").await;
-    assert_eq!(cluster.traces().await, [cordoned, name(staying[0])], "only what is not ours stays");
+    assert_eq!(cluster.removal_marks().await, [cordoned, name(staying[0])], "only what is not ours stays");
     assert_eq!(installed(cluster), "");
     assert!(get(cluster, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].is_null());
 

@@ -21,7 +21,7 @@ use crate::world::{Shared, World};
 /// The gap between two requests of one action is shorter.
 const REQUEST_GAP: i64 = 100;
 /// The server gives a write up after 10 s.
-const WRITE_LIFE: i64 = 10 * SECOND - 20;
+const WRITE_TIMEOUT: i64 = 10 * SECOND - 20;
 const WATCH_LENGTH: i64 = 50 * SECOND;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -137,7 +137,7 @@ impl World {
         if is_cut_off && call.kind == Some(Kind::Lease) {
             return Delivery { loss: Some((self.rng.pick(&[Loss::Silence, Loss::Reset]), false)), ..delivery };
         } else if is_cut_off && scales {
-            return Delivery { delays: [self.span(WRITE_LIFE / 2, WRITE_LIFE), 0], ..delivery };
+            return Delivery { delays: [self.span(WRITE_TIMEOUT / 2, WRITE_TIMEOUT), 0], ..delivery };
         }
         // The kinds that are empty would drown all other faults, since each of them halts every removal.
         let weight = if scales {
@@ -164,9 +164,9 @@ impl World {
             _ => ("slow request", None),
         };
         if what == "late write" {
-            delivery.delays[0] = self.span(0, WRITE_LIFE);
+            delivery.delays[0] = self.span(0, WRITE_TIMEOUT);
         } else if delivery.loss.is_none() || self.rng.chance(20) {
-            delivery.delays[self.rng.roll(0, 1) as usize] = self.span(0, WRITE_LIFE);
+            delivery.delays[self.rng.roll(0, 1) as usize] = self.span(0, WRITE_TIMEOUT);
         }
         // Trouble seldom comes alone: the watch that would tell what became of a resize is held up too.
         if scales && call.kind == Some(Kind::Group) && self.rng.chance(40) {

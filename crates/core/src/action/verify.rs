@@ -1,4 +1,4 @@
-//! The last look before a write, taken at objects read from the server rather than from a watch.
+//! The last check before a write, made on objects read from the server rather than from a watch.
 
 use std::fmt;
 
@@ -17,7 +17,7 @@ pub enum Stale {
         replicas: u32,
     },
     /// Lowering the replicas might delete this machine instead.
-    Rival(ObjectKey),
+    OtherMachineFirst(ObjectKey),
     MachineChanged(ObjectKey),
     NotTainted(Str),
     Occupied {
@@ -58,16 +58,16 @@ impl Action {
                 if replicas != resize.from && !machines.is_empty() {
                     return Err(Stale::Unsettled { machines: count, replicas });
                 }
-                let chosen = |machine: &Machine| machines.iter().any(|gone| gone.uid == machine.uid);
-                if let Some(rival) = members.iter().find(|m| !machines.is_empty() && m.goes_first() && !chosen(m)) {
-                    return Err(Stale::Rival(rival.id.key.clone()));
+                let chosen = |machine: &Machine| machines.iter().any(|deletion| deletion.uid == machine.uid);
+                if let Some(other) = members.iter().find(|m| !machines.is_empty() && m.goes_first() && !chosen(m)) {
+                    return Err(Stale::OtherMachineFirst(other.id.key.clone()));
                 }
-                machines.iter().try_for_each(|gone| may_depart(live, &members, gone, config, now))
+                machines.iter().try_for_each(|deletion| may_delete(live, &members, deletion, config, now))
             }
             Action::Unmark { machine, uid, group } => {
                 let ours = |found: &&Machine| found.uid == *uid && found.mark == Some(Mark::Ours) && !found.deleting;
                 live.machines.get(machine).filter(ours).ok_or_else(|| Stale::MachineChanged(machine.key.clone()))?;
-                // While the set has a surplus, the mark is what steers its controller.
+                // While the set has a surplus, the delete annotation tells its controller which machine to delete.
                 without_surplus(live, group.as_ref())
             }
             Action::Taint { node, .. } => {
@@ -78,7 +78,7 @@ impl Action {
             }
             Action::Release { node, machine, group, .. } => {
                 find(live, node)?;
-                // A lagging watch can hide that our own shrink is about to take the machine.
+                // A lagging watch can hide that our own shrink is about to delete the machine.
                 match machine.as_ref().and_then(|id| live.machines.get(id)) {
                     Some(found) if found.deleting => Err(Stale::MachineChanged(found.id.key.clone())),
                     Some(found) if found.mark.is_some() => without_surplus(live, group.as_ref()),
@@ -103,7 +103,8 @@ pub(crate) fn might_be_member(id: &ObjectId, group: &ObjectId) -> bool {
         && id.key.name.starts_with(&*group.key.name)
 }
 
-/// What a MachineDeployment has handed down so far. A group without sets has only its own count.
+/// The replicas that a MachineDeployment has passed on to its MachineSets so far. A group without sets has only its own
+/// count.
 fn replicas_of_sets(live: &Snapshot, group: &Group) -> u32 {
     let sets = live.groups().filter(|set| set.parent.as_ref().is_some_and(|(parent, _)| *parent == group.id));
     sets.map(|set| set.replicas).reduce(u32::saturating_add).unwrap_or(group.replicas)
@@ -135,25 +136,25 @@ fn being_removed(node: &Node) -> Result<(), Stale> {
     }
 }
 
-fn may_depart(
+fn may_delete(
     live: &Snapshot,
     members: &[&Machine],
-    gone: &MachineDeletion,
+    deletion: &MachineDeletion,
     config: &Config,
     now: Time,
 ) -> Result<(), Stale> {
-    let changed = || Stale::MachineChanged(gone.machine.key.clone());
-    let machine = members.iter().find(|machine| machine.uid == gone.uid && !machine.paused).ok_or_else(changed)?;
-    let Some(node) = &gone.node else {
+    let changed = || Stale::MachineChanged(deletion.machine.key.clone());
+    let machine = members.iter().find(|machine| machine.uid == deletion.uid && !machine.paused).ok_or_else(changed)?;
+    let Some(node) = &deletion.node else {
         let joined = machine.node.as_ref().is_some_and(|name| live.node(name).is_some());
-        let recovered = gone.cause == RemovalReason::Failed && machine.problem.is_none();
+        let recovered = deletion.cause == RemovalReason::Failed && machine.problem.is_none();
         return if joined || recovered { Err(changed()) } else { Ok(()) };
     };
     let node = find(live, node)?;
     if machine.node.as_ref().is_some_and(|name| *name != node.name) {
         return Err(changed());
     }
-    if gone.cause != RemovalReason::Failed {
+    if deletion.cause != RemovalReason::Failed {
         being_removed(node)?;
     }
     if let Some((pod, _)) = live.unreadable().find(|(id, _)| id.kind == Kind::Pod) {
@@ -174,7 +175,7 @@ impl fmt::Display for Stale {
             Stale::Unsettled { machines, replicas } => {
                 write!(f, "the group has {machines} machines for {replicas} replicas")
             }
-            Stale::Rival(machine) => write!(f, "machine {machine} might be deleted instead"),
+            Stale::OtherMachineFirst(machine) => write!(f, "machine {machine} might be deleted instead"),
             Stale::MachineChanged(machine) => write!(f, "machine {machine} was changed since the decision"),
             Stale::NotTainted(node) => write!(f, "node {node} has lost the deletion taint"),
             Stale::Occupied { node, pod } => write!(f, "pod {pod} is on node {node}"),

@@ -17,27 +17,27 @@ struct Found<'a> {
 /// A device that is given to an option of the claim with this number.
 type Grant<'a> = (usize, &'a DeviceOption, usize);
 
-/// The allocation that the pod takes along. One that only a moving pod holds is given up.
-fn lasting<'a>(claim: &'a DeviceClaim, pod: &Pod) -> Option<&'a DeviceAllocation> {
+/// The allocation that the pod keeps. One that only an evicted pod holds is released.
+fn kept_allocation<'a>(claim: &'a DeviceClaim, pod: &Pod) -> Option<&'a DeviceAllocation> {
     claim.allocation.as_ref().filter(|held| held.consumers > 1 || !matches!(pod.state, PodState::Bound(_)))
 }
 
-/// Whether the claims of the pod, and of those placed on the host before it, can all be met.
+/// Whether the claims of the pod, and of those placed on the node before it, can all be met.
 pub fn can_be_allocated(snapshot: &Snapshot, candidate: &TrialNode<'_>, pod: &Pod) -> bool {
     let claims_of = |pod: &Pod| -> Option<Vec<_>> {
         claim_keys(pod, &pod.device_claims).map(|key| snapshot.device_claims.get(&key)).collect()
     };
     let Some(own) = claims_of(pod) else { return false };
-    let mut held = own.iter().filter_map(|claim| lasting(claim, pod)?.nodes.as_ref());
+    let mut held = own.iter().filter_map(|claim| kept_allocation(claim, pod)?.nodes.as_ref());
     if !held.all(|nodes| selects_node(nodes, &candidate.node)) {
         return false;
     }
-    if own.iter().all(|claim| lasting(claim, pod).is_some()) {
+    if own.iter().all(|claim| kept_allocation(claim, pod).is_some()) {
         return true;
     }
     let mut demands = Vec::new();
     for pod in candidate.placed.iter().chain([&pod]) {
-        let open = claims_of(pod).into_iter().flatten().filter(|claim| lasting(claim, pod).is_none());
+        let open = claims_of(pod).into_iter().flatten().filter(|claim| kept_allocation(claim, pod).is_none());
         demands.extend(open.map(|claim| &claim.demand));
     }
     let requests: Vec<_> =

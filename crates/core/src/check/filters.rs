@@ -28,7 +28,8 @@ pub fn first_refusal(
         ("PodTopologySpread", pod.shape.spread.iter().all(|rule| spreads(snapshot, candidates, candidate, pod, rule))),
         (
             "InterPodAffinity",
-            is_attracted(snapshot, candidates, candidate, pod) && !is_repelled(snapshot, candidates, candidate, pod),
+            meets_affinity(snapshot, candidates, candidate, pod)
+                && !breaks_anti_affinity(snapshot, candidates, candidate, pod),
         ),
         ("DynamicResources", devices::can_be_allocated(snapshot, candidate, pod)),
     ];
@@ -79,21 +80,26 @@ fn share_domain(one: &TrialNode<'_>, other: &TrialNode<'_>, key: &str) -> bool {
     label(&one.node.labels, key).is_some_and(|domain| label(&other.node.labels, key) == Some(domain))
 }
 
-fn is_attracted(snapshot: &Snapshot, candidates: &[TrialNode<'_>], candidate: &TrialNode<'_>, pod: &Pod) -> bool {
+fn meets_affinity(snapshot: &Snapshot, candidates: &[TrialNode<'_>], candidate: &TrialNode<'_>, pod: &Pod) -> bool {
     let terms = &pod.shape.affinity;
-    let attracts = |other: &Pod| terms.iter().all(|term| own_term_selects(snapshot, &term.pods, other));
-    let homes = || candidates.iter().filter(|other| other.pods().any(attracts));
+    let is_match = |other: &Pod| terms.iter().all(|term| own_term_selects(snapshot, &term.pods, other));
+    let with_match = || candidates.iter().filter(|other| other.pods().any(is_match));
     let has_key = |candidate: &TrialNode<'_>, term: &AffinityTerm| label(&candidate.node.labels, &term.key).is_some();
-    let beside_one = terms.iter().all(|term| homes().any(|home| share_domain(candidate, home, &term.key)));
+    let beside_one = terms.iter().all(|term| with_match().any(|peer| share_domain(candidate, peer, &term.key)));
     beside_one
-        || (attracts(pod)
-            && terms.iter().all(|term| has_key(candidate, term) && !homes().any(|home| has_key(home, term))))
+        || (is_match(pod)
+            && terms.iter().all(|term| has_key(candidate, term) && !with_match().any(|peer| has_key(peer, term))))
 }
 
-fn is_repelled(snapshot: &Snapshot, candidates: &[TrialNode<'_>], candidate: &TrialNode<'_>, pod: &Pod) -> bool {
-    candidates.iter().any(|home| {
-        let near = |term: &AffinityTerm| share_domain(candidate, home, &term.key);
-        home.pods().any(|other| {
+fn breaks_anti_affinity(
+    snapshot: &Snapshot,
+    candidates: &[TrialNode<'_>],
+    candidate: &TrialNode<'_>,
+    pod: &Pod,
+) -> bool {
+    candidates.iter().any(|peer| {
+        let near = |term: &AffinityTerm| share_domain(candidate, peer, &term.key);
+        peer.pods().any(|other| {
             pod.shape.anti_affinity.iter().any(|term| own_term_selects(snapshot, &term.pods, other) && near(term))
                 || other.shape.anti_affinity.iter().any(|term| selects_pod(snapshot, &term.pods, pod) && near(term))
         })

@@ -13,7 +13,7 @@ impl Checker<'_> {
                     let Some(group) = self.snapshot.groups.get(&resize.group) else { continue };
                     let problem = self.why_not_chosen(group, resize.to, machines);
                     self.found.extend(problem.map(|why| Violation::WrongMachine { group: group.id.clone(), why }));
-                    machines.iter().for_each(|gone| self.departure(gone));
+                    machines.iter().for_each(|gone| self.deletion(gone));
                 }
                 Action::Unmark { machine, .. }
                     if self.snapshot.machines.get(machine).is_some_and(|read| read.mark == Some(Mark::Foreign)) =>
@@ -58,7 +58,7 @@ impl Checker<'_> {
         old.any(|set| self.snapshot.machines.values().any(|machine| machine.owner.as_ref() == Some(&set.id)))
     }
 
-    fn departure(&mut self, gone: &MachineDeletion) {
+    fn deletion(&mut self, gone: &MachineDeletion) {
         let Some(machine) = self.snapshot.machines.get(&gone.machine) else { return };
         let node = self.node_of(machine);
         let failed = gone.cause == RemovalReason::Failed;
@@ -70,7 +70,7 @@ impl Checker<'_> {
         let Some(node) = node else { return };
         let reasons = [
             (node.scale_down_disabled, "it is annotated to stay"),
-            (!failed && !has_deletion_taint(node), "it is still open to new pods"),
+            (!failed && !has_deletion_taint(node), "it has no deletion taint"),
         ];
         let kept = reasons.into_iter().filter(|(holds, _)| *holds);
         self.found.extend(kept.map(|(_, why)| Violation::NodeKept { node: node.name.clone(), why }));

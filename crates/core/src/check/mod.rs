@@ -1,4 +1,4 @@
-//! A second opinion on a plan, for tests.
+//! An independent check of a plan, for tests.
 //!
 //! It is naive on purpose: it walks plain lists, and calls no index, matcher or filter that the planner uses, so that
 //! one mistake cannot hide in both.
@@ -74,9 +74,9 @@ impl<'a> Checker<'a> {
     }
 
     fn matters(&self, pod: &Pod) -> bool {
-        let given_up =
+        let is_stuck =
             pod.deletion.is_some_and(|at| self.now.0 - at.0 >= (i64::from(pod.attributes.grace_seconds) + 30) * 1000);
-        pod.attributes.role == Role::Workload && pod.shape.priority >= self.config.pods.priority_cutoff && !given_up
+        pod.attributes.role == Role::Workload && pod.shape.priority >= self.config.pods.priority_cutoff && !is_stuck
     }
 
     /// The group whose replicas count the machine.

@@ -1,4 +1,4 @@
-//! What keeps a node, what pins a pod, and disruption budgets.
+//! What blocks the removal of a node or the eviction of a pod, and disruption budgets.
 
 use super::matching::selects_labels;
 use super::{Checker, Violation, has_deletion_taint, runs_on};
@@ -26,7 +26,7 @@ impl<'a> Checker<'a> {
                     self.found.push(Violation::UnderMinimum { group: group.id.clone(), size, min: *min });
                 }
             }
-            self.pods_to_move(node).into_iter().for_each(|pod| self.may_move(pod));
+            self.pods_to_move(node).into_iter().for_each(|pod| self.may_evict(pod));
         }
     }
 
@@ -46,7 +46,7 @@ impl<'a> Checker<'a> {
         reasons.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
     }
 
-    fn may_move(&mut self, pod: &Pod) {
+    fn may_evict(&mut self, pod: &Pod) {
         if pod.deletion.is_none()
             && let Some(why) = self.pod_blocker(pod)
         {
@@ -102,7 +102,7 @@ impl<'a> Checker<'a> {
             if !self.snapshot.node(node).is_some_and(|node| has_deletion_taint(node) && self.is_leaving(node)) {
                 self.found.push(Violation::PodBlocked { pod: pod.key.clone(), why: "its node is not being removed" });
             } else if self.matters(pod) {
-                self.may_move(pod);
+                self.may_evict(pod);
             }
         }
     }
@@ -110,15 +110,15 @@ impl<'a> Checker<'a> {
     /// A node with more pods than a budget allows is drained a few at a time, so it needs only one disruption left.
     pub(super) fn budgets(&mut self) {
         let (evicted, tainted) = (self.evicted(), self.newly_tainted());
-        // Consolidation evicts one pod at a time, so the nodes that it closes count as one.
-        let (paced, single): (Vec<_>, Vec<_>) = tainted.into_iter().partition(|node| {
+        // Consolidation evicts one pod at a time, so the nodes that it taints count as one.
+        let (consolidated, single): (Vec<_>, Vec<_>) = tainted.into_iter().partition(|node| {
             let mut actions = self.plan.actions.iter();
             actions.any(
                 |a| matches!(a, Action::Taint { node: named, cause: RemovalReason::Consolidated, .. } if named.uid == node.uid),
             )
         });
         let mut pods_to_move: Vec<_> = single.into_iter().map(|node| self.pods_to_move(node)).collect();
-        pods_to_move.push(paced.into_iter().flat_map(|node| self.pods_to_move(node)).collect());
+        pods_to_move.push(consolidated.into_iter().flat_map(|node| self.pods_to_move(node)).collect());
         for (key, budget) in &self.snapshot.budgets {
             let counts = |pod: &&&Pod| {
                 let excused = pod.attributes.safe_to_evict == Some(SafeToEvict::Yes) || pod.deletion.is_some();

@@ -41,7 +41,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The trial may add a node for each replica that has no working node yet.
+    /// The plan's simulated placements may add a node for each replica that has no working node yet.
     pub(super) fn added_nodes_will_come(&mut self) {
         let added_groups = self.plan.trial.iter().filter_map(|step| match step {
             Step::Add { template } => Some(&template.group),
@@ -51,8 +51,8 @@ impl<'a> Checker<'a> {
         added_groups.sort();
         for same in added_groups.chunk_by(|a, b| a == b) {
             let coming = self.snapshot.groups.get(same[0]).map_or(0, |group| {
-                let made_way = |node: &Node| self.plan.trial.contains(&Step::Remove { node: node.name.clone() });
-                let staying = self.nodes_of(group).into_iter().filter(|node| !made_way(node)).count();
+                let is_replaced = |node: &Node| self.plan.trial.contains(&Step::Remove { node: node.name.clone() });
+                let staying = self.nodes_of(group).into_iter().filter(|node| !is_replaced(node)).count();
                 // Only the report tells of an earlier resize that the watch has yet to show.
                 let reported = self.plan.report.groups.iter().filter(|report| report.id == group.id);
                 let sizes = self.resizes_of(&group.id).map(|(_, resize)| resize.to).chain(reported.map(|r| r.replicas));
@@ -71,8 +71,8 @@ impl<'a> Checker<'a> {
             _ => None,
         });
         let reported = || self.plan.report.groups.iter().find(|report| report.id == group.id)?.template.as_ref();
-        let pictured = ordered.or_else(reported).map(|template| &template.node);
-        pictured.or(self.nodes_of(group).first().copied()).cloned().unwrap_or_else(|| Node {
+        let from_template = ordered.or_else(reported).map(|template| &template.node);
+        from_template.or(self.nodes_of(group).first().copied()).cloned().unwrap_or_else(|| Node {
             capacity: group.declared.nominal.clone(),
             labels: group.declared.labels.clone(),
             ..Node::default()

@@ -1,4 +1,4 @@
-//! Plays the plan's trial again, one pod at a time.
+//! Replays the plan's simulated placements, one pod at a time.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ pub struct TrialNode<'a> {
 }
 
 impl<'a> TrialNode<'a> {
-    /// The node stays until it is drained, closed by the deletion taint.
+    /// The node stays until it is drained, with the deletion taint on it.
     fn vacate(&mut self) {
         let taint = Taint { key: keys::DELETION_TAINT.into(), value: Str::default(), effect: Effect::NoSchedule };
         let node = self.node.to_mut();
@@ -31,7 +31,7 @@ impl<'a> TrialNode<'a> {
         (self.bound, self.placed, self.expendable) = Default::default();
     }
 
-    /// As a pod that never preempts finds it.
+    /// The node as a pod that never preempts sees it, with the expendable pods still there.
     fn unpreempted(&self) -> Self {
         TrialNode { bound: [&self.bound[..], &self.expendable].concat(), ..self.clone() }
     }

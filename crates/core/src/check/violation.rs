@@ -7,7 +7,7 @@ use crate::report::Limit;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Violation {
-    /// A trial placement fails the scheduler plugin named by `filter`.
+    /// A simulated placement fails the scheduler plugin named by `filter`.
     Misfit {
         pod: ObjectKey,
         node: Str,
@@ -17,13 +17,13 @@ pub enum Violation {
     RoomWithdrawn {
         node: Str,
     },
-    /// Pods like this one are moved or promised a node, but the trial places fewer.
+    /// Pods like this one are moved or promised a node, but the plan places fewer.
     NoPlace {
         pod: ObjectKey,
         promised: i64,
         placed: i64,
     },
-    /// The trial counts on more new nodes than the group's replicas will bring.
+    /// The plan counts on more new nodes than the group's replicas will bring.
     PhantomNodes {
         group: ObjectId,
         added: i64,
@@ -78,7 +78,7 @@ pub enum Violation {
     ForeignMark {
         machine: ObjectId,
     },
-    /// The plan buys or removes on an incomplete list.
+    /// The plan scales up or down on an incomplete list.
     Unsynced {
         kind: Kind,
     },

@@ -1,4 +1,5 @@
-//! Nodes that differ only in name look the same to most pods, so taints and selectors are judged once for all of them.
+//! Nodes that differ only in name form a node class. Most pods cannot tell them apart, so taints and selectors are
+//! checked once for each class.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use crate::snapshot::address;
 
 pub(super) type NodeClassId = u32;
 
-/// Numbers the appearances of nodes, and templates, by their addresses.
+/// Numbers node classes and node templates by their addresses.
 #[derive(Default)]
 pub(super) struct NodeClasses(FxHashMap<usize, NodeClassId>);
 
@@ -21,7 +22,7 @@ impl NodeClasses {
     }
 }
 
-/// The answers to one question about nodes, by look.
+/// Cached answers to one question about nodes, by node class.
 pub(super) struct Verdicts {
     /// The question tells nodes apart by name, so no answer carries over.
     pub by_name: bool,

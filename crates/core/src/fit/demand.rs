@@ -18,13 +18,13 @@ pub type DemandId = usize;
 
 pub(super) struct Demand<'a> {
     pub shape: &'a Shape,
-    /// The shape's, at hand for searches.
+    /// A copy of the shape's requests, which searches read often.
     pub requests: Resources,
     pub needs: Needs<'a>,
     pub rules: Rules,
     /// Index of the cached verdicts of the shape's placement.
     pub placement: usize,
-    /// It asks a node for nothing but CPU, memory and a seat.
+    /// It asks a node for nothing but CPU, memory and one of its allocatable `pods`.
     pub plain: bool,
 }
 
@@ -34,10 +34,11 @@ pub(super) struct Rules {
     /// Per spread constraint, with whether the pod counts itself.
     pub spread: Vec<(CounterId, bool)>,
     pub affinity: Vec<CounterId>,
-    /// The first pod of a set that attracts itself may go anywhere.
-    pub attracts_itself: bool,
+    /// The pod matches its own affinity terms, so the first of its kind may go anywhere.
+    pub matches_own_affinity: bool,
     pub anti_affinity: Vec<CounterId>,
-    pub repelled_by: Vec<CounterId>,
+    /// Per anti-affinity term of other pods that matches this one.
+    pub existing_anti_affinity: Vec<CounterId>,
 }
 
 impl Rules {
@@ -45,7 +46,7 @@ impl Rules {
         self.spread.is_empty()
             && self.affinity.is_empty()
             && self.anti_affinity.is_empty()
-            && self.repelled_by.is_empty()
+            && self.existing_anti_affinity.is_empty()
     }
 }
 
@@ -59,7 +60,8 @@ pub(super) struct Demands<'a> {
     /// The short cut for pods without claims, by shape and identity.
     known: FxHashMap<(usize, usize), DemandId>,
     counters: FxHashMap<CounterKey<'a>, CounterId>,
-    holders: FxHashMap<(usize, bool), CounterId>,
+    /// The counters of the pods that carry an anti-affinity term, by its address and whether expendable ones count.
+    term_counters: FxHashMap<(usize, bool), CounterId>,
     placements: FxHashMap<usize, usize>,
     /// Per placement, whether its taints and selectors admit a node.
     pub verdicts: Vec<Verdicts>,
@@ -85,7 +87,7 @@ fn own_term_selects(snapshot: &Snapshot, selector: &PodSelector, identity: &Iden
 }
 
 impl<'a> SimulatedCluster<'a> {
-    /// The pod must come from the board's snapshot.
+    /// The pod must come from this cluster's snapshot.
     pub fn demand(&mut self, pod: &'a Pod) -> DemandId {
         let claimless = pod.claims.is_empty() && pod.device_claims.is_empty();
         let identity = if self.snapshot.has_topology() { address(&pod.identity) } else { 0 };
@@ -141,24 +143,29 @@ impl<'a> SimulatedCluster<'a> {
             return Rules::default();
         }
         let all = shape.never_preempts;
-        let attractors: Vec<_> = shape.affinity.iter().map(|term| &term.pods).collect();
-        let mut repellers = snapshot.pods.repellers.candidates(&pod.identity);
-        repellers.retain(|pod_set| snapshot.selects(&pod_set.value.pods, &pod.identity));
-        repellers.sort_by_key(|pod_set| &pod_set.value.key);
+        let affinity_selectors: Vec<_> = shape.affinity.iter().map(|term| &term.pods).collect();
+        let mut anti_affinity_terms = snapshot.pods.anti_affinity_terms.candidates(&pod.identity);
+        anti_affinity_terms.retain(|pod_set| snapshot.selects(&pod_set.value.pods, &pod.identity));
+        anti_affinity_terms.sort_by_key(|pod_set| &pod_set.value.key);
         Rules {
             spread: shape.spread.iter().map(|spread| self.spread_rule(pod, spread)).collect(),
             affinity: shape
                 .affinity
                 .iter()
-                .map(|term| self.counter((attractors.clone(), &term.key, None, all)))
+                .map(|term| self.counter((affinity_selectors.clone(), &term.key, None, all)))
                 .collect(),
-            attracts_itself: attractors.iter().all(|selector| own_term_selects(snapshot, selector, &pod.identity)),
+            matches_own_affinity: affinity_selectors
+                .iter()
+                .all(|selector| own_term_selects(snapshot, selector, &pod.identity)),
             anti_affinity: shape
                 .anti_affinity
                 .iter()
                 .map(|t| self.counter((vec![&t.pods], &t.key, None, all)))
                 .collect(),
-            repelled_by: repellers.iter().map(|pod_set| self.holders(&pod_set.value, &pod_set.bindings, all)).collect(),
+            existing_anti_affinity: anti_affinity_terms
+                .iter()
+                .map(|pod_set| self.term_counter(&pod_set.value, &pod_set.bindings, all))
+                .collect(),
         }
     }
 
@@ -195,24 +202,29 @@ impl<'a> SimulatedCluster<'a> {
         counter
     }
 
-    fn holders(&mut self, term: &'a Arc<AffinityTerm>, bindings: &FxHashMap<Binding, i32>, all: bool) -> CounterId {
-        if let Some(&known) = self.demands.holders.get(&(address(term), all)) {
+    fn term_counter(
+        &mut self,
+        term: &'a Arc<AffinityTerm>,
+        bindings: &FxHashMap<Binding, i32>,
+        all: bool,
+    ) -> CounterId {
+        if let Some(&known) = self.demands.term_counters.get(&(address(term), all)) {
             return known;
         }
         let counter = self.topology.new_counter(&term.key, None, all, &self.node_infos);
         self.watch(counter, address(term), bindings, all);
-        self.demands.holders.insert((address(term), all), counter);
+        self.demands.term_counters.insert((address(term), all), counter);
         counter
     }
 
     fn watch(&mut self, counter: CounterId, source: usize, bindings: &FxHashMap<Binding, i32>, all: bool) {
         let machine_index = self.snapshot.machine_index();
-        let simulated = bindings.iter().filter(|(binding, _)| all || binding.priority >= self.cutoff).filter_map(
+        let present = bindings.iter().filter(|(binding, _)| all || binding.priority >= self.cutoff).filter_map(
             |(binding, count)| {
                 let node_id = machine_index.rank(binding.entry)?;
                 (self.node_infos[node_id].presence == Presence::Here).then_some((node_id, binding, *count))
             },
         );
-        self.topology.watch(counter, source, simulated);
+        self.topology.watch(counter, source, present);
     }
 }

@@ -18,11 +18,11 @@ const STEPS: u32 = 20_000;
 pub(super) enum DeviceId {
     /// An index into the snapshot's devices.
     Published(usize),
-    /// An index into the devices of the slot's template.
+    /// An index into the devices of the node's template.
     Expected(NodeId, usize),
 }
 
-/// The devices that trial placements hold.
+/// The devices that simulated placements hold.
 #[derive(Default)]
 pub(super) struct Allocations {
     held: FxHashSet<DeviceId>,

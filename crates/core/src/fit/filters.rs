@@ -43,7 +43,8 @@ impl<'a> SimulatedCluster<'a> {
             && self.serves(demand, id)
     }
 
-    /// Whether the scheduler might put such a pod on the node as it is, whatever this pass has promised or closed.
+    /// Whether the scheduler might put such a pod on the node as it is, whatever this pass has placed on it or plans
+    /// for it.
     pub(crate) fn might_take(&self, demand: DemandId, id: NodeId) -> bool {
         let info = &self.node_infos[id];
         let free =
@@ -54,10 +55,10 @@ impl<'a> SimulatedCluster<'a> {
     }
 
     fn serves(&self, demand: &Demand<'a>, id: NodeId) -> bool {
-        let node_id = &self.node_infos[id];
-        self.free_for(demand, node_id).covers(&demand.requests)
-            && self.taken_port(demand, node_id).is_none()
-            && self.volume_misfit(demand, node_id).is_none()
+        let info = &self.node_infos[id];
+        self.free_for(demand, info).covers(&demand.requests)
+            && self.taken_port(demand, info).is_none()
+            && self.volume_misfit(demand, info).is_none()
             && self.allocate(&demand.needs, id).is_ok()
     }
 
@@ -94,8 +95,8 @@ impl<'a> SimulatedCluster<'a> {
     /// The anti-affinity part of [`SimulatedCluster::topology_allows`].
     pub(crate) fn tolerates_neighbours(&self, demand: DemandId, node_id: NodeId) -> bool {
         let rules = &self.demands[demand].rules;
-        let is_crowded = |&counter: &CounterId| self.topology.count(counter, node_id).is_some_and(|count| count > 0);
-        !rules.anti_affinity.iter().chain(&rules.repelled_by).any(is_crowded)
+        let has_match = |&counter: &CounterId| self.topology.count(counter, node_id).is_some_and(|count| count > 0);
+        !rules.anti_affinity.iter().chain(&rules.existing_anti_affinity).any(has_match)
     }
 
     /// How many pods of the demand can be placed in one move, given that one fits.
@@ -172,13 +173,13 @@ impl<'a> SimulatedCluster<'a> {
                 return Some(Breach::Spread(counter, skew, spread.max_skew));
             }
         }
-        let first_of_its_kind = || rules.attracts_itself && rules.affinity.iter().all(|&c| topology.is_empty(c));
-        let lonely =
+        let first_of_its_kind = || rules.matches_own_affinity && rules.affinity.iter().all(|&c| topology.is_empty(c));
+        let has_no_match =
             |&&counter: &&CounterId| topology.count(counter, node_id).is_none_or(|n| n == 0 && !first_of_its_kind());
-        let crowded = |&&counter: &&CounterId| topology.count(counter, node_id).is_some_and(|count| count > 0);
-        (rules.affinity.iter().find(lonely).map(|&counter| Breach::Affinity(counter)))
-            .or_else(|| rules.anti_affinity.iter().find(crowded).map(|&counter| Breach::AntiAffinity(counter)))
-            .or_else(|| rules.repelled_by.iter().find(crowded).map(|&counter| Breach::Repelled(counter)))
+        let has_match = |&&counter: &&CounterId| topology.count(counter, node_id).is_some_and(|count| count > 0);
+        (rules.affinity.iter().find(has_no_match).map(|&counter| Breach::Affinity(counter)))
+            .or_else(|| rules.anti_affinity.iter().find(has_match).map(|&counter| Breach::AntiAffinity(counter)))
+            .or_else(|| rules.existing_anti_affinity.iter().find(has_match).map(|&counter| Breach::Repelled(counter)))
     }
 }
 

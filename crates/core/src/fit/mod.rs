@@ -1,4 +1,4 @@
-//! The scheduler's filters, on a board where placements can be tried and undone.
+//! The scheduler's filters, on a simulated cluster where placements can be tried and undone.
 //!
 //! Pods that schedule alike share a [`DemandId`] and are judged once. Spread and inter-pod affinity read counters per
 //! topology domain, built only for the rules that a pass meets.

@@ -50,7 +50,7 @@ pub(crate) struct Provisioning<'a> {
     room: Option<(&'a Str, i64)>,
 }
 
-/// As in the scheduler, each claim is held against the capacity alone, and none is used up.
+/// As in the scheduler, each claim is compared with the capacity on its own, and none is used up.
 fn lacks_storage(class: &Str, bytes: i64, info: &NodeInfo<'_>, snapshot: &Snapshot) -> Option<Misfit> {
     let reported = snapshot.storage_near(&info.node.labels).map(|capacity| (&capacity.class, capacity.largest));
     let expected = info.template.iter().flat_map(|template| &template.local_storage).map(|(class, all)| (class, *all));
@@ -127,11 +127,13 @@ impl<'a> Needs<'a> {
         if class.provisioner.is_none() || topologies.is_some() || is_limited {
             let spare =
                 snapshot.volumes.values().filter(|v| v.available && v.class == claim.class && v.size >= claim.size);
-            let rivals = distinct(&pod.claims).filter_map(|name| snapshot.claims.get(&pod.key.sibling(name)));
+            let own_claims = distinct(&pod.claims).filter_map(|name| snapshot.claims.get(&pod.key.sibling(name)));
             self.constraints.push(VolumeConstraint::Unbound {
                 provisioning: class.provisioner.is_some().then_some(Provisioning { topologies, room }),
                 spare: spare.map(|volume| volume.affinity.as_ref()).collect(),
-                wanted: rivals.filter(|c| c.volume.is_none() && c.class == claim.class && c.size >= claim.size).count(),
+                wanted: own_claims
+                    .filter(|c| c.volume.is_none() && c.class == claim.class && c.size >= claim.size)
+                    .count(),
             });
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Which nodes each spread constraint takes into account, and in how many domains they lie.
 //!
-//! Nodes are sorted by look, so that one pool's constraints cost nothing for the nodes of another.
+//! Nodes are grouped by node class, so that one pool's constraints cost nothing for the nodes of another.
 
 use rustc_hash::FxHashMap;
 
@@ -36,7 +36,7 @@ impl Scope<'_> {
         })
     }
 
-    fn may_include_the_like_of(&self, node: (NodeClassId, &Node)) -> bool {
+    fn may_include_class_of(&self, node: (NodeClassId, &Node)) -> bool {
         self.verdicts.by_name || self.includes(node)
     }
 
@@ -70,10 +70,10 @@ impl Scope<'_> {
     }
 }
 
-/// The slots of one look.
+/// The nodes of one node class.
 #[derive(Default)]
-struct Alike {
-    node_infos: Vec<NodeId>,
+struct ClassNodes {
+    node_ids: Vec<NodeId>,
     /// Those of the first `asked` scopes that may include them.
     scopes: Vec<ScopeId>,
     asked: usize,
@@ -83,9 +83,9 @@ struct Alike {
 pub(super) struct Scopes<'a> {
     all: Vec<Scope<'a>>,
     ids: FxHashMap<Inclusion<'a>, ScopeId>,
-    /// By slot and by look. Both stay empty until there is a scope.
+    /// By node and by node class. Both stay empty until there is a scope.
     nodes: Vec<(NodeClassId, &'a Node)>,
-    classes: Vec<Alike>,
+    classes: Vec<ClassNodes>,
 }
 
 impl<'a> Scopes<'a> {
@@ -99,13 +99,13 @@ impl<'a> Scopes<'a> {
         if let Some(&known) = self.ids.get(&inclusion) {
             return known;
         }
-        node_infos[self.nodes.len()..].iter().for_each(|node_id| self.enrol(node_id));
+        node_infos[self.nodes.len()..].iter().for_each(|info| self.register(info));
         self.ids.insert(inclusion.clone(), self.all.len());
         let verdicts = Verdicts::new(inclusion.affinity_of);
         let mut scope = Scope { inclusion, key, verdicts, nodes_in_domain: FxHashMap::default() };
-        for alike in &self.classes {
-            if alike.node_infos.first().is_some_and(|&first| scope.may_include_the_like_of(self.nodes[first])) {
-                for &node_id in &alike.node_infos {
+        for class_nodes in &self.classes {
+            if class_nodes.node_ids.first().is_some_and(|&first| scope.may_include_class_of(self.nodes[first])) {
+                for &node_id in &class_nodes.node_ids {
                     scope.count_node(keys, node_id, self.nodes[node_id], Presence::Gone, node_infos[node_id].presence);
                 }
             }
@@ -114,10 +114,10 @@ impl<'a> Scopes<'a> {
         self.all.len() - 1
     }
 
-    fn enrol(&mut self, info: &NodeInfo<'a>) {
+    fn register(&mut self, info: &NodeInfo<'a>) {
         let class = info.class as usize;
-        self.classes.resize_with(self.classes.len().max(class + 1), Alike::default);
-        self.classes[class].node_infos.push(self.nodes.len());
+        self.classes.resize_with(self.classes.len().max(class + 1), ClassNodes::default);
+        self.classes[class].node_ids.push(self.nodes.len());
         self.nodes.push((info.class, info.node));
     }
 
@@ -131,15 +131,15 @@ impl<'a> Scopes<'a> {
 
     pub fn count_node(&mut self, keys: &[Key<'_>], node_id: NodeId, from: Presence, to: Presence) {
         let Some(&node) = self.nodes.get(node_id) else { return };
-        let alike = &mut self.classes[node.0 as usize];
-        let unasked = std::mem::replace(&mut alike.asked, self.all.len())..self.all.len();
-        alike.scopes.extend(unasked.filter(|&scope| self.all[scope].may_include_the_like_of(node)));
-        alike.scopes.iter().for_each(|&scope| self.all[scope].count_node(keys, node_id, node, from, to));
+        let class_nodes = &mut self.classes[node.0 as usize];
+        let unasked = std::mem::replace(&mut class_nodes.asked, self.all.len())..self.all.len();
+        class_nodes.scopes.extend(unasked.filter(|&scope| self.all[scope].may_include_class_of(node)));
+        class_nodes.scopes.iter().for_each(|&scope| self.all[scope].count_node(keys, node_id, node, from, to));
     }
 
     pub fn push_node(&mut self, keys: &[Key<'_>], id: NodeId, info: &NodeInfo<'a>) {
         if !self.all.is_empty() {
-            self.enrol(info);
+            self.register(info);
             self.count_node(keys, id, Presence::Gone, Presence::Here);
         }
     }
@@ -147,7 +147,7 @@ impl<'a> Scopes<'a> {
     pub fn pop_node(&mut self, keys: &[Key<'_>], id: NodeId) {
         self.count_node(keys, id, Presence::Here, Presence::Gone);
         if let Some((class, _)) = self.nodes.pop() {
-            self.classes[class as usize].node_infos.pop();
+            self.classes[class as usize].node_ids.pop();
         }
     }
 }

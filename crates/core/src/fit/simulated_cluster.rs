@@ -31,7 +31,7 @@ pub struct NodeInfo<'a> {
     pub template: Option<&'a Arc<Template>>,
     pub free: Resources,
     /// Whether a search may put pods here.
-    pub open: bool,
+    pub takes_pods: bool,
     /// Pods placed here in this pass.
     pub promised: i64,
     pub(super) presence: Presence,
@@ -41,7 +41,7 @@ pub struct NodeInfo<'a> {
     pub(super) load: &'a Load,
     pub(super) ports: Vec<&'a HostPort>,
     pub(super) attach_limits: &'a [(Str, i64)],
-    /// The drivers of volumes attached by trial placements.
+    /// The drivers of volumes attached by simulated placements.
     pub(super) attaching: Vec<&'a Str>,
     attached: OnceCell<BTreeMap<&'a ObjectKey, &'a Str>>,
 }
@@ -58,7 +58,7 @@ impl<'a> NodeInfo<'a> {
             node,
             template: None,
             free,
-            open: !node.cordoned && load.unreadable == 0,
+            takes_pods: !node.cordoned && load.unreadable == 0,
             promised: 0,
             presence: Presence::Here,
             class,
@@ -72,7 +72,7 @@ impl<'a> NodeInfo<'a> {
     }
 
     fn free_resources(&self) -> FreeResources {
-        let free = |amount: i64| if self.open { amount.max(0) } else { -1 };
+        let free = |amount: i64| if self.takes_pods { amount.max(0) } else { -1 };
         let Resources { milli_cpu, memory, pods, .. } = self.free;
         FreeResources { milli_cpu: free(milli_cpu), memory: free(memory), pods: free(pods), class: self.class }
     }
@@ -102,8 +102,8 @@ impl<'a> NodeInfo<'a> {
     }
 }
 
-/// The part of a slot that settles most searches, packed so that thousands stay in the cache. A closed slot has -1 of
-/// everything.
+/// The part of a [`NodeInfo`] that settles most searches, packed so that thousands stay in the CPU cache. A node that
+/// is not `open` has -1 of everything.
 #[derive(Clone, Copy)]
 pub(super) struct FreeResources {
     pub milli_cpu: i64,
@@ -119,7 +119,7 @@ pub enum Move<'a> {
     },
     Removed {
         node_id: NodeId,
-        was_open: bool,
+        took_pods: bool,
         /// Only its pods left.
         vacated: bool,
     },
@@ -146,8 +146,8 @@ pub struct SimulatedCluster<'a> {
 }
 
 impl<'a> SimulatedCluster<'a> {
-    /// Pods with a priority under `cutoff` are left off the board, since they get preempted. Only pods that never
-    /// preempt are held against them.
+    /// Pods with a priority under `cutoff` are left out, since they get preempted. They count only against pods that
+    /// never preempt.
     pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
         let mut classes = NodeClasses::default();
         let info = |NodeEntry { node, load, node_class, hostname, .. }: &'a NodeEntry| {
@@ -188,34 +188,32 @@ impl<'a> SimulatedCluster<'a> {
     }
 
     /// Keeps searches away from a node for the rest of the pass.
-    pub fn close(&mut self, node_id: NodeId) {
-        self.node_infos[node_id].open = false;
+    pub fn exclude(&mut self, node_id: NodeId) {
+        self.node_infos[node_id].takes_pods = false;
         self.free_resources[node_id] = self.node_infos[node_id].free_resources();
     }
 
-    /// The most free CPU, and the most free memory, of any of the slots.
-    pub(super) fn most_room(&self, node_infos: &[NodeId]) -> [i64; 2] {
-        let free_resources = node_infos.iter().map(|&node_id| &self.free_resources[node_id]);
-        free_resources.fold([-1; 2], |[cpu, memory], free_resources| {
-            [cpu.max(free_resources.milli_cpu), memory.max(free_resources.memory)]
-        })
+    /// The most free CPU, and the most free memory, of any of the nodes.
+    pub(super) fn most_room(&self, node_ids: &[NodeId]) -> [i64; 2] {
+        let free_resources = node_ids.iter().map(|&node_id| &self.free_resources[node_id]);
+        free_resources.fold([-1; 2], |[cpu, memory], free| [cpu.max(free.milli_cpu), memory.max(free.memory)])
     }
 
     /// Adds a node made from a template, with its DaemonSet pods.
     pub fn add(&mut self, template: &'a Arc<Template>) -> NodeId {
         let id = self.node_infos.len();
-        let mut node_id = NodeInfo::new(
+        let mut info = NodeInfo::new(
             &template.node,
             self.classes.of(template),
             self.snapshot.load(""),
             template.free.clone(),
             &template.attach_limits,
         );
-        node_id.template = Some(template);
-        node_id.ports = template.daemons.iter().flat_map(|pod| &pod.shape.ports).collect();
-        self.topology.push_node(id, &node_id);
-        self.free_resources.push(node_id.free_resources());
-        self.node_infos.push(node_id);
+        info.template = Some(template);
+        info.ports = template.daemons.iter().flat_map(|pod| &pod.shape.ports).collect();
+        self.topology.push_node(id, &info);
+        self.free_resources.push(info.free_resources());
+        self.node_infos.push(info);
         self.count_daemons(template, id, 1);
         self.moves.push(Move::Added { node_id: id });
         id
@@ -227,13 +225,13 @@ impl<'a> SimulatedCluster<'a> {
         }
     }
 
-    /// Takes a real node off the board, with its pods. Nothing may have been placed on it.
+    /// Removes a real node, with its pods. Nothing may have been placed on it.
     pub fn remove(&mut self, node_id: NodeId) {
         self.take_off(node_id, Presence::Gone);
     }
 
-    /// Takes a real node's pods off the board. The node outlives its drain, so the scheduler will place their
-    /// successors while it is an empty domain, which holds a spread constraint's minimum at zero.
+    /// Removes a real node's pods. The node outlives its drain, so the scheduler will place their replacements while it
+    /// is an empty domain, which holds a spread constraint's minimum at zero.
     pub fn vacate(&mut self, node_id: NodeId) {
         self.take_off(node_id, Presence::Vacated);
     }
@@ -242,16 +240,16 @@ impl<'a> SimulatedCluster<'a> {
         debug_assert!(self.node_infos[node_id].presence == Presence::Here && self.node_infos[node_id].promised == 0);
         self.moves.push(Move::Removed {
             node_id,
-            was_open: self.node_infos[node_id].open,
+            took_pods: self.node_infos[node_id].takes_pods,
             vacated: presence == Presence::Vacated,
         });
         self.set_presence(node_id, presence, false);
     }
 
-    fn set_presence(&mut self, id: NodeId, presence: Presence, open: bool) {
+    fn set_presence(&mut self, id: NodeId, presence: Presence, takes_pods: bool) {
         let info = &mut self.node_infos[id];
         let before = std::mem::replace(&mut info.presence, presence);
-        info.open = open;
+        info.takes_pods = takes_pods;
         self.free_resources[id] = info.free_resources();
         if self.snapshot.has_topology() {
             let pods = info.load.pods.iter().map(|pod| (&**pod, pod.is_expendable(self.cutoff)));
@@ -306,7 +304,7 @@ impl<'a> SimulatedCluster<'a> {
         for undone in self.moves.split_off(checkpoint).into_iter().rev() {
             match undone {
                 Move::Placed { pod, demand, node_id, count, .. } => self.occupy(pod, demand, node_id, -count),
-                Move::Removed { node_id, was_open, .. } => self.set_presence(node_id, Presence::Here, was_open),
+                Move::Removed { node_id, took_pods, .. } => self.set_presence(node_id, Presence::Here, took_pods),
                 Move::Added { node_id } => {
                     if let Some(template) = self.node_infos.pop().and_then(|added| added.template) {
                         self.count_daemons(template, node_id, -1);

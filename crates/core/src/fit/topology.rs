@@ -1,7 +1,7 @@
-//! Counters of pods per topology domain, kept in step with the board.
+//! Counters of pods per topology domain, kept in step with the simulated cluster.
 //!
-//! A counter adds up *sources*: pods of one identity, or the holders of one anti-affinity term, both known by their
-//! interned address. It is built from the snapshot's index when first needed, then follows every move.
+//! A counter adds up *sources*: pods of one identity, or the pods that carry one anti-affinity term, both known by
+//! their interned address. It is built from the snapshot's index when first needed, then follows every move.
 
 use rustc_hash::FxHashMap;
 
@@ -14,13 +14,13 @@ use crate::snapshot::{Binding, address};
 pub(super) type CounterId = usize;
 pub(super) type Domain = u32;
 
-/// A topology key, and each slot's domain under it.
+/// A topology key, and each node's domain under it.
 #[derive(Default)]
 pub(super) struct Key<'a> {
     name: Str,
     pub of_node: Vec<Option<Domain>>,
     by_value: FxHashMap<&'a Str, Domain>,
-    /// These two spare the look at each node's labels.
+    /// These two save reading each node's labels.
     by_class: FxHashMap<NodeClassId, Option<Domain>>,
     by_hostname: FxHashMap<*const u8, Domain>,
 }
@@ -104,7 +104,7 @@ pub(super) struct Topology<'a> {
     scopes: Scopes<'a>,
     counters: Vec<Counter>,
     watchers: FxHashMap<usize, Vec<CounterId>>,
-    /// Trial placements by source, for counters that are built after them.
+    /// Simulated placements by source, for counters that are built after them.
     placed: FxHashMap<usize, Vec<(NodeId, i32)>>,
 }
 
@@ -116,7 +116,7 @@ impl<'a> Topology<'a> {
     fn key(&mut self, name: &'a Str, node_infos: &[NodeInfo<'a>]) -> usize {
         self.keys.iter().position(|key| key.name == *name).unwrap_or_else(|| {
             let mut key = Key { name: name.clone(), ..Key::default() };
-            node_infos.iter().for_each(|node_id| key.push(node_id));
+            node_infos.iter().for_each(|info| key.push(info));
             self.keys.push(key);
             self.keys.len() - 1
         })
@@ -145,7 +145,7 @@ impl<'a> Topology<'a> {
         self.counters.len() - 1
     }
 
-    /// Adds a source to a counter. `bindings` are its pods on nodes that are still on the board.
+    /// Adds a source to a counter. `bindings` are its pods on nodes that are neither removed nor drained.
     pub fn watch<'s>(
         &mut self,
         counter: CounterId,
@@ -169,7 +169,7 @@ impl<'a> Topology<'a> {
         }
     }
 
-    /// A positive `count` is a trial placement; a negative one undoes the latest.
+    /// A positive `count` is a simulated placement; a negative one undoes the latest.
     pub fn place(&mut self, pod: &Pod, node_id: NodeId, count: i32) {
         for source in sources(pod) {
             let placed = self.placed.entry(source).or_default();
@@ -182,7 +182,8 @@ impl<'a> Topology<'a> {
         }
     }
 
-    /// Follows a node and its bound pods off the board, or back onto it. Each pod comes with whether it is expendable.
+    /// Updates the counters as a node and its bound pods are removed, or put back. Each pod comes with whether it is
+    /// expendable.
     pub fn count_node<'p>(
         &mut self,
         node_id: NodeId,
@@ -207,7 +208,7 @@ impl<'a> Topology<'a> {
         self.keys.iter_mut().for_each(|key| key.of_node.truncate(id));
     }
 
-    /// The pods in the slot's domain, or `None` if its node lacks the key.
+    /// The pods in the node's domain, or `None` if it lacks the key.
     pub fn count(&self, counter: CounterId, node_id: NodeId) -> Option<i32> {
         let counter = &self.counters[counter];
         self.keys[counter.key].of_node[node_id].map(|domain| counter.counts.get(&domain).copied().unwrap_or(0))

@@ -14,7 +14,7 @@ pub(crate) struct Dispute {
     pub since: Time,
     /// How many of them were pending then.
     pub waiting: usize,
-    /// When the scheduler was first believed.
+    /// When the planner first took the scheduler's refusal over its own finding.
     pub believed: Option<Time>,
     /// The new node on which the scheduler refused them too.
     pub tried: Option<Str>,

@@ -1,4 +1,4 @@
-//! The latest decisions that took effect, so that a node's origin and a group's losses can be told later.
+//! The latest decisions that took effect, kept to explain later why a node was added or removed.
 
 use std::collections::VecDeque;
 

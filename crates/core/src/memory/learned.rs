@@ -1,4 +1,4 @@
-//! What a group's nodes have shown of the next one, kept for when the group is empty.
+//! What a group's nodes showed, kept to build its node template once the group is empty.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -51,7 +51,7 @@ pub(crate) struct History {
 }
 
 impl Learned {
-    /// Whether it tells of the nodes that a group with this blueprint makes.
+    /// Whether it describes the nodes of a group that declares this.
     pub fn is_for(&self, declared: &DeclaredNode) -> bool {
         match self.history {
             Some(_) => self.declared == *declared,

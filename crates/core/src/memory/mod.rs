@@ -37,7 +37,7 @@ pub struct Memory {
     pub(crate) delays: Delays,
     /// Every removal that is proposed, under way or lately given up. No node is in two.
     pub(crate) disruptions: Vec<Disruption>,
-    /// By pod uid: the groups whose fresh node it did not fit.
+    /// By pod uid: the groups whose new node it did not fit, although their template said it would.
     pub(crate) misses: BTreeMap<Str, Vec<Miss>>,
     /// By pod uid.
     pub(crate) disputes: BTreeMap<Str, Dispute>,
@@ -63,7 +63,7 @@ pub(crate) struct Search {
     /// A hash of the cluster as it was then.
     pub fingerprint: u64,
     pub at: Option<Time>,
-    /// What came of it has ended, so the same cluster is worth another.
+    /// The removal that it proposed has ended, so the same cluster is worth another search.
     pub is_stale: bool,
 }
 
@@ -73,8 +73,8 @@ pub(crate) struct PendingBatch {
     pub pods: usize,
     pub newest: Time,
     pub ready: usize,
-    /// When the first node bought for them was ready.
-    pub landed: Option<Time>,
+    /// When the first node added for them was ready.
+    pub first_ready_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +87,7 @@ pub(crate) struct Miss {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
     Group(ObjectId),
-    /// Taking back a group's failed machines.
+    /// The deletion of a group's failed machines.
     Withdrawal(ObjectId),
     Machine(Str),
     Taint(Str),
@@ -125,7 +125,8 @@ impl Memory {
         Memory { disputes: later.disputes, ..self }
     }
 
-    /// Says that an action is still under way, so that neither a slow server nor a jump of the clock gets it taken for lost.
+    /// Notes that an action is still under way, so that neither a slow server nor a jump of the clock gets it taken for
+    /// lost.
     pub fn keep_waiting(&mut self, action: &Action, now: Time) {
         self.quiet_until.insert(Subject::of(action), now + ANSWER_TIME);
         if let Action::Grow { resize, .. } | Action::Shrink { resize, .. } = action
@@ -139,7 +140,7 @@ impl Memory {
     pub fn record(&mut self, action: &Action, outcome: &Outcome, config: &Config, now: Time) {
         let subject = Subject::of(action);
         let pause = match (outcome, &subject) {
-            // A group is kept quiet by its open order instead, for exactly as long as the watch lags.
+            // The group's unconfirmed resize holds back the next one instead, for exactly as long as the watch lags.
             (Outcome::Done, Subject::Group(_)) => Duration::ZERO,
             (Outcome::Stale(_), _) => STALE_RETRY,
             _ => RETRY,
@@ -172,7 +173,8 @@ impl Memory {
                 let group = self.groups.entry(resize.group.clone()).or_default();
                 group.settle_order(outcome, now);
                 group.grown = None;
-                // It comes first in a pass, so a withdrawal that keeps failing would keep the group from ever growing.
+                // Failed machines are deleted first in a pass, so a deletion that keeps failing would keep the group
+                // from ever growing.
                 self.quiet_until.insert(Subject::Withdrawal(resize.group.clone()), now + 2 * pause);
                 for node in machines.iter().filter_map(|gone| gone.node.as_ref()) {
                     self.note_failure(&node.uid, outcome);

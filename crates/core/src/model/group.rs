@@ -121,7 +121,7 @@ impl Machine {
         self.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Failed)
     }
 
-    /// Whether its set's controller ranks it with the marked machines when it has one too many.
+    /// Whether its set's controller deletes it as readily as a machine with the delete annotation.
     pub fn goes_first(&self) -> bool {
         self.mark.is_some() || self.problem.as_ref().is_some_and(|problem| problem.kind.is_error())
     }

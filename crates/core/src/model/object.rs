@@ -79,7 +79,7 @@ impl Kind {
         self == Kind::CapiMachine || (self.is_group() && self != Kind::MachineSet)
     }
 
-    /// Whether a purchase made without a full view of this kind could be a second one.
+    /// Whether a scale-up decided without a full list of this kind could repeat an earlier one.
     pub fn counts_capacity(self) -> bool {
         self.is_group() || matches!(self, Kind::Node | Kind::Pod | Kind::Machine | Kind::CapiMachine)
     }

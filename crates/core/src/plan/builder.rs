@@ -33,7 +33,7 @@ impl PlanBuilder {
         }
     }
 
-    /// Every comparison with the clock goes through here, so that no timer lacks its wake-up.
+    /// Every comparison with the clock goes through here, so that every timer causes a requeue.
     pub fn reached(&mut self, at: Time) -> bool {
         if self.now < at {
             self.wake_at = Some(self.wake_at.map_or(at, |earlier| earlier.min(at)));

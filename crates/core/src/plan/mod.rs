@@ -37,7 +37,7 @@ pub struct Plan {
     pub actions: Vec<Action>,
     pub failed_scale_ups: Vec<FailedScaleUp>,
     pub report: Report,
-    /// The trial placements that the decisions rest on, in the order in which they were made.
+    /// The simulated placements that the decisions rest on, in the order in which they were made.
     pub trial: Vec<Step>,
     /// When a timer is next due. Until then, only a change to the snapshot or an outcome can change the plan.
     pub wake_at: Option<Time>,
@@ -47,7 +47,7 @@ pub struct Plan {
 pub enum Step {
     /// A node that is on its way, or ordered by this plan.
     Add { template: Arc<Template> },
-    /// A starting node makes way for its template.
+    /// A starting node is replaced by its group's template.
     Remove { node: Str },
     /// A node is tainted and loses its pods.
     Vacate { node: Str },
@@ -67,7 +67,7 @@ pub fn plan(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> 
     pass(snapshot, config, memory, now, Depth::Plain)
 }
 
-/// Decides exactly as [`plan`] does, and saves time by leaving the trial and the report's nodes empty.
+/// Decides exactly as [`plan`] does, and saves time by leaving [`Plan::trial`] and the report's nodes empty.
 pub fn plan_in_brief(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time) -> (Plan, Memory) {
     pass(snapshot, config, memory, now, Depth::Brief)
 }
@@ -128,7 +128,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
 
 fn trial(sim: &SimulatedCluster<'_>, real_nodes: usize) -> Vec<Step> {
     let name = |node_id: usize| sim.nodes()[node_id].node.name.clone();
-    let step = |played: &Move<'_>| match *played {
+    let step = |made: &Move<'_>| match *made {
         Move::Added { node_id } => {
             sim.nodes()[node_id].template.map(|template| Step::Add { template: template.clone() })
         }

@@ -1,4 +1,4 @@
-//! Takes back what a scale-up did not deliver, and what a removal left behind.
+//! Deletes the machines of failed scale-ups, and lifts the delete annotations that a removal left behind.
 
 use super::builder::PlanBuilder;
 use super::cluster_state::{ClusterState, NodeGroup};
@@ -26,7 +26,8 @@ pub(super) fn withdraw_failed(cluster: &ClusterState<'_>, builder: &mut PlanBuil
             });
             // An unhealthy cluster may have lost its nodes to a partition, so only machines without one go.
             machines.retain(|gone| gone.node.is_none() || cluster.hold.is_none());
-            // The set's controller picks among Failed machines as it likes, so where it may not take all, all are marked.
+            // The set's controller picks among Failed machines as it likes, so where it may not take all, all are
+            // annotated for deletion.
             let is_failed = |gone: &MachineDeletion| {
                 node_group.members.iter().any(|m| m.machine.uid == gone.uid && m.machine.has_failed())
             };
@@ -41,7 +42,7 @@ pub(super) fn withdraw_failed(cluster: &ClusterState<'_>, builder: &mut PlanBuil
     }
 }
 
-/// Deletes exactly these machines, or none. Returns whether the order was given.
+/// Deletes exactly these machines, or none. Returns whether the action was issued.
 pub(super) fn delete(node_group: &NodeGroup<'_>, machines: Vec<MachineDeletion>, builder: &mut PlanBuilder) -> bool {
     delete_some(node_group, machines.len(), machines, builder)
 }
@@ -55,7 +56,7 @@ fn delete_some(
     let is_chosen = |machine: &Machine| machines.iter().any(|gone| gone.uid == machine.uid);
     let has_other_first =
         node_group.members.iter().any(|member| member.machine.goes_first() && !is_chosen(member.machine));
-    // A mark that is being lifted could vanish between our marking and the lowered count.
+    // A delete annotation that is being lifted could vanish after we set it and before the replicas are lowered.
     let unmarking = machines.iter().any(|gone| builder.is_busy(&Subject::Machine(gone.uid.clone())));
     if count == 0 || has_other_first || unmarking || !node_group.is_settled() {
         return false;
@@ -64,7 +65,7 @@ fn delete_some(
     resize.is_some_and(|resize| builder.issue(Action::Shrink { resize, machines }))
 }
 
-/// Runs last, so that a mark which this pass puts to use stays.
+/// Runs last, so that a delete annotation which this pass puts to use stays.
 pub(super) fn lift_unused_marks(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) {
     let snapshot = cluster.snapshot;
     if !snapshot.machine_index().has_exceptions || snapshot.unsynced().any(|kind| kind.counts_capacity()) {

@@ -1,4 +1,5 @@
-//! A rough, fast model of where kube-scheduler puts pods. It only ranks choices; the board decides what fits.
+//! A rough, fast model of where kube-scheduler puts pods. It only ranks choices; the simulated cluster decides what
+//! fits.
 
 use std::hash::{Hash, Hasher};
 
@@ -25,7 +26,7 @@ fn amounts(resources: &Resources) -> Amounts {
 #[derive(Clone, Copy)]
 pub(super) struct QueuedPod {
     asks: Amounts,
-    /// Its row in the table of what suits what.
+    /// Its row in [`Scheduler::suits`].
     pub class: usize,
     owner: usize,
     pub weight: f64,
@@ -49,7 +50,7 @@ pub(super) struct ScoredNode {
     free: Amounts,
     /// The reciprocals of allocatable CPU and memory.
     scale: [f64; 2],
-    /// Its column in the table of what suits what.
+    /// Its column in [`Scheduler::suits`].
     column: usize,
     siblings: [u8; OWNERS],
 }
@@ -102,7 +103,7 @@ impl Scheduler {
         node.free.iter().zip(pod.asks).all(|(free, asked)| asked <= *free) && self.suits[pod.class][node.column]
     }
 
-    /// Puts the pod on the host that scores best. Returns whether one had room.
+    /// Puts the pod on the node that scores best. Returns whether one had room.
     pub fn place(&self, pod: &QueuedPod, nodes: &mut [ScoredNode], rng: &mut Rng) -> bool {
         let mut best = (f64::MIN, None);
         for (id, node) in nodes.iter().enumerate().filter(|(_, node)| self.fits(pod, node)) {

@@ -66,16 +66,16 @@ impl ResourceTotals {
         ResourceTotals([nodes].into_iter().chain(ranged).collect())
     }
 
-    pub fn add(&mut self, size_of: NodeSize<'_>, count: i64) {
+    pub fn add(&mut self, size: NodeSize<'_>, count: i64) {
         for sum in &mut self.0 {
-            sum.used = sum.used.saturating_add(size_of.toward(&sum.limit).saturating_mul(count));
+            sum.used = sum.used.saturating_add(size.toward(&sum.limit).saturating_mul(count));
         }
     }
 
     /// The bounds that one more node (`count` 1) or one fewer (-1) would pass.
-    pub fn breaches(&self, size_of: NodeSize<'_>, count: i64) -> impl Iterator<Item = Breach> {
+    pub fn breaches(&self, size: NodeSize<'_>, count: i64) -> impl Iterator<Item = Breach> {
         self.0.iter().filter_map(move |sum| {
-            let change = size_of.toward(&sum.limit) * count;
+            let change = size.toward(&sum.limit) * count;
             let after = sum.used.saturating_add(change);
             let bound = match change.signum() {
                 1 => sum.max.filter(|max| after > *max),

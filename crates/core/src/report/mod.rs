@@ -1,6 +1,7 @@
 //! Every choice and refusal of a pass, as typed values with their numbers.
 //!
-//! Each reason serialises with a stable `code` and has one wording, its `Display`, which events, logs and commands share.
+//! Each reason serialises with a stable `code` and has one wording, its `Display`, which events, logs and commands
+//! share.
 
 mod cluster;
 mod group;

@@ -52,7 +52,7 @@ pub enum PodVerdict {
     Awaiting {
         group: ObjectId,
     },
-    /// A node is ordered for it once those on their way have landed, unless the scheduler finds it room on them.
+    /// A node is ordered for it once those on their way are ready, unless the scheduler finds it room on them.
     TopUp,
     /// It fits a node that exists, so the scheduler should place it.
     Fits {
@@ -111,7 +111,7 @@ pub enum Refusal {
     Misfit {
         misfit: Misfit,
     },
-    /// The pod does not fit a fresh node of the group, whatever its template says.
+    /// The pod does not fit a new node of the group, whatever its template says.
     DidNotLand {
         node: Str,
     },
@@ -145,7 +145,7 @@ impl fmt::Display for PodVerdict {
             PodVerdict::Fits { node } => write!(f, "there is room on node {node}"),
             PodVerdict::Disputed { tried: None } => write!(f, "one new node is tried first, for a pod like it"),
             PodVerdict::Disputed { tried: Some(node) } => {
-                write!(f, "the scheduler refused the new node {node} too, so no other is bought")
+                write!(f, "the scheduler refused the new node {node} too, so no other is added")
             }
             PodVerdict::Stuck { refusals } if refusals.is_empty() => write!(f, "no group is autoscaled"),
             PodVerdict::Stuck { .. } => write!(f, "no group can help"),
@@ -185,7 +185,7 @@ impl fmt::Display for Refusal {
                 "the size of the group's nodes is unknown; set the annotations \
                  capacity.cluster-autoscaler.kubernetes.io/cpu and /memory"
             ),
-            Refusal::Special => write!(f, "GPU nodes are not bought for a pod that an ordinary group fits"),
+            Refusal::Special => write!(f, "GPU nodes are not added for a pod that an ordinary group fits"),
             Refusal::Invalid { why } => write!(f, "{why}"),
             Refusal::NextPass => write!(f, "the group can grow again in the next pass"),
         }

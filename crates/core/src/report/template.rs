@@ -1,4 +1,4 @@
-//! The picture of a group's next node, and where each of its facts comes from.
+//! A node group's node template, and where each of its facts comes from.
 
 use std::collections::BTreeMap;
 use std::fmt;

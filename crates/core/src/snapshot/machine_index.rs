@@ -11,13 +11,13 @@ use crate::model::*;
 /// A node is known by its rank in name order, and a group by its rank among the top ones.
 #[derive(Clone, Debug)]
 pub(crate) struct MachineIndex {
-    /// The node of each site.
+    /// The rank of each node table entry's node, if it has one.
     ranks: Vec<Option<usize>>,
-    /// One for each machine, in their order. `None` for a paused twin.
+    /// One for each machine, in their order. `None` for the inactive copy of a machine that is in both machine APIs.
     pub links: Vec<Option<Link>>,
     /// The nodes that a MachinePool lists, each with the pool.
     pub pooled: Vec<(usize, usize)>,
-    /// Whether any machine is marked or in trouble. Nearly always none is, which spares several walks.
+    /// Whether any machine has a delete annotation or a problem. Nearly always none is, which spares several walks.
     pub has_exceptions: bool,
 }
 
@@ -36,7 +36,7 @@ impl MachineIndex {
         self.ranks.get(entry).copied().flatten()
     }
 
-    /// Whether one version of a node may take the other's place in a roster.
+    /// Whether one version of a node may replace the other without the index being rebuilt.
     pub(super) fn is_unaffected_by(old: &Node, new: &Node) -> bool {
         (&old.provider_id, &old.machine) == (&new.provider_id, &new.machine)
     }

@@ -4,7 +4,7 @@
 use super::Snapshot;
 use crate::model::*;
 
-fn twin(id: &ObjectId) -> Option<ObjectId> {
+fn counterpart(id: &ObjectId) -> Option<ObjectId> {
     let (kind, namespace) = match (id.kind, &*id.key.namespace) {
         (Kind::MachineSet, keys::MACHINE_API_NAMESPACE) => (Kind::CapiMachineSet, keys::CLUSTER_API_NAMESPACE),
         (Kind::Machine, keys::MACHINE_API_NAMESPACE) => (Kind::CapiMachine, keys::CLUSTER_API_NAMESPACE),
@@ -33,7 +33,7 @@ impl Snapshot {
             Some(group) => Some(group.paused || group.scaling == Scaling::Paused),
             None => self.machines.get(id).map(|machine| machine.paused),
         };
-        match twin(id).and_then(|twin| is_paused(&twin)).zip(is_paused(id)) {
+        match counterpart(id).and_then(|counterpart| is_paused(&counterpart)).zip(is_paused(id)) {
             Some((theirs, own)) if id.kind.is_cluster_api() => own || !theirs,
             Some((theirs, own)) => own && !theirs,
             None => false,

@@ -68,7 +68,7 @@ fn put<K: Ord, V: PartialEq>(table: &mut BTreeMap<K, V>, key: K, value: V) -> bo
 impl Snapshot {
     /// Adds or replaces an object. Returns whether anything that the planner reads has changed.
     pub fn put(&mut self, id: ObjectId, object: Object) -> bool {
-        let healed = !matches!(object, Object::Unreadable(_)) && self.unreadable.remove(&id).is_some();
+        let is_readable_again = !matches!(object, Object::Unreadable(_)) && self.unreadable.remove(&id).is_some();
         let (kind, is_linked) = (id.kind, matches!(object, Object::Group(_) | Object::Machine(_)));
         let changed = match object {
             Object::Pod(pod) => self.pods.put(pod, &mut self.node_table),
@@ -98,7 +98,9 @@ impl Snapshot {
             Object::Priorities(priorities) => put(&mut self.priorities, id.key, priorities),
             // The last readable version stays, so that a node or machine goes on counting against the limits.
             Object::Unreadable(why) => {
-                self.priorities.remove(&id.key);
+                if id.kind == Kind::ConfigMap {
+                    self.priorities.remove(&id.key);
+                }
                 put(&mut self.unreadable, id, why)
             }
         };
@@ -108,7 +110,7 @@ impl Snapshot {
         if changed {
             self.drop_index_of(kind);
         }
-        changed || healed
+        changed || is_readable_again
     }
 
     fn drop_index_of(&mut self, kind: Kind) {
@@ -179,8 +181,8 @@ impl Snapshot {
             Some(pod) => table.insert(id.key.clone(), pod.clone()),
             None => table.remove(&id.key),
         };
-        new.iter().for_each(|pod| self.pods.enrol(pod, None, 1));
-        old.iter().for_each(|pod| self.pods.enrol(pod, None, -1));
+        new.iter().for_each(|pod| self.pods.register(pod, None, 1));
+        old.iter().for_each(|pod| self.pods.register(pod, None, -1));
         new != old
     }
 
@@ -217,7 +219,8 @@ impl Snapshot {
         self.groups.values()
     }
 
-    /// The groups that have replicas of their own: no set of a MachineDeployment, and no paused twin.
+    /// The groups that have replicas of their own: no set of a MachineDeployment, and no inactive copy of a set that is
+    /// in both machine APIs.
     pub(crate) fn top_groups(&self) -> impl Iterator<Item = &Group> {
         self.groups().filter(|group| group.parent.is_none() && !self.is_mirror_copy(&group.id))
     }
@@ -294,7 +297,7 @@ impl Snapshot {
 
     /// Whether any pod's place depends on where other pods are.
     pub(crate) fn has_topology(&self) -> bool {
-        self.pods.topological > 0 || !self.pods.repellers.is_empty()
+        self.pods.topological > 0 || !self.pods.anti_affinity_terms.is_empty()
     }
 
     pub(crate) fn devices(&self) -> &DeviceIndex {

@@ -18,7 +18,7 @@ pub(crate) type EntryId = usize;
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeClass {
     labels: Labels,
-    /// Those that filter.
+    /// Without the `PreferNoSchedule` ones, which keep no pod off.
     taints: Vec<Taint>,
     pub accelerator: Option<Str>,
     pub instance_type: Option<Str>,
@@ -106,7 +106,7 @@ impl NodeTable {
         self.with_node.remove(name).is_some()
     }
 
-    /// Makes the site if need be, and drops it if the edit leaves it bare.
+    /// Creates the entry if need be, and drops it if the edit leaves it with neither a node nor pods.
     pub fn edit(&mut self, name: &Str, edit: impl FnOnce(&mut NodeEntry)) -> EntryId {
         let id = self.id(name).unwrap_or_else(|| {
             let id = self.vacant.pop().unwrap_or(self.all.len());

@@ -38,13 +38,13 @@ impl Indexed for Identity {
 }
 
 impl Indexed for AffinityTerm {
-    /// A pod that the term matches has one of these; the empty hook stands for any pod.
+    /// A pod that the term matches has one of these; the empty key and value stand for any pod.
     fn index_keys(&self) -> Vec<IndexKey> {
         alternatives(&self.pods).next().unwrap_or_else(|| vec![IndexKey::default()])
     }
 }
 
-/// Lists of hooks such that a matching pod has one from each.
+/// Lists of index keys such that a matching pod has one from each.
 fn alternatives(selector: &PodSelector) -> impl Iterator<Item = Vec<IndexKey>> {
     let listed = |key: &Str, values: &[Str]| values.iter().map(|value| (key.clone(), value.clone())).collect();
     let requirements = selector.labels.iter().flat_map(|labels| &labels.0);
@@ -65,7 +65,7 @@ impl<T> Default for PodSets<T> {
 }
 
 impl<T: Indexed> PodSets<T> {
-    /// Counts `pod` in (`delta` 1) or out (-1) of the cohort of an interned value.
+    /// Counts `pod` in (`delta` 1) or out (-1) of the set of pods that share an interned value.
     pub fn count(&mut self, value: &Arc<T>, pod: &Pod, entry: Option<EntryId>, delta: i32) {
         let id = address(value);
         let pod_set = self.by_address.entry(id).or_insert_with(|| {
@@ -99,7 +99,7 @@ impl<T: Indexed> PodSets<T> {
         self.by_address.is_empty()
     }
 
-    /// Each cohort under any of the hooks, once, in no meaningful order.
+    /// Each set under any of the keys, once, in no meaningful order.
     fn under(&self, index_keys: &[IndexKey]) -> Vec<&PodSet<T>> {
         let mut ids: Vec<usize> =
             index_keys.iter().filter_map(|index_key| self.by_key.get(index_key)).flatten().copied().collect();
@@ -110,10 +110,10 @@ impl<T: Indexed> PodSets<T> {
 }
 
 impl PodSets<Identity> {
-    /// A superset of the cohorts that the selector matches.
+    /// A superset of the sets that the selector matches.
     pub fn candidates(&self, selector: &PodSelector) -> Vec<&PodSet<Identity>> {
         let size = |index_keys: &Vec<IndexKey>| {
-            index_keys.iter().filter_map(|h| self.by_key.get(h)).map(FxHashSet::len).sum::<usize>()
+            index_keys.iter().filter_map(|key| self.by_key.get(key)).map(FxHashSet::len).sum::<usize>()
         };
         match alternatives(selector).min_by_key(size) {
             Some(index_keys) => self.under(&index_keys),

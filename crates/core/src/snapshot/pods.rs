@@ -72,7 +72,7 @@ pub(crate) struct Pods {
     pub all: FxHashMap<ObjectKey, Arc<Pod>>,
     pub unbound: BTreeMap<ObjectKey, Arc<Pod>>,
     pub identities: PodSets<Identity>,
-    pub repellers: PodSets<AffinityTerm>,
+    pub anti_affinity_terms: PodSets<AffinityTerm>,
     /// Each DaemonSet's pods, by age. They show what admission adds to its template.
     pub daemons: FxHashMap<ObjectKey, BTreeSet<(crate::Time, Str)>>,
     /// How many bound pods use each PersistentVolumeClaim.
@@ -111,10 +111,10 @@ impl Pods {
     }
 
     /// Makes an interned pod, real or only a template, known to selectors (`delta` 1), or forgets it (-1).
-    pub fn enrol(&mut self, pod: &Pod, entry: Option<EntryId>, delta: i32) {
+    pub fn register(&mut self, pod: &Pod, entry: Option<EntryId>, delta: i32) {
         self.identities.count(&pod.identity, pod, entry, delta);
         for term in &pod.shape.anti_affinity {
-            self.repellers.count(term, pod, entry, delta);
+            self.anti_affinity_terms.count(term, pod, entry, delta);
         }
         if !pod.shape.spread.is_empty() || !pod.shape.affinity.is_empty() {
             self.topological = self.topological.wrapping_add_signed(delta as isize);
@@ -128,7 +128,7 @@ impl Pods {
         let pod = self.intern(pod);
         self.remove(&pod.key, node_table);
         let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.insert(&pod)));
-        self.enrol(&pod, entry, 1);
+        self.register(&pod, entry, 1);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
         }
@@ -146,7 +146,7 @@ impl Pods {
     pub fn remove(&mut self, key: &ObjectKey, node_table: &mut NodeTable) -> bool {
         let Some(pod) = self.all.remove(key) else { return false };
         let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.remove(&pod)));
-        self.enrol(&pod, entry, -1);
+        self.register(&pod, entry, -1);
         self.unbound.remove(key);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             update(&mut self.daemons, &daemon_set, |pods| {

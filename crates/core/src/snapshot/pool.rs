@@ -33,7 +33,7 @@ impl<T: Eq + Hash + ?Sized> Pool<T> {
         if let Some(known) = self.values.get(value) {
             return known.clone();
         }
-        // Sweeping at each doubling keeps memory flat under churn at constant cost per value.
+        // Pruning at each doubling keeps memory flat under churn at constant cost per value.
         if self.values.len() >= self.prune_at {
             self.values.retain(|value| Arc::strong_count(value) > 1);
             self.prune_at = self.values.len() * 2 + 64;

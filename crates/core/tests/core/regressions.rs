@@ -34,7 +34,7 @@ fn a_namespace_selector_that_only_excludes_selects_all_for_the_pod_being_placed(
             (pods.namespaces, pods.namespace_selector) = (Vec::new(), Some(Selector(vec![others])));
         })
     };
-    let buys = |bound: Pod, pending| {
+    let scales_up = |bound: Pod, pending| {
         let mut cluster = Snapshot::default();
         cluster.add_running(group("g", 1, 5), 1);
         let namespace = Namespace { labels: [("team", "own")].into_iter().collect(), node_selector: None };
@@ -43,13 +43,13 @@ fn a_namespace_selector_that_only_excludes_selects_all_for_the_pod_being_placed(
         cluster.add_pod(pending);
         !checked_plan(&cluster, &Config::default()).actions.is_empty()
     };
-    assert!(buys(pod("db", 100), avoiding_others(pod("web", 100), "db")));
-    assert!(!buys(avoiding_others(pod("db", 100), "web"), pod("web", 100)));
+    assert!(scales_up(pod("db", 100), avoiding_others(pod("web", 100), "db")));
+    assert!(!scales_up(avoiding_others(pod("db", 100), "web"), pod("web", 100)));
 }
 
 #[test]
 fn a_new_node_counts_toward_the_gpu_limit_before_it_has_its_labels() {
-    let buys = |max| {
+    let scales_up = |max| {
         let (mut cluster, mut config) = (Snapshot::default(), Config::default());
         config.limits.gpus.push(("t4".into(), bellows_core::config::Range { min: 0, max }));
         let mut gpus = Group { replicas: 1, observed_replicas: 1, ..group("g", 0, 5) };
@@ -63,5 +63,5 @@ fn a_new_node_counts_toward_the_gpu_limit_before_it_has_its_labels() {
         }
         !checked_plan(&cluster, &config).actions.is_empty()
     };
-    assert_eq!((buys(1), buys(2)), (false, true));
+    assert_eq!((scales_up(1), scales_up(2)), (false, true));
 }

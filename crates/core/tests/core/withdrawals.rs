@@ -1,4 +1,4 @@
-//! Orders around machines that are given up or about to go.
+//! Resizes while a machine has failed or is about to be deleted, or a node's taint is being lifted.
 
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ fn a_machine_counts_against_the_limit_until_its_withdrawal_is_confirmed() {
     let (first, memory) = plan(&cluster, &config, Memory::default(), NOW);
     assert!(matches!(first.actions[..], [Action::Shrink { .. }]), "{:?}", first.actions);
     assert_eq!(plan(&cluster, &config, memory.clone(), NOW).0.actions, []);
-    // Deleted by somebody else, it is replaced unless our order lands first.
+    // Deleted by somebody else, it is replaced unless our resize is applied first.
     cluster.remove(&ObjectId::new(Kind::Machine, key("sick-0")));
     assert_eq!(plan(&cluster, &config, memory, NOW).0.actions, []);
 }
@@ -109,7 +109,7 @@ fn with_leftover_taint(milli_cpu: i64) -> Snapshot {
 }
 
 #[test]
-fn nothing_is_bought_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
+fn no_node_is_added_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
     let (cluster, config) = (with_leftover_taint(2000), Config::default());
     let (first, mut memory) = plan(&cluster, &config, Memory::default(), NOW);
     let [release @ Action::Release { .. }] = &first.actions[..] else { panic!("{:?}", first.actions) };
@@ -122,8 +122,9 @@ fn nothing_is_bought_for_a_pod_that_fits_a_node_whose_taint_is_being_lifted() {
 #[test]
 fn pods_wait_for_a_late_retry_of_a_release_and_not_between_retries() {
     let (cluster, config) = (with_leftover_taint(2000), Config::default());
-    // Tries the release, with no purchase beside it, and says whether the next pass buys, however late a burst makes it.
-    let buys_after = |outcome: &Outcome, memory: &mut Memory, seconds| {
+    // Tries the release, with no scale-up beside it, and says whether the next pass scales up, however late a burst
+    // makes it.
+    let scales_up_after = |outcome: &Outcome, memory: &mut Memory, seconds| {
         let now = NOW + Duration::from_secs(seconds);
         let (tried, after) = plan(&cluster, &config, memory.clone(), now);
         let [release @ Action::Release { .. }] = &tried.actions[..] else { panic!("{:?}", tried.actions) };
@@ -137,9 +138,9 @@ fn pods_wait_for_a_late_retry_of_a_release_and_not_between_retries() {
         (Outcome::Unknown("connection reset".into()), false),
     ] {
         let memory = &mut Memory::default();
-        let buys = [0, 30, 90, 120].map(|seconds| buys_after(&outcome, memory, seconds));
-        assert_eq!(buys, [ends_the_wait, ends_the_wait, true, true], "{outcome:?}");
-        assert!(!buys_after(&Outcome::Done, memory, 150));
+        let scales_up = [0, 30, 90, 120].map(|seconds| scales_up_after(&outcome, memory, seconds));
+        assert_eq!(scales_up, [ends_the_wait, ends_the_wait, true, true], "{outcome:?}");
+        assert!(!scales_up_after(&Outcome::Done, memory, 150));
     }
 }
 
@@ -199,7 +200,7 @@ fn a_drain_that_is_found_after_a_restart_goes_on_and_waits_only_so_long_for_a_us
 }
 
 #[test]
-fn a_node_is_not_opened_again_while_its_machine_is_about_to_go() {
+fn a_node_is_not_untainted_while_its_machine_is_about_to_go() {
     let (cluster, config) = (with_leftover_taint(2000), Config::default());
     let release = plan(&cluster, &config, Memory::default(), NOW).0.actions.remove(0);
     let verify = |replicas, mark, deleting| {
@@ -216,19 +217,19 @@ fn a_node_is_not_opened_again_while_its_machine_is_about_to_go() {
 
 #[test]
 fn a_pod_waits_for_a_taint_to_be_lifted_only_if_the_node_would_take_it() {
-    let buys = |change: fn(&mut Snapshot)| {
+    let scales_up = |change: fn(&mut Snapshot)| {
         let (mut cluster, mut other) = (with_leftover_taint(2000), group("other", 0, 5));
         other.declared.labels.set("pool", "other");
         cluster.add_group(other);
         change(&mut cluster);
         grows(&plan(&cluster, &Config::default(), Memory::default(), NOW).0.actions)
     };
-    assert!(!buys(|_| {}));
-    assert!(!buys(|cluster| taint_first_node(cluster, keys::UNSCHEDULABLE_TAINT, None)));
-    assert!(buys(|cluster| cluster.add_pod(pod("web-0", 3500))));
-    assert!(buys(|cluster| cluster.add_pod(pod("web-0", 2000).selecting("pool", "other"))));
-    assert!(buys(|cluster| taint_first_node(cluster, "dedicated", None)));
-    assert!(buys(|cluster| {
+    assert!(!scales_up(|_| {}));
+    assert!(!scales_up(|cluster| taint_first_node(cluster, keys::UNSCHEDULABLE_TAINT, None)));
+    assert!(scales_up(|cluster| cluster.add_pod(pod("web-0", 3500))));
+    assert!(scales_up(|cluster| cluster.add_pod(pod("web-0", 2000).selecting("pool", "other"))));
+    assert!(scales_up(|cluster| taint_first_node(cluster, "dedicated", None)));
+    assert!(scales_up(|cluster| {
         let port = |shape: &mut Shape| shape.ports.push(HostPort { port: 80, protocol: "TCP".into(), address: None });
         cluster.add_pod(pod("held-0", 1000).shaped(port).on("g-0"));
         cluster.add_pod(pod("web-0", 2000).shaped(port));
@@ -248,7 +249,7 @@ fn a_withdrawal_that_keeps_failing_leaves_the_group_a_turn_to_grow() {
 }
 
 #[test]
-fn a_clock_far_ahead_does_not_buy_and_withdraw_without_pause() {
+fn a_clock_far_ahead_does_not_add_and_delete_machines_without_pause() {
     let (mut cluster, config, set) = (Snapshot::default(), Config::default(), group("g", 0, 1));
     cluster.add_group(set.clone());
     cluster.add_pod(pod("web-0", 3000));

@@ -122,7 +122,7 @@ fn the_provider_and_discovery_choose_the_groups() {
 }
 
 #[test]
-fn a_machines_trouble_is_told_in_the_providers_words() {
+fn a_machines_problem_is_told_in_the_providers_words() {
     let refused = "reason: MachineCreationFailed, status: 'False', message: why";
     let no_stock = format!("{{providerStatus: {{conditions: [{{type: MachineCreation, {refused}}}]}}}}");
     for (api, status, kind) in [

@@ -81,7 +81,7 @@ fn an_unreadable_pod_stays_on_its_node_and_names_the_field() {
 }
 
 #[test]
-fn annotations_set_the_conduct() {
+fn annotations_set_the_eviction_attributes() {
     let attributes = |name: &str, value: &str| {
         let volumes =
             "[{name: ram, emptyDir: {medium: Memory}}, {name: a, emptyDir: {}}, {name: b, hostPath: {path: /}}]";

@@ -11,7 +11,7 @@ fn a_rolling_update_keeps_its_pods_available_and_scales_up_for_the_surge() {
     let played = case([group("g", 1, 5, 2), deployment("web", 2, "3").patched(strategy)])
         .at("1m", json!({ "patch": { "web": json!({}).asking(json!({ "cpu": "2500m" })) } }))
         .play("30m");
-    assert!(played.passes.iter().all(|seen| seen.hosts("web").len() >= 2));
+    assert!(played.passes.iter().all(|seen| seen.nodes_of("web").len() >= 2));
     assert_eq!((played.sizes("g"), played.run.summary.pod_starts), (vec![3, 2], 2));
     assert!(played.last().pods.keys().all(|pod| !played.seen("1s").pods.contains_key(pod)));
 }
@@ -24,7 +24,7 @@ fn a_stateful_set_starts_in_order_and_its_volumes_tie_pods_to_their_zone() {
         .at("10m", json!({ "bounds": { "b": [0, 2] }, "loseZone": "us-east-1a" }))
         .play("1h");
     assert_eq!(played.sizes("a")[..2], [1, 2]);
-    assert_eq!((played.sizes("b"), played.last().hosts("db").len()), (vec![], 0));
+    assert_eq!((played.sizes("b"), played.last().nodes_of("db").len()), (vec![], 0));
     assert_says(played.last().refusal("db", "b"), &["another zone"]);
 }
 
@@ -53,8 +53,8 @@ fn a_deleted_machine_waits_for_the_budget_and_is_replaced_meanwhile() {
         case([group("g", 1, 1, 1), deployment("web", 2, "1"), budget("web", json!({ "minAvailable": "50%" }))])
             .at("1m", json!({ "delete": ["machine/g-1"] }))
             .play("10m");
-    assert_eq!(played.seen("3m59s").hosts("web"), [node(1)]);
-    assert_eq!((played.last().hosts("web"), played.last().nodes.len()), (vec![&*node(2); 2], 1));
+    assert_eq!(played.seen("3m59s").nodes_of("web"), [node(1)]);
+    assert_eq!((played.last().nodes_of("web"), played.last().nodes.len()), (vec![&*node(2); 2], 1));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn a_settled_snapshot_stays_as_it_is() {
 fn a_snapshot_s_workloads_scale_and_its_groups_give_nodes_like_those_they_have() {
     let played = what_if(settled_cluster(), Change::Scale("deployment/web".into(), 20));
     assert_eq!((played.final_sizes().iter().sum::<u32>(), played.pending()), (10, 1));
-    assert_eq!(played.last().hosts("agent").len(), 10);
+    assert_eq!(played.last().nodes_of("agent").len(), 10);
 }
 
 #[test]

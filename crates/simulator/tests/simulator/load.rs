@@ -25,7 +25,7 @@ fn jobs_arrive_in_batches_and_finish() {
     let played = case([group("g", 1, 1, 1), deployment("task", 0, "2")]).with(json!({ "load": [jobs] })).play("2h");
     // The first batch is part of the start.
     assert_eq!((played.run.summary.pod_starts, played.run.summary.wait.worst), (10, 0.0));
-    assert_eq!((played.seen("54m").hosts("task").len(), played.last().hosts("task").len()), (2, 0));
+    assert_eq!((played.seen("54m").nodes_of("task").len(), played.last().nodes_of("task").len()), (2, 0));
 }
 
 fn traced(csv: &str) -> Case {
@@ -63,8 +63,8 @@ fn a_fault_in_a_trace_is_told_with_its_line() {
 fn an_evicted_task_starts_afresh() {
     let played =
         traced("time,cpu,memory,duration\n0,1,1Gi,30m\n").at("20m", json!({ "delete": ["machine/g-1"] })).play("70m");
-    assert_eq!((played.run.summary.evictions, played.seen("52m").hosts("trace").len()), (1, 1));
-    assert_eq!(played.last().hosts("trace").len(), 0);
+    assert_eq!((played.run.summary.evictions, played.seen("52m").nodes_of("trace").len()), (1, 1));
+    assert_eq!(played.last().nodes_of("trace").len(), 0);
 }
 
 #[test]

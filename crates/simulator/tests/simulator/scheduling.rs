@@ -12,7 +12,7 @@ fn fixed(name: &str, nodes: u32) -> Value {
 }
 
 fn distinct(played: &Played, workload: &str) -> usize {
-    BTreeSet::from_iter(played.last().hosts(workload)).len()
+    BTreeSet::from_iter(played.last().nodes_of(workload)).len()
 }
 
 fn with_class(workload: Value, class: &str) -> Value {
@@ -36,7 +36,7 @@ fn the_profiles_spread_pack_or_ignore_preferences() {
             json!({ "affinity": { "nodeAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": [preference] } } }),
         )
     };
-    assert_eq!(BTreeSet::from_iter(under("", preferring()).last().hosts("web")), BTreeSet::from([&*node(3)]));
+    assert_eq!(BTreeSet::from_iter(under("", preferring()).last().nodes_of("web")), BTreeSet::from([&*node(3)]));
     assert!(distinct(&under("NoScoring", preferring()), "web") > 1);
 }
 
@@ -44,7 +44,7 @@ fn the_profiles_spread_pack_or_ignore_preferences() {
 fn a_soft_taint_turns_pods_away_until_nothing_else_is_left() {
     let shunned = fixed("shunned", 1).spec(json!({ "taints": [{ "key": "old", "effect": "PreferNoSchedule" }] }));
     let played = case([fixed("g", 1), shunned, deployment("web", 5, "1")]).play("1m");
-    assert_eq!(played.last().hosts("web"), [1, 1, 1, 1, 2].map(node));
+    assert_eq!(played.last().nodes_of("web"), [1, 1, 1, 1, 2].map(node));
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn the_queue_goes_by_priority_and_then_by_age() {
         .apply_at("10s", [deployment("young", 1, "2")])
         .apply_at("20s", [with_class(deployment("vip", 1, "2"), "high")])
         .play("5m");
-    assert_eq!(["old", "young", "vip"].map(|name| played.last().hosts(name).len()), [1, 0, 1]);
+    assert_eq!(["old", "young", "vip"].map(|name| played.last().nodes_of(name).len()), [1, 0, 1]);
     assert_eq!(played.run.summary.preemptions, 0);
 }
 
@@ -63,7 +63,7 @@ fn placeholders_make_way_at_once_and_then_cause_a_scale_up() {
     let played = case([group("g", 1, 3, 1), priority_class("low", -1), placeholders, deployment("web", 0, "2")])
         .at("1m", json!({ "scale": { "web": 1 } }))
         .play("5m");
-    assert_eq!(played.seen("1m1s").hosts("web"), [node(1)]);
+    assert_eq!(played.seen("1m1s").nodes_of("web"), [node(1)]);
     assert_eq!((played.run.summary.preemptions, played.sizes("g"), played.pending()), (2, vec![2], 0));
 }
 
@@ -72,8 +72,8 @@ fn a_preemptor_keeps_its_claim_on_the_room_while_its_victim_stops() {
     let victim = with_class(deployment("victim", 1, "3"), "low").pods_annotated("lab.bellows.dev/stop-time", "20s");
     let played =
         case([fixed("g", 1), priority_class("low", -1), victim]).apply_at("1m", [deployment("web", 1, "3")]).play("5m");
-    assert_eq!((played.last().hosts("web").len(), played.last().hosts("victim").len()), (1, 0));
-    assert_eq!((played.seen("1m15s").hosts("web").len(), played.run.summary.preemptions), (0, 1));
+    assert_eq!((played.last().nodes_of("web").len(), played.last().nodes_of("victim").len()), (1, 0));
+    assert_eq!((played.seen("1m15s").nodes_of("web").len(), played.run.summary.preemptions), (0, 1));
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn preemption_spares_pods_under_a_budget_and_is_not_for_pods_that_waive_it() {
         budget("guarded", json!({ "minAvailable": 1 })),
     ];
     let played = case(start.clone()).apply_at("1m", [deployment("web", 1, "3")]).play("2m");
-    assert_eq!(["guarded", "plain", "web"].map(|name| played.last().hosts(name).len()), [1, 0, 1]);
+    assert_eq!(["guarded", "plain", "web"].map(|name| played.last().nodes_of(name).len()), [1, 0, 1]);
 
     let polite = deployment("web", 1, "3").spec(json!({ "preemptionPolicy": "Never" }));
     assert_eq!(case(start).apply_at("1m", [polite]).play("2m").run.summary.preemptions, 0);
@@ -105,7 +105,7 @@ fn a_pod_is_kept_from_the_node_of_one_that_repels_it_and_follows_one_that_it_nee
             .apply_at("1m", [deployment("web", 5, "900m")])
             .play("2m");
     let end = played.last();
-    assert_eq!((played.seen("59s").hosts("follower").len(), end.hosts("web").len()), (0, 4));
-    assert!(!end.hosts("web").contains(&end.hosts("loner")[0]));
-    assert_eq!(end.hosts("follower"), end.hosts("web")[..1]);
+    assert_eq!((played.seen("59s").nodes_of("follower").len(), end.nodes_of("web").len()), (0, 4));
+    assert!(!end.nodes_of("web").contains(&end.nodes_of("loner")[0]));
+    assert_eq!(end.nodes_of("follower"), end.nodes_of("web")[..1]);
 }

@@ -10,8 +10,8 @@ use crate::plan::builder::PlanBuilder;
 use crate::report::{Failure, NodeState};
 use crate::{Config, Time};
 
-/// A single refusal by the cloud may be a hiccup, so the provider gets to ask again.
-const STOCK_GRACE: Duration = Duration::from_secs(30);
+/// A single refusal by the cloud may pass, so the provider gets to ask again.
+const OUT_OF_STOCK_GRACE: Duration = Duration::from_secs(30);
 /// An error of the cloud's own gets longer to pass.
 const ERROR_GRACE: Duration = Duration::from_secs(5 * 60);
 /// A node whose readiness last changed this soon after it registered has never been ready.
@@ -89,7 +89,7 @@ impl NodeGroup<'_> {
         let problem = machine.problem.as_ref().map(|problem| (problem.kind, problem.since, problem.message.clone()));
         self.expected_nodes += u32::from(!matches!(problem, Some((ProblemKind::Failed, ..))));
         let refused_at = problem.as_ref().and_then(|(kind, since, _)| match kind {
-            ProblemKind::NoInstance => Some(*since + STOCK_GRACE),
+            ProblemKind::NoInstance => Some(*since + OUT_OF_STOCK_GRACE),
             ProblemKind::Transient => Some((*since + ERROR_GRACE).min(machine.created + after)),
             ProblemKind::Throttled => Some(machine.created + after),
             ProblemKind::Failed | ProblemKind::Erring => None,
@@ -145,7 +145,7 @@ impl NodeGroup<'_> {
             let failure = (self.object.uid.clone(), since + after, Failure::TimedOut { after });
             tally.failures.extend((missing > held_back).then_some(failure));
         } else if held.is_some_and(|since| builder.reached(since + after / 2)) {
-            // The deletion may be stuck, or its drain waiting for the very room that it holds back.
+            // The deletion may be stuck, or its drain may be waiting for the very node that it delays.
             self.booting += missing - held_back;
         } else {
             self.booting += missing;
@@ -158,7 +158,8 @@ impl NodeGroup<'_> {
         memory.lost = lost;
         let current: BTreeSet<Str> = failures.iter().map(|(uid, ..)| uid.clone()).collect();
         let counted = std::mem::replace(&mut memory.failed, current);
-        // An old failure says nothing about the cloud today. One that follows our order only looks old: our clock is ahead.
+        // An old failure says nothing about the cloud today. One that follows our own scale-up only looks old: our
+        // clock is ahead.
         let follows_order = |uid: &Str| memory.grown.is_some() && self.failed.iter().any(|gone| gone.uid == *uid);
         let is_recent = |uid: &Str, at: Time| now.since(at) < config.backoff.max || follows_order(uid);
         let mut fresh = failures.into_iter().filter(|(uid, at, _)| !counted.contains(uid) && is_recent(uid, *at));

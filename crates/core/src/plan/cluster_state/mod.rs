@@ -27,7 +27,7 @@ use crate::{Config, Snapshot, Time};
 pub(super) struct ClusterState<'a> {
     pub snapshot: &'a Snapshot,
     pub config: &'a Config,
-    /// In name order, so an index is also the node's slot on the board.
+    /// In name order, so an index is also the node's id in the simulated cluster.
     pub nodes: Vec<NodeView<'a>>,
     pub node_groups: Vec<NodeGroup<'a>>,
     /// Every node, and every machine that may yet become one.
@@ -76,15 +76,15 @@ impl<'a> ClusterState<'a> {
         }
         template::learn(&cluster, builder);
         if detailed || cluster.needs_templates() {
-            for (node_group, template) in template::build(&cluster, builder, detailed).into_iter().enumerate() {
-                cluster.node_groups[node_group].template = template;
+            for (id, template) in template::build(&cluster, builder, detailed).into_iter().enumerate() {
+                cluster.node_groups[id].template = template;
             }
         }
         cluster.fill_totals(&unowned);
         let zones_down = cluster.zones_down();
         for node_group in cluster.node_groups.iter_mut().filter(|_| !zones_down.is_empty()) {
-            let pictured = node_group.template.as_ref().and_then(|template| template.node.label(keys::ZONE));
-            node_group.zone_is_down = pictured.is_some_and(|zone| zones_down.contains(zone));
+            let zone_label = node_group.template.as_ref().and_then(|template| template.node.label(keys::ZONE));
+            node_group.zone_is_down = zone_label.is_some_and(|zone| zones_down.contains(zone));
         }
         cluster.hold = unsynced.map(|kind| Hold::Unsynced { kind }).or_else(|| cluster.health_hold(zones_down));
         cluster
@@ -97,9 +97,9 @@ impl<'a> ClusterState<'a> {
             let Some(link) = link else { continue };
             let (node_group, node) = (link.group, link.node);
             // Of two machines that name one node, that of a paused group yields.
-            let dormant = node_group.is_some_and(|id| self.node_groups[id].object.scaling == Scaling::Paused);
+            let is_paused = node_group.is_some_and(|id| self.node_groups[id].object.scaling == Scaling::Paused);
             if let Some(view) = node.map(|id| &mut self.nodes[id])
-                && view.machine.is_none_or(|first| !dormant && (first.node.is_none() || link.named))
+                && view.machine.is_none_or(|first| !is_paused && (first.node.is_none() || link.named))
             {
                 (view.machine, view.node_group, view.is_current) = (Some(machine), node_group, link.current);
             }
@@ -130,12 +130,15 @@ impl<'a> ClusterState<'a> {
             || !self.snapshot.provisioning_requests.is_empty()
             || !policy.headroom.is_empty()
             || policy.consolidation.enabled
-            || self.node_groups.iter().any(|f| f.expected_nodes + f.counts.starting > 0 || f.replicas < f.enforced_min)
+            || self
+                .node_groups
+                .iter()
+                .any(|group| group.expected_nodes + group.counts.starting > 0 || group.replicas < group.enforced_min)
     }
 
     fn fill_totals(&mut self, unowned: &[&Machine]) {
-        let add_declared = |plan: &'_ DeclaredNode, totals: &mut ResourceTotals, count| {
-            totals.add(NodeSize::new(&plan.nominal, plan.nominal.gpus(), &plan.labels), count)
+        let add_declared = |declared: &'_ DeclaredNode, totals: &mut ResourceTotals, count| {
+            totals.add(NodeSize::new(&declared.nominal, declared.nominal.gpus(), &declared.labels), count)
         };
         self.totals = self.staying.clone();
         for id in (0..self.nodes.len()).filter(|&id| self.nodes[id].state == NodeState::Deleting) {
@@ -157,7 +160,7 @@ impl<'a> ClusterState<'a> {
             let is_orphaned = self.snapshot.unreadable().any(|(group, _)| might_be_member(id, group));
             let largest = || (0..self.nodes.len()).max_by_key(|&node| self.nodes[node].node.capacity.milli_cpu);
             match example.or_else(|| is_orphaned.then(largest)?).map(|node| self.size_of(node)) {
-                Some(size_of) => self.totals.add(size_of, 1),
+                Some(size) => self.totals.add(size, 1),
                 None => add_declared(declared, &mut self.totals, 1),
             }
         }
@@ -165,13 +168,13 @@ impl<'a> ClusterState<'a> {
 
     pub fn size_of(&self, node: usize) -> NodeSize<'a> {
         let (view, node_group) = (&self.nodes[node], self.node_group_of(node));
-        let size_of = NodeSize::of_real(
+        let size = NodeSize::of_real(
             view.node,
             view.node_class,
             node_group.map_or(0, |node_group| node_group.expected.gpus()),
         );
         let starting = node_group.filter(|_| view.state == NodeState::Starting);
-        starting.map_or(size_of, |node_group| size_of.or_labelled(&node_group.object.declared.labels))
+        starting.map_or(size, |node_group| size.or_labelled(&node_group.object.declared.labels))
     }
 
     pub fn node_group_of(&self, node: usize) -> Option<&NodeGroup<'a>> {

@@ -11,7 +11,7 @@ use crate::{Config, Snapshot};
 
 pub(in crate::plan) type NodeGroupId = usize;
 
-/// A raise that stands for this long was not reverted.
+/// A scale-up that stands for this long was not reverted.
 const REVERT_WINDOW: Duration = Duration::from_secs(5 * 60);
 const TOLERATED_REVERTS: u32 = 3;
 
@@ -41,7 +41,8 @@ pub(in crate::plan) struct NodeGroup<'a> {
     pub being_deleted: Vec<Str>,
     /// Raising the count now would keep a machine that is about to go, instead of making a new one.
     pub withdrawing: bool,
-    /// The members that its controller would delete as readily as one that we mark. Our own stray marks pass.
+    /// The members that its controller would delete as readily as one that we annotate for deletion. Those with a
+    /// leftover annotation of ours are not among them.
     pub deleted_first: Vec<&'a Machine>,
     pub nodes: Vec<usize>,
     /// The extended resources that a new node has once its drivers run.
@@ -97,17 +98,17 @@ impl<'a> NodeGroup<'a> {
             node_group.min = bounds.min.max(scheduled);
             node_group.enforced_min = if config.scale_up.enforce_minimum { node_group.min } else { scheduled };
         }
-        node_group.follow_order(builder);
+        node_group.apply_unconfirmed_resize(builder);
         node_group.notice_revert(config, builder);
         node_group.expect_devices(snapshot, builder);
         node_group
     }
 
-    fn follow_order(&mut self, builder: &mut PlanBuilder) {
+    fn apply_unconfirmed_resize(&mut self, builder: &mut PlanBuilder) {
         let Some(order) = builder.group(&self.object.id).order.take() else { return };
         if order.generation == self.object.generation && !order.expires.is_some_and(|at| builder.reached(at)) {
             (self.replicas, self.ordering, self.being_deleted) = (order.to, true, order.machines.clone());
-            // Replicas that are being taken back may get their machines after all.
+            // Replicas that are being removed may get their machines after all.
             self.expected_nodes += self.object.replicas.saturating_sub(order.to + order.machines.len() as u32);
             builder.group(&self.object.id).order = Some(order);
         }
@@ -145,7 +146,7 @@ impl<'a> NodeGroup<'a> {
             let marked = self.members.iter().filter(|member| member.machine.mark.is_some());
             self.being_deleted = marked.take(surplus).map(|member| member.machine.uid.clone()).collect();
         }
-        // One that somebody else has deleted is replaced, unless our order lands first.
+        // One that somebody else has deleted is replaced, unless our resize is applied first.
         let is_member = |uid: &Str| self.members.iter().any(|member| member.machine.uid == *uid);
         self.expected_nodes += self.being_deleted.iter().filter(|uid| !is_member(uid)).count() as u32;
         for Member { machine, node } in

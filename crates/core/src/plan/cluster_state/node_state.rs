@@ -24,7 +24,7 @@ pub(in crate::plan) struct NodeView<'a> {
     pub state: NodeState,
     pub utilization: Utilization,
     pub price: f64,
-    /// Noted while the node is in the cache, as are the next four, since most nodes are not looked at again.
+    /// Noted while the node is in the CPU cache, as are the next four, since most nodes are not looked at again.
     pub has_deletion_taint: bool,
     pub has_candidate_taint: bool,
     pub has_removal_note: bool,
@@ -168,7 +168,7 @@ impl<'a> NodeView<'a> {
 }
 
 impl ClusterState<'_> {
-    /// Takes a node that was counted as ready for one that is starting.
+    /// Counts a node as starting that was counted as ready.
     pub(super) fn keep_starting(&mut self, id: usize) {
         self.nodes[id].state = NodeState::Starting;
         let of_node_group = self.nodes[id].node_group.map(|node_group| &mut self.node_groups[node_group].counts);

@@ -1,4 +1,4 @@
-//! The survey, as the plan reports it.
+//! The cluster state, as the plan reports it.
 
 use super::{ClusterState, NodeGroup, NodeView};
 use crate::report::*;

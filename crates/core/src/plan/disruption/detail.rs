@@ -65,7 +65,7 @@ impl<'a> Planner<'_, 'a> {
         let (nodes, asked) = (self.sim.nodes(), self.sim.requests(demand));
         let lack = |asked: i64, free: i64| (asked - free).max(0) as f64 / asked.max(1) as f64;
         let mut best: Option<((bool, f64), Nearest)> = None;
-        for &to in self.removals.trial.first_fit.order().iter().filter(|&&to| nodes[to].open) {
+        for &to in self.removals.trial.first_fit.order().iter().filter(|&&to| nodes[to].takes_pods) {
             let gap = lack(asked.milli_cpu, nodes[to].free.milli_cpu) + lack(asked.memory, nodes[to].free.memory);
             if best.as_ref().is_some_and(|(rank, _)| *rank <= (false, gap)) {
                 continue;

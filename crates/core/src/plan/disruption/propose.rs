@@ -65,7 +65,7 @@ impl Planner<'_, '_> {
         self.read_delays(&scale_up.new_nodes);
         // No other node's pods are promised room on a node that is about to be replaced.
         for disruption in self.removals.disruptions.iter().filter(|d| d.phase == Phase::AwaitingReplacements) {
-            disruption.node_ids().for_each(|id| self.sim.close(id));
+            disruption.node_ids().for_each(|id| self.sim.exclude(id));
         }
 
         // A method that searches has the first choice of the ready nodes that have pods to move.
@@ -190,7 +190,7 @@ impl Planner<'_, '_> {
         }
         if let Some(wait) = wait.or_else(|| (!self.place_pods_and_taint(&mut disruption)).then_some(Wait::Turn)) {
             for id in disruption.node_ids() {
-                self.sim.close(id);
+                self.sim.exclude(id);
                 self.removals.verdicts[id] =
                     Some(NodeVerdict::Unneeded { since: disruption.since, wait: wait.clone() });
             }

@@ -87,7 +87,8 @@ impl<'a> Planner<'_, 'a> {
             is_candidate[*id] = true;
         }
         let staying = (0..is_candidate.len()).filter(|&id| !is_candidate[id]);
-        let order = staying.chain(candidates.iter().rev().map(|(id, _)| *id)).filter(|&id| self.sim.nodes()[id].open);
+        let order =
+            staying.chain(candidates.iter().rev().map(|(id, _)| *id)).filter(|&id| self.sim.nodes()[id].takes_pods);
         self.removals.trial.first_fit = FirstFit::new(order.collect(), self.sim);
     }
 

@@ -41,10 +41,10 @@ pub(super) fn labels(samples: &[&NodeView<'_>], declared: &Labels, absent: &BTre
             return true;
         }
         let values = || samples.iter().filter_map(|view| view.node.labels.get(key));
-        let holders = if are_alike { samples.len() } else { values().count() };
+        let nodes_with_it = if are_alike { samples.len() } else { values().count() };
         // A label that somebody keeps putting on every node is as good as one that an agent sets.
-        let is_manual = newest.manual_labels.contains(key) && (holders == 1 || holders < samples.len());
-        if !is_most(holders) || is_manual || names.is_state(key) || absent.contains_key(key) {
+        let is_manual = newest.manual_labels.contains(key) && (nodes_with_it == 1 || nodes_with_it < samples.len());
+        if !is_most(nodes_with_it) || is_manual || names.is_state(key) || absent.contains_key(key) {
             return false;
         }
         if let Some(healthy) = per_node::healthy_value(key) {
@@ -96,8 +96,8 @@ pub(super) fn size(samples: &[&NodeView<'_>]) -> (Resources, Resources) {
         samples.iter().flat_map(|view| view.node.capacity.extended().chain(view.node.allocatable.extended()))
     {
         let installed = |view: &NodeView<'_>| view.node.capacity.get(name).max(view.node.allocatable.get(name));
-        let holders = samples.iter().filter(|view| installed(view) > 0).count();
-        let is_exception = name.starts_with(keys::HUGE_PAGES_PREFIX) && 2 * holders <= samples.len();
+        let nodes_with_it = samples.iter().filter(|view| installed(view) > 0).count();
+        let is_exception = name.starts_with(keys::HUGE_PAGES_PREFIX) && 2 * nodes_with_it <= samples.len();
         let amount = if is_exception { 0 } else { usual(samples, installed) };
         capacity.set(name, amount);
         allocatable.set(name, amount);

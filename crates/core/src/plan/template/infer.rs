@@ -1,4 +1,4 @@
-//! The node of a group that has never had one, from what it declares and from the cluster's other nodes.
+//! The node template of a group that has never had a node, from what it declares and from the cluster's other nodes.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use crate::model::*;
 use crate::plan::cluster_state::ClusterState;
 use crate::report::{Origin, Origins};
 
-/// Labels and resources by which agents describe the hardware, so that machines of one type get the same. By part of the key.
+/// Labels and resources by which agents describe the hardware, so that machines of one type get the same. Matched by
+/// part of the key.
 const DISCOVERED: [&str; 5] =
     ["feature.node.kubernetes.io/", "nvidia.com/", "amd.com/", "kubevirt.io/", "node.kubernetes.io/windows-build"];
 /// Their DaemonSets, and those of drivers for devices and local disks, by part of the name.
@@ -50,10 +51,10 @@ pub(super) fn draft(group: &Group, sample_nodes: &[Learned], cluster: &ClusterSt
         sample_node.labels.iter().any(|(key, _)| is_role(key) && !declared.labels.has(key))
     };
     let has_other_hardware = |sample_node: &Learned| sample_node.declared.hardware != declared.hardware;
-    let twin = same_system().filter(is_same_type).min_by_key(|sample_node| {
+    let same_type = same_system().filter(is_same_type).min_by_key(|sample_node| {
         (!is_worker(sample_node), has_other_hardware(sample_node), has_other_role(sample_node))
     });
-    if twin.is_none() && (nominal.milli_cpu == 0 || nominal.memory == 0) {
+    if same_type.is_none() && (nominal.milli_cpu == 0 || nominal.memory == 0) {
         return None;
     }
     let mut workers: Vec<_> = same_system().filter(is_worker).collect();
@@ -68,10 +69,10 @@ pub(super) fn draft(group: &Group, sample_nodes: &[Learned], cluster: &ClusterSt
         .collect();
     let worker = workers.first().copied();
 
-    let mut draft = size(group, &nominal, twin, &peers, windows);
+    let mut draft = size(group, &nominal, same_type, &peers, windows);
     draft.static_requests = worker.map(|sample_node| sample_node.mirrors.clone()).unwrap_or_default();
-    draft.attach_limits = match twin {
-        Some(twin) if declared.attach_limits.is_empty() => twin.attach_limits.clone(),
+    draft.attach_limits = match same_type {
+        Some(same_type) if declared.attach_limits.is_empty() => same_type.attach_limits.clone(),
         _ => declared.attach_limits.clone(),
     };
     draft.node.taints = declared.taints.clone();
@@ -79,17 +80,17 @@ pub(super) fn draft(group: &Group, sample_nodes: &[Learned], cluster: &ClusterSt
 
     let mut labels = Labelling::default();
     labels.assume(group, &cluster.config.templates.default_arch, windows);
-    labels.borrow(declared, twin, worker, sample_nodes);
+    labels.copy_from_samples(declared, same_type, worker, sample_nodes);
     labels.declare(declared, infrastructure);
     draft.node.labels = labels.0.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
     draft.origins.labels = labels.0.into_iter().map(|(key, (_, origin))| (key, origin)).collect();
-    if let Some(twin) = twin.filter(|twin| !has_other_hardware(twin)) {
-        if let Some((name, count)) = twin.allocatable.gpu().filter(|_| !draft.node.allocatable.has_accelerator()) {
+    if let Some(same_type) = same_type.filter(|same_type| !has_other_hardware(same_type)) {
+        if let Some((name, count)) = same_type.allocatable.gpu().filter(|_| !draft.node.allocatable.has_accelerator()) {
             draft.node.capacity.set(name, count);
             draft.node.allocatable.set(name, count);
         }
-        if is_worker(&twin) {
-            borrow_discoveries(&mut draft, twin, group, cluster.snapshot);
+        if is_worker(&same_type) {
+            copy_discovered(&mut draft, same_type, group, cluster.snapshot);
         }
     }
     // A driver of local disks would serve this node too, and only the node can show how large they are.
@@ -102,27 +103,28 @@ pub(super) fn draft(group: &Group, sample_nodes: &[Learned], cluster: &ClusterSt
 }
 
 /// Takes over what agents found on a machine of the same type, if they would run here too.
-fn borrow_discoveries(draft: &mut Draft, twin: &Learned, group: &Group, snapshot: &Snapshot) {
+fn copy_discovered(draft: &mut Draft, same_type: &Learned, group: &Group, snapshot: &Snapshot) {
     let is_discovered = |key: &str| DISCOVERED.iter().any(|part| key.contains(part));
-    let mut labels = labels_for(twin, group);
+    let mut labels = labels_for(same_type, group);
     let name = super::node_name(group);
     labels.edit(|key, value| {
-        (is_discovered(key) || *value == name) && !twin.declared.labels.has(key) && !draft.node.labels.has(key)
+        (is_discovered(key) || *value == name) && !same_type.declared.labels.has(key) && !draft.node.labels.has(key)
     });
     let mut node = draft.node.clone();
     labels.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
-    if !runs_agents_of(twin, &node, snapshot) {
+    if !runs_agents_of(same_type, &node, snapshot) {
         return;
     }
-    for (resource, amount) in twin.allocatable.extended().filter(|(resource, _)| resource.starts_with(KUBEVIRT_DEVICES))
+    for (resource, amount) in
+        same_type.allocatable.extended().filter(|(resource, _)| resource.starts_with(KUBEVIRT_DEVICES))
     {
         node.capacity.set(resource, amount);
         node.allocatable.set(resource, amount);
     }
     draft.node = node;
-    draft.origins.labels.extend(labels.iter().map(|(key, _)| (key.clone(), seen(twin))));
-    draft.devices.raise_to(&twin.devices);
-    (draft.device_list, draft.local_storage) = (twin.device_list.clone(), local_storage(twin));
+    draft.origins.labels.extend(labels.iter().map(|(key, _)| (key.clone(), seen(same_type))));
+    draft.devices.raise_to(&same_type.devices);
+    (draft.device_list, draft.local_storage) = (same_type.device_list.clone(), local_storage(same_type));
 }
 
 /// A taint keeps off many DaemonSets that discover nothing, so only the known agents are asked.
@@ -133,12 +135,12 @@ fn runs_agents_of(sample_node: &Learned, node: &Node, snapshot: &Snapshot) -> bo
     daemons::admitted_by(&theirs, snapshot).all(|(key, _)| !is_agent(key) || own.contains(&key))
 }
 
-fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Learned], windows: bool) -> Draft {
+fn size(group: &Group, nominal: &Resources, same_type: Option<&Learned>, peers: &[&Learned], windows: bool) -> Draft {
     let (on_openshift, worker) = (!group.id.kind.is_cluster_api(), peers.first());
     let basic = |size: &Resources| Resources::new(size.milli_cpu, size.memory, 0, 0);
-    let mut capacity = basic(twin.map_or(nominal, |twin| &twin.capacity));
+    let mut capacity = basic(same_type.map_or(nominal, |same_type| &same_type.capacity));
     let mut allocatable = capacity.clone();
-    if twin.is_none() {
+    if same_type.is_none() {
         let measured = worker.filter(|sample_node| sample_node.declared.nominal.memory > 0);
         let visible =
             measured.map(|sample_node| sample_node.capacity.memory as f64 / sample_node.declared.nominal.memory as f64);
@@ -146,12 +148,13 @@ fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Le
         allocatable.memory = (nominal.memory as f64 * visible) as i64;
     }
     // With no worker to go by, a control-plane node of the same type is better than nothing.
-    let stand_in = twin.filter(|twin| peers.is_empty() && !is_worker(twin));
+    let stand_in = same_type.filter(|same_type| peers.is_empty() && !is_worker(same_type));
     let peers = if stand_in.is_some() { stand_in.as_slice() } else { peers };
     let reserved = reservation::like(peers, &allocatable).or(on_openshift.then(|| reservation::by_default(windows)));
     allocatable.add(&reserved.unwrap_or_default(), -1);
     allocatable.memory -= nominal.huge_pages();
-    let allocatable_origin = twin.filter(|twin| peers.first() == Some(twin)).map_or(Origin::Assumed, seen);
+    let allocatable_origin =
+        same_type.filter(|same_type| peers.first() == Some(same_type)).map_or(Origin::Assumed, seen);
 
     let usual_pods = worker.map_or(if on_openshift { OPENSHIFT_PODS } else { KUBELET_PODS }, |w| w.allocatable.pods);
     let pods = if nominal.pods > 0 { nominal.pods } else { usual_pods };
@@ -178,7 +181,7 @@ fn size(group: &Group, nominal: &Resources, twin: Option<&Learned>, peers: &[&Le
         static_requests: Resources::default(),
         attach_limits: Vec::new(),
         origins: Origins {
-            capacity: twin.map_or(Origin::Declared, seen),
+            capacity: same_type.map_or(Origin::Declared, seen),
             allocatable: allocatable_origin,
             storage: storage.map(|(.., origin)| origin),
             labels: BTreeMap::new(),
@@ -211,10 +214,10 @@ impl Labelling {
         }
     }
 
-    fn borrow(
+    fn copy_from_samples(
         &mut self,
         declared: &DeclaredNode,
-        twin: Option<&Learned>,
+        same_type: Option<&Learned>,
         worker: Option<&Learned>,
         sample_nodes: &[Learned],
     ) {
@@ -222,10 +225,14 @@ impl Labelling {
             Some(zone) => sample_node.labels.get(keys::ZONE[0]) == Some(zone),
             None => declared.location.is_some() && sample_node.declared.location == declared.location,
         });
-        let wanted =
-            [(twin, keys::ARCH[0]), (twin, keys::INSTANCE_TYPE[0]), (worker, keys::WORKER_ROLE), (worker, keys::OS_ID)];
+        let wanted = [
+            (same_type, keys::ARCH[0]),
+            (same_type, keys::INSTANCE_TYPE[0]),
+            (worker, keys::WORKER_ROLE),
+            (worker, keys::OS_ID),
+        ];
         for (sample_node, key) in wanted.into_iter().filter_map(|(sample_node, key)| Some((sample_node?, key))) {
-            // What the donor's own group declared is that group's, not the cluster's.
+            // What the sample node's own group declared is that group's, not the cluster's.
             if let Some(value) =
                 sample_node.labels.get(key).filter(|_| key == keys::ARCH[0] || !sample_node.declared.labels.has(key))
             {

@@ -1,4 +1,4 @@
-//! Pictures each group's next node: from its own nodes, from those that it had, or by inference.
+//! Builds each node group's node template: from its own nodes, from those that it had, or by inference.
 
 mod consensus;
 mod daemons;
@@ -42,7 +42,7 @@ struct Draft {
     origins: Origins,
 }
 
-/// One template per fleet, for those that are autoscaled or have nodes on the way.
+/// One template per node group, for those that are autoscaled or have nodes on the way.
 pub(super) fn build(cluster: &ClusterState<'_>, builder: &PlanBuilder, detailed: bool) -> Vec<Option<Arc<Template>>> {
     let sample_nodes = LazyCell::new(|| sample::sample_nodes(cluster, builder, Duration::ZERO));
     let template = |node_group: &NodeGroup<'_>| {

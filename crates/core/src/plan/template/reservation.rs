@@ -1,6 +1,6 @@
-//! What the kubelet keeps of a node, foreseen from what it keeps of others.
+//! What the kubelet reserves on a node, predicted from what it reserves on others.
 //!
-//! OpenShift keeps a fixed amount, or with `autoSizingReserved` one that grows with the machine. The rules for that
+//! OpenShift reserves a fixed amount, or with `autoSizingReserved` one that grows with the machine. The rules for that
 //! have changed between releases, so the one in force is the one that explains the nodes that exist.
 
 use crate::memory::Learned;
@@ -10,7 +10,7 @@ const FIXED_MILLI_CPU: i64 = 500;
 const EVICTION_THRESHOLD: i64 = 100 * MIB;
 const WINDOWS_MEMORY: i64 = 2 * GIB;
 
-/// From a node's amount to what is kept of it.
+/// From a node's amount to what is reserved of it.
 type Rule = fn(i64) -> i64;
 
 const CPU_RULES: [Rule; 4] = [
@@ -52,20 +52,20 @@ fn whole_gibibytes(hundredths: i64) -> i64 {
 }
 
 /// The CPU and memory that a node does not offer. Huge pages are not among them: they belong to that node's group.
-fn kept_of(sample_node: &Learned) -> Resources {
+fn reserved_on(sample_node: &Learned) -> Resources {
     let kept = sample_node.capacity.minus(&sample_node.allocatable);
     Resources::new(kept.milli_cpu, kept.memory - sample_node.allocatable.huge_pages(), 0, 0)
 }
 
-/// What OpenShift keeps where no node tells.
+/// What OpenShift reserves where no node tells.
 pub(super) fn by_default(windows: bool) -> Resources {
     Resources::new(FIXED_MILLI_CPU, if windows { WINDOWS_MEMORY } else { GIB + EVICTION_THRESHOLD }, 0, 0)
 }
 
-/// What is kept of a node of this capacity. `peers` are configured like it, the most alike first.
+/// What is reserved on a node of this capacity. `peers` are configured like it, the most alike first.
 pub(super) fn like(peers: &[&Learned], capacity: &Resources) -> Option<Resources> {
-    let kept: Vec<_> = peers.iter().map(|peer| (&peer.capacity, kept_of(peer))).collect();
-    let foresee = |rules: &[Rule], tolerance: i64, amount: fn(&Resources) -> i64| {
+    let kept: Vec<_> = peers.iter().map(|peer| (&peer.capacity, reserved_on(peer))).collect();
+    let predict = |rules: &[Rule], tolerance: i64, amount: fn(&Resources) -> i64| {
         let (own, (theirs, reserved)) =
             (amount(capacity), kept.first().map(|(all, kept)| (amount(all), amount(kept)))?);
         let explains =
@@ -79,8 +79,8 @@ pub(super) fn like(peers: &[&Learned], capacity: &Resources) -> Option<Resources
             None => reserved,
         })
     };
-    let milli_cpu = foresee(&CPU_RULES, 1, |amounts| amounts.milli_cpu)?;
-    Some(Resources::new(milli_cpu, foresee(&MEMORY_RULES, 128 * MIB, |amounts| amounts.memory)?, 0, 0))
+    let milli_cpu = predict(&CPU_RULES, 1, |amounts| amounts.milli_cpu)?;
+    Some(Resources::new(milli_cpu, predict(&MEMORY_RULES, 128 * MIB, |amounts| amounts.memory)?, 0, 0))
 }
 
 /// A root disk less the eviction threshold of 10% and the reservation.

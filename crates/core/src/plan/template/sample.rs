@@ -46,7 +46,7 @@ pub(in crate::plan) fn learn(cluster: &ClusterState<'_>, builder: &mut PlanBuild
             first.cordoned || (is_young && known.allocatable == first.allocatable)
         };
         let mut sample = match earlier.filter(is_poor) {
-            Some(earlier) => healed(earlier, node_group.object),
+            Some(earlier) => migrated(earlier, node_group.object),
             None => describe(&samples, Some(node_group.object), earlier, cluster, now),
         };
         note_taints(&mut sample, &samples, node_group, cluster, now);
@@ -71,11 +71,11 @@ fn forget_undeclared_taints(group: &ObjectId, builder: &mut PlanBuilder) {
 /// What is remembered of the nodes that the group makes now.
 pub(super) fn remembered(group: &Group, builder: &PlanBuilder) -> Option<Learned> {
     let known = builder.memory.groups.get(&group.id)?.learned.as_ref()?;
-    known.is_for(&group.declared).then(|| healed(known, group))
+    known.is_for(&group.declared).then(|| migrated(known, group))
 }
 
 /// An earlier release saved one node as it was, with whatever had happened to it.
-fn healed(known: &Learned, group: &Group) -> Learned {
+fn migrated(known: &Learned, group: &Group) -> Learned {
     let mut learned = known.clone();
     if known.history.is_none() {
         let names = Names::new(&known.node, &known.labels, None, None);
@@ -147,8 +147,8 @@ fn samples<'s, 'a>(
             best.truncate(MOST_SAMPLES);
         }
     }
-    if let Some((open, is_mature, _)) = best.first().map(|view| rank(view)) {
-        best.retain(|view| (rank(view).0, rank(view).1) == (open, is_mature));
+    if let Some((is_uncordoned, is_mature, _)) = best.first().map(|view| rank(view)) {
+        best.retain(|view| (rank(view).0, rank(view).1) == (is_uncordoned, is_mature));
         best.truncate(if is_mature { MOST_SAMPLES } else { 1 });
     }
     best
@@ -297,8 +297,8 @@ pub(super) fn unconfirmed_taints(node_group: &NodeGroup<'_>, cluster: &ClusterSt
 /// What is known of each group's nodes, and one node of each instance type outside groups, of at least this age.
 pub(super) fn sample_nodes(cluster: &ClusterState<'_>, builder: &PlanBuilder, age: Duration) -> Vec<Learned> {
     let (now, mut types) = (builder.now, BTreeSet::new());
-    let is_loose = |view: &&NodeView<'_>| view.node_group.is_none() && view.state == NodeState::Ready;
-    let loose = cluster.nodes.iter().filter(is_loose).filter(|view| {
+    let is_ungrouped = |view: &&NodeView<'_>| view.node_group.is_none() && view.state == NodeState::Ready;
+    let ungrouped = cluster.nodes.iter().filter(is_ungrouped).filter(|view| {
         let node = view.node;
         now.since(view.created) >= age
             && types.insert((node.label(keys::INSTANCE_TYPE), node.is_control_plane(), node.labels.is_windows()))
@@ -309,5 +309,5 @@ pub(super) fn sample_nodes(cluster: &ClusterState<'_>, builder: &PlanBuilder, ag
             .or_else(|| of_node_group(node_group, cluster, now, age))
             .or_else(outdated)
     });
-    of_node_groups.chain(loose.map(|view| describe(&[view], None, None, cluster, now))).collect()
+    of_node_groups.chain(ungrouped.map(|view| describe(&[view], None, None, cluster, now))).collect()
 }

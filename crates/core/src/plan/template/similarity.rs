@@ -1,4 +1,4 @@
-//! Whether two groups make the same node, but for its place.
+//! Whether two groups make the same node, apart from its zone and region.
 
 use std::fmt;
 
@@ -31,7 +31,7 @@ pub enum Difference {
     },
 }
 
-/// The first thing that parts two groups, or `None` for twins.
+/// The first difference between two groups, or `None` for similar node groups.
 pub fn difference(first: &Template, second: &Template, balancing: &Balancing) -> Option<Difference> {
     let label = |key: &Str| {
         let (first, second) = (first.node.labels.get(key).cloned(), second.node.labels.get(key).cloned());
@@ -62,13 +62,13 @@ pub fn difference(first: &Template, second: &Template, balancing: &Balancing) ->
     };
     let exact_but_memory = |name: &str| if name == MEMORY { balancing.memory_ratio } else { 0.0 };
     // An inferred node lacks labels that only a real one shows, so there a missing label counts only if declared.
-    let is_comparable = |key: &Str, holder: &Template, other: &Template| {
-        other.node.labels.has(key) || is_seen(other) || holder.origins.labels.get(key) == Some(&Origin::Declared)
+    let is_comparable = |key: &Str, own: &Template, other: &Template| {
+        other.node.labels.has(key) || is_seen(other) || own.origins.labels.get(key) == Some(&Origin::Declared)
     };
-    let labels = |holder: &Template, other: &Template| {
-        let keys = holder.node.labels.iter().map(|(key, _)| key);
-        let names_node = |key: &Str| holder.node.labels.get(key) == Some(&holder.node.name);
-        keys.filter(|key| !names_node(key) && !is_ignored(key, balancing) && is_comparable(key, holder, other))
+    let labels = |own: &Template, other: &Template| {
+        let keys = own.node.labels.iter().map(|(key, _)| key);
+        let names_node = |key: &Str| own.node.labels.get(key) == Some(&own.node.name);
+        keys.filter(|key| !names_node(key) && !is_ignored(key, balancing) && is_comparable(key, own, other))
             .find_map(label)
     };
     resource("capacity", &first.node.capacity, &second.node.capacity, &exact_but_memory)

@@ -18,8 +18,8 @@ pub(super) fn groups_of_other_architectures<'a>(cluster: &ClusterState<'a>, pod:
 }
 
 impl PodClass<'_> {
-    /// Given the groups that suit it, stops avoiding those that the priority expander puts first, or all where no group
-    /// of a known architecture suits.
+    /// Given the groups that suit the class, allows those of another architecture that the priority expander ranks
+    /// first, or all of them if no group of a known architecture suits.
     pub fn review_architectures(&mut self, suits: &[NodeGroupId], cluster: &ClusterState<'_>) {
         if self.other_architecture.is_empty() {
             return;
@@ -39,7 +39,7 @@ impl ScaleUp<'_, '_> {
         let is_stuck = |&id: &usize| {
             let class = &self.classes[id];
             let soon_grows = |&node_group: &NodeGroupId| {
-                class.may_buy_from(node_group)
+                class.may_scale_up(node_group)
                     && obstacle(self.cluster, node_group, &self.new_nodes) == Some(Refusal::NextPass)
             };
             !class.other_architecture.is_empty()

@@ -1,6 +1,6 @@
-//! Holds a top-up back until the nodes bought for the same pods have landed.
+//! Delays a further scale-up until the nodes already added for the same pods are ready.
 //!
-//! Halfway through, what is left over depends on which nodes happened to come first, and buying for it piecemeal
+//! Halfway through, what is left over depends on which nodes happened to come first, and scaling up for it piecemeal
 //! leaves nodes empty. A new pod or a failed machine ends the wait at once, and so does a restart.
 
 use std::time::Duration;
@@ -11,8 +11,8 @@ use crate::memory::PendingBatch;
 use crate::plan::builder::PlanBuilder;
 use crate::report::NodeState;
 
-/// The longest wait for the rest of a wave, once its first node is ready.
-const LANDING_TIME: Duration = Duration::from_secs(60);
+/// The longest wait for the rest of a scale-up, once its first node is ready.
+const BATCH_WAIT: Duration = Duration::from_secs(60);
 
 impl ScaleUp<'_, '_> {
     pub(super) fn settle_pods(&mut self, builder: &mut PlanBuilder) {
@@ -25,10 +25,11 @@ impl ScaleUp<'_, '_> {
         let batch = earlier
             .filter(|batch| now.pods <= batch.pods && now.newest <= batch.newest && is_under_way && !has_failure)
             .map(|batch| PendingBatch {
-                landed: batch.landed.or((now.ready > batch.ready).then_some(builder.now)),
+                first_ready_at: batch.first_ready_at.or((now.ready > batch.ready).then_some(builder.now)),
                 ..now
             });
-        self.awaits_batch = batch.and_then(|batch| batch.landed).is_some_and(|at| !builder.reached(at + LANDING_TIME));
+        self.awaits_batch =
+            batch.and_then(|batch| batch.first_ready_at).is_some_and(|at| !builder.reached(at + BATCH_WAIT));
 
         let ordered = self.new_nodes.total;
         self.settle(builder);
@@ -40,6 +41,6 @@ impl ScaleUp<'_, '_> {
         let pods = || self.classes.iter().filter(|class| class.source == PodSource::Pods).flat_map(|class| &class.pods);
         let newest = pods().map(|pod| pod.created).max()?;
         let ready = self.cluster.nodes.iter().filter(|view| view.state == NodeState::Ready).count();
-        Some(PendingBatch { pods: pods().count(), newest, ready, landed: None })
+        Some(PendingBatch { pods: pods().count(), newest, ready, first_ready_at: None })
     }
 }

@@ -24,13 +24,13 @@ pub(super) enum PodSource<'a> {
     Request(&'a ObjectKey),
     /// A ProvisioningRequest asks whether the nodes that exist will do.
     Check,
-    /// The pods are too young to buy, not judged yet, or on a node that is being deleted.
+    /// The pods are too young to cause a scale-up, not tried by the scheduler yet, or on a node that is being deleted.
     Waiting,
     Headroom,
 }
 
 impl PodSource<'_> {
-    pub fn buys(self) -> bool {
+    pub fn causes_scale_up(self) -> bool {
         matches!(self, PodSource::Pods | PodSource::Request(_) | PodSource::Headroom)
     }
 }
@@ -41,9 +41,9 @@ pub(super) struct PodClass<'a> {
     pub pods: Vec<&'a Arc<Pod>>,
     /// What one pod is worth, at the default prices.
     pub weight: f64,
-    /// The groups whose fresh node would take one. Found when first needed.
+    /// The groups whose new node would take one. Found when first needed.
     pub suits: Option<Vec<NodeGroupId>>,
-    /// Groups that suit and are not to be bought from, with the node that showed why, if any.
+    /// Groups that suit and are not to be scaled up, with the node that showed why, if any.
     pub barred: Vec<(NodeGroupId, Option<Str>)>,
     /// The groups whose nodes have an architecture that its pods are not known to run on.
     pub other_architecture: Vec<NodeGroupId>,
@@ -57,7 +57,8 @@ pub(super) struct PodClass<'a> {
 const LEAST_WEIGHT: f64 = 1e-5;
 
 impl<'a> PodClass<'a> {
-    /// In the order in which they get room: by priority, then the choosy ones, then the large ones.
+    /// In the order in which they get room: by priority, then those with a node selector, node affinity or volume
+    /// claim, then the large ones.
     pub fn sort(
         source: PodSource<'a>,
         pods: Vec<&'a Arc<Pod>>,
@@ -89,9 +90,9 @@ impl<'a> PodClass<'a> {
         }
         let rank = |class: &PodClass<'_>| {
             let (pod, placement) = (class.pods[0], &class.pods[0].shape.placement);
-            let choosy =
+            let is_constrained =
                 !placement.node_selector.0.is_empty() || placement.node_affinity.is_some() || !pod.claims.is_empty();
-            (pod.shape.priority, choosy)
+            (pod.shape.priority, is_constrained)
         };
         classes.sort_by(|a, b| rank(b).cmp(&rank(a)).then(b.weight.total_cmp(&a.weight)));
         classes
@@ -115,7 +116,7 @@ impl<'a> PodClass<'a> {
         !self.may_change_architecture && self.other_architecture.contains(&node_group)
     }
 
-    pub fn may_buy_from(&self, node_group: NodeGroupId) -> bool {
+    pub fn may_scale_up(&self, node_group: NodeGroupId) -> bool {
         self.suits.as_ref().is_some_and(|suits| suits.binary_search(&node_group).is_ok())
             && !self.avoids(node_group)
             && !self.barred.iter().any(|(barred, _)| *barred == node_group)

@@ -1,7 +1,7 @@
 //! Believes the scheduler when it keeps refusing pods for which the planner sees room.
 //!
-//! Such pods are no longer placed on the nodes that exist, and one new node is tried. If they land there, nodes are
-//! bought for the rest. If the scheduler refuses that node too, no other is bought while they wait.
+//! Such pods are no longer placed on the nodes that exist, and one new node is tried. If they are bound to it, nodes
+//! are added for the rest. If the scheduler refuses that node too, no other is added while they wait.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,17 +17,17 @@ use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict};
 use crate::{Load, Time};
 
 /// The scheduler tries a pod again within ten seconds of room appearing, unless it has thousands to place first.
-const PATIENCE: Duration = Duration::from_secs(2 * 60);
-/// How long a new node is ready before a pod that has not landed on it counts as refused.
-const LANDING: Duration = Duration::from_secs(30);
+const SCHEDULER_WAIT: Duration = Duration::from_secs(2 * 60);
+/// How long a new node is ready before a pod that is not bound to it counts as refused.
+const BINDING_WAIT: Duration = Duration::from_secs(30);
 /// While a node that was tried in vain stands, later pods of the same kind get none until it is this old.
 const NEXT_TRIAL: Duration = Duration::from_secs(30 * 60);
 
 /// What the autoscaled nodes made since the first refusal say.
 enum Evidence {
     None,
-    /// Some of the waiting pods landed on them.
-    Landed,
+    /// Some of the waiting pods were bound to them.
+    Bound,
     /// This one has room, and took none.
     Refused(Str),
 }
@@ -45,7 +45,7 @@ impl ScaleUp<'_, '_> {
                 self.review(id, &mut earlier, &mut set_aside, builder);
             }
         }
-        self.note_landings(earlier, builder);
+        self.note_unmovable(earlier, builder);
         if !set_aside.is_empty() {
             self.classes.retain(|class| !class.pods.is_empty());
             self.placements_by_class.resize_with(self.classes.len(), Default::default);
@@ -70,7 +70,7 @@ impl ScaleUp<'_, '_> {
             .find(|node_id| *node_id < self.cluster.nodes.len());
         let mut tried_before = Vec::new();
         while let Some((oldest, mut dispute)) = self.dispute(id, room, earlier, builder) {
-            let is_due = dispute.tried.is_some() || (room.is_some() && builder.reached(dispute.since + PATIENCE));
+            let is_due = dispute.tried.is_some() || (room.is_some() && builder.reached(dispute.since + SCHEDULER_WAIT));
             let batch = is_due.then(|| self.believe(id, room, &oldest, &mut dispute, &tried_before, builder)).flatten();
             let tried = batch.as_ref().and(dispute.tried.clone());
             builder.memory.disputes.insert(oldest.uid.clone(), dispute);
@@ -111,7 +111,7 @@ impl ScaleUp<'_, '_> {
         Some((oldest.clone(), dispute))
     }
 
-    /// Takes the pods for which no node is to be bought out of their class. `None` if the scheduler has yet to say.
+    /// Takes the pods for which no node is to be added out of their class. `None` if the scheduler has yet to say.
     fn believe(
         &mut self,
         id: PodClassId,
@@ -127,25 +127,26 @@ impl ScaleUp<'_, '_> {
         if dispute.tried.is_none() {
             match self.evidence(id, oldest, since, builder) {
                 Evidence::None => {
-                    let mut standing = tried_before.iter().filter_map(|name| self.cluster.snapshot.node(name));
-                    recent =
-                        standing.find(|node| !builder.reached(node.created + NEXT_TRIAL)).map(|node| node.name.clone());
+                    let mut remaining = tried_before.iter().filter_map(|name| self.cluster.snapshot.node(name));
+                    recent = remaining
+                        .find(|node| !builder.reached(node.created + NEXT_TRIAL))
+                        .map(|node| node.name.clone());
                     at_once = usize::from(recent.is_none());
                 }
-                Evidence::Landed => at_once = usize::MAX,
+                Evidence::Bound => at_once = usize::MAX,
                 // Noted at once, since an empty node may be removed sooner than the scheduler is given up on.
                 Evidence::Refused(node) => dispute.tried = Some(node),
             }
         }
         if let Some(node_id) = dispute.tried.as_ref().and_then(|node| self.sim.id_of(node)) {
             let view = &self.cluster.nodes[node_id];
-            let is_open = view.state == NodeState::Ready && !view.has_deletion_taint;
-            let is_landing = is_open && !builder.reached(view.node.readiness_since + LANDING);
-            let is_filled = is_landing && view.load.workloads > 0 && !self.has_room(id, node_id);
+            let takes_pods = view.state == NodeState::Ready && !view.has_deletion_taint;
+            let awaits_binding = takes_pods && !builder.reached(view.node.readiness_since + BINDING_WAIT);
+            let is_filled = awaits_binding && view.load.workloads > 0 && !self.has_room(id, node_id);
             if is_filled || took_one_like(oldest, view.load, since, builder) {
                 dispute.tried = None;
             }
-            if is_landing || dispute.tried.is_none() {
+            if awaits_binding || dispute.tried.is_none() {
                 return None;
             }
         }
@@ -181,7 +182,7 @@ impl ScaleUp<'_, '_> {
                 continue;
             }
             if took_one_like(oldest, view.load, since, builder) {
-                evidence = Evidence::Landed;
+                evidence = Evidence::Bound;
             } else if self.has_room(id, node_id) {
                 return Evidence::Refused(view.node.name.clone());
             }
@@ -195,7 +196,7 @@ impl ScaleUp<'_, '_> {
     }
 
     /// A pod that only a new node would take must not be evicted into the room that the scheduler refused.
-    fn note_landings(&self, ended: BTreeMap<Str, Dispute>, builder: &mut PlanBuilder) {
+    fn note_unmovable(&self, ended: BTreeMap<Str, Dispute>, builder: &mut PlanBuilder) {
         let snapshot = self.cluster.snapshot;
         builder.memory.unmovable.retain(|uid, key| snapshot.pod(key).is_some_and(|pod| pod.uid == *uid));
         for (uid, dispute) in ended {

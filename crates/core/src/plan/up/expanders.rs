@@ -1,4 +1,5 @@
-//! Chooses among families: each bids with a trial purchase, the best bid is taken, and the rest of the pods go round.
+//! Chooses among expansion options: each is scored on a simulated scale-up, the best is taken, and this repeats for the
+//! pods that are left.
 
 use std::hash::{Hash, Hasher};
 
@@ -13,16 +14,17 @@ use crate::fit::{NodeId, Search};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::NodeGroupId;
 
-/// Past this many looks at a class, expanders that compare whole purchases give way to bids of one node.
+/// Past this many checks of a pod class, options are scored on one node each, even for expanders that compare whole
+/// scale-ups.
 const STEPS: u64 = 5_000_000;
 
-/// A purchase in the making. The board holds its nodes and pods.
+/// A scale-up plan in the making. The simulated cluster holds its nodes and pods.
 #[derive(Clone)]
 struct PartialPlan {
     new_nodes: NewNodes,
     placed: Vec<usize>,
     /// The nodes that do not exist yet and may have room for a pod that spreads.
-    coming: Vec<NodeId>,
+    upcoming_with_room: Vec<NodeId>,
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ struct Score(bool, Vec<i64>, GroupOrder);
 
 impl Estimate {
     fn scores(&self, option: &ExpansionOption, expanders: &[Expander], now: Time) -> Vec<i64> {
-        // Coarse, so that a few KiB of memory do not part equal groups.
+        // Coarse, so that a few KiB of memory do not set equal groups apart.
         let cost = (self.price / self.weight * 1000.0).round() as i64;
         let score = |expander: &Expander| match expander {
             Expander::LeastWaste => {
@@ -63,8 +65,9 @@ impl Estimate {
 }
 
 impl ScaleUp<'_, '_> {
-    /// Adds nodes to the basket for the pods that have no seat. Returns whether it did; the seats are then void.
-    pub(super) fn buy(&mut self, builder: &mut PlanBuilder) -> bool {
+    /// Adds nodes to the plan for the pods that have no room. Returns whether it did; the pods must then be placed
+    /// again.
+    pub(super) fn expand(&mut self, builder: &mut PlanBuilder) -> bool {
         let wanted: Vec<_> = self.unserved().filter(|&id| !self.awaits_room(id)).collect();
         if wanted.is_empty() {
             return false;
@@ -75,44 +78,45 @@ impl ScaleUp<'_, '_> {
         self.new_nodes.total > before.total
     }
 
-    /// The basket that the expanders lead to. The board is left as it was.
+    /// The new nodes that the expanders choose. The simulated cluster is left as it was.
     pub(super) fn run_expanders(&mut self, options: &[ExpansionOption], expanders: &[Expander], now: Time) -> NewNodes {
         let checkpoint = self.sim.checkpoint();
         let mut partial = PartialPlan {
             new_nodes: self.new_nodes.clone(),
             placed: self.placements_by_class.iter().map(|placements| placements.placed).collect(),
-            coming: self.upcoming.concat(),
+            upcoming_with_room: self.upcoming.concat(),
         };
         let compares_whole = expanders.iter().any(|expander| !matches!(expander, Expander::Priority | Expander::Price));
         let has_topology = self.classes.iter().any(|class| self.sim.is_topological(class.demand));
         let mut steps = 0;
-        // With the basket's size at the time of the bid. A bid rarely improves, so only the best is checked again.
-        let mut best_scores: Vec<Option<(Score, u32)>> = Vec::new();
-        let mut all_asked_at = None;
+        // Each option's score, with the number of new nodes at the time. A score rarely improves, so only the best is
+        // computed again.
+        let mut scores: Vec<Option<(Score, u32)>> = Vec::new();
+        let mut all_scored_at = None;
         let spreading: Vec<_> = (0..self.classes.len()).filter(|&id| self.classes[id].spreads()).collect();
         self.forget_full(&spreading, &mut partial, 0);
         loop {
             let (total, whole) = (partial.new_nodes.total, compares_whole && steps < STEPS);
             let most = if whole || options.len() == 1 { u32::MAX } else { 1 };
-            let mut ask = |scale_up: &mut Self, option| {
+            let mut rescore = |scale_up: &mut Self, option| {
                 Some((scale_up.score(option, &partial, most, expanders, now, &mut steps)?, total))
             };
-            let exhausted = best_scores.iter().all(Option::is_none);
-            if all_asked_at != Some(total) && (whole || best_scores.is_empty() || (exhausted && has_topology)) {
-                best_scores = options.iter().map(|option| ask(self, option)).collect();
-                all_asked_at = Some(total);
+            let exhausted = scores.iter().all(Option::is_none);
+            if all_scored_at != Some(total) && (whole || scores.is_empty() || (exhausted && has_topology)) {
+                scores = options.iter().map(|option| rescore(self, option)).collect();
+                all_scored_at = Some(total);
             }
             let Some(((_, at), best)) =
-                best_scores.iter().zip(0..).filter_map(|(score, id)| Some((score.as_ref()?, id))).min()
+                scores.iter().zip(0..).filter_map(|(score, id)| Some((score.as_ref()?, id))).min()
             else {
                 break;
             };
             if *at == total {
-                let known = partial.coming.len();
+                let known = partial.upcoming_with_room.len();
                 self.estimate(&options[best], &mut partial, most, &mut steps);
                 self.forget_full(&spreading, &mut partial, known);
             } else {
-                best_scores[best] = ask(self, &options[best]);
+                scores[best] = rescore(self, &options[best]);
             }
         }
         self.sim.roll_back(checkpoint);
@@ -123,7 +127,10 @@ impl ScaleUp<'_, '_> {
         let wants = |id: PodClassId, node_id| {
             partial.placed[id] < self.classes[id].pods.len() && self.sim.has_room(self.classes[id].demand, node_id)
         };
-        partial.coming.extract_if(from.., |node_id| !spreading.iter().any(|&id| wants(id, *node_id))).for_each(drop);
+        partial
+            .upcoming_with_room
+            .extract_if(from.., |node_id| !spreading.iter().any(|&id| wants(id, *node_id)))
+            .for_each(drop);
     }
 
     fn score(
@@ -142,7 +149,7 @@ impl ScaleUp<'_, '_> {
         (estimate.nodes > 0).then(|| Score(group_order.0, estimate.scores(option, expanders, now), group_order))
     }
 
-    /// Buys up to `most` nodes of a family, each from the first member in turn whose node takes a pod.
+    /// Adds up to `most` nodes of an option, each from the first member in turn whose node takes a pod.
     fn estimate(
         &mut self,
         option: &ExpansionOption,
@@ -187,7 +194,7 @@ impl ScaleUp<'_, '_> {
             return false;
         }
         partial.new_nodes.add(node_group, template, 1);
-        partial.coming.push(node_id);
+        partial.upcoming_with_room.push(node_id);
         estimate.nodes += 1;
         estimate.price += template.price;
         estimate.used[0].1 += template.node.capacity.milli_cpu as f64;
@@ -212,7 +219,7 @@ impl ScaleUp<'_, '_> {
             return;
         }
         let (order, mut search) =
-            ([&self.placements_by_class[id].passed_over[..], &partial.coming].concat(), Search::default());
+            ([&self.placements_by_class[id].passed_over[..], &partial.upcoming_with_room].concat(), Search::default());
         while partial.placed[id] < class.pods.len()
             && let Some(position) = search.find(self.sim, class.demand, &order)
         {

@@ -1,4 +1,4 @@
-//! Headroom, as pods that exist only on the board.
+//! Headroom, as pods that exist only in the simulated cluster.
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Scale-up: one plan, across all groups, for every pod that has no room.
 //!
 //! The plan that a pass ends on is placed from scratch, exactly as the next pass will place the same pods on the nodes
-//! then on their way. So the next pass finds nothing more to buy, and needs no memory to know it.
+//! then on their way. So the next pass finds nothing more to add, and needs no memory to know it.
 
 mod architecture;
 mod batch;
@@ -71,7 +71,8 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         scale_up
     }
 
-    /// Orders nodes for the pods that are left. None is ordered for a pod that a `returning` node is about to take.
+    /// Orders nodes for the pods that are left. None is ordered for a pod that fits a `returning` node, one whose
+    /// removal is being rolled back.
     pub fn add_nodes(mut self, builder: &mut PlanBuilder, returning: Vec<NodeId>) -> ScaleUpResult {
         self.resume(returning);
         self.raise_to_minimums();

@@ -12,7 +12,7 @@ use crate::plan::template::is_event_taint;
 use crate::plan::totals::NodeSize;
 use crate::report::{NodeState, Refusal, Template};
 
-/// Twins that suit the same pods. Nodes go to them in turn.
+/// Similar node groups that suit the same pods. New nodes go to them in turn.
 pub(super) struct ExpansionOption {
     pub members: Vec<NodeGroupId>,
     pub classes: Vec<PodClassId>,
@@ -50,7 +50,7 @@ pub(super) fn group_order(cluster: &ClusterState<'_>, id: NodeGroupId, new_nodes
     (cluster.node_groups[id].zone_is_down, size >= cluster.node_groups[id].min, size, id)
 }
 
-/// Whether one more node from each of these groups could be ordered, on top of the basket.
+/// Whether one more node from each of these groups could be ordered, on top of `new_nodes`.
 pub(in crate::plan) fn may_order(
     cluster: &ClusterState<'_>,
     new_nodes: &NewNodes,
@@ -64,7 +64,7 @@ pub(in crate::plan) fn may_order(
     })
 }
 
-fn is_special(template: &Template) -> bool {
+fn has_devices(template: &Template) -> bool {
     template.free.has_accelerator() || template.free.extended().any(|(name, _)| name.starts_with(keys::DEVICE_PREFIX))
 }
 
@@ -99,7 +99,7 @@ impl ScaleUp<'_, '_> {
             cluster.node_groups.iter().enumerate().filter(|(id, _)| obstacle(cluster, *id, &self.new_nodes).is_none())
         {
             let classes: Vec<_> =
-                wanted.iter().copied().filter(|&class| self.classes[class].may_buy_from(id)).collect();
+                wanted.iter().copied().filter(|&class| self.classes[class].may_scale_up(id)).collect();
             let Some(template) = node_group.template.as_ref().filter(|_| !classes.is_empty()) else { continue };
             let priority = cluster.priority_of(id).filter(|priority| *priority > i64::MIN);
             let is_like = |first: &Template| {
@@ -122,8 +122,11 @@ impl ScaleUp<'_, '_> {
         let cluster = self.cluster;
         let unmatched: Vec<_> = wanted.iter().copied().filter(|&class| self.classes[class].suits.is_none()).collect();
         let mut suits = vec![Vec::new(); unmatched.len()];
-        for (id, node_group) in
-            cluster.node_groups.iter().enumerate().filter(|(_, f)| f.bounds().is_some() && !unmatched.is_empty())
+        for (id, node_group) in cluster
+            .node_groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.bounds().is_some() && !unmatched.is_empty())
         {
             let Some(template) = &node_group.template else { continue };
             let checkpoint = self.sim.checkpoint();
@@ -134,16 +137,17 @@ impl ScaleUp<'_, '_> {
             self.sim.roll_back(checkpoint);
         }
         let empty_nodes: Vec<_> =
-            (0..cluster.nodes.len()).filter(|&node_id| self.is_empty_and_sound(node_id)).collect();
+            (0..cluster.nodes.len()).filter(|&node_id| self.is_empty_and_healthy(node_id)).collect();
         for (id, suits) in unmatched.into_iter().zip(suits) {
-            let is_special =
-                |node_group: &NodeGroupId| cluster.node_groups[*node_group].template.as_deref().is_some_and(is_special);
+            let has_devices = |node_group: &NodeGroupId| {
+                cluster.node_groups[*node_group].template.as_deref().is_some_and(has_devices)
+            };
             self.classes[id].review_architectures(&suits, cluster);
-            let has_ordinary = suits.iter().any(|group| !is_special(group) && !self.classes[id].avoids(*group));
+            let has_ordinary = suits.iter().any(|group| !has_devices(group) && !self.classes[id].avoids(*group));
             if cluster.config.scale_up.expanders.is_empty() && has_ordinary {
                 self.classes[id]
                     .barred
-                    .extend(suits.iter().copied().filter(is_special).map(|node_group| (node_group, None)));
+                    .extend(suits.iter().copied().filter(has_devices).map(|node_group| (node_group, None)));
             }
             self.classes[id].suits = Some(suits);
             if self.classes[id].source == PodSource::Pods {
@@ -152,8 +156,8 @@ impl ScaleUp<'_, '_> {
         }
     }
 
-    /// An empty, sound node shows what its group really offers.
-    fn is_empty_and_sound(&self, node_id: NodeId) -> bool {
+    /// An empty, healthy node shows what its group really offers.
+    fn is_empty_and_healthy(&self, node_id: NodeId) -> bool {
         let view = &self.cluster.nodes[node_id];
         let is_passing =
             |key: &str| key == keys::DELETION_TAINT || keys::CONDITION_TAINTS.contains(&key) || is_event_taint(key);
@@ -166,14 +170,15 @@ impl ScaleUp<'_, '_> {
             && self.sim.nodes()[node_id].promised == 0
     }
 
-    /// A pod that does not fit a node made after it, whatever the template says, must not buy another like it.
+    /// A pod that does not fit a node made after it, whatever the template says, must not cause another like it to be
+    /// added.
     fn bar_misses(&mut self, id: PodClassId, empty_nodes: &[NodeId], builder: &mut PlanBuilder) {
         let (cluster, sim, class) = (self.cluster, &*self.sim, &mut self.classes[id]);
         let misfits = |node_id| sim.local_misfit(class.demand, node_id).is_some();
         let oldest = class.pods.iter().min_by_key(|pod| pod.created).unwrap_or(&class.pods[0]);
         for &node_id in empty_nodes {
             let view = &cluster.nodes[node_id];
-            let Some(node_group) = view.node_group.filter(|&node_group| class.may_buy_from(node_group)) else {
+            let Some(node_group) = view.node_group.filter(|&node_group| class.may_scale_up(node_group)) else {
                 continue;
             };
             if view.node.created >= oldest.created && misfits(node_id) {

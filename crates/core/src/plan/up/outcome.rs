@@ -1,4 +1,4 @@
-//! Turns the basket into orders, and the seats into a verdict for each pod.
+//! Turns the scale-up plan into resizes, and the placements into a verdict for each pod.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::plan::cluster_state::NodeGroupId;
 use crate::report::*;
 
 impl<'a> ScaleUp<'_, 'a> {
-    /// Each run of a class's pods, with its seat.
+    /// Each batch of a class's pods that was placed together, with its node.
     fn runs(&self) -> impl Iterator<Item = (&PodClass<'a>, NodeId, &[&'a Arc<Pod>])> {
         self.classes.iter().zip(&self.placements_by_class).flat_map(|(class, placements)| {
             placements.on_nodes.iter().scan(0, move |from, &(node_id, count)| {
@@ -24,7 +24,7 @@ impl<'a> ScaleUp<'_, 'a> {
         })
     }
 
-    /// For each node that does not exist yet: its group, and whether it is in the basket.
+    /// For each node that does not exist yet: its group, and whether this pass orders it.
     fn origins(&self) -> Vec<Option<(NodeGroupId, bool)>> {
         let mut origins = vec![None; self.sim.nodes().len()];
         for (node_group, of_group) in self.upcoming.iter().enumerate() {
@@ -101,7 +101,7 @@ impl<'a> ScaleUp<'_, 'a> {
         batches
     }
 
-    /// What parts the pod from the group's node comes first, since a higher limit would not mend that.
+    /// A misfit between the pod and the group's node comes first, since a higher limit would not mend that.
     fn refusals(&mut self, stuck: &[PodClassId]) -> Vec<Vec<GroupRefusal>> {
         let mut refusals = vec![Vec::new(); stuck.len()];
         let cluster = self.cluster;

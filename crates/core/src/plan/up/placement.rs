@@ -12,7 +12,8 @@ use crate::plan::cluster_state::{ClusterState, NodeGroupId};
 use crate::plan::totals::{NodeSize, ResourceTotals};
 use crate::report::{NodeState, PendingPods, Template};
 
-/// Choosing nodes and placing the pods again nearly always agree at once. What is left after this many rounds waits for the next pass.
+/// Choosing nodes and placing the pods again nearly always agree at once. What is left after this many rounds waits for
+/// the next pass.
 const ROUNDS: usize = 4;
 
 /// The nodes that this pass would order.
@@ -87,7 +88,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         for (node_id, view) in cluster.nodes.iter().enumerate() {
             let is_leaving = view.has_deletion_taint || tainted.contains(&node_id);
             if is_leaving || view.state != NodeState::Ready {
-                sim.close(node_id);
+                sim.exclude(node_id);
             }
             // A starting node lacks labels or devices that it will have, so its group's template stands in for it.
             let starting =
@@ -198,10 +199,10 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
     }
 
     pub(super) fn unserved(&self) -> impl Iterator<Item = PodClassId> {
-        (0..self.classes.len()).filter(|&class| self.classes[class].source.buys() && self.left(class) > 0)
+        (0..self.classes.len()).filter(|&class| self.classes[class].source.causes_scale_up() && self.left(class) > 0)
     }
 
-    /// Whether room that needs no purchase is about to show for the class.
+    /// Whether room that needs no scale-up is about to show for the class.
     pub(super) fn awaits_room(&self, class: PodClassId) -> bool {
         let PodClass { source, demand, .. } = self.classes[class];
         let may_take =
@@ -247,7 +248,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
 
     fn add_in_rounds(&mut self, builder: &mut PlanBuilder) {
         for _ in 0..ROUNDS {
-            if !self.buy(builder) {
+            if !self.expand(builder) {
                 break;
             }
             self.place_again();
@@ -315,7 +316,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
     }
 
-    /// Real nodes first, then those of the groups on which the pod takes up the least money.
+    /// Real nodes first, then upcoming ones, starting with the group where the pod's share of a node costs least.
     fn place(&mut self, id: PodClassId) {
         let (class, placements) = (&self.classes[id], &mut self.placements_by_class[id]);
         let existing = self.existing.get_or_insert_with(|| existing(self.cluster, self.sim, &self.unneeded));
@@ -341,8 +342,8 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
     }
 }
 
-/// The nodes to come that the class may use. Those of another architecture come last, and none is ordered for it
-/// until that is allowed.
+/// The upcoming nodes that the class may use. Those of another architecture come last, and none is ordered for it until
+/// that is allowed.
 fn cheapest_first(
     cluster: &ClusterState<'_>,
     upcoming: &[Vec<NodeId>],
@@ -363,7 +364,8 @@ fn cheapest_first(
     offered.into_iter().flat_map(|(_, nodes)| nodes).copied().collect()
 }
 
-/// The price of the share of a node that a pod uses up, in steps so coarse that similar groups tie. `None` if it is too large.
+/// The price of the share of a node that a pod uses up, in steps so coarse that similar groups tie. `None` if it is too
+/// large.
 fn cost_share(template: &Template, requests: &Resources) -> Option<i32> {
     let share = |asked: i64, free: i64| asked as f64 / free.max(1) as f64;
     let free = &template.free;
@@ -372,7 +374,8 @@ fn cost_share(template: &Template, requests: &Resources) -> Option<i32> {
 }
 
 fn existing(cluster: &ClusterState<'_>, sim: &SimulatedCluster<'_>, unneeded: &[bool]) -> FirstFit {
-    let mut existing: Vec<NodeId> = (0..cluster.nodes.len()).filter(|&node_id| sim.nodes()[node_id].open).collect();
+    let mut existing: Vec<NodeId> =
+        (0..cluster.nodes.len()).filter(|&node_id| sim.nodes()[node_id].takes_pods).collect();
     existing.sort_by_cached_key(|&node_id| {
         let view = &cluster.nodes[node_id];
         let autoscaled = cluster.node_group_of(node_id).is_some_and(|node_group| node_group.bounds().is_some());

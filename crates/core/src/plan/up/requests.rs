@@ -107,10 +107,10 @@ impl<'a> ScaleUp<'_, 'a> {
         pods: Vec<&'a Arc<Pod>>,
         builder: &mut PlanBuilder,
     ) -> Option<Answer> {
-        let buys = request.class == Some(ProvisioningClass::AtomicScaleUp);
-        let source = if buys { PodSource::Request(key) } else { PodSource::Check };
+        let may_add_nodes = request.class == Some(ProvisioningClass::AtomicScaleUp);
+        let source = if may_add_nodes { PodSource::Request(key) } else { PodSource::Check };
         let (first, new_nodes) = (self.classes.len(), self.new_nodes.clone());
-        if !self.admit(source, pods) && buys {
+        if !self.admit(source, pods) && may_add_nodes {
             self.settle(builder);
         }
         if !self.all_placed_from(first) {
@@ -118,7 +118,7 @@ impl<'a> ScaleUp<'_, 'a> {
             self.placements_by_class.truncate(first);
             self.new_nodes = new_nodes;
             self.place_again();
-            return Some(Answer::CapacityNotFound { retry: buys || !request.no_retry });
+            return Some(Answer::CapacityNotFound { retry: may_add_nodes || !request.no_retry });
         }
         let cluster = self.cluster;
         let on_nodes = self.placements_by_class[first..].iter().flat_map(|placements| &placements.on_nodes);

@@ -100,14 +100,14 @@ impl Case {
     }
 
     fn shrink(&mut self, to: u32, machines: &[&str]) {
-        let departure = |name: &&str| MachineDeletion {
+        let deletion = |name: &&str| MachineDeletion {
             machine: ObjectId::new(Kind::Machine, key(name)),
             uid: (*name).into(),
             node: self.cluster.node(name).map(Into::into),
             cause: RemovalReason::Empty,
         };
         self.plan.actions =
-            vec![Action::Shrink { resize: self.resize(to), machines: machines.iter().map(departure).collect() }];
+            vec![Action::Shrink { resize: self.resize(to), machines: machines.iter().map(deletion).collect() }];
     }
 
     fn begin_removal(&mut self, name: &str) {

@@ -107,7 +107,7 @@ fn a_pending_pod_and_a_moved_one_cannot_share_a_placement() {
 }
 
 #[test]
-fn each_added_node_is_ordered_and_is_a_host_of_its_own() {
+fn each_added_node_is_ordered_and_has_a_hostname_of_its_own() {
     let mut case = Case::with([pod("web", 1000).avoiding("web", keys::HOSTNAME)]);
     case.grow(5);
     for index in 0..2 {

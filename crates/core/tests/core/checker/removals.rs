@@ -61,7 +61,7 @@ fn blockers_keep_a_node() {
 }
 
 #[test]
-fn pinned_pods_keep_a_node() {
+fn blocking_pods_keep_a_node() {
     let blockers: [fn(&mut PodAttributes); 6] = [
         |pod| pod.safe_to_evict = Some(SafeToEvict::No),
         |pod| pod.safe_to_evict = Some(SafeToEvict::OnCompletion),
@@ -101,8 +101,8 @@ fn evictions_need_the_taint_and_the_budget() {
         case.spoilt(|case| case.edit_node("g-0", |node| node.taints.clear())),
         Violation::PodBlocked { .. }
     ));
-    let reborn = Pod { uid: "other".into(), ..pod("web-1", 100).on("g-0") };
-    assert_eq!(case.spoilt(|case| case.cluster.add_pod(reborn)), Violation::NotAsRead { object: key("web-1") });
+    let recreated = Pod { uid: "other".into(), ..pod("web-1", 100).on("g-0") };
+    assert_eq!(case.spoilt(|case| case.cluster.add_pod(recreated)), Violation::NotAsRead { object: key("web-1") });
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn only_the_chosen_machine_goes() {
 }
 
 #[test]
-fn a_machine_goes_only_closed_and_drained() {
+fn a_machine_goes_only_tainted_and_drained() {
     assert_eq!(
         deletion().spoilt(|case| case.cluster.add_pod(pod("web", 1).on("g-0"))),
         Violation::Undrained { pod: key("web") }

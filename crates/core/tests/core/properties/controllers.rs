@@ -1,4 +1,4 @@
-//! The least that answers a plan: sets make machines, machines boot, and pods land wherever they fit.
+//! Minimal controllers that respond to a plan: sets make machines, machines boot, and pods are bound wherever they fit.
 
 use std::time::Duration;
 

@@ -23,7 +23,7 @@ fn worlds() -> impl Iterator<Item = World> {
     (first..first + setting("BELLOWS_SEEDS", 40)).map(generate::world)
 }
 
-/// Plays an eventful hour or so. `before_pass` sees the world just before each pass.
+/// Simulates an eventful hour or so. `before_pass` sees the world just before each pass.
 fn play(world: &mut World, mut before_pass: impl FnMut(&mut World)) -> Vec<Action> {
     let mut actions = Vec::new();
     world.faults = world.rng.pick(&[0, 10, 25]);
@@ -81,25 +81,25 @@ fn nothing_is_due_before_the_wake_up() {
     assert!(timers > 0);
 }
 
-fn buys_for_pods(action: &Action) -> bool {
+fn scales_up_for_pods(action: &Action) -> bool {
     matches!(action, Action::Grow { purpose: Purpose::Pods { .. }, .. })
 }
 
 #[test]
-fn nothing_is_bought_twice_after_the_memory_is_lost() {
-    let mut purchases = 0;
+fn no_scale_up_is_repeated_after_the_memory_is_lost() {
+    let mut scale_ups = 0;
     for mut world in worlds() {
         world.config.scale_down.enabled = false;
         world.wait(1);
-        purchases += world.pass().actions.iter().filter(|action| buys_for_pods(action)).count();
+        scale_ups += world.pass().actions.iter().filter(|action| scales_up_for_pods(action)).count();
         // First before the sets have made their machines, then while those boot.
         for seconds in [1, 60, 60] {
             world.memory = Memory::default();
-            assert!(!world.pass().actions.iter().any(buys_for_pods), "{}", world.story());
+            assert!(!world.pass().actions.iter().any(scales_up_for_pods), "{}", world.story());
             world.wait(seconds);
         }
     }
-    assert!(purchases > 0);
+    assert!(scale_ups > 0);
 }
 
 #[test]

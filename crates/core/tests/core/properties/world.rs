@@ -22,7 +22,7 @@ pub struct World {
     pub apps: Vec<(Pod, usize)>,
     /// Apps, and how many of their pods may be missing.
     pub budgets: Vec<(String, i32)>,
-    /// Groups whose new machines get into this trouble.
+    /// Groups whose new machines get this problem.
     pub outages: BTreeMap<ObjectId, ProblemKind>,
     /// The percentage of writes that are rejected or unanswered, and of passes after which the watches lag.
     pub faults: u32,

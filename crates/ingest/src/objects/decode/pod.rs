@@ -144,7 +144,7 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
         claim.resource_claim_name.clone().or_else(from_template)
     });
     let (claims, device_claims) = (distinct(claims), distinct(device_claims));
-    let is_pinned = matches!(state, PodState::Bound(_))
+    let is_bound_daemon = matches!(state, PodState::Bound(_))
         && attributes.controller.as_ref().is_some_and(|controller| &*controller.kind == "DaemonSet");
     let scheduled = Condition::find(&status.conditions, "PodScheduled").filter(|_| state == PodState::Unschedulable);
     let refusal =
@@ -156,7 +156,7 @@ fn build(meta: &Meta, spec: Spec, status: &Status) -> Pod {
         unready: matches!(state, PodState::Bound(_)) && !is_ready(status),
         state,
         deletion: meta.deletion_timestamp.map(|stamp| stamp.0),
-        shape: Arc::new(shape(spec, status, &identity, is_pinned)),
+        shape: Arc::new(shape(spec, status, &identity, is_bound_daemon)),
         identity: Arc::new(identity),
         attributes: Arc::new(PodAttributes { refusal, ..attributes }),
         claims,
@@ -191,7 +191,7 @@ fn state(spec: &Spec, status: &Status) -> PodState {
     }
 }
 
-fn shape(spec: Spec, status: &Status, identity: &Identity, is_pinned: bool) -> Shape {
+fn shape(spec: Spec, status: &Status, identity: &Identity, is_bound_daemon: bool) -> Shape {
     let (requests, ports) = (requests(&spec, status), host_ports(&spec));
     let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = spec.affinity;
     Shape {
@@ -208,7 +208,7 @@ fn shape(spec: Spec, status: &Status, identity: &Identity, is_pinned: bool) -> S
             tolerations: spec.tolerations.into_iter().filter_map(scheduling::Toleration::known).collect(),
             node_selector: equalities(spec.node_selector),
             // A running DaemonSet pod's affinity only names its node, and would give each of them a shape of its own.
-            node_affinity: node_affinity.required.filter(|_| !is_pinned).map(Into::into),
+            node_affinity: node_affinity.required.filter(|_| !is_bound_daemon).map(Into::into),
         }),
         spread: spec.topology_spread_constraints.into_iter().filter_map(|rule| rule.of(identity)).collect(),
         affinity: pod_affinity.required.into_iter().map(|term| term.of(identity)).collect(),

@@ -1,4 +1,4 @@
-//! The pieces that the slim types share.
+//! The pieces that the decoders of all kinds share.
 
 use std::fmt;
 use std::marker::PhantomData;

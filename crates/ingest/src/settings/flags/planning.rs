@@ -23,7 +23,7 @@ pub const LIMITS: &[Flag] = &[
 pub const SCALE_UP: &[Flag] = &[
     flag("expander", Text, "", "Chain of least-waste, most-pods, least-nodes, priority, price, random; lowest cost if none",
         expanders),
-    flag("expendable-pods-priority-cutoff", Integer, "-10", "Pods under this priority buy no node and keep none",
+    flag("expendable-pods-priority-cutoff", Integer, "-10", "Pods under this priority cause no scale-up and keep none",
         |s, v| set(&mut s.config.pods.priority_cutoff, priority(v)?)),
     flag("new-pod-scale-up-delay", Span, "0s", "Age that a pod must reach to cause a scale-up",
         |s, v| set(&mut s.config.pods.new_pod_delay, parse_duration(v)?)),

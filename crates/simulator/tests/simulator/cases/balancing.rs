@@ -29,7 +29,7 @@ fn spread_over_zones_and_hosts_adds_one_node_for_each_pod() {
     let mut sizes = played.final_sizes();
     sizes.sort_unstable();
     assert_eq!((sizes, played.run.steps[1].added), (vec![16, 17, 17], 47));
-    assert_eq!(BTreeSet::from_iter(played.last().hosts("web")).len(), 50);
+    assert_eq!(BTreeSet::from_iter(played.last().nodes_of("web")).len(), 50);
 }
 
 #[test]

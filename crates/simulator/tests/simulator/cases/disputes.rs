@@ -16,7 +16,7 @@ fn refused(on: &str, pods: u32, cpu: &str) -> Case {
 fn one_node_is_tried_and_its_pod_is_not_moved_back() {
     let played = refused("g-1", 1, "1").flags("--scale-down-unneeded-time=5m").play("2h");
     assert!((seconds("2m10s")..seconds("2m30s")).contains(&played.resized_at("g", 2)));
-    assert_eq!((played.sizes("g"), played.last().hosts("web")), (vec![2, 1], vec![&*node(2)]));
+    assert_eq!((played.sizes("g"), played.last().nodes_of("web")), (vec![2, 1], vec![&*node(2)]));
     assert_eq!(&*played.seen("3m").report().pending[0].disagreement.as_ref().unwrap().node, node(1));
 }
 
@@ -51,6 +51,6 @@ fn a_later_pod_of_the_same_size_gets_a_node_of_its_own_to_try() {
         .at("30m", json!({ "fail": { "g": "none", "g-1": "refuses-pods", "g-2": "refuses-pods" } }))
         .apply_at("31m", [deployment("api", 3, "1")])
         .play("50m");
-    assert_eq!((played.sizes("g"), played.last().hosts("api").len()), (vec![2, 3], 3));
+    assert_eq!((played.sizes("g"), played.last().nodes_of("api").len()), (vec![2, 3], 3));
     assert!(played.resized_at("g", 3) >= seconds("35m"));
 }

@@ -59,7 +59,7 @@ fn beside_an_unhealthy_group(also: Value, more: Option<Value>) -> Played {
         .at("20m", json!({ "autoscaler": "start", "scale": { "web": 2 } }).patched(also))
         .play("24m");
     assert_eq!(played.resizes("good"), [(played.passes[0].at, 2)]);
-    assert_eq!(played.last().hosts("web").len(), 2);
+    assert_eq!(played.last().nodes_of("web").len(), 2);
     assert_eq!(played.last().group("good").backoff, None);
     played
 }

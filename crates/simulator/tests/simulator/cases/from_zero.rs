@@ -20,7 +20,7 @@ fn an_empty_group_grows_for_the_pod_that_selects_its_label_and_tolerates_its_tai
             .play("10m");
         assert_eq!(played.sizes("batch"), [1]);
         assert!(played.resized_at("batch", 1) < seconds("2m1s"));
-        assert_eq!(played.last().hosts("aimed").len(), 1);
+        assert_eq!(played.last().nodes_of("aimed").len(), 1);
         assert_says(played.last().refusal("other", "batch"), &["taint batch=true:NoSchedule"]);
         assert_says(played.last().refusal("other", "general"), &["maximum of 1"]);
     }
@@ -52,7 +52,7 @@ fn an_unusual_reservation_costs_one_node_and_is_remembered_after_it_is_gone() {
         .at("50m", json!({ "autoscaler": "restart" }))
         .at("1h", json!({ "scale": { "big": 3 } }))
         .play("70m");
-    assert_eq!(played.seen("10m").hosts("big").len(), 1);
+    assert_eq!(played.seen("10m").nodes_of("big").len(), 1);
     assert_eq!((played.sizes("small"), played.sizes("large"), played.pending()), (vec![1, 0], vec![1, 2], 0));
 }
 
@@ -91,7 +91,7 @@ fn a_node_that_has_lost_its_daemon_pod_does_not_make_its_group_look_roomier() {
         .at("0s", json!({ "taint": { "small": "status-taint.cluster-autoscaler.kubernetes.io/draining:NoSchedule" }, "delete": ["pod/agent-00003"] }))
         .apply_at("1m", [deployment("wide", 1, "3600m")])
         .play("10m");
-    assert_eq!(played.seen("59s").hosts("agent"), [""; 0]);
+    assert_eq!(played.seen("59s").nodes_of("agent"), [""; 0]);
     assert_eq!((played.sizes("small"), played.sizes("large"), played.pending()), (vec![], vec![1], 0));
 }
 

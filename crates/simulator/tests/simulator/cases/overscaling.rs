@@ -9,7 +9,7 @@ const FLAP: [(&str, &str); 2] = [("5m", "not-ready"), ("5m10s", "none")];
 
 fn assert_one_node_that_is_left_to_start(played: &Played) {
     assert_eq!((played.sizes("g"), played.pending()), (vec![1], 0));
-    assert_eq!(played.seen("7m59s").hosts("waiting"), [""; 0]);
+    assert_eq!(played.seen("7m59s").nodes_of("waiting"), [""; 0]);
     let mut verdicts = played.passes.iter().flat_map(|seen| &seen.report().nodes).map(|node| &node.verdict);
     assert!(verdicts.all(|verdict| matches!(verdict, NodeVerdict::Stays { .. })));
 }
@@ -48,7 +48,7 @@ fn nominated_to(node: &str) -> Value {
 fn room_that_a_nominated_pod_holds_is_not_free() {
     let played = case([group("g", 1, 5, 1), nominated_to(&node(1)), deployment("rival", 1, "3")]).play("40m");
     assert_eq!(played.sizes("g"), [2]);
-    assert_eq!(played.last().hosts("rival"), [node(2)]);
+    assert_eq!(played.last().nodes_of("rival"), [node(2)]);
     assert_says(played.last().why_it_stays(&node(1)), &["promised"]);
 }
 

@@ -31,14 +31,14 @@ fn two_slow_pods_under_one_budget_leave_one_after_the_other() {
     let [first, second] = evictions[..] else { panic!("evictions at {evictions:?}") };
     assert!((second - first).round() >= seconds("10m"));
     assert!(played.resized_at("g", 1) - first <= seconds("25m"));
-    assert_eq!((played.run.summary.evictions, played.last().hosts("db").len()), (2, 2));
+    assert_eq!((played.run.summary.evictions, played.last().nodes_of("db").len()), (2, 2));
 }
 
 #[test]
 fn a_budget_that_allows_nothing_keeps_the_node_untouched() {
     let played = with_slow_pair(json!({ "maxUnavailable": 0 }));
     assert_eq!(played.actions().count(), 0);
-    assert_says(played.last().why_it_stays(played.last().hosts("db")[0]), &["budget default/db"]);
+    assert_says(played.last().why_it_stays(played.last().nodes_of("db")[0]), &["budget default/db"]);
 }
 
 #[test]
@@ -51,9 +51,9 @@ fn only_a_scratch_volume_on_disk_that_nothing_excuses_keeps_a_node() {
     let pods = [with_volume("memory", json!({ "medium": "Memory" })), with_volume("disk", json!({})), excused];
     let played = case([group("g", 1, 5, 4), busy()].into_iter().chain(pods)).play("1h");
     let (start, end) = (played.seen("1s"), played.last());
-    let remains = |workload| end.node(start.hosts(workload)[0]).is_some();
+    let remains = |workload| end.node(start.nodes_of(workload)[0]).is_some();
     assert_eq!(["memory", "disk", "excused", "busy"].map(remains), [false, true, false, true]);
-    assert_says(end.why_it_stays(start.hosts("disk")[0]), &["pod default/disk-", "local volume tmp"]);
+    assert_says(end.why_it_stays(start.nodes_of("disk")[0]), &["pod default/disk-", "local volume tmp"]);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_system_pod_keeps_its_node_until_it_has_a_budget() {
     .apply_at("30m", [in_system(budget("metrics", json!({ "maxUnavailable": 1 })))])
     .play("50m");
     let before = played.seen("29m");
-    assert_says(before.why_it_stays(before.hosts("metrics")[0]), &["pod kube-system/metrics-", "disruption budget"]);
+    assert_says(before.why_it_stays(before.nodes_of("metrics")[0]), &["pod kube-system/metrics-", "disruption budget"]);
     assert!((seconds("30m")..seconds("42m")).contains(&played.resized_at("g", 1)));
 }
 

@@ -9,7 +9,7 @@ fn headroom_is_bought_kept_and_bought_again_once_pods_take_it() {
             .at("1h", json!({ "scale": { "web": 3 } }))
             .play("2h");
     assert_eq!(played.sizes("g"), [3, 5]);
-    assert_eq!(played.seen("1h30s").hosts("web").len(), 3, "the new pods waited for no machine");
+    assert_eq!(played.seen("1h30s").nodes_of("web").len(), 3, "the new pods waited for no machine");
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Seen {
     }
 
     /// The nodes of a workload's pods, in order of pod name.
-    pub fn hosts(&self, workload: &str) -> Vec<&str> {
+    pub fn nodes_of(&self, workload: &str) -> Vec<&str> {
         let is_its = |pod: &str| pod == workload || pod.rsplit_once('-').is_some_and(|(stem, _)| stem == workload);
         self.pods.iter().filter(|(pod, _)| is_its(pod)).map(|(_, node)| &**node).collect()
     }

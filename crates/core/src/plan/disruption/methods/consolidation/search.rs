@@ -188,7 +188,7 @@ fn search_space(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -> Option
     ids.sort_by_cached_key(|id| (use_for_money(id) * 1e6) as i64);
     let mut chosen: Vec<_> = ids.iter().copied().filter(|&id| is_removable(planner, id)).take(REMOVABLE).collect();
     let removable = Some(chosen.len()).filter(|count| *count > 0)?;
-    ids.retain(|id| planner.sim.nodes()[*id].open && !chosen.contains(id));
+    ids.retain(|id| planner.sim.nodes()[*id].takes_pods && !chosen.contains(id));
     ids.sort_by_cached_key(|&id| {
         (cluster.nodes[id].node.is_control_plane(), (-1e6 * weight(&planner.sim.nodes()[id].free)) as i64)
     });
