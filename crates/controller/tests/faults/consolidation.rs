@@ -46,7 +46,10 @@ impl World {
             let spare = (empty + coming).saturating_sub(doubtful + view.pods_on("").count());
             spare / self.setup.pods_per_node + added > costly
         };
-        if let Some(drawback) = self.setup.consolidation.and_then(|rules| rules.drawback) {
+        // A workload that is Ready on the cheap group's architecture may have more pods moved there.
+        let is_unproven = |view: &View| !view.all(Kind::Pod).any(|pod| pod.is_ready() && self.is_cheap_node(&pod.node));
+        let forbids = |drawback: &Drawback| *drawback != Drawback::Arm || self.always(call, is_unproven);
+        if let Some(drawback) = self.setup.consolidation.and_then(|rules| rules.drawback).filter(forbids) {
             self.fail(Rule::WorkloadKeepsWorking, format!("{call} orders a replacement that is {drawback:?}"));
         } else if self.always(call, is_one_too_many) {
             self.fail(Rule::PaidOnce, format!("{call} orders more from {} than there is to replace", set.name));

@@ -45,7 +45,14 @@ pub(in crate::plan) fn awaiting_agents(cluster: &ClusterState<'_>, builder: &mut
         }
     }
     drop(sample_nodes);
-    waiting.into_iter().filter(|(_, until)| !builder.reached(*until)).map(|(id, _)| id).collect()
+    waiting.retain(|(_, until)| !builder.reached(*until));
+    if !waiting.is_empty() {
+        // What is expected of them changes as other nodes become old enough to be samples.
+        for view in &cluster.nodes {
+            builder.reached(view.created + MATURE);
+        }
+    }
+    waiting.into_iter().map(|(id, _)| id).collect()
 }
 
 fn lacks_devices(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'_>) -> bool {

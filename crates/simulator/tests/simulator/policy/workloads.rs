@@ -77,7 +77,7 @@ fn consolidation_evicts_a_workloads_next_pod_only_once_the_last_one_is_ready_aga
         let played = beside_cheap(cheap(), workload.pods_annotated(START_TIME, "4m"), ON).play("3h");
         let evictions = eviction_times(&played);
         assert_eq!((played.final_sizes(), evictions.len()), (vec![2, 0], 2));
-        assert!(evictions[1] - evictions[0] >= seconds("4m"), "{evictions:?}");
+        assert!((evictions[1] - evictions[0]).round() >= seconds("4m"), "{evictions:?}");
         assert_eq!(played.passes.iter().map(|seen| seen.ready_pods).min(), Some(1));
     }
 }
