@@ -83,11 +83,11 @@ pub const HEALTH: &[Flag] = &[
         |s, v| set(&mut s.config.health.tolerated_unready, count(v)?)),
     flag("max-total-unready-percentage", Number, "45", "Beyond that count, the share of unready nodes that does",
         |s, v| set(&mut s.config.health.max_unready_percentage, ratio(v)?)),
-    flag("initial-node-group-backoff-duration", Span, "5m", "First rest of a group that failed to grow",
+    flag("initial-node-group-backoff-duration", Span, "5m", "First backoff of a group that failed to grow",
         |s, v| set(&mut s.config.backoff.initial, parse_duration(v)?)),
-    flag("max-node-group-backoff-duration", Span, "30m", "Longest such rest",
+    flag("max-node-group-backoff-duration", Span, "30m", "Longest backoff",
         |s, v| set(&mut s.config.backoff.max, parse_duration(v)?)),
-    flag("node-group-backoff-reset-timeout", Span, "3h", "Time without a failure after which rests start short again",
+    flag("node-group-backoff-reset-timeout", Span, "3h", "Time without a failure after which backoffs start short again",
         |s, v| set(&mut s.config.backoff.reset, parse_duration(v)?)),
 ];
 
