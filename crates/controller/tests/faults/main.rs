@@ -108,7 +108,8 @@ fn a_seed_replays_exactly() {
 fn each_rule_is_seen_to_break_under_sabotage() {
     for (sabotage, rule) in sabotage::SABOTAGES {
         let broken = |seed| run(seed, Setup { sabotage: Some(sabotage), ..Setup::of(seed) }, false).broken;
-        let caught = (0..200).find(|&seed| broken(seed).is_some_and(|(found, _)| found == rule));
+        let mut seeds = (0..).filter(|&seed| sabotage.suits(&Setup::of(seed))).take(SEEDS as usize);
+        let caught = seeds.find(|&seed| broken(seed).is_some_and(|(found, _)| found == rule));
         eprintln!("{sabotage:?} breaks {rule:?} at the seed {caught:?}");
         assert!(caught.is_some(), "{sabotage:?} does not break {rule:?}");
     }

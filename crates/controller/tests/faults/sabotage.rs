@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::rules::Rule;
 use crate::server::{Call, Reply, status};
+use crate::setup::{Drawback, Setup};
 use crate::store::{Kind, NOTE};
 use crate::world::World;
 
@@ -14,6 +15,8 @@ pub enum Sabotage {
     Lie(&'static str, &'static str),
     /// Marks are confirmed and shown, under a key that no set's controller reads.
     MisplaceMarks,
+    /// What speaks against the cheap group does not show.
+    Hide(Drawback),
     DropConditions,
     /// Writes that take a taint, cordon or mark off are confirmed and not made.
     SwallowUntaints,
@@ -35,9 +38,9 @@ pub const SABOTAGES: [(Sabotage, Rule); 18] = [
     (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
     (Sabotage::SpreadGroupFault, Rule::FaultIsContained),
     (Sabotage::Lie(r#"NotReady","status":"False""#, r#"NotReady","status":"True""#), Rule::WorkloadKeepsWorking),
-    (Sabotage::Lie("arm64", "amd64"), Rule::WorkloadKeepsWorking),
-    (Sabotage::Lie("interruptible", "lasting"), Rule::WorkloadKeepsWorking),
-    (Sabotage::Lie("20: [", "5: ["), Rule::WorkloadKeepsWorking),
+    (Sabotage::Hide(Drawback::Arm), Rule::WorkloadKeepsWorking),
+    (Sabotage::Hide(Drawback::Spot), Rule::WorkloadKeepsWorking),
+    (Sabotage::Hide(Drawback::LowPriority), Rule::WorkloadKeepsWorking),
     (Sabotage::Lie("b: 0.2", "b: 0.01"), Rule::PaidOnce),
     (
         Sabotage::Lie(r#""refused","reason":"Unschedulable""#, r#""refused","reason":"SchedulerError""#),
@@ -48,10 +51,21 @@ pub const SABOTAGES: [(Sabotage, Rule); 18] = [
 const EXEMPT: &str = r#""annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true","#;
 const MISPLACED: &str = "example.com/delete-machine";
 
+impl Sabotage {
+    /// Whether it can have any effect on such a cluster.
+    pub fn suits(self, setup: &Setup) -> bool {
+        let drawback = setup.consolidation.and_then(|rules| rules.drawback);
+        !matches!(self, Sabotage::Hide(hidden) if Some(hidden) != drawback)
+    }
+}
+
 impl World {
     pub fn distort(&self, reply: String) -> String {
         match self.setup.sabotage {
             Some(Sabotage::Lie(truth, lie)) => reply.replace(truth, lie),
+            Some(Sabotage::Hide(Drawback::Arm)) => reply.replace("arm64", "amd64"),
+            Some(Sabotage::Hide(Drawback::Spot)) => reply.replace("interruptible", "lasting"),
+            Some(Sabotage::Hide(Drawback::LowPriority)) => reply.replace("20: [", "5: ["),
             Some(Sabotage::MisplaceMarks) => reply.replace(MISPLACED, &self.setup.api.mark()),
             _ => reply,
         }
@@ -61,6 +75,12 @@ impl World {
         match self.setup.sabotage {
             Some(Sabotage::DropConditions) if call.kind == Some(Kind::Group) => {
                 call.body["metadata"]["resourceVersion"] = json!(null);
+            }
+            // A falsified label that was written back would break rule 6 first.
+            Some(Sabotage::Hide(_)) if call.kind == Some(Kind::Node) => {
+                if let Some(node) = self.store.current.get(Kind::Node, &call.name) {
+                    call.body["metadata"]["labels"] = node.json["metadata"]["labels"].clone();
+                }
             }
             Some(Sabotage::MisplaceMarks) => {
                 call.body = call.body.to_string().replace(&self.setup.api.mark(), MISPLACED).parse().unwrap()

@@ -102,3 +102,20 @@ fn a_name_that_matches_several_or_none_is_refused() {
     let elsewhere = Question::Pod { namespace: Some("other".into()), name: "busy".into() };
     assert_eq!(error(elsewhere), r#"no unfinished pod in other is called "busy"; found none"#);
 }
+
+#[test]
+fn a_removal_under_way_is_read_from_the_saved_state_with_its_phase_and_deadline() {
+    let mut cluster = two_nodes();
+    cluster.pod("web", "100m", Some("g-0"));
+    cluster.autoscale();
+    cluster.now = 600;
+    cluster.autoscale();
+    let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"});
+    let tainted = json!({"metadata": {"annotations": {"bellows.dev/removal": "tainted"}}, "spec": {"taints": [taint]}});
+    cluster.patch("Node", "g-0", tainted);
+    let line = "The removal of g-0 (underutilized) waits for the scheduler to see the taint; without progress it is \
+        rolled back at 10:12:05";
+    cluster.says(Question::Cluster, &["Removals", line]);
+    let removal = &cluster.json(Question::Cluster)["cluster"]["removals"][0];
+    assert_eq!((&removal["phase"], &removal["nodes"]), (&json!("tainted"), &json!(["g-0"])));
+}

@@ -155,3 +155,19 @@ fn running_daemon_pods_share_a_shape() {
     assert_eq!(on("a").0, on("b").0);
     assert_ne!(on("a").1, on("b").1);
 }
+
+#[test]
+fn a_pod_is_ready_by_its_condition_or_else_by_its_phase() {
+    let is_ready = |status: &str| pod(&format!("spec: {{nodeName: a}}, status: {{{status}}}")).is_ready();
+    let with_condition = |status| format!("phase: Running, conditions: [{{type: Ready, status: '{status}'}}]");
+    assert_eq!(["True", "False", "Unknown"].map(|status| is_ready(&with_condition(status))), [true, false, false]);
+    assert_eq!(["", "phase: Running", "phase: Pending"].map(is_ready), [true, true, false]);
+    assert!(!pod("spec: {}").is_ready());
+}
+
+#[test]
+fn only_our_own_annotations_are_kept() {
+    let pod = decoded!(Pod, manifest("annotations: {bellows.dev/keep: audit, example.com/note: long}", "spec: {}"));
+    let kept: Vec<_> = pod.attributes.annotations.iter().map(|(key, value)| (&**key, &**value)).collect();
+    assert_eq!(kept, [("bellows.dev/keep", "audit")]);
+}

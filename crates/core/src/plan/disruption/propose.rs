@@ -27,23 +27,11 @@ impl Planner<'_, '_> {
             if self.removals.verdicts[id].is_some() {
                 continue;
             }
-            let method = methods::selecting(cluster, id, self.builder.now);
-            let scope = Scope::before_start(method.is_none_or(|method| method.is_stock()));
-            match (self.blocker_before_start(id, scope), method) {
-                (Some(blocker), _) => self.keep(id, blocker),
-                (None, None) => self.keep(id, methods::over_threshold(cluster, id).expect("else a method selects it")),
-                (None, Some(method)) => {
-                    // A node whose timer runs comes first, so that a newcomer does not take its pods' room.
-                    let is_new = self.removals.proposed_since[id].is_none();
-                    let share = (view.utilization.decisive().1 * 20.0) as u32;
-                    ranked.push((
-                        (is_new, view.load.workloads > 0, view.state == NodeState::Ready, share),
-                        0,
-                        id,
-                        method,
-                    ));
-                }
-            }
+            let Some(method) = self.select(id) else { continue };
+            // A node whose timer runs comes first, so that a newcomer does not take its pods' room.
+            let is_new = self.removals.proposed_since[id].is_none();
+            let share = (view.utilization.decisive().1 * 20.0) as u32;
+            ranked.push(((is_new, view.load.workloads > 0, view.state == NodeState::Ready, share), 0, id, method));
         }
         // Among equals, each group's surplus is spread evenly, the largest group giving first.
         ranked.sort_unstable_by_key(|&(rank, _, id, _)| (rank, id));
@@ -57,6 +45,26 @@ impl Planner<'_, '_> {
         ranked.sort_unstable_by_key(|&(rank, size_left, id, _)| (rank, size_left, id));
         self.removals.candidates = ranked.into_iter().map(|(.., id, method)| (id, method)).collect();
         self.order_destinations();
+    }
+
+    /// The method that would remove the node. Where there is none, or a blocker objects, the node gets its verdict.
+    fn select(&mut self, id: NodeId) -> Option<&'static dyn Method> {
+        let method = methods::selecting(self.cluster, id, self.builder.now);
+        let scope = Scope::before_start(method.is_none_or(|method| method.is_stock()));
+        let blocker = match (self.blocker_before_start(id, scope), method) {
+            (None, Some(method)) => return Some(method),
+            (Some(blocker), _) => blocker,
+            (None, None) => methods::over_threshold(self.cluster, id).expect("else a method selects it"),
+        };
+        self.keep(id, blocker);
+        None
+    }
+
+    /// Treats a node like any other, after it has left a disruption that had not tainted it.
+    pub(super) fn reconsider(&mut self, id: NodeId) {
+        self.removals.verdicts[id] = None;
+        let method = self.select(id);
+        self.removals.candidates.extend(method.map(|method| (id, method)));
     }
 
     pub fn propose(&mut self, scale_up: &ScaleUpResult) {

@@ -80,13 +80,16 @@ impl Planner<'_, '_> {
         let wait = self.try_to_start(disruption).unwrap_or_else(|why| {
             self.removals.disruptions.extend(rollback::pause_replacements(self.builder, disruption, &why));
             disruption.nodes.clear();
-            self.builder.reached(self.builder.now + Duration::from_secs(1));
             None
         });
         for id in ids.into_iter().filter(|&id| self.cluster.nodes[id].state != NodeState::Deleting) {
-            if !(disruption.has_started() && disruption.node_ids().any(|started| started == id)) {
-                let wait = wait.clone().unwrap_or(Wait::Turn);
-                self.removals.verdicts[id] = Some(NodeVerdict::Unneeded { since: disruption.since, wait });
+            match (disruption.has_started(), disruption.node_ids().any(|member| member == id)) {
+                (true, true) => {}
+                (false, false) => self.reconsider(id),
+                _ => {
+                    let wait = wait.clone().unwrap_or(Wait::Turn);
+                    self.removals.verdicts[id] = Some(NodeVerdict::Unneeded { since: disruption.since, wait });
+                }
             }
         }
     }

@@ -65,6 +65,22 @@ fn neither_the_order_of_arrival_nor_detail_changes_a_plan() {
 }
 
 #[test]
+fn the_saved_state_reads_back_as_it_was_written() {
+    let mut phases = HashSet::new();
+    let mut round_trip = |world: &mut World| {
+        let written = serde_json::to_value(world.memory.save(world.now)).unwrap();
+        let resumed = Memory::resume(serde_json::from_value(written.clone()).unwrap(), world.now);
+        assert_eq!(serde_json::to_value(resumed.save(world.now)).unwrap(), written, "{}", world.story());
+        for phase in written["disruptions"].as_array().into_iter().flatten().map(|disruption| &disruption["phase"]) {
+            let with_reason = || phase.as_object()?.keys().next().map(String::as_str);
+            phases.extend(phase.as_str().or_else(with_reason).map(str::to_owned));
+        }
+    };
+    worlds().for_each(|mut world| drop(play(&mut world, &mut round_trip)));
+    assert_eq!(phases.len(), 7, "the seeds must reach every phase: {phases:?}");
+}
+
+#[test]
 fn nothing_is_due_before_the_wake_up() {
     let mut timers = 0;
     let mut look_ahead = |world: &mut World| {
