@@ -1,13 +1,14 @@
 //! The lower bound: the linear relaxation of the packing, by column generation. It shares nothing with the planner.
 
 use anyhow::{Result, bail};
+use bellows_testkit::machine_types::{MachineType, Size};
 use microlp::{ComparisonOp, OptimizationDirection, Problem, SolveOutcome};
 
-use crate::workload::{Shape, Size, Workload};
+use crate::workload::Workload;
 
 /// Solves the dual: the most that the pods can be charged, if no node's pods are charged more than it costs.
-pub fn lower_bound(workload: &Workload, shapes: &[Shape]) -> Result<f64> {
-    let max_price = shapes.iter().map(|shape| shape.price).fold(0.0, f64::max);
+pub fn lower_bound(workload: &Workload, types: &[MachineType]) -> Result<f64> {
+    let max_price = types.iter().map(|shape| shape.price).fold(0.0, f64::max);
     let mut patterns = Vec::<(Vec<u32>, f64)>::new();
     loop {
         let mut problem = Problem::new(OptimizationDirection::Maximize);
@@ -20,7 +21,7 @@ pub fn lower_bound(workload: &Workload, shapes: &[Shape]) -> Result<f64> {
         let SolveOutcome::Solution(solution) = problem.solve()? else { bail!("the solver was interrupted") };
         let charges: Vec<f64> = charges.iter().map(|charge| solution[*charge]).collect();
         let mut overcharge: f64 = 1.0;
-        for (shape, (charge, pattern)) in shapes.iter().zip(best_patterns(workload, &charges, shapes)) {
+        for (shape, (charge, pattern)) in types.iter().zip(best_patterns(workload, &charges, types)) {
             overcharge = overcharge.max(charge / shape.price);
             patterns.extend((charge > shape.price * (1.0 + 1e-6)).then_some((pattern, shape.price)));
         }
@@ -37,8 +38,8 @@ fn cells(size: Size) -> (usize, usize) {
 }
 
 /// The pods that are charged most on each shape: a knapsack in two dimensions.
-fn best_patterns(workload: &Workload, charges: &[f64], shapes: &[Shape]) -> Vec<(f64, Vec<u32>)> {
-    let rooms = || shapes.iter().map(|shape| cells(shape.usable));
+fn best_patterns(workload: &Workload, charges: &[f64], types: &[MachineType]) -> Vec<(f64, Vec<u32>)> {
+    let rooms = || types.iter().map(|shape| cells(shape.usable));
     let (rows, columns) = rooms().fold((0, 0), |most, room| (most.0.max(room.0 + 1), most.1.max(room.1 + 1)));
     let items = workload.pods.iter().zip(charges).map(|((size, _), charge)| (cells(*size), *charge));
     let items: Vec<_> = items

@@ -9,20 +9,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bellows_lab::{Lab, NAMESPACE, Options};
+use bellows_testkit::lab::allow_patching_pods;
+use bellows_testkit::machine_types::MachineType;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
+use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, interval, timeout};
 
 use crate::tally::{Evictions, Tally, rounds};
-use crate::workload::{APPS, Shape, Workload, cluster};
-use crate::{Contender, LoadPattern, price_of};
+use crate::workload::{APPS, Workload};
+use crate::{Contender, LoadPattern};
 
-const BOOT: Duration = Duration::from_secs(20);
+pub const POD_INTERVAL: Duration = Duration::from_secs(1);
+pub const BOOT: Duration = Duration::from_secs(20);
 const TIMERS: [&str; 4] = [
     "--scale-down-unneeded-time=10s",
     "--scale-down-delay-after-add=15s",
@@ -75,49 +79,67 @@ impl Watch {
     }
 }
 
-pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, load: LoadPattern) -> Result<Tally> {
-    let burst_lock = ONE_BURST_AT_A_TIME.lock().await;
+pub fn start_autoscaler(lab: &Lab, command: &[String], flags: &[&str]) -> std::io::Result<Child> {
+    Command::new(&command[0])
+        .args(&command[1..])
+        .args([
+            "--cloud-provider=openshift",
+            "--leader-elect=false",
+            "--address=127.0.0.1:0",
+            "--max-bulk-soft-taint-count=0",
+        ])
+        .arg(format!("--namespace={NAMESPACE}"))
+        .arg(format!("--kubeconfig={}", lab.autoscaler_kubeconfig().display()))
+        .args(flags)
+        .env("OPENSHIFT_CLUSTERAPI_DISABLE", "true")
+        .stderr(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()
+}
+
+/// The price an hour of all Machines, and the second at which each was made.
+pub async fn cost_and_creation_times(lab: &Lab, types: &[MachineType]) -> Result<(f64, Vec<f64>)> {
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("machine.openshift.io", "v1beta1", "Machine"));
+    let machines = Api::<DynamicObject>::namespaced_with(lab.client(), NAMESPACE, &kind);
+    let list = machines.list(&Default::default()).await?.items;
+    let price = |machine: &DynamicObject| {
+        MachineType::price_of(types, &machine.labels()["machine.openshift.io/cluster-api-machineset"])
+    };
+    let created = list.iter().filter_map(|machine| Some(machine.creation_timestamp()?.0.as_second() as f64));
+    Ok((list.iter().map(price).sum(), created.collect()))
+}
+
+pub async fn play(
+    workload: &Workload,
+    types: &[MachineType],
+    contender: &Contender,
+    load: LoadPattern,
+) -> Result<Tally> {
+    let burst_lock = if load.one_at_a_time { None } else { Some(ONE_BURST_AT_A_TIME.lock().await) };
     let lab = Lab::start(Options { boot_time: BOOT, ..Options::default() }).await?;
     let apply =
         async |manifests: Vec<_>| futures::future::try_join_all(manifests.into_iter().map(|m| lab.apply(m))).await;
-    apply([cluster(shapes, contender.consolidates), workload.budgets()].concat()).await?;
-    let start = |timers: &[&'static str]| {
-        tokio::process::Command::new(&contender.command[0])
-            .args(&contender.command[1..])
-            .args([
-                "--cloud-provider=openshift",
-                "--leader-elect=false",
-                "--address=127.0.0.1:0",
-                "--max-bulk-soft-taint-count=0",
-            ])
-            .arg(format!("--namespace={NAMESPACE}"))
-            .arg(format!("--kubeconfig={}", lab.autoscaler_kubeconfig().display()))
-            .args(timers.iter().chain(&contender.flags))
-            .env("OPENSHIFT_CLUSTERAPI_DISABLE", "true")
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
-    };
+    apply([contender.cluster(types), workload.budgets()].concat()).await?;
+    let start = |timers: &[&str]| start_autoscaler(&lab, &contender.command, &[timers, &contender.flags].concat());
+    allow_patching_pods(&lab).await;
     let mut autoscaler = start(&[])?;
 
-    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("machine.openshift.io", "v1beta1", "Machine"));
-    let machines = Api::<DynamicObject>::namespaced_with(lab.client(), NAMESPACE, &kind);
-    let cost_and_creation_times = async || -> Result<(f64, Vec<f64>)> {
-        let list = machines.list(&Default::default()).await?.items;
-        let price = |machine: &DynamicObject| {
-            price_of(&machine.labels()["machine.openshift.io/cluster-api-machineset"], shapes)
-        };
-        let created = list.iter().filter_map(|machine| Some(machine.creation_timestamp()?.0.as_second() as f64));
-        Ok((list.iter().map(price).sum(), created.collect()))
-    };
     let events = watcher(Api::namespaced(lab.client(), APPS), Default::default()).default_backoff().boxed();
     let mut watch = Watch { events, running: BTreeMap::new(), evictions: Evictions::default() };
 
-    for part in workload.burst(load.goes) {
-        apply(part.deployments()).await?;
+    if load.one_at_a_time {
+        let mut ticks = interval(POD_INTERVAL);
+        for (app, replicas) in workload.one_at_a_time() {
+            ticks.tick().await;
+            lab.apply(workload.deployment(app, replicas)).await?;
+        }
+    } else {
+        for part in workload.burst(load.goes) {
+            apply(part.deployments()).await?;
+        }
     }
     watch.settle(workload, Duration::ZERO).await?;
-    let (after_burst, scaled_up_at) = cost_and_creation_times().await?;
+    let (after_burst, scaled_up_at) = cost_and_creation_times(&lab, types).await?;
     autoscaler.kill().await?;
     drop(burst_lock);
     if !load.burst_only {
@@ -127,7 +149,7 @@ pub async fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, 
         let _autoscaler = start(&TIMERS)?;
         watch.settle(&reduced, QUIET).await?;
     }
-    let (after_fall, _) = cost_and_creation_times().await?;
+    let (after_fall, _) = cost_and_creation_times(&lab, types).await?;
     Ok(Tally {
         after_burst,
         after_fall,

@@ -3,22 +3,29 @@
 //! `cargo bench --bench cost -- --help` lists the options.
 
 mod bound;
+mod day;
 mod lab;
 mod simulated;
 mod tally;
 mod workload;
 
 use anyhow::Result;
+use bellows_testkit::day::cluster;
+use bellows_testkit::machine_types::{MachineType, Prices};
 use clap::Parser;
 use futures::{StreamExt, TryStreamExt};
+use serde_json::{Value, json};
 use tally::Tally;
-use workload::{Shape, Workload};
+use workload::Workload;
 
 #[derive(Parser)]
 struct Arguments {
     /// Plays in the simulator only.
     #[arg(long)]
     simulated: bool,
+    /// Plays a day of ten minutes in the lab and in the simulator instead, and compares the bills.
+    #[arg(long)]
+    day: bool,
     #[command(flatten)]
     load: LoadPattern,
     /// The first seed.
@@ -46,6 +53,9 @@ struct LoadPattern {
     /// In how many goes the Deployments grow. With more than one, their pods mingle in the scheduler's queue.
     #[arg(long, default_value_t = 1)]
     goes: u32,
+    /// The pods come one a second instead, and machines boot in 20 s in the simulator too.
+    #[arg(long, requires = "burst_only")]
+    one_at_a_time: bool,
     /// Ends once the burst's pods run.
     #[arg(long)]
     burst_only: bool,
@@ -58,32 +68,37 @@ struct Contender {
     consolidates: bool,
 }
 
-fn price_of(group: &str, shapes: &[Shape]) -> f64 {
-    shapes.iter().filter(|shape| shape.instance_type.replace('.', "-") == group).map(|shape| shape.price).sum()
+impl Contender {
+    fn cluster(&self, types: &[MachineType]) -> Vec<Value> {
+        cluster(types, &["a"], json!({ "consolidation": { "enabled": self.consolidates } }))
+    }
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let shapes = workload::shapes()?;
+    let ours = vec![env!("CARGO_BIN_EXE_bellows").to_owned(), "run".into()];
+    if arguments.day {
+        return day::compare(&ours, arguments.from..arguments.from + arguments.seeds).await;
+    }
+    let types = MachineType::all(Prices::Default);
     let mut workloads: Vec<_> = (arguments.from..arguments.from + arguments.seeds).map(Workload::seeded).collect();
     workloads.extend(Workload::openb().inspect_err(|error| println!("skipped the openb slice: {error}")));
     let bounds = |workload: &Workload| {
-        Ok([bound::lower_bound(workload, &shapes)?, bound::lower_bound(&workload.reduced(), &shapes)?])
+        Ok([bound::lower_bound(workload, &types)?, bound::lower_bound(&workload.reduced(), &types)?])
     };
     let bounds = workloads.iter().map(bounds).collect::<Result<Vec<_>>>()?;
 
-    let ours = vec![env!("CARGO_BIN_EXE_bellows").to_owned(), "run".into()];
     let least_waste =
         |name, command| Contender { name, command, flags: vec!["--expander=least-waste"], consolidates: false };
-    let mut contenders =
-        vec![Contender { name: "bellows", command: ours.clone(), flags: Vec::new(), consolidates: true }];
+    let consolidates = !arguments.load.burst_only;
+    let mut contenders = vec![Contender { name: "bellows", command: ours.clone(), flags: Vec::new(), consolidates }];
     contenders.extend((!arguments.alone).then(|| least_waste("bellows --expander=least-waste", ours)));
     let simulated = contenders.len();
     contenders.extend(arguments.stock.map(|path| least_waste("stock", vec![path])));
 
     for contender in &contenders[..simulated] {
-        let tallies = workloads.iter().map(|workload| simulated::play(workload, &shapes, contender, arguments.load));
+        let tallies = workloads.iter().map(|workload| simulated::play(workload, &types, contender, arguments.load));
         print(
             &format!("{}, simulated", contender.name),
             arguments.load,
@@ -94,7 +109,7 @@ async fn main() -> Result<()> {
     }
     for contender in contenders.iter().filter(|_| !arguments.simulated) {
         let runs =
-            futures::stream::iter(&workloads).map(|workload| lab::play(workload, &shapes, contender, arguments.load));
+            futures::stream::iter(&workloads).map(|workload| lab::play(workload, &types, contender, arguments.load));
         let tallies: Vec<_> = runs.buffered(arguments.labs).try_collect().await?;
         print(&format!("{}, real scheduler", contender.name), arguments.load, &workloads, &bounds, &tallies);
     }

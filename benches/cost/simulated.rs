@@ -4,22 +4,29 @@ use anyhow::{Result, ensure};
 use bellows_core::Action;
 use bellows_core::model::Pod;
 use bellows_simulator::{Options, Pass, Scenario};
+use bellows_testkit::machine_types::MachineType;
 use serde_json::{Value, json};
 
+use crate::lab::{BOOT, POD_INTERVAL};
 use crate::tally::{Tally, rounds};
-use crate::workload::{Shape, Workload, cluster};
-use crate::{Contender, LoadPattern, price_of};
+use crate::workload::Workload;
+use crate::{Contender, LoadPattern};
 
 const BOOT_SECONDS: f64 = 180.0;
 const FALL_SECONDS: f64 = 11.0 * 60.0;
 const STEADY_SECONDS: f64 = 4.0 * 3600.0;
 
-pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, load: LoadPattern) -> Result<Tally> {
+pub fn play(workload: &Workload, types: &[MachineType], contender: &Contender, load: LoadPattern) -> Result<Tally> {
     let folder = tempfile::tempdir()?;
     let write = |name: &str, content: Value| std::fs::write(folder.path().join(name), content.to_string());
-    write("start.json", cluster(shapes, contender.consolidates).into())?;
+    write("start.json", contender.cluster(types).into())?;
     let mut steps = Vec::new();
-    for (go, part) in workload.burst(load.goes).enumerate() {
+    for (pod, (app, replicas)) in (0..).zip(workload.one_at_a_time()).filter(|_| load.one_at_a_time) {
+        write(&format!("pod-{pod}.json"), workload.deployment(app, replicas))?;
+        steps.push(json!({ "at": format!("{:?}", POD_INTERVAL * pod), "apply": format!("pod-{pod}.json") }));
+    }
+    let boot_seconds = if load.one_at_a_time { BOOT.as_secs_f64() } else { BOOT_SECONDS };
+    for (go, part) in workload.burst(load.goes).enumerate().filter(|_| !load.one_at_a_time) {
         write(&format!("burst-{go}.json"), [workload.budgets(), part.deployments()].concat().into())?;
         steps.push(json!({ "apply": format!("burst-{go}.json") }));
     }
@@ -28,7 +35,7 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, load: 
     let duration = format!("{}s", if load.burst_only { FALL_SECONDS } else { STEADY_SECONDS + 24.0 * 3600.0 });
     write(
         "scenario.yaml",
-        json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "bootTime": format!("{BOOT_SECONDS}s"), "steps": steps, "duration": duration }),
+        json!({ "version": 1, "start": ["start.json"], "flags": contender.flags, "bootTime": format!("{boot_seconds}s"), "steps": steps, "duration": duration }),
     )?;
 
     let (mut tally, mut scaled_up_at, mut steady_state_actions) = (Tally::default(), Vec::new(), 0);
@@ -58,12 +65,13 @@ pub fn play(workload: &Workload, shapes: &[Shape], contender: &Contender, load: 
     let run = Scenario::read(folder.path())?.play(Options { moments: false, watch: Some(&mut watch) })?;
     let ends = &run.steps[run.steps.len() - 2..];
     ensure!(ends.iter().all(|step| step.pending == 0), "pods stayed pending:\n{run}");
-    let cost =
-        |step: usize| ends[step].groups.iter().map(|(group, nodes)| price_of(group, shapes) * f64::from(*nodes)).sum();
+    let cost = |step: usize| {
+        ends[step].groups.iter().map(|(group, nodes)| MachineType::price_of(types, group) * f64::from(*nodes)).sum()
+    };
     Ok(Tally {
         after_burst: cost(0),
         after_fall: cost(1),
-        rounds: rounds(scaled_up_at, BOOT_SECONDS),
+        rounds: rounds(scaled_up_at, boot_seconds),
         steady_state_actions: Some(steady_state_actions),
         ..tally
     })

@@ -16,3 +16,4 @@ mod releases;
 mod removals;
 mod settings;
 mod sizing;
+mod steering;

@@ -52,6 +52,10 @@ impl DryRun {
             if matches!(action, Action::Release { .. } | Action::SoftTaint { on: false, .. }) {
                 continue;
             }
+            // Steering follows from taints that were never set, so it would come again every 30 s.
+            if matches!(action, Action::SteeringTaint { .. } | Action::SetDeletionCost { .. }) {
+                continue;
+            }
             if self.logged.insert(action.to_string(), now).is_none() {
                 log::info!(0, "Dry run: would {action}");
                 registry.add(DRY_ACTIONS, &[("action", action_name(action))], 1);

@@ -13,7 +13,7 @@ pub use verify::Stale;
 pub(crate) use verify::might_be_member;
 
 use crate::model::*;
-use crate::report::{RollbackReason, Template, Utilization};
+use crate::report::{Choice, RollbackReason, Template, Utilization};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -60,6 +60,16 @@ pub enum Action {
         node: Ref,
         on: bool,
     },
+    /// Sets or lifts the soft taint of a node that should empty. Its value holds the deletion cost of the node's pods.
+    SteeringTaint {
+        node: Ref,
+        cost: Option<i32>,
+    },
+    /// Sets or removes our own deletion cost on a pod. One that somebody else has set stays.
+    SetDeletionCost {
+        pod: Ref,
+        cost: Option<i32>,
+    },
     Evict {
         pod: Ref,
         node: Str,
@@ -105,11 +115,26 @@ pub struct Resize {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "code", rename_all = "camelCase")]
 pub enum Purpose {
-    Pods { pods: Vec<Ref> },
+    Pods {
+        pods: Vec<Ref>,
+        /// Set if a cheaper group's node would have held them too.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        choice: Option<Box<Choice>>,
+    },
     Minimum,
-    Request { request: ObjectKey },
+    Request {
+        request: ObjectKey,
+    },
     Headroom,
-    Replacement { nodes: Vec<Str> },
+    Replacement {
+        nodes: Vec<Str>,
+    },
+}
+
+impl Purpose {
+    pub fn choice(&self) -> Option<&Choice> {
+        if let Purpose::Pods { choice, .. } = self { choice.as_deref() } else { None }
+    }
 }
 
 /// A machine chosen to go.
@@ -159,7 +184,7 @@ pub enum Outcome {
     Done,
     /// The cluster has moved on since the decision, so the deciding write was not made.
     Stale(String),
-    /// A disruption budget refused the eviction.
+    /// A disruption budget refused the eviction, or the role lacks a right that is optional.
     Refused(String),
     /// The server rejected the write.
     Failed(String),
@@ -186,8 +211,8 @@ impl fmt::Display for Action {
             Action::Grow { resize: Resize { group, from, to, .. }, purpose, .. } => {
                 write!(f, "grow {} {from} -> {to} ", group.key.name)?;
                 match purpose {
-                    Purpose::Pods { pods } if pods.len() == 1 => write!(f, "for pod {}", pods[0].key),
-                    Purpose::Pods { pods } => write!(f, "for {} pods", pods.len()),
+                    Purpose::Pods { pods, .. } if pods.len() == 1 => write!(f, "for pod {}", pods[0].key),
+                    Purpose::Pods { pods, .. } => write!(f, "for {} pods", pods.len()),
                     Purpose::Minimum => write!(f, "toward its minimum"),
                     Purpose::Headroom => write!(f, "for headroom"),
                     Purpose::Replacement { nodes } => write!(f, "to replace {}", nodes.join(", ")),
@@ -203,6 +228,12 @@ impl fmt::Display for Action {
             Action::Release { node, why, .. } => write!(f, "keep node {}: {why}", node.key),
             Action::SoftTaint { node, on: true } => write!(f, "soft-taint node {}", node.key),
             Action::SoftTaint { node, on: false } => write!(f, "lift the soft taint of node {}", node.key),
+            Action::SteeringTaint { node, cost: Some(_) } => write!(f, "steer pods away from node {}", node.key),
+            Action::SteeringTaint { node, cost: None } => write!(f, "stop steering pods away from node {}", node.key),
+            Action::SetDeletionCost { pod, cost: Some(cost) } => {
+                write!(f, "set the deletion cost of {} to {cost}", pod.key)
+            }
+            Action::SetDeletionCost { pod, cost: None } => write!(f, "remove the deletion cost of {}", pod.key),
             Action::Evict { pod, node, .. } => write!(f, "evict {} from {node}", pod.key),
             Action::Answer { request, answer } => write!(f, "answer ProvisioningRequest {}: {answer}", request.key),
         }

@@ -162,7 +162,7 @@ impl Templates {
 
     /// Whether a taint describes a temporary state of one node, so that a new node will not keep it.
     pub fn is_passing_taint(&self, key: &str) -> bool {
-        [keys::DELETION_TAINT, keys::CANDIDATE_TAINT].contains(&key)
+        keys::OWN_TAINTS.contains(&key)
             || keys::CONDITION_TAINTS.contains(&key)
             || key.starts_with(keys::STATUS_TAINT_PREFIX)
             || self.status_taints.iter().any(|known| &**known == key)

@@ -21,6 +21,8 @@ pub struct Policy {
     pub prices: Prices,
     pub scheduler_profile: Profile,
     pub consolidation: Consolidation,
+    /// Shrinking ReplicaSets and new pods are steered, so that nodes empty by themselves.
+    pub steering: bool,
     /// The namespaces whose pods run on any architecture. `*` stands for all.
     pub multi_arch_namespaces: Vec<Str>,
     pub disruption: Disruption,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use bellows_core::Time;
 use bellows_core::memory::{Decision, Entry};
 use bellows_core::model::{Machine, Node, ObjectId, Str};
+use bellows_core::report::Choice;
+use bellows_core::{Action, Time};
 use serde::Serialize;
 
 use crate::Case;
@@ -24,6 +25,9 @@ pub struct Arrival {
     pub joined: Time,
     /// The journal's entry, if it has one.
     pub order: Option<Entry>,
+    /// Why its type was taken over a cheaper one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Worded<Choice>>,
     pub text: String,
 }
 
@@ -76,6 +80,20 @@ fn purpose(decision: &Decision) -> Option<String> {
     })
 }
 
+fn choice_in(entry: &Entry) -> Option<&Choice> {
+    if let Decision::GrewForPods { choice, .. } = &entry.decision { choice.as_deref() } else { None }
+}
+
+/// Why the group is scaled up over a cheaper one: by this pass, or else by its last scale-up.
+pub fn choice_of(case: &Case, group: &ObjectId) -> Option<Worded<Choice>> {
+    let planned = case.plan.actions.iter().find_map(|action| match action {
+        Action::Grow { resize, purpose, .. } if resize.group == *group => Some(purpose.choice()),
+        _ => None,
+    });
+    let last = || journal(case).rfind(|entry| entry.group == *group && purpose(&entry.decision).is_some());
+    planned.or_else(|| last().map(choice_in)).flatten().map(|choice| choice.clone().into())
+}
+
 fn order_of<'a>(case: &'a Case, machine: &Machine) -> Option<&'a Entry> {
     let group = case.snapshot().group_of(machine)?;
     let is_near = |at: Time| at <= machine.created + ANSWER_LAG && machine.created <= at + CREATION_LAG;
@@ -108,7 +126,9 @@ pub fn arrival(case: &Case, node: &Node) -> Option<Arrival> {
             _ => " The pods that the journal names are gone by now.",
         };
     }
+    let choice = order.and_then(choice_in).map(|choice| choice.clone().into());
     Some(Arrival {
+        choice,
         machine: machine.id.key.name.clone(),
         made: machine.created,
         joined: node.created,

@@ -34,6 +34,19 @@ pub async fn eventually<T: Debug + PartialEq<E>, E: Debug>(what: &str, expected:
     }
 }
 
+/// Grants the autoscaler the right that steering needs beyond the stock role.
+pub async fn allow_patching_pods(lab: &Lab) {
+    let (api_group, name) = ("rbac.authorization.k8s.io", "bellows-steering");
+    let head = |kind| json!({ "apiVersion": format!("{api_group}/v1"), "kind": kind, "metadata": { "name": name } });
+    let rules = json!({ "rules": [{ "apiGroups": [""], "resources": ["pods"], "verbs": ["patch"] }] });
+    let binding = json!({
+        "roleRef": { "apiGroup": api_group, "kind": "ClusterRole", "name": name },
+        "subjects": [{ "kind": "ServiceAccount", "name": "cluster-autoscaler", "namespace": bellows_lab::NAMESPACE }],
+    });
+    lab.apply(head("ClusterRole").patched(rules)).await.unwrap();
+    lab.apply(head("ClusterRoleBinding").patched(binding)).await.unwrap();
+}
+
 pub async fn list(lab: &Lab, url: &str, labels: &str) -> Vec<Value> {
     let request = Request::new(url).list(&ListParams::default().labels(labels)).unwrap();
     items(&lab.client().request::<Value>(request).await.unwrap()["items"]).to_vec()

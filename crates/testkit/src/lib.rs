@@ -1,9 +1,11 @@
 //! Builders and fixtures for the tests and benchmarks of every crate.
 
+pub mod day;
 pub mod dump;
 #[cfg(feature = "lab")]
 pub mod lab;
 pub mod large;
+pub mod machine_types;
 pub mod manifests;
 pub mod model;
 mod rng;

@@ -15,6 +15,11 @@ impl Rng {
         low + self.0.next_u32() % (high - low + 1)
     }
 
+    /// As likely in each doubling from `low` to `high`.
+    pub fn log_uniform(&mut self, low: f64, high: f64) -> f64 {
+        low * (high / low).powf(f64::from(self.roll(0, 1_000_000)) / 1e6)
+    }
+
     pub fn below(&mut self, bound: usize) -> usize {
         self.0.next_u32() as usize % bound
     }

@@ -86,6 +86,7 @@ impl Api {
         }
     }
 
+    /// The body of a PATCH is a JSON merge patch.
     pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
         self.submit(method, &format!("{path}?"), body).await
     }
@@ -108,10 +109,11 @@ impl Api {
 
     /// `idle_timeout` is the longest silence, before the reply and within it.
     async fn open(&self, method: Method, url: &str, body: Vec<u8>, idle_timeout: Duration) -> Result<Reader, ApiError> {
+        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let request = Request::builder()
             .method(method)
             .uri(url)
-            .header(header::CONTENT_TYPE, "application/json")
+            .header(header::CONTENT_TYPE, content_type)
             .header(header::USER_AGENT, concat!("bellows/", env!("CARGO_PKG_VERSION")))
             .body(body)
             .map_err(ApiError::broken)?;

@@ -30,6 +30,9 @@ impl Attempt<'_> {
             Action::Grow { resize, .. } | Action::Shrink { resize, .. } => self.shared.may_scale(&resize.group).await,
             _ => false,
         };
+        if matches!(self.action, Action::SetDeletionCost { .. }) && !self.shared.may_patch_pods().await {
+            return Err(Stop::Finished(Outcome::Refused("the role does not allow patching pods".into())));
+        }
         let mut live = self.read().await?;
         match self.action {
             Action::Grow { resize, .. } => self.resize(live, resize, may_scale).await,
@@ -51,6 +54,14 @@ impl Attempt<'_> {
             }
             Action::SoftTaint { node, on } => {
                 self.edit_node(live, node, |node, now| edit::soft_taint(node, *on, now)).await
+            }
+            Action::SteeringTaint { node, cost } => {
+                self.edit_node(live, node, |node, _| edit::steering_taint(node, *cost)).await
+            }
+            Action::SetDeletionCost { pod, cost } => {
+                let (path, pod) = live.take(&pod_id(pod))?;
+                let patch = edit::deletion_cost_patch(&pod, *cost);
+                self.write(Kind::Pod, Method::PATCH, &path, &patch).await?.map_err(Stop::writing)
             }
             Action::Evict { pod, grace_seconds, .. } => self.evict(pod, *grace_seconds).await,
             Action::Answer { request, answer } => self.answer(live, request, answer).await,
@@ -88,9 +99,10 @@ impl Attempt<'_> {
                 }
                 live.object(&node_id(&node.key.name)).await?;
             }
-            Action::Taint { node, .. } | Action::SoftTaint { node, .. } => {
+            Action::Taint { node, .. } | Action::SoftTaint { node, .. } | Action::SteeringTaint { node, .. } => {
                 live.object(&node_id(&node.key.name)).await?;
             }
+            Action::SetDeletionCost { pod, .. } => live.object(&pod_id(pod)).await?,
             Action::Evict { node, .. } => live.object(&node_id(node)).await?,
             Action::Answer { request, .. } => live.object(&request_id(request)).await?,
         }
@@ -204,6 +216,10 @@ impl Attempt<'_> {
 /// An admission webhook may answer 403 too.
 fn lacks_right(error: &ApiError) -> bool {
     matches!(error, ApiError::Status { code: 403, message, .. } if message.contains("cannot update resource"))
+}
+
+fn pod_id(pod: &Ref) -> ObjectId {
+    ObjectId::new(Kind::Pod, pod.key.clone())
 }
 
 fn request_id(request: &Ref) -> ObjectId {

@@ -2,7 +2,7 @@
 
 mod attempt;
 mod live;
-mod scale_rights;
+mod rights;
 mod unconfirmed;
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use attempt::Attempt;
 use bellows_client::{ApiError, Clock, DEADLINE, Permit, WRITE_TIMEOUT};
 use bellows_core::{Action, Config, Outcome};
 use futures::FutureExt;
-use scale_rights::ScaleRights;
+use rights::Rights;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -33,9 +33,9 @@ struct Shared {
     permit: Permit,
     clock: Clock,
     paused: AtomicBool,
-    scale_rights: ScaleRights,
-    /// Scale-ups have a semaphore of their own, so that no number of evictions delays them.
-    semaphores: [Semaphore; 2],
+    rights: Rights,
+    /// For scale-ups, for steering and for the rest, so that no number of one kind delays another.
+    semaphores: [Semaphore; 3],
 }
 
 pub(crate) struct Executor {
@@ -47,10 +47,10 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub fn new(servers: Servers, scope: Scope, permit: Permit, clock: Clock) -> Self {
-        let semaphores = [Semaphore::new(MAX_CONCURRENT_ACTIONS), Semaphore::new(MAX_CONCURRENT_ACTIONS)];
-        let (paused, scale_rights) = (AtomicBool::new(false), ScaleRights::default());
+        let semaphores = [MAX_CONCURRENT_ACTIONS; 3].map(Semaphore::new);
+        let (paused, rights) = (AtomicBool::new(false), Rights::default());
         Executor {
-            shared: Arc::new(Shared { servers, scope, permit, clock, paused, scale_rights, semaphores }),
+            shared: Arc::new(Shared { servers, scope, permit, clock, paused, rights, semaphores }),
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
         }
@@ -99,8 +99,13 @@ impl Executor {
 
 /// Most conflicts are with a status update, and vanish on reading again.
 async fn run_with_retries(attempt: &Attempt<'_>) -> Result<(), Stop> {
-    let _running =
-        attempt.shared.semaphores[usize::from(matches!(attempt.action, Action::Grow { .. }))].acquire().await;
+    let [scale_ups, steering, others] = &attempt.shared.semaphores;
+    let semaphore = match attempt.action {
+        Action::Grow { .. } => scale_ups,
+        Action::SteeringTaint { .. } | Action::SetDeletionCost { .. } => steering,
+        _ => others,
+    };
+    let _running = semaphore.acquire().await;
     let mut tries = 1;
     loop {
         match attempt.run().await {

@@ -37,6 +37,11 @@ pub(super) fn planned(actions: &[Action]) {
 pub(super) fn outcome(recorder: &mut EventRecorder, action: &Action, outcome: &Outcome) {
     match outcome {
         Outcome::Done => done(recorder, action),
+        Outcome::Refused(_) if matches!(action, Action::SetDeletionCost { .. }) => recorder.warn_once(
+            "SteeringLimited",
+            "Steering sets no deletion cost, since the role does not allow patching pods; it only taints nodes. \
+             Grant the verb patch on pods.",
+        ),
         Outcome::Stale(why) | Outcome::Refused(why) => log::info!(2, "Did not {action}: {why}"),
         Outcome::Unknown(why) => log::warn!("No answer to the request to {action}: {why}"),
         Outcome::Failed(why) => {
@@ -54,7 +59,10 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
                 let message = format!("Scale-up: {words} {change} (max: {})", resize.bounds.max);
                 recorder.record_on_status(Normal("ScaledUpGroup"), message);
             }
-            if let Purpose::Pods { pods } = purpose {
+            if let Purpose::Pods { pods, choice } = purpose {
+                if let Some(choice) = choice {
+                    log::info!(1, "Scale-up: {choice}");
+                }
                 let message = format!("pod triggered scale-up: [{}]", step(resize));
                 pods.iter().for_each(|pod| {
                     recorder.record(Subject::core(Kind::Pod, pod), Normal("TriggeredScaleUp"), &message)
@@ -93,7 +101,8 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
             let verb = if *on { "added" } else { "released" };
             log::info!(1, "Successfully {verb} {} on node {}", keys::CANDIDATE_TAINT, node.key);
         }
-        Action::Unmark { .. } | Action::Answer { .. } => log::info!(1, "Done: {action}"),
+        Action::Unmark { .. } | Action::SteeringTaint { .. } | Action::Answer { .. } => log::info!(1, "Done: {action}"),
+        Action::SetDeletionCost { .. } => log::info!(4, "Done: {action}"),
     }
 }
 
@@ -162,7 +171,12 @@ fn failed(recorder: &mut EventRecorder, action: &Action, why: &str) {
         Action::Evict { pod, daemon: false, .. } => {
             recorder.record_recurring(Kind::Pod, pod, Warning("ScaleDownFailed"), "failed to delete pod for ScaleDown");
         }
-        Action::Evict { .. } | Action::Unmark { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
+        Action::Evict { .. }
+        | Action::Unmark { .. }
+        | Action::SoftTaint { .. }
+        | Action::SteeringTaint { .. }
+        | Action::SetDeletionCost { .. }
+        | Action::Answer { .. } => {}
     }
 }
 

@@ -143,6 +143,8 @@ fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Con
         }
     }
     registry.replace(BLOCKED, blocked.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
+    registry.set(STEERED_NODES, &[], report.nodes.iter().filter(|node| node.deletion_cost.is_some()).count() as f64);
+    registry.set(STEERED_PODS, &[], snapshot.steered_pods().len() as f64);
     registry.set(UNNEEDED, &[], unneeded);
     registry.set(REMOVING, &[], removing);
     registry.replace(UNREMOVABLE, unremovable.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
@@ -182,7 +184,7 @@ fn stock_reason(node: &NodeReport) -> Option<&'static str> {
 }
 
 fn taint_type<'a>(key: &'a str, config: &Config) -> &'a str {
-    if [keys::DELETION_TAINT, keys::CANDIDATE_TAINT].contains(&key) || keys::CONDITION_TAINTS.contains(&key) {
+    if keys::OWN_TAINTS.contains(&key) || keys::CONDITION_TAINTS.contains(&key) {
         key
     } else if key.starts_with(keys::STARTUP_TAINT_PREFIXES[1]) {
         keys::STARTUP_TAINT_PREFIXES[1]
@@ -224,7 +226,10 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
     registry.add(ACTIONS, &[("action", action_name(action)), ("outcome", result)], 1);
     error.into_iter().for_each(|kind| registry.add(ERRORS, &[("type", kind)], 1));
     match (action, outcome) {
-        (Action::Grow { resize, template, .. }, Outcome::Done) => {
+        (Action::Grow { resize, template, purpose }, Outcome::Done) => {
+            if let Some(choice) = purpose.choice() {
+                registry.add(COSTLIER, &[("reason", choice.reason.code())], 1);
+            }
             count_nodes(registry, [SCALED_UP, SCALED_UP_GPU], &[], Some(&template.node), resize.to - resize.from);
         }
         (Action::Grow { template, .. }, Outcome::Failed(_)) => {

@@ -176,6 +176,8 @@ pub(crate) fn action_name(action: &Action) -> &'static str {
         Action::Taint { .. } => "taint",
         Action::Release { .. } => "release",
         Action::SoftTaint { .. } => "softTaint",
+        Action::SteeringTaint { .. } => "steeringTaint",
+        Action::SetDeletionCost { .. } => "deletionCost",
         Action::Evict { .. } => "evict",
         Action::Answer { .. } => "answer",
     }

@@ -16,11 +16,13 @@ pub(crate) struct EventRecorder {
     events: Option<Events>,
     status_map: Option<StatusMap>,
     warnings: FxHashMap<String, Instant>,
+    /// The reasons of the warnings that are not repeated.
+    said: Vec<&'static str>,
 }
 
 impl EventRecorder {
     pub(super) fn new(events: Option<Events>, status_map: Option<StatusMap>) -> Self {
-        EventRecorder { events, status_map, warnings: FxHashMap::default() }
+        EventRecorder { events, status_map, warnings: FxHashMap::default(), said: Vec::new() }
     }
 
     pub(super) fn writes_events(&self) -> bool {
@@ -63,6 +65,14 @@ impl EventRecorder {
             self.warnings.insert(message, Instant::now());
         }
         is_new
+    }
+
+    /// For a lack that may well be intended, so it is said once in the life of the process.
+    pub(super) fn warn_once(&mut self, reason: &'static str, message: &str) {
+        if !self.said.contains(&reason) {
+            self.said.push(reason);
+            self.warn(None, reason, message.into());
+        }
     }
 
     pub(super) fn forget_old(&mut self) {

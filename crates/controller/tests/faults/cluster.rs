@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::setup::{GroupFault, REFUSED, UNREADABLE, WEB};
+use crate::steering::{STEERING_TAINT, deletion_cost};
 use crate::store::{Kind, MINUTE, Object, SECOND, SOFT_TAINT, View, stamp};
 use crate::world::World;
 
@@ -182,7 +183,8 @@ impl World {
                     && node.is_schedulable()
             };
             let best = view.all(Kind::Node).filter(has_room);
-            match best.min_by_key(|node| (node.has_taint(SOFT_TAINT), view.pods_on(&node.name).count())).cloned() {
+            let is_avoided = |node: &Object| node.has_taint(SOFT_TAINT) || node.has_taint(STEERING_TAINT);
+            match best.min_by_key(|node| (is_avoided(node), view.pods_on(&node.name).count())).cloned() {
                 Some(node) => self.bind(&pod.name, &node.name),
                 // Nothing is known of a pod that cannot be read, so it has no claim to a node.
                 None if pod.owner == UNREADABLE || !pod.json["status"]["conditions"].is_null() => {}
@@ -209,7 +211,7 @@ impl World {
         for _ in pods.len()..app.replicas() {
             self.add_pod(&app.name);
         }
-        pods.sort_by_key(|pod| (!pod.node.is_empty(), Reverse(pod.created)));
+        pods.sort_by_key(|pod| (!pod.node.is_empty(), deletion_cost(pod), Reverse(pod.created)));
         for pod in &pods[..pods.len().saturating_sub(app.replicas())] {
             match pod.node.is_empty() {
                 true => self.store.remove(Kind::Pod, &pod.name),

@@ -36,13 +36,14 @@ impl World {
 
     /// For an order from the cheap group that no pending pod needs. Each costlier node with pods may have one
     /// replacement, be that empty or still booting.
-    pub fn judge_replacement(&mut self, call: &Call, set: &Object, added: usize, (overdue, doubtful): (i64, usize)) {
+    pub fn judge_replacement(&mut self, call: &Call, set: &Object, added: usize, overdue: i64) {
         self.note("replacement ordered", call);
         let is_one_too_many = |view: &View| {
             let has_pods = |node: &Object| view.pods_on(&node.name).next().is_some();
             let costly = view.all(Kind::Node).filter(|node| has_pods(node) && !self.is_cheap_node(&node.name)).count();
             let empty = self.room_on(view, |node| !has_pods(node) && self.is_cheap_node(&node.name));
             let coming = self.room_to_come(view, overdue);
+            let doubtful = self.nodes_in_doubt(call, view) * self.setup.pods_per_node;
             let spare = (empty + coming).saturating_sub(doubtful + view.pods_on("").count());
             spare / self.setup.pods_per_node + added > costly
         };
@@ -64,7 +65,9 @@ impl World {
             let moved = view.get(Kind::Pod, name).or(self.store.current.get(Kind::Pod, name));
             moved.is_some_and(|moved| moved.owner == pod.owner && !moved.deleting && !moved.is_ready())
         };
-        if is_consolidated && self.always(call, |view| self.moved_pods.iter().any(|name| is_unready(view, name))) {
+        let is_serving = |view: &View| view.get(Kind::Node, &pod.node).is_some_and(|node| node.is_ready());
+        let is_early = |view: &View| is_serving(view) && self.moved_pods.iter().any(|name| is_unready(view, name));
+        if is_consolidated && self.always(call, is_early) {
             self.fail(Rule::WorkloadKeepsWorking, format!("{call} before the last pod's replacement is Ready"));
         }
 
@@ -75,13 +78,12 @@ impl World {
             let is_proof = |other: &Arc<Object>| other.is_ready() && is_other_kind(&other.node);
             view.owned(Kind::Pod, &pod.owner).iter().any(is_proof)
         };
-        let is_serving = |view: &View| view.get(Kind::Node, &pod.node).is_some_and(|node| node.is_ready());
         let is_wrong = match rules.drawback {
             Some(Drawback::Arm) => {
                 self.always(call, |view| is_serving(view) && might_cross(view) && !runs_on_both(view))
             }
             Some(Drawback::Spot | Drawback::LowPriority) => {
-                is_consolidated && !from_cheap && self.always(call, might_cross)
+                is_consolidated && !from_cheap && self.always(call, |view| is_serving(view) && might_cross(view))
             }
             None => false,
         };

@@ -10,15 +10,17 @@ use crate::world::World;
 const PATIENCE: i64 = 2 * MINUTE;
 
 /// A pending pod is written once more after its creation, as it is refused.
-fn longest_refused(view: &View) -> Option<&Arc<Object>> {
-    let refused = view.pods_on("").filter(|pod| pod.owner == REFUSED && !pod.json["status"]["conditions"].is_null());
-    refused.min_by_key(|pod| pod.written)
+fn refused(view: &View) -> impl Iterator<Item = &Arc<Object>> {
+    view.pods_on("").filter(|pod| pod.owner == REFUSED && !pod.json["status"]["conditions"].is_null())
 }
 
 impl World {
     /// Whether such a pod is due a node, given the room for pods that is on its way.
     pub fn needs_trial(&self, call: &Call, view: &View, coming: usize) -> bool {
-        let Some(pod) = longest_refused(view) else { return false };
+        refused(view).any(|pod| self.is_due_a_node(pod, call, view, coming))
+    }
+
+    fn is_due_a_node(&self, pod: &Object, call: &Call, view: &View, coming: usize) -> bool {
         let others = view.pods_on("").filter(|pod| pod.owner != REFUSED).count();
         // Times are stored to the second.
         let is_newer = |node: &Object| node.created > pod.written + SECOND;
@@ -35,6 +37,8 @@ impl World {
     /// Such a pod for which no node has ever come.
     pub fn untried_pod(&self) -> Option<&Arc<Object>> {
         let nodes = &self.store.history[Kind::Node as usize];
-        longest_refused(&self.store.current).filter(|pod| nodes.iter().all(|node| node.created <= pod.written))
+        refused(&self.store.current)
+            .min_by_key(|pod| pod.written)
+            .filter(|pod| nodes.iter().all(|node| node.created <= pod.written))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::cluster::STARTING;
 use crate::rules::is_tainted;
 use crate::server::Call;
-use crate::store::{DELETION_TAINT, Kind, MINUTE, Object, SECOND, mark};
+use crate::store::{DELETION_TAINT, Kind, MINUTE, Object, SECOND, View, mark};
 use crate::world::World;
 
 /// How long a write without a clear answer may still land, and is then looked for in the watch.
@@ -52,8 +52,7 @@ impl World {
     }
 
     /// A node whose taint may yet land is no room to count on, nor is what comes of a machine that is being withdrawn.
-    pub fn nodes_in_doubt(&self, call: &Call) -> usize {
-        let view = &self.store.current;
+    pub fn nodes_in_doubt(&self, call: &Call, view: &View) -> usize {
         let is_schedulable = |node: &str| view.get(Kind::Node, node).map(|node| node.is_schedulable());
         // A machine goes by the name of its node, so that the two count once.
         let doubted = |(kind, name): &Key| match (kind, view.get(Kind::Machine, name)) {

@@ -2,6 +2,7 @@
 
 use bellows_platform::Failure;
 use bellows_platform::manifest::items;
+use hyper::Method;
 use serde_json::json;
 
 use crate::cluster::{FOREIGN_CORDON, cordon, set_ready};
@@ -27,7 +28,7 @@ impl World {
     }
 
     pub fn outside_event(&mut self) -> Option<()> {
-        let (api, now, roll) = (self.setup.api, self.store.now(), self.rng.roll(0, 17));
+        let (api, now, roll) = (self.setup.api, self.store.now(), self.rng.roll(0, 18));
         let set = self.any(Kind::Group, |_| true)?;
         match roll {
             0 => self.resize_by_hand(&set.name),
@@ -65,6 +66,10 @@ impl World {
                 self.note("spot notice", &node.name);
                 self.add_taint(&node.name, SPOT_NOTICE, "NoSchedule");
             }
+            13 => {
+                let pod = self.any(Kind::Pod, |pod| pod.is_ready() && !pod.deleting)?;
+                self.set_foreign_cost(&pod.name);
+            }
             _ => self.harm_process()?,
         }
         Some(())
@@ -80,6 +85,7 @@ impl World {
             (Some(Kind::Group | Kind::Machine), _) => drop(self.harm_machine(&call.name[..1])),
             (Some(Kind::Node), true) => self.edit_by_hand(&call.name),
             (Some(Kind::Node), false) => self.land_pod(&call.name),
+            (Some(Kind::Pod), true) if call.method == Method::PATCH => self.set_foreign_cost(&call.name),
             _ => {}
         }
     }

@@ -14,6 +14,7 @@ mod run;
 mod sabotage;
 mod server;
 mod setup;
+mod steering;
 mod store;
 mod wire;
 mod world;
@@ -78,7 +79,8 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
         lagging watch, clock jumps, lease lost, SIGTERM, administrator resizes, administrator cordons, \
         administrator marks, machine fails, machine hangs, machine vanishes, all instances vanish, spot notice, \
         node tried, replacement ordered, removal: empty, removal: underutilized, removal: unready, \
-        removal: consolidated, removal: failed, removal: unregistered";
+        removal: consolidated, removal: failed, removal: unregistered, deletion cost set, \
+        deletion cost removed, administrator sets a deletion cost";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }

@@ -50,7 +50,8 @@ impl World {
         let is_marked = |machine: &Object| mark(&machine.json).is_some_and(|mark| mark != FOREIGN_MARK);
         let trace =
             view.all(Kind::Node).find(|node| is_tainted(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
-        let trace = trace.map(|object| (Rule::OwnTraces, format!("{} keeps a taint, cordon or mark", object.name)));
+        let trace = trace.map(|object| &**object).or_else(|| self.pod_with_a_stale_cost());
+        let trace = trace.map(|found| (Rule::OwnTraces, format!("{} keeps a taint, cordon, mark or cost", found.name)));
         let untried = self.untried_pod().filter(|_| view.all(Kind::Group).any(|set| self.can_grow(set)));
         let untried = untried.map(|pod| (Rule::SchedulerBelieved, format!("no node is tried for {}", pod.name)));
         trace.or_else(|| Some((Rule::Settles, self.work_left()?))).or(untried)

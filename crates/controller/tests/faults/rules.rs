@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use bellows_platform::manifest::{annotation, items};
+use bellows_platform::manifest::{annotation, items, text};
 use hyper::Method;
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ use crate::cluster::{FOREIGN_CORDON, STARTING};
 use crate::faults::FOREIGN_MARK;
 use crate::server::Call;
 use crate::setup::{GroupFault, OTHER_SCHEDULER, PROVISION_TIME, UNREADABLE};
+use crate::steering::STEERING_TAINT;
 use crate::store::{DELETION_TAINT, KINDS, Kind, MINUTE, NOTE, Object, SOFT_TAINT, Versions, View, mark};
 use crate::world::{Process, World};
 
@@ -50,12 +51,14 @@ impl World {
     pub fn judge_request(&mut self, call: &Call) {
         let version = call.body["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok());
         let is_conditional = match (&call.method, call.kind) {
-            (&Method::PUT, _) => version.is_some_and(|version| self.processes[call.process].read.contains(&version)),
+            (&Method::PUT | &Method::PATCH, _) => {
+                version.is_some_and(|version| self.processes[call.process].read.contains(&version))
+            }
             (&Method::POST, Some(Kind::Pod)) => call.body["deleteOptions"]["preconditions"]["uid"].is_string(),
             (&Method::POST, _) => true,
             _ => false,
         };
-        if call.kind == Some(Kind::Pod) && call.body["kind"] != "Eviction" {
+        if call.kind == Some(Kind::Pod) && call.method != Method::PATCH && call.body["kind"] != "Eviction" {
             self.fail(Rule::PlaceToGo, format!("{call} is no eviction"));
         } else if !is_conditional {
             self.fail(Rule::ConditionalAndLeading, format!("{call} is not conditional on what was read"));
@@ -72,7 +75,7 @@ impl World {
     }
 
     /// A write may land after its author has lost the lease, but not after a successor has begun to read the cluster.
-    fn judge_lateness(&mut self, call: &Call) {
+    pub fn judge_lateness(&mut self, call: &Call) {
         let began = |process: &Process| process.heard.first().map(|(at, _)| *at);
         if self.processes.iter().any(|other| began(other) > began(&self.processes[call.process])) {
             self.fail(Rule::ConditionalAndLeading, format!("{call} lands after a successor has read the cluster"));
@@ -119,20 +122,20 @@ impl World {
         }
         // A clock that jumps ahead makes a machine look overdue.
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
-        let doubtful = self.nodes_in_doubt(call) * pods_per_node;
-        let room = |view: &View, doubtful| {
+        let room = |view: &View, heeds_doubts: bool| {
+            let doubtful = if heeds_doubts { self.nodes_in_doubt(call, view) * pods_per_node } else { 0 };
             (self.room(view) + self.room_to_come(view, overdue)).saturating_sub(doubtful) + (added - 1) * pods_per_node
         };
-        let is_needless = |doubtful| self.always(call, |view| view.pods_on("").count() <= room(view, doubtful));
-        let is_no_trial =
-            |view: &View| !self.needs_trial(call, view, room(view, doubtful).saturating_sub(self.room(view)));
-        if is_needless(doubtful) && !self.always(call, is_no_trial) {
+        let has_room = |heeds_doubts| self.always(call, |view| view.pods_on("").count() <= room(view, heeds_doubts));
+        let is_no_trial = |view: &View| !self.needs_trial(call, view, room(view, true).saturating_sub(self.room(view)));
+        let is_needless = has_room(true);
+        if is_needless && !self.always(call, is_no_trial) {
             self.note("node tried", call);
-        } else if is_needless(doubtful) && self.is_cheap(&set.name) {
-            self.judge_replacement(call, set, added, (overdue, doubtful));
-        } else if is_needless(doubtful) {
+        } else if is_needless && self.is_cheap(&set.name) {
+            self.judge_replacement(call, set, added, overdue);
+        } else if is_needless {
             self.fail(Rule::PaidOnce, format!("{call} to {to} orders a node that no pod needs"));
-        } else if doubtful > 0 && is_needless(0) {
+        } else if has_room(false) {
             self.note("grow beside a removal in doubt", call);
         }
     }
@@ -296,7 +299,13 @@ impl World {
             let mut view = self.store.view_at(versions);
             let ordered = self.ordered.iter().map(|((kind, _), (object, _))| (*kind, object));
             let unheard = ordered.filter(|(kind, object)| object.version > versions[*kind as usize]);
-            unheard.for_each(|(kind, object)| view.apply(kind, object));
+            for (kind, object) in unheard {
+                // Our own write tells nothing of what others have changed about the node.
+                let is_closed = |node: &Arc<Object>| node.is_closed_by_others();
+                if kind != Kind::Node || !view.get(kind, &object.name).is_some_and(is_closed) {
+                    view.apply(kind, object);
+                }
+            }
             is_so(&view)
         };
         is_so(&self.store.current) && self.heard_since(call).all(is_so_at)
@@ -315,7 +324,7 @@ fn is_legible(view: &View, node: &Object) -> bool {
 /// A node or a machine without what an autoscaler may put on it.
 fn not_ours(object: &Value) -> Value {
     let mut rest = object.clone();
-    let is_ours = |taint: &&Value| taint["key"] == DELETION_TAINT || taint["key"] == SOFT_TAINT;
+    let is_ours = |taint: &&Value| [DELETION_TAINT, SOFT_TAINT, STEERING_TAINT].contains(&text(&taint["key"]));
     rest["spec"]["taints"] = items(&object["spec"]["taints"]).iter().filter(|taint| !is_ours(taint)).cloned().collect();
     if annotation(object, FOREIGN_CORDON).is_none() {
         rest["spec"]["unschedulable"] = Value::Null;

@@ -24,7 +24,7 @@ pub enum Sabotage {
     SpreadGroupFault,
 }
 
-pub const SABOTAGES: [(Sabotage, Rule); 18] = [
+pub const SABOTAGES: [(Sabotage, Rule); 19] = [
     (Sabotage::MisplaceMarks, Rule::ChosenMachine),
     (Sabotage::Lie(r#""annotations":{"#, EXEMPT), Rule::Settles),
     (Sabotage::Lie(r#"max-size":""#, r#"max-size":"1"#), Rule::Limits),
@@ -35,6 +35,7 @@ pub const SABOTAGES: [(Sabotage, Rule); 18] = [
     (Sabotage::Lie("holderIdentity", "formerHolder"), Rule::ConditionalAndLeading),
     (Sabotage::SwallowUntaints, Rule::OwnTraces),
     (Sabotage::Lie(r#""unschedulable":true"#, r#""unschedulable":false"#), Rule::OwnTraces),
+    (Sabotage::Lie(r#"kubernetes.io/pod-deletion-cost":"100"#, r#"example.com/cost":"100"#), Rule::OwnTraces),
     (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
     (Sabotage::SpreadGroupFault, Rule::FaultIsContained),
     (Sabotage::Lie(r#"NotReady","status":"False""#, r#"NotReady","status":"True""#), Rule::WorkloadKeepsWorking),

@@ -108,7 +108,8 @@ impl World {
             return (200, self.setup.api.discovery().to_string());
         } else if call.plural == REVIEWS {
             let is_scale = call.body["spec"]["resourceAttributes"]["subresource"] == "scale";
-            let allowed = !is_scale || self.setup.api != Api::ClusterSets;
+            let is_patch = call.body["spec"]["resourceAttributes"]["verb"] == "patch";
+            let allowed = (!is_scale || self.setup.api != Api::ClusterSets) && (!is_patch || self.setup.may_patch_pods);
             return (201, json!({ "status": { "allowed": allowed } }).to_string());
         } else if call.is_scale && self.setup.api == Api::ClusterSets {
             return (403, json!({ "kind": "Status", "code": 403, "message": "cannot update resource" }).to_string());
@@ -122,6 +123,7 @@ impl World {
             (&Method::POST, Kind::Lease | Kind::ConfigMap, Some(_)) => return status(409),
             (_, _, None) => return status(404),
             (&Method::GET, _, Some(object)) => object,
+            (&Method::PATCH, Kind::Pod, Some(pod)) => return self.patch_pod(call, &pod),
             (_, Kind::Pod, Some(pod)) => return self.evict(call, &pod),
             (_, _, Some(old)) => {
                 if let (Kind::Group, Some(GroupFault::Writes(code))) = (kind, self.group_fault(&call.name)) {

@@ -84,6 +84,8 @@ pub struct Setup {
     /// How long a pod with a node takes to become Ready.
     pub pod_start_time: i64,
     pub consolidation: Option<Consolidation>,
+    /// Consolidation turns steering on, which sets deletion costs if it may.
+    pub may_patch_pods: bool,
     pub most_nodes: usize,
     pub flags: String,
     pub replicas: usize,
@@ -169,6 +171,7 @@ impl Setup {
             request_faults: rng.pick(&[0, 3, 10, 20]),
             bad_watches: rng.pick(&[0, 30, 70]),
             cloud: rng.pick(&bellows_platform::cloud::PLATFORMS).name(),
+            may_patch_pods: rng.chance(80),
             outside_events: true,
             crash: None,
             sabotage: None,

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::cluster::FOREIGN_CORDON;
+
 pub const SECOND: i64 = 1000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
@@ -91,6 +93,10 @@ impl Object {
 
     pub fn is_cordoned(&self) -> bool {
         self.json["spec"]["unschedulable"] == true
+    }
+
+    pub fn is_closed_by_others(&self) -> bool {
+        !self.is_ready() || self.has(FOREIGN_CORDON) || self.has_taint(SPOT_NOTICE)
     }
 
     pub fn is_schedulable(&self) -> bool {

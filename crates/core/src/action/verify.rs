@@ -25,6 +25,7 @@ pub enum Stale {
         pod: ObjectKey,
     },
     NodeChanged(Str),
+    ForeignDeletionCost(ObjectKey),
 }
 
 impl Action {
@@ -36,7 +37,8 @@ impl Action {
     /// | `Shrink` | The group, its sets and machines, and each departing machine's node with its pods |
     /// | `Unmark` | The machine, and its group with all its sets and machines |
     /// | `Release` | The node, its machine, and if that is marked, its group with all its sets and machines |
-    /// | `Taint`, `SoftTaint`, `Evict` | The node |
+    /// | `Taint`, `SoftTaint`, `SteeringTaint`, `Evict` | The node |
+    /// | `SetDeletionCost` | The pod |
     /// | `Answer` | The request |
     pub fn verify(&self, live: &Snapshot, config: &Config, now: Time) -> Result<(), Stale> {
         match self {
@@ -85,7 +87,14 @@ impl Action {
                     _ => Ok(()),
                 }
             }
-            Action::SoftTaint { node, .. } => find(live, node).map(drop),
+            Action::SoftTaint { node, .. } | Action::SteeringTaint { node, .. } => find(live, node).map(drop),
+            Action::SetDeletionCost { pod, cost } => match live.pod(&pod.key).filter(|found| found.uid == pod.uid) {
+                None => Err(Stale::Gone(pod.key.clone())),
+                Some(found) if cost.is_some() && found.attributes.has_foreign_deletion_cost() => {
+                    Err(Stale::ForeignDeletionCost(pod.key.clone()))
+                }
+                Some(_) => Ok(()),
+            },
             Action::Evict { node, .. } => {
                 being_removed(live.node(node).ok_or_else(|| Stale::Gone(ObjectKey::global(node.clone())))?)
             }
@@ -179,6 +188,7 @@ impl fmt::Display for Stale {
             Stale::MachineChanged(machine) => write!(f, "machine {machine} was changed since the decision"),
             Stale::NotTainted(node) => write!(f, "node {node} has lost the deletion taint"),
             Stale::Occupied { node, pod } => write!(f, "pod {pod} is on node {node}"),
+            Stale::ForeignDeletionCost(pod) => write!(f, "somebody else has set the deletion cost of {pod}"),
             Stale::NodeChanged(node) => write!(f, "node {node} was changed since the decision"),
         }
     }

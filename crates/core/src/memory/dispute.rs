@@ -12,6 +12,8 @@ pub(crate) struct Dispute {
     pub pod: ObjectKey,
     /// Since when there has been room and none of the pods has been bound.
     pub since: Time,
+    /// The creation time of the newest of them then. It is the API server's, from which our clock may differ.
+    pub newest: Time,
     /// How many of them were pending then.
     pub waiting: usize,
     /// When the planner first took the scheduler's refusal over its own finding.

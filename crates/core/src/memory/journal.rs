@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Time;
 use crate::action::{Action, Purpose, RemovalReason};
 use crate::model::{ObjectId, ObjectKey, Str};
+use crate::report::Choice;
 
 /// With the samples below, this keeps the journal far under the size of a ConfigMap.
 const CAPACITY: usize = 200;
@@ -31,6 +32,8 @@ pub enum Decision {
         to: u32,
         pods: usize,
         sample: Vec<ObjectKey>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        choice: Option<Box<Choice>>,
     },
     GrewToMinimum {
         from: u32,
@@ -63,9 +66,9 @@ impl Journal {
             Action::Grow { resize, purpose, .. } => {
                 let (from, to) = (resize.from, resize.to);
                 let decision = match purpose {
-                    Purpose::Pods { pods } => {
+                    Purpose::Pods { pods, choice } => {
                         let sample = pods.iter().take(SAMPLE).map(|pod| pod.key.clone()).collect();
-                        Decision::GrewForPods { from, to, pods: pods.len(), sample }
+                        Decision::GrewForPods { from, to, pods: pods.len(), sample, choice: choice.clone() }
                     }
                     Purpose::Minimum => Decision::GrewToMinimum { from, to },
                     Purpose::Headroom => Decision::GrewForHeadroom { from, to },

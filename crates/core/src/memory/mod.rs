@@ -7,6 +7,7 @@ mod evictions;
 mod group;
 mod journal;
 mod learned;
+mod load;
 mod saved;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ pub(crate) use evictions::Eviction;
 pub(crate) use group::{Delays, GroupMemory, Order};
 pub use journal::{Decision, Entry};
 pub(crate) use learned::{History, Learned};
+pub(crate) use load::Trend;
 pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
 use crate::action::{Action, Outcome, Purpose};
@@ -54,7 +56,19 @@ pub struct Memory {
     pub(crate) evictions: evictions::Evictions,
     pub(crate) search: Search,
     pub(crate) batch: Option<PendingBatch>,
+    pub(crate) load: load::LoadHistory,
+    pub(crate) steering: Steering,
     journal: journal::Journal,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Steering {
+    /// When the nodes were last ranked.
+    pub at: Option<Time>,
+    /// When the role last turned out to lack the right to patch pods.
+    pub forbidden_at: Option<Time>,
+    /// By pod uid: when a patch of it was rejected.
+    pub rejected: BTreeMap<Str, Time>,
 }
 
 /// Consolidation's last search.
@@ -93,6 +107,8 @@ pub(crate) enum Subject {
     Taint(Str),
     Release(Str),
     SoftTaint(Str, bool),
+    SteeringTaint(Str),
+    DeletionCost(Str),
     Pod(Str),
     Request(ObjectKey),
 }
@@ -105,6 +121,8 @@ impl Subject {
             Action::Taint { node, .. } => Subject::Taint(node.uid.clone()),
             Action::Release { node, .. } => Subject::Release(node.uid.clone()),
             Action::SoftTaint { node, on } => Subject::SoftTaint(node.uid.clone(), *on),
+            Action::SteeringTaint { node, .. } => Subject::SteeringTaint(node.uid.clone()),
+            Action::SetDeletionCost { pod, .. } => Subject::DeletionCost(pod.uid.clone()),
             Action::Evict { pod, .. } => Subject::Pod(pod.uid.clone()),
             Action::Answer { request, .. } => Subject::Request(request.key.clone()),
         }
@@ -196,7 +214,13 @@ impl Memory {
                 }
                 _ => self.evictions.note_not_made(&pod.uid),
             },
-            Action::Unmark { .. } | Action::SoftTaint { .. } | Action::Answer { .. } => {}
+            Action::SetDeletionCost { pod, .. } => match outcome {
+                Outcome::Refused(_) => self.steering.forbidden_at = Some(now),
+                Outcome::Failed(_) => drop(self.steering.rejected.insert(pod.uid.clone(), now)),
+                _ => {}
+            },
+            Action::Unmark { .. } | Action::SoftTaint { .. } | Action::SteeringTaint { .. } | Action::Answer { .. } => {
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evictions::Evictions;
 use super::journal::Journal;
+use super::load::LoadHistory;
 use super::{Delays, Dispute, Disruption, GroupMemory, Memory, Phase, Target};
 use crate::Time;
 use crate::action::RemovalReason;
@@ -44,6 +45,8 @@ pub struct Saved {
     disputes: BTreeMap<Str, Dispute>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     unmovable: BTreeMap<Str, ObjectKey>,
+    #[serde(default, skip_serializing_if = "LoadHistory::is_empty")]
+    load: LoadHistory,
 }
 
 impl Memory {
@@ -73,6 +76,7 @@ impl Memory {
             journal: self.journal.clone(),
             disputes: disputes.map(|(uid, dispute)| (uid.clone(), dispute.clone())).collect(),
             unmovable: self.unmovable.iter().take(MOST_PODS).map(|(uid, key)| (uid.clone(), key.clone())).collect(),
+            load: self.load.clone(),
         }
     }
 
@@ -89,6 +93,7 @@ impl Memory {
             journal,
             disputes,
             unmovable,
+            load,
         } = saved;
         for disruption in &mut disruptions {
             disruption.is_resumed = disruption.has_started();
@@ -113,6 +118,7 @@ impl Memory {
             journal,
             disputes,
             unmovable,
+            load,
             ..Memory::default()
         }
     }

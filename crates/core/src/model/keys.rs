@@ -17,9 +17,17 @@ pub const ACCELERATOR: &str = "cluster-api/accelerator";
 
 /// The annotations of nodes and pods that the model keeps.
 pub const ANNOTATION_PREFIX: &str = "bellows.dev/";
+/// A ReplicaSet that shrinks deletes its Ready pods in the order of this annotation, lowest first.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+/// A copy of the deletion cost that bellows wrote. A cost that differs from it is somebody else's.
+pub const OWN_DELETION_COST: &str = "bellows.dev/pod-deletion-cost";
 
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
+/// On a node that should empty by itself. Its value is the deletion cost of the node's pods, without the minus sign.
+pub const STEERING_TAINT: &str = "bellows.dev/scale-down-candidate";
+/// The taints that bellows sets.
+pub const OWN_TAINTS: [&str; 3] = [DELETION_TAINT, CANDIDATE_TAINT, STEERING_TAINT];
 pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
 /// What a removal and its cordon put on a node.
 pub(crate) const REMOVAL_TAINTS: [&str; 2] = [DELETION_TAINT, UNSCHEDULABLE_TAINT];

@@ -247,11 +247,37 @@ pub struct PodAttributes {
     /// Those whose key starts with `bellows.dev/`.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub annotations: Labels,
+    /// The annotation [`keys::DELETION_COST`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_cost: Option<Str>,
     /// Set while the pod is unschedulable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<SchedulerRefusal>,
     /// Why the pod could not be read. Nothing else about it can be trusted then.
     pub unreadable: Option<Str>,
+}
+
+impl PodAttributes {
+    /// Whether bellows has set a deletion cost, even if somebody has changed or removed it since.
+    pub fn is_steered(&self) -> bool {
+        self.annotations.has(keys::OWN_DELETION_COST)
+    }
+
+    pub fn has_foreign_deletion_cost(&self) -> bool {
+        self.deletion_cost.is_some() && self.deletion_cost.as_ref() != self.annotations.get(keys::OWN_DELETION_COST)
+    }
+
+    /// What [`Action::SetDeletionCost`](crate::Action::SetDeletionCost) makes of them.
+    pub fn set_own_deletion_cost(&mut self, cost: Option<i32>) {
+        let is_foreign = self.has_foreign_deletion_cost();
+        self.annotations.edit(|key, _| &**key != keys::OWN_DELETION_COST);
+        if !is_foreign {
+            self.deletion_cost = cost.map(|cost| cost.to_string().into());
+            if let Some(cost) = self.deletion_cost.clone() {
+                self.annotations.set(keys::OWN_DELETION_COST, cost);
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

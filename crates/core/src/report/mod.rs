@@ -3,6 +3,7 @@
 //! Each reason serialises with a stable `code` and has one wording, its `Display`, which events, logs and commands
 //! share.
 
+mod choice;
 mod cluster;
 mod group;
 mod node;
@@ -13,6 +14,7 @@ mod text;
 
 pub use crate::blockers::node::{Blocker, Nearest};
 pub use crate::blockers::pod::PodBlocker;
+pub use choice::*;
 pub use cluster::*;
 pub use group::*;
 pub use node::*;

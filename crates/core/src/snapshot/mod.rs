@@ -257,6 +257,21 @@ impl Snapshot {
         self.pods.unbound.values()
     }
 
+    /// The pods that bellows has given a deletion cost.
+    pub fn steered_pods(&self) -> impl ExactSizeIterator<Item = &Arc<Pod>> {
+        self.pods.steered.values()
+    }
+
+    pub(crate) fn has_foreign_deletion_costs(&self, controller: &ObjectId) -> bool {
+        self.pods.foreign_deletion_costs.contains_key(controller)
+    }
+
+    /// The CPU and memory that all workloads request, with a node or without.
+    pub fn requested(&self) -> Resources {
+        let [milli_cpu, memory] = self.pods.requested.map(|sum| i64::try_from(sum).unwrap_or(i64::MAX));
+        Resources::new(milli_cpu, memory, 0, 0)
+    }
+
     pub fn load(&self, node: &str) -> &Load {
         self.node_table.id(node).map_or(&NO_LOAD, |id| &self.node_table[id].load)
     }

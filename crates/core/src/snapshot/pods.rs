@@ -62,6 +62,11 @@ impl Load {
         }
     }
 
+    /// What is requested by other than DaemonSet and static pods.
+    pub(crate) fn by_workloads(&self) -> Resources {
+        self.requested.minus(&self.by_daemons).minus(&self.by_mirrors)
+    }
+
     pub(crate) fn has_expendable(&self, cutoff: i32) -> bool {
         self.lowest_priority.is_some_and(|lowest| lowest < cutoff)
     }
@@ -79,6 +84,12 @@ pub(crate) struct Pods {
     pub claim_users: FxHashMap<ObjectKey, u32>,
     /// Pods that have spread or affinity rules of their own.
     pub topological: usize,
+    /// The millicores and bytes of memory that workloads request, with a node or without. Terminating pods do not count.
+    pub requested: [i128; 2],
+    /// The pods that bellows has given a deletion cost.
+    pub steered: BTreeMap<ObjectKey, Arc<Pod>>,
+    /// By controller: how many of its pods have a deletion cost of somebody else's.
+    pub foreign_deletion_costs: FxHashMap<ObjectId, i32>,
     pub strings: Pool<str>,
     identity_pool: Pool<Identity>,
     shape_pool: Pool<Shape>,
@@ -121,6 +132,25 @@ impl Pods {
         }
     }
 
+    fn count(&mut self, pod: &Arc<Pod>, delta: i32) {
+        if pod.attributes.role == Role::Workload && pod.deletion.is_none() {
+            self.requested[0] += i128::from(pod.shape.requests.milli_cpu) * i128::from(delta);
+            self.requested[1] += i128::from(pod.shape.requests.memory) * i128::from(delta);
+        }
+        if pod.attributes.is_steered() {
+            match delta {
+                1 => self.steered.insert(pod.key.clone(), pod.clone()),
+                _ => self.steered.remove(&pod.key),
+            };
+        }
+        if pod.attributes.has_foreign_deletion_cost()
+            && let Some(controller) = pod.workload()
+        {
+            *self.foreign_deletion_costs.entry(controller.clone()).or_default() += delta;
+            update(&mut self.foreign_deletion_costs, &controller, |pods| *pods > 0);
+        }
+    }
+
     pub fn put(&mut self, pod: Pod, node_table: &mut NodeTable) -> bool {
         if self.all.get(&pod.key).is_some_and(|known| **known == pod) {
             return false;
@@ -129,6 +159,7 @@ impl Pods {
         self.remove(&pod.key, node_table);
         let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.insert(&pod)));
         self.register(&pod, entry, 1);
+        self.count(&pod, 1);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
         }
@@ -147,6 +178,7 @@ impl Pods {
         let Some(pod) = self.all.remove(key) else { return false };
         let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.remove(&pod)));
         self.register(&pod, entry, -1);
+        self.count(&pod, -1);
         self.unbound.remove(key);
         if let Some(daemon_set) = daemon_set_of(&pod) {
             update(&mut self.daemons, &daemon_set, |pods| {

@@ -36,6 +36,9 @@ pub struct GroupAnswer {
     lone_labels: Vec<String>,
     others: Vec<Other>,
     journal: Vec<Worded<Entry>>,
+    /// Why its latest scale-up passed over a cheaper group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    choice: Option<Worded<Choice>>,
     stock: Vec<Worded<StockDifference>>,
 }
 
@@ -88,6 +91,7 @@ impl GroupAnswer {
             similar,
             others,
             journal: history::entries(case, Some(id), extent.most(5)),
+            choice: history::choice_of(case, id),
             stock,
         }
     }
@@ -98,6 +102,7 @@ impl GroupAnswer {
             page.say(0, format_args!("It adds no node for {}: {}.", count(*pods, "pending pod"), refusal.text));
         }
         write_rest(page, 0, self.refused.len(), extent.most(3));
+        self.choice.iter().for_each(|choice| page.say(0, format_args!("In its latest scale-up, {}.", choice.text)));
         if !self.findings.is_empty() {
             page.heading("Findings");
             self.findings.iter().for_each(|finding| finding.write(page));

@@ -25,6 +25,8 @@ pub struct NodeAnswer {
     /// The verdict's blockers, with their wording.
     blockers: Vec<Worded<Blocker>>,
     timers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steering: Option<String>,
     arrival: Option<Arrival>,
     allocatable: Resources,
     requested: Resources,
@@ -68,6 +70,7 @@ impl NodeAnswer {
             report: report.clone(),
             blockers: blockers.iter().map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) }).collect(),
             timers: timers(case, &report.verdict),
+            steering: steering(case, report),
             arrival: node.and_then(|node| history::arrival(case, node)),
             allocatable: node.map(|node| node.allocatable.clone()).unwrap_or_default(),
             requested: load.requested.clone(),
@@ -104,7 +107,13 @@ impl NodeAnswer {
         page.toned(0, Tone::Strong, &self.summary);
         self.write_usage_gap(page);
         self.timers.iter().for_each(|timer| page.say(0, timer));
-        self.arrival.iter().for_each(|arrival| page.say(0, format_args!("It {}", arrival.text)));
+        if let Some(steering) = &self.steering {
+            page.say(0, steering);
+        }
+        if let Some(arrival) = &self.arrival {
+            page.say(0, format_args!("It {}", arrival.text));
+            arrival.choice.iter().for_each(|choice| page.say(0, format_args!("The type {}.", choice.text)));
+        }
         if self.blockers.len() > 1 {
             page.heading("Everything that keeps it");
             let lines = self.blocker_lines(extent);
@@ -211,6 +220,18 @@ impl NodeAnswer {
         page.heading("Requests");
         page.table(2, &titles.iter().map(String::as_str).collect::<Vec<_>>(), rows);
     }
+}
+
+fn steering(case: &Case, report: &NodeReport) -> Option<String> {
+    let cost = report.deletion_cost?;
+    let in_line = || case.report().nodes.iter().filter_map(|node| node.deletion_cost);
+    let (place, all) = (in_line().filter(|other| *other < cost).count() + 1, in_line().count());
+    let pods = case.snapshot().load(&report.name).pods.iter().filter(|pod| pod.attributes.is_steered()).count();
+    let costs = match pods {
+        0 => "none of its pods has a deletion cost yet, which needs the right to patch pods".into(),
+        _ => format!("shrinking ReplicaSets delete {pods} of its pods first"),
+    };
+    Some(format!("It is number {place} of {all} in line to empty by itself: new pods avoid it, and {costs}."))
 }
 
 fn earliest_start(wait: &Wait, cooldown: Option<Cooldown>) -> Option<Time> {

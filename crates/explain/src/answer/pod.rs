@@ -10,13 +10,13 @@ use serde::Serialize;
 use super::pending::{with_disagreement, word_refusal, word_verdict};
 use super::staying::word_blocker;
 use super::{Extent, write_rest, write_stock};
-use crate::Case;
 use crate::case::node_in;
 use crate::owner::Owner;
 use crate::page::{Page, Tone};
 use crate::remedy::{Remedy, for_pods};
 use crate::stock::{self, StockDifference};
 use crate::words::{Worded, count, gather, list, names, resource, sentence, size, span};
+use crate::{Case, history};
 
 #[derive(Serialize)]
 pub struct PodAnswer {
@@ -35,6 +35,9 @@ pub struct PodAnswer {
     verdict: Option<Worded<PodVerdict>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     disagreement: Option<Disagreement>,
+    /// Why its new node is not the cheapest that fits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    choice: Option<Worded<Choice>>,
     /// Other pods that schedule alike and share the verdict.
     alike: usize,
     groups: Vec<GroupOption>,
@@ -71,6 +74,7 @@ impl PodAnswer {
             blockers: Vec::new(),
             verdict: None,
             disagreement: None,
+            choice: None,
             alike: 0,
             groups: Vec::new(),
             nodes: Vec::new(),
@@ -115,6 +119,9 @@ impl PodAnswer {
         self.summary = format!("Pod {} {age}: {text}.", pod.key);
         self.verdict = Some(Worded { reason: verdict.clone(), text });
         self.disagreement = batch.disagreement.clone();
+        if let PodVerdict::Ordered { group } | PodVerdict::Awaiting { group } = verdict {
+            self.choice = history::choice_of(case, group);
+        }
         let alike: Vec<_> =
             batch.pods.iter().filter(|other| other.shape == pod.shape && self.owner.owns(other)).cloned().collect();
         self.alike = alike.len() - 1;
@@ -182,6 +189,7 @@ impl PodAnswer {
                 .then(|| format!(". The same goes for {} of {}", count(self.alike, "more pod"), self.owner)),
         );
         page.say(0, sentence(facts));
+        self.choice.iter().for_each(|choice| page.say(0, format_args!("The type {}.", choice.text)));
         self.blockers.iter().for_each(|blocker| page.marked(2, Tone::Faint, "-", &blocker.text));
         if !self.groups.is_empty() {
             page.heading("New nodes");

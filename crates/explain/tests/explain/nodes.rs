@@ -119,3 +119,36 @@ fn a_removal_under_way_is_read_from_the_saved_state_with_its_phase_and_deadline(
     let removal = &cluster.json(Question::Cluster)["cluster"]["removals"][0];
     assert_eq!((&removal["phase"], &removal["nodes"]), (&json!("tainted"), &json!(["g-0"])));
 }
+
+#[test]
+fn a_steered_node_tells_its_place_in_line() {
+    let mut cluster = two_nodes();
+    for (node, value) in [("g-0", "999998"), ("g-1", "999999")] {
+        let taint = json!({"key": "bellows.dev/scale-down-candidate", "value": value, "effect": "PreferNoSchedule"});
+        cluster.patch("Node", node, json!({"spec": {"taints": [taint]}}));
+    }
+    cluster.get("Pod", "busy-5d9c-0")["metadata"]["annotations"] =
+        json!({"controller.kubernetes.io/pod-deletion-cost": "-999999", "bellows.dev/pod-deletion-cost": "-999999"});
+    cluster.says(node("g-1"), &["number 1 of 2 in line to empty by itself", "ReplicaSets delete 1 of its pods first"]);
+    cluster.says(node("g-0"), &["number 2 of 2", "none of its pods has a deletion cost"]);
+}
+
+#[test]
+fn a_pod_and_a_group_tell_why_a_larger_type_was_chosen() {
+    let mut cluster = Cluster::new();
+    cluster.group("small", (0, 20), 8);
+    let size = json!({format!("{CAPACITY}/cpu"): "16", format!("{CAPACITY}/memory"): "64Gi"});
+    cluster.group("large", (0, 5), 0);
+    cluster.patch("MachineSet", "large", json!({"metadata": {"annotations": size}}));
+    cluster.config_map("bellows", json!({"policy.yaml": "prices: {groups: {small: 0.2, large: 0.4}}"}));
+    for pods in 0..32 {
+        cluster.pod("web", "1", Some(&format!("small-{}", pods % 8)));
+        cluster.now += 10;
+        cluster.autoscale();
+    }
+    cluster.pod("web", "1", None);
+    let sentence = "large at 0.400 an hour was chosen over small at 0.200, the cheapest that fits: requests rose by";
+    cluster.says(pod("web-5d9c-32"), &[sentence]);
+    cluster.says(group("large"), &[sentence]);
+    assert_eq!(cluster.json(group("large"))["group"]["choice"]["reason"]["code"], "growth");
+}

@@ -3,7 +3,7 @@
 
 use bellows_core::Time;
 use bellows_core::action::Answer;
-use bellows_core::model::keys::{CANDIDATE_TAINT, DELETION_TAINT};
+use bellows_core::model::keys::{CANDIDATE_TAINT, DELETION_COST, DELETION_TAINT, OWN_DELETION_COST, STEERING_TAINT};
 use serde_json::{Map, Value, json};
 
 use crate::objects::decode::MACHINE_API;
@@ -19,7 +19,7 @@ pub(crate) const MARK_PREFIX: &str = "bellows";
 
 /// Begins a removal. The note claims the cordon only if the node had none.
 pub fn taint(node: &mut Value, cordon: bool, now: Time) -> bool {
-    let tainted = add_taint(node, DELETION_TAINT, "NoSchedule", now);
+    let tainted = add_taint(node, DELETION_TAINT, "NoSchedule", now.unix_seconds());
     let cordons = cordon && node["spec"]["unschedulable"] != true;
     if cordons {
         put(node, &["spec", "unschedulable"], json!(true));
@@ -39,7 +39,44 @@ pub fn release(node: &mut Value, uncordon: bool) -> bool {
 
 /// Sets or lifts the deletion candidate taint. One that is there keeps its time.
 pub fn soft_taint(node: &mut Value, on: bool, now: Time) -> bool {
-    if on { add_taint(node, CANDIDATE_TAINT, "PreferNoSchedule", now) } else { remove_taint(node, CANDIDATE_TAINT) }
+    if on {
+        add_taint(node, CANDIDATE_TAINT, "PreferNoSchedule", now.unix_seconds())
+    } else {
+        remove_taint(node, CANDIDATE_TAINT)
+    }
+}
+
+/// Sets or lifts the taint of a node that should empty. A taint's value cannot start with a minus sign.
+pub fn steering_taint(node: &mut Value, cost: Option<i32>) -> bool {
+    let before = node["spec"]["taints"].clone();
+    remove_taint(node, STEERING_TAINT);
+    if let Some(cost) = cost {
+        add_taint(node, STEERING_TAINT, "PreferNoSchedule", cost.unsigned_abs().into());
+    }
+    node["spec"]["taints"] != before
+}
+
+/// The merge patch that sets or removes our deletion cost on this version of the pod. Somebody else's stays.
+pub fn deletion_cost_patch(pod: &Value, cost: Option<i32>) -> Value {
+    let cost = cost.map(|cost| cost.to_string());
+    let annotations = if has_foreign_deletion_cost(pod) {
+        json!({ OWN_DELETION_COST: null })
+    } else {
+        json!({ OWN_DELETION_COST: cost, DELETION_COST: cost })
+    };
+    json!({ "metadata": { "resourceVersion": pod["metadata"]["resourceVersion"], "annotations": annotations } })
+}
+
+/// Takes off our deletion cost, and nobody else's.
+pub fn remove_deletion_cost(pod: &mut Value) -> bool {
+    if !has_foreign_deletion_cost(pod) {
+        remove_annotation(pod, DELETION_COST);
+    }
+    remove_annotation(pod, OWN_DELETION_COST)
+}
+
+fn has_foreign_deletion_cost(pod: &Value) -> bool {
+    annotation(pod, DELETION_COST).is_some_and(|set| Some(set) != annotation(pod, OWN_DELETION_COST))
 }
 
 /// Makes a Machine the first that its set deletes. A mark that is already there, whoever's, is left as it is.
@@ -127,12 +164,12 @@ pub(crate) fn is_mark(api_group: &str, value: &str) -> bool {
     api_group != MACHINE_API || !value.is_empty()
 }
 
-fn add_taint(node: &mut Value, key: &str, effect: &str, now: Time) -> bool {
+fn add_taint(node: &mut Value, key: &str, effect: &str, value: i64) -> bool {
     let mut taints = items(&node["spec"]["taints"]).to_vec();
     if taints.iter().any(|taint| taint["key"] == key) {
         return false;
     }
-    taints.push(json!({ "key": key, "value": now.unix_seconds().to_string(), "effect": effect }));
+    taints.push(json!({ "key": key, "value": value.to_string(), "effect": effect }));
     put(node, &["spec", "taints"], Value::Array(taints))
 }
 

@@ -1,10 +1,11 @@
 //! `bellows uninstall`. It relies on no pod of ours, since a broken one is a reason to go back.
 
 use anyhow::{Context, Result};
-use bellows_client::Clock;
 use bellows_client::handover::{Leftovers, is_held_by_bellows};
 use bellows_client::status::OWN_STATUS_KEYS;
+use bellows_client::{Clock, Collection};
 use bellows_core::memory::STATUS_CONFIG_MAP;
+use bellows_ingest::objects::edit;
 use bellows_ingest::settings::resources::beside::{self, DEPLOYMENT, LEASE, STOCK_DEPLOYMENT};
 use serde_json::{Value, json};
 
@@ -41,6 +42,7 @@ pub async fn run(cluster: &Cluster<'_>, files: &[&str]) -> Result<()> {
     }
     stop(cluster, DEPLOYMENT).await?;
     undo_removals(cluster).await?;
+    undo_steering(cluster).await?;
     stop(cluster, OPERATOR).await?;
     remove_what_the_pods_wrote(cluster).await?;
     // The CRD goes last. Until then, another run finds the install and finishes.
@@ -109,6 +111,30 @@ async fn undo_removals(cluster: &Cluster<'_>) -> Result<()> {
         return is_clean().await.map(drop);
     }
     cluster.wait("the removals under way to end", AGAIN, is_clean).await
+}
+
+/// A node's pods come before its taint, so that another run finds those that are left.
+async fn undo_steering(cluster: &Cluster<'_>) -> Result<()> {
+    let typed = |mut object: Value, kind: &str| {
+        (object["apiVersion"], object["kind"]) = ("v1".into(), kind.into());
+        object
+    };
+    let is_clean = async || {
+        for mut node in list(&cluster.api, &collection("v1", "Node")).await? {
+            if !edit::steering_taint(&mut node, None) {
+                continue;
+            }
+            let fields = Some(format!("spec.nodeName={}", text(&node["metadata"]["name"])));
+            for mut pod in list(&cluster.api, &Collection { fields, ..collection("v1", "Pod") }).await? {
+                if edit::remove_deletion_cost(&mut pod) {
+                    cluster.save(&typed(pod, "Pod")).await?;
+                }
+            }
+            cluster.save(&typed(node, "Node")).await?;
+        }
+        Ok(true)
+    };
+    cluster.wait("the taints and deletion costs of steering to go", AGAIN, is_clean).await
 }
 
 /// The garbage collector cannot be left to it, since it never collects for an owner whose CRD is gone.

@@ -1,5 +1,6 @@
 //! bellows itself: when it plans, and how the cluster takes its writes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_core::action::{Action, Outcome};
@@ -127,6 +128,13 @@ impl World {
             Action::SoftTaint { node, on } => self.edit_node(&node.key.name, |node| {
                 set_taint(node, keys::CANDIDATE_TAINT, on.then_some((stamp, Effect::PreferNoSchedule)));
             }),
+            Action::SteeringTaint { node, cost } => self.edit_node(&node.key.name, |node| {
+                let taint = cost.map(|cost| (cost.unsigned_abs().to_string(), Effect::PreferNoSchedule));
+                set_taint(node, keys::STEERING_TAINT, taint);
+            }),
+            Action::SetDeletionCost { pod, cost } => {
+                self.edit_pod(&pod.key, |pod| Arc::make_mut(&mut pod.attributes).set_own_deletion_cost(*cost));
+            }
             Action::Evict { pod, grace_seconds, .. } => return self.evict(&pod.key, Some(*grace_seconds)),
             Action::Answer { .. } => return Outcome::Failed("ProvisioningRequests are not simulated".into()),
         }

@@ -43,7 +43,7 @@ impl World {
         self.requeue(Requeue::Routine);
     }
 
-    fn edit_pod(&mut self, key: &ObjectKey, edit: impl FnOnce(&mut Pod)) {
+    pub(super) fn edit_pod(&mut self, key: &ObjectKey, edit: impl FnOnce(&mut Pod)) {
         if let Some(mut pod) = self.snapshot.pod(key).map(|pod| Pod::clone(pod)) {
             edit(&mut pod);
             self.put_pod(pod);

@@ -203,7 +203,7 @@ impl World {
         nodes.sort_by_key(|node| (stays(node), self.autoscaled(node.group.as_ref()).is_none(), node.group.as_ref()));
         let moment = Moment {
             at,
-            decisions: actions.map(Action::to_string).collect(),
+            decisions: actions.map(word_decision).collect(),
             pending: report
                 .pending
                 .iter()
@@ -258,4 +258,11 @@ fn describe_pending(PendingPods { pods, verdict, disagreement }: &PendingPods) -
     let first = pods.first().map(|pod| pod.key.to_string()).unwrap_or_default();
     let disagreement = disagreement.as_ref().map(|found| format!("; {found}")).unwrap_or_default();
     format!("{} like {first}: {verdict}{disagreement}", count(pods.len() as u64, "pod"))
+}
+
+fn word_decision(action: &Action) -> String {
+    match action {
+        Action::Grow { purpose, .. } if let Some(choice) = purpose.choice() => format!("{action}; {choice}"),
+        _ => action.to_string(),
+    }
 }

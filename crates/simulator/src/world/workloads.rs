@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_core::model::{self, *};
+use rustc_hash::FxBuildHasher;
 
 use super::World;
 use super::admission::PodTemplate;
@@ -165,7 +167,10 @@ impl World {
         names.find(|name| self.snapshot.pod(&like.key.sibling(name)).is_none()).expect("names do not run out")
     }
 
-    pub(super) fn fresh_pod(&mut self, like: Pod, name: Str) -> Pod {
+    pub(super) fn fresh_pod(&mut self, mut like: Pod, name: Str) -> Pod {
+        if like.attributes.is_steered() {
+            Arc::make_mut(&mut like.attributes).set_own_deletion_cost(None);
+        }
         let state = if matches!(like.state, PodState::Gated(_)) { like.state.clone() } else { PodState::Queued };
         let (key, uid) = (like.key.sibling(&name), self.new_uid());
         Pod { key, uid, created: self.now, state, deletion: None, unready: false, ..like }
@@ -178,8 +183,8 @@ impl World {
         }
     }
 
-    /// Deletes as a ReplicaSet does: pods without a node, then those with the most siblings on their node,
-    /// then the newest.
+    /// Deletes as a ReplicaSet does: pods without a node, unready ones, those with the lowest deletion cost, those with
+    /// the most siblings on their node, then the newest. Ages are compared by their logarithm, and ties go by uid.
     fn delete_surplus(&mut self, id: WorkloadId, wanted: u32) {
         let workload = &self.workloads[id];
         let surplus = workload.pods.len().saturating_sub(wanted as usize);
@@ -188,10 +193,20 @@ impl World {
         }
         let bound_pods = self.scheduler.node_infos.bound_pods(id);
         let siblings = |index| bound_pods?.get(workload.node_ids.get(index)?).copied();
-        let rank = |(index, key)| (Reverse(siblings(index).unwrap_or(u32::MAX)), Reverse(index), key);
-        let mut ranked: Vec<_> = workload.pods.iter().map(rank).collect();
-        ranked.sort_unstable_by_key(|(siblings, age, _)| (*siblings, *age));
-        for key in ranked.into_iter().take(surplus).map(|(.., key)| key.clone()).collect::<Vec<_>>() {
+        let rank = |(index, key)| {
+            let pod = self.snapshot.pod(key)?;
+            let cost = pod.attributes.deletion_cost.as_ref().and_then(|cost| cost.parse::<i32>().ok()).unwrap_or(0);
+            let (age, tie) = (self.now.since(pod.created).as_nanos().checked_ilog2(), FxBuildHasher.hash_one(&pod.uid));
+            Some(((pod.node().is_some(), pod.is_ready(), cost, Reverse(siblings(index)), age, tie), key))
+        };
+        let mut ranked: Vec<_> = workload.pods.iter().filter_map(rank).collect();
+        let count = surplus.min(ranked.len());
+        if count < ranked.len() {
+            ranked.select_nth_unstable(count);
+        }
+        ranked.truncate(count);
+        ranked.sort_unstable();
+        for key in ranked.into_iter().map(|(_, key)| key.clone()).collect::<Vec<_>>() {
             self.terminate(&key, None);
         }
     }

@@ -50,7 +50,10 @@ fn a_snapshot_s_workloads_scale_and_its_groups_give_nodes_like_those_they_have()
 
 #[test]
 fn a_snapshot_s_budgets_go_on_holding() {
-    let played = what_if(settled_cluster(), Change::Scale("web".into(), 2));
+    // One pod at a time, so that each node loses one.
+    let mut scenario = settled_cluster();
+    scenario.add(Step::new(Duration::from_secs(30), "first".into(), vec![Change::Scale("web".into(), 3)]));
+    let played = what_if(scenario, Change::Scale("web".into(), 2));
     assert_eq!((played.final_sizes(), played.run.summary.evictions), (vec![0, 2], 0));
     assert_says(played.last().why_it_stays(&node(1)), &["budget default/web"]);
 }

@@ -21,6 +21,7 @@ use super::totals::{NodeSize, ResourceTotals};
 use crate::action::might_be_member;
 use crate::config::Expander;
 use crate::model::*;
+use crate::policy::weight;
 use crate::report::{Hold, NodeCounts, NodeState};
 use crate::{Config, Snapshot, Time};
 
@@ -47,6 +48,7 @@ impl<'a> ClusterState<'a> {
         let unsynced = snapshot.unsynced().find(|kind| kind.counts_capacity());
         if unsynced.is_none() {
             builder.memory.groups.retain(|id, _| snapshot.groups.contains_key(id));
+            builder.memory.load.note(weight(&snapshot.requested()), builder.now);
         }
         let groups = snapshot.top_groups();
         let mut cluster = ClusterState {
@@ -195,6 +197,11 @@ impl<'a> ClusterState<'a> {
         let rank =
             |group: &NodeGroup<'_>| group.bounds().map(|_| table.of(&group.object.id.to_string()).unwrap_or(i64::MIN));
         self.priorities.get_or_init(|| self.node_groups.iter().map(rank).collect())[node_group]
+    }
+
+    pub fn has_upcoming_nodes(&self) -> bool {
+        let mut autoscaled = self.node_groups.iter().filter(|node_group| node_group.bounds().is_some());
+        autoscaled.any(|node_group| node_group.booting + node_group.counts.starting > 0)
     }
 
     /// Whether a list of groups, machines, nodes or pods is incomplete.

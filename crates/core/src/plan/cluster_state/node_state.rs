@@ -24,9 +24,11 @@ pub(in crate::plan) struct NodeView<'a> {
     pub state: NodeState,
     pub utilization: Utilization,
     pub price: f64,
-    /// Noted while the node is in the CPU cache, as are the next four, since most nodes are not looked at again.
+    /// Noted while the node is in the CPU cache, as are the next five, since most nodes are not looked at again.
     pub has_deletion_taint: bool,
     pub has_candidate_taint: bool,
+    /// What its steering taint says.
+    pub deletion_cost: Option<i32>,
     pub has_removal_note: bool,
     pub cordoned: bool,
     pub created: Time,
@@ -46,6 +48,7 @@ impl<'a> NodeView<'a> {
             price: 0.0,
             has_deletion_taint: false,
             has_candidate_taint: false,
+            deletion_cost: None,
             has_removal_note: false,
             cordoned: false,
             created: Time::default(),
@@ -193,6 +196,8 @@ impl ClusterState<'_> {
             );
             view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
             view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();
+            view.deletion_cost =
+                view.node.taint(keys::STEERING_TAINT).map(|taint| format!("-{}", taint.value).parse().unwrap_or(-1));
             view.has_removal_note = view.node.removal_note.is_some();
             (view.cordoned, view.created) = (view.node.cordoned, view.node.created);
             view.count(&mut self.counts);

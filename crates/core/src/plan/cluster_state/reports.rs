@@ -34,6 +34,7 @@ impl ClusterState<'_> {
             state: view.state,
             utilization: view.utilization,
             price: view.price,
+            deletion_cost: view.deletion_cost,
             verdict,
         };
         self.nodes.iter().zip(verdicts).map(report).collect()

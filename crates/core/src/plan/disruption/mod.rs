@@ -17,6 +17,7 @@ mod propose;
 mod reconcile;
 mod replacements;
 mod rollback;
+mod steering;
 mod trial;
 
 use rustc_hash::FxHashMap;

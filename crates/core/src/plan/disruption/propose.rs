@@ -104,6 +104,7 @@ impl Planner<'_, '_> {
         } else {
             self.set_soft_taints();
         }
+        self.steer();
     }
 
     /// Returns the candidates whose pods find other places.
@@ -191,7 +192,9 @@ impl Planner<'_, '_> {
         let mut wait = (ids.iter().find_map(|&id| self.wait_for_time(id, method, disruption.since)))
             .or(by_policy.clone())
             .or_else(|| self.wait_for_turn(false).or(others_go_first.then_some(Wait::Turn)))
-            .or_else(|| self.is_any_growing(&wanted).then_some(Wait::Replacement));
+            .or_else(|| self.is_any_growing(&wanted).then_some(Wait::Replacement))
+            // A node of another group that is on its way may make the order needless.
+            .or_else(|| (!to_order.is_empty() && cluster.has_upcoming_nodes()).then_some(Wait::Turn));
         if wait.is_none() && !wanted.is_empty() {
             self.order_replacements(&mut disruption, &to_order);
             wait = Some(Wait::Replacement);

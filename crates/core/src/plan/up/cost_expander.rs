@@ -7,14 +7,18 @@
 use std::collections::BTreeMap;
 
 use super::classes::{PodClass, PodSource};
+use super::new_nodes::NewNodes;
 use super::offers::{ExpansionOption, group_order, obstacle};
-use super::placement::{NewNodes, ScaleUp};
+use super::placement::ScaleUp;
 use crate::config::Expander;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::scheduler_simulation::{QueuedPod, Rng, Scheduler, ScoredNode};
 
 /// The search's budget, in checks of one pod against one node. Comparing the finalists takes up to twice as many again.
 const STEPS: usize = 40_000_000;
+/// How much dearer a step is where pods have spread or affinity. The runs leave those out, and the exact placement that
+/// each mix has to pass does not.
+const TOPOLOGY_FACTOR: usize = 8;
 const TRIES_PER_NODE: usize = 60;
 /// A search that could simulate fewer mixes than this is not begun.
 const FEWEST_MIXES: usize = 8;
@@ -113,13 +117,19 @@ impl ScaleUp<'_, '_> {
             self.cluster.config.scale_up.expanders.iter().all(|e| matches!(e, Expander::Priority | Expander::Price));
         let pods: usize = self.classes.iter().map(|class| class.pods.len()).sum();
         let upcoming_nodes = self.upcoming.iter().map(Vec::len).sum::<usize>();
-        let most_mixes = STEPS / (pods * upcoming_nodes * READY_SHARES.len()).max(1);
+        let has_topology = self.classes.iter().any(|class| self.sim.is_topological(class.demand));
+        let steps = if has_topology { STEPS / TOPOLOGY_FACTOR } else { STEPS };
+        let most_mixes = steps / (pods * upcoming_nodes * READY_SHARES.len()).max(1);
         let is_plain = |id: usize| {
             self.classes[id].source == PodSource::Pods
                 && !self.classes[id].may_change_architecture
-                && !self.sim.is_topological(self.classes[id].demand)
                 && !self.sim.claims_devices(self.classes[id].demand)
         };
+        // Where more is to come than is pending, room that is left over will be used.
+        let pending: f64 = self.classes.iter().map(|class| class.weight * class.pods.len() as f64).sum();
+        if self.forecasts.iter().flatten().any(|forecast| forecast.weight > pending) {
+            return;
+        }
         if !by_cost || pods < 2 || most_mixes < FEWEST_MIXES || !(0..self.classes.len()).all(is_plain) {
             return;
         }
@@ -184,6 +194,7 @@ impl ScaleUp<'_, '_> {
         simulated.truncate(FINALISTS);
         simulated.sort_by_cached_key(|(_, mix, _)| (simulation.expected_cost(mix, runs) * 1e9) as i64);
         self.new_nodes = simulated.swap_remove(0).2;
+        self.forecasts.fill(None);
         self.place_again();
     }
 

@@ -95,17 +95,20 @@ impl ScaleUp<'_, '_> {
         let oldest =
             *pods.iter().filter(|pod| pod.attributes.refusal.is_some()).min_by_key(|pod| (pod.created, &pod.key))?;
         let waiting_at = |at: Time| pods.iter().filter(|pod| pod.created <= at).count();
-        let starting_at = |since: Time| since.min(builder.now).max(oldest.created);
+        let starting_at = |since: Time, believed| {
+            let since = since.min(builder.now).max(oldest.created);
+            let newest = pods.iter().map(|pod| pod.created).filter(|at| *at <= since).max().unwrap_or(oldest.created);
+            Dispute { pod: oldest.key.clone(), since, newest, waiting: waiting_at(newest), believed, tried: None }
+        };
         let dispute = match earlier.remove(&oldest.uid) {
             Some(known) if known.tried.is_some() => known,
-            Some(known) if room.is_some() && waiting_at(known.since) >= known.waiting => known,
+            Some(known) if room.is_some() && waiting_at(known.newest) >= known.waiting => known,
             Some(known) if room.is_none() && known.believed.is_none() => return None,
-            Some(known) => Dispute { since: starting_at(builder.now), waiting: waiting_at(builder.now), ..known },
+            Some(known) => starting_at(builder.now, known.believed),
             None => {
                 let has_room_since =
                     oldest.attributes.refusal.as_ref()?.since.max(self.cluster.nodes[room?].node.readiness_since);
-                let since = starting_at(if builder.memory.unwatched { has_room_since } else { builder.now });
-                Dispute { pod: oldest.key.clone(), since, waiting: waiting_at(since), believed: None, tried: None }
+                starting_at(if builder.memory.unwatched { has_room_since } else { builder.now }, None)
             }
         };
         Some((oldest.clone(), dispute))
@@ -121,11 +124,11 @@ impl ScaleUp<'_, '_> {
         tried_before: &[Str],
         builder: &mut PlanBuilder,
     ) -> Option<PendingPods> {
-        let since = dispute.since;
+        let newest = dispute.newest;
         dispute.believed.get_or_insert(builder.now);
         let (mut at_once, mut recent) = (0, None);
         if dispute.tried.is_none() {
-            match self.evidence(id, oldest, since, builder) {
+            match self.evidence(id, oldest, newest, builder) {
                 Evidence::None => {
                     let mut remaining = tried_before.iter().filter_map(|name| self.cluster.snapshot.node(name));
                     recent = remaining
@@ -143,7 +146,7 @@ impl ScaleUp<'_, '_> {
             let takes_pods = view.state == NodeState::Ready && !view.has_deletion_taint;
             let awaits_binding = takes_pods && !builder.reached(view.node.readiness_since + BINDING_WAIT);
             let is_filled = awaits_binding && view.load.workloads > 0 && !self.has_room(id, node_id);
-            if is_filled || took_one_like(oldest, view.load, since, builder) {
+            if is_filled || took_one_like(oldest, view.load, newest, builder) {
                 dispute.tried = None;
             }
             if awaits_binding || dispute.tried.is_none() {
@@ -154,7 +157,7 @@ impl ScaleUp<'_, '_> {
         let disagreement = Some(Disagreement { node, message: oldest.attributes.refusal.as_ref()?.message.clone() });
 
         let class = &mut self.classes[id];
-        let mut disputed: Vec<_> = class.pods.extract_if(.., |pod| pod.created <= since).collect();
+        let mut disputed: Vec<_> = class.pods.extract_if(.., |pod| pod.created <= newest).collect();
         let pods = disputed.drain(at_once.min(disputed.len())..).cloned().collect();
         let tried_for = PodClass {
             pods: disputed,
@@ -172,8 +175,8 @@ impl ScaleUp<'_, '_> {
         })
     }
 
-    fn evidence(&self, id: PodClassId, oldest: &Pod, since: Time, builder: &PlanBuilder) -> Evidence {
-        let refused_at = oldest.attributes.refusal.as_ref().map_or(since, |refusal| refusal.since);
+    fn evidence(&self, id: PodClassId, oldest: &Pod, newest: Time, builder: &PlanBuilder) -> Evidence {
+        let refused_at = oldest.attributes.refusal.as_ref().map_or(newest, |refusal| refusal.since);
         let mut evidence = Evidence::None;
         for (node_id, view) in self.cluster.nodes.iter().enumerate() {
             let is_autoscaled =
@@ -181,7 +184,7 @@ impl ScaleUp<'_, '_> {
             if view.state != NodeState::Ready || !is_autoscaled() || view.created <= refused_at {
                 continue;
             }
-            if took_one_like(oldest, view.load, since, builder) {
+            if took_one_like(oldest, view.load, newest, builder) {
                 evidence = Evidence::Bound;
             } else if self.has_room(id, node_id) {
                 return Evidence::Refused(view.node.name.clone());

@@ -6,8 +6,9 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHasher;
 
 use super::classes::PodClassId;
+use super::new_nodes::NewNodes;
 use super::offers::{ExpansionOption, GroupOrder, group_order, obstacle};
-use super::placement::{NewNodes, ScaleUp};
+use super::placement::ScaleUp;
 use crate::Time;
 use crate::config::Expander;
 use crate::fit::{NodeId, Search};
@@ -25,6 +26,8 @@ struct PartialPlan {
     placed: Vec<usize>,
     /// The nodes that do not exist yet and may have room for a pod that spreads.
     upcoming_with_room: Vec<NodeId>,
+    /// The weight of the requests to come that its nodes have room for.
+    forecast_taken: f64,
 }
 
 #[derive(Default)]
@@ -75,6 +78,11 @@ impl ScaleUp<'_, '_> {
         let options = self.options(&wanted, builder);
         let new_nodes = self.run_expanders(&options, &self.cluster.config.scale_up.expanders, builder.now);
         let before = std::mem::replace(&mut self.new_nodes, new_nodes);
+        for option in &options {
+            for &id in option.members.iter().filter(|&&id| before.counts[id] == 0) {
+                self.forecasts[id].clone_from(&option.forecast);
+            }
+        }
         self.new_nodes.total > before.total
     }
 
@@ -85,6 +93,7 @@ impl ScaleUp<'_, '_> {
             new_nodes: self.new_nodes.clone(),
             placed: self.placements_by_class.iter().map(|placements| placements.placed).collect(),
             upcoming_with_room: self.upcoming.concat(),
+            forecast_taken: 0.0,
         };
         let compares_whole = expanders.iter().any(|expander| !matches!(expander, Expander::Priority | Expander::Price));
         let has_topology = self.classes.iter().any(|class| self.sim.is_topological(class.demand));
@@ -164,8 +173,15 @@ impl ScaleUp<'_, '_> {
             members.retain(|&id| obstacle(self.cluster, id, &partial.new_nodes).is_none());
             members.sort_by_key(|&id| group_order(self.cluster, id, &partial.new_nodes));
             *steps += classes.len() as u64;
-            if classes.is_empty() || !members.iter().any(|&id| self.fill_one(id, &classes, partial, &mut estimate)) {
-                break;
+            let earlier_weight = estimate.weight;
+            let mut takers = members.iter().filter(|_| !classes.is_empty());
+            let Some(&added) = takers.find(|&&id| self.fill_one(id, &classes, partial, &mut estimate)) else { break };
+            if let Some((forecast, template)) =
+                option.forecast.as_ref().zip(self.cluster.node_groups[added].template.as_ref())
+            {
+                let held = forecast.held_by(template, estimate.weight - earlier_weight, partial.forecast_taken);
+                estimate.weight += held;
+                partial.forecast_taken += held;
             }
         }
         estimate

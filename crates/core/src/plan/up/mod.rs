@@ -5,11 +5,14 @@
 
 mod architecture;
 mod batch;
+mod choice;
 mod classes;
 mod cost_expander;
 mod disputes;
 mod expanders;
+mod forecast;
 mod headroom;
+mod new_nodes;
 mod offers;
 mod outcome;
 mod placement;
@@ -21,7 +24,8 @@ pub(super) use headroom::spare_pods;
 pub(super) use offers::may_order;
 
 use self::classes::{PodSource, UnboundPods};
-pub(super) use self::placement::{NewNodes, ScaleUp};
+pub(super) use self::new_nodes::NewNodes;
+pub(super) use self::placement::ScaleUp;
 use super::builder::PlanBuilder;
 use super::cluster_state::ClusterState;
 use crate::fit::{DemandId, NodeId, SimulatedCluster};

@@ -1,7 +1,9 @@
 //! Which groups can grow, which of them suit a class, and which grow together.
 
 use super::classes::{PodClassId, PodSource};
-use super::placement::{NewNodes, ScaleUp};
+use super::forecast::Forecast;
+use super::new_nodes::NewNodes;
+use super::placement::ScaleUp;
 use crate::fit::NodeId;
 use crate::memory::Miss;
 use crate::model::keys;
@@ -17,6 +19,7 @@ pub(super) struct ExpansionOption {
     pub members: Vec<NodeGroupId>,
     pub classes: Vec<PodClassId>,
     pub priority: Option<i64>,
+    pub forecast: Option<Forecast>,
 }
 
 /// Why a group cannot take one more node, whatever the pod.
@@ -42,12 +45,13 @@ pub(super) fn obstacle(cluster: &ClusterState<'_>, id: NodeGroupId, new_nodes: &
         .then_some(Refusal::NextPass)
 }
 
-pub(super) type GroupOrder = (bool, bool, u32, NodeGroupId);
+pub(super) type GroupOrder = (bool, bool, u32, i64, NodeGroupId);
 
-/// Groups under their minimum come first, then the smallest, and last those whose zone is down.
+/// Groups under their minimum come first, then the smallest, then those in the smallest zone. Last come
+/// those whose zone is down.
 pub(super) fn group_order(cluster: &ClusterState<'_>, id: NodeGroupId, new_nodes: &NewNodes) -> GroupOrder {
     let size = cluster.node_groups[id].replicas + new_nodes.counts[id];
-    (cluster.node_groups[id].zone_is_down, size >= cluster.node_groups[id].min, size, id)
+    (cluster.node_groups[id].zone_is_down, size >= cluster.node_groups[id].min, size, new_nodes.size_of_zone(id), id)
 }
 
 /// Whether one more node from each of these groups could be ordered, on top of `new_nodes`.
@@ -64,7 +68,7 @@ pub(in crate::plan) fn may_order(
     })
 }
 
-fn has_devices(template: &Template) -> bool {
+pub(super) fn has_devices(template: &Template) -> bool {
     template.free.has_accelerator() || template.free.extended().any(|(name, _)| name.starts_with(keys::DEVICE_PREFIX))
 }
 
@@ -94,7 +98,7 @@ impl ScaleUp<'_, '_> {
     pub(super) fn options(&mut self, wanted: &[PodClassId], builder: &mut PlanBuilder) -> Vec<ExpansionOption> {
         self.match_groups(wanted, builder);
         let (cluster, config) = (self.cluster, self.cluster.config);
-        let mut options = Vec::<ExpansionOption>::new();
+        let (mut options, loads) = (Vec::<ExpansionOption>::new(), self.group_loads(builder));
         for (id, node_group) in
             cluster.node_groups.iter().enumerate().filter(|(id, _)| obstacle(cluster, *id, &self.new_nodes).is_none())
         {
@@ -112,7 +116,10 @@ impl ScaleUp<'_, '_> {
             };
             match options.iter_mut().find(is_similar) {
                 Some(option) => option.members.push(id),
-                None => options.push(ExpansionOption { members: vec![id], classes, priority }),
+                None => {
+                    let forecast = loads.as_ref().and_then(|loads| self.forecast(loads, template, &classes));
+                    options.push(ExpansionOption { members: vec![id], classes, priority, forecast });
+                }
             }
         }
         options

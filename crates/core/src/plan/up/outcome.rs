@@ -49,8 +49,10 @@ impl<'a> ScaleUp<'_, 'a> {
             let Some((node_group, true)) = origins[node_id] else { continue };
             let refs = run.iter().map(|pod| (&***pod).into());
             match (class.source, &mut purposes[node_group]) {
-                (PodSource::Pods, Purpose::Pods { pods }) => pods.extend(refs),
-                (PodSource::Pods, purpose) => *purpose = Purpose::Pods { pods: refs.collect() },
+                (PodSource::Pods, Purpose::Pods { pods, .. }) => pods.extend(refs),
+                (PodSource::Pods, purpose) => {
+                    *purpose = Purpose::Pods { pods: refs.collect(), choice: self.choice(node_group) }
+                }
                 (PodSource::Request(key), purpose @ Purpose::Minimum) => {
                     *purpose = Purpose::Request { request: key.clone() }
                 }

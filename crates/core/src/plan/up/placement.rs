@@ -4,33 +4,20 @@ use std::sync::Arc;
 
 use super::Unplaced;
 use super::classes::{PodClass, PodClassId, PodSource};
+use super::forecast::Forecast;
+use super::new_nodes::NewNodes;
 use crate::fit::{FirstFit, NodeId, Search, SimulatedCluster};
 use crate::memory::Subject;
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::{ClusterState, NodeGroupId};
-use crate::plan::totals::{NodeSize, ResourceTotals};
 use crate::report::{NodeState, PendingPods, Template};
 
 /// Choosing nodes and placing the pods again nearly always agree at once. What is left after this many rounds waits for
 /// the next pass.
 const ROUNDS: usize = 4;
-
-/// The nodes that this pass would order.
-#[derive(Clone)]
-pub(in crate::plan) struct NewNodes {
-    pub counts: Vec<u32>,
-    pub total: u32,
-    pub totals: ResourceTotals,
-}
-
-impl NewNodes {
-    pub fn add(&mut self, node_group: NodeGroupId, template: &Template, count: i32) {
-        self.counts[node_group] = self.counts[node_group].saturating_add_signed(count);
-        self.total = self.total.saturating_add_signed(count);
-        self.totals.add(NodeSize::of(&template.node), count.into());
-    }
-}
+/// Each costs one more placement of all pods. Among more groups than this, one spare node matters little.
+const MOST_GROUPS_TO_TRIM: usize = 4;
 
 /// Where a class's pods are placed, in the order of its pods.
 #[derive(Clone, Default)]
@@ -59,6 +46,8 @@ pub(in crate::plan) struct ScaleUp<'s, 'a> {
     pub(super) classes: Vec<PodClass<'a>>,
     pub(super) placements_by_class: Vec<Placements>,
     pub(super) new_nodes: NewNodes,
+    /// Per group, the forecast that its new nodes were chosen for.
+    pub(super) forecasts: Vec<Option<Forecast>>,
     /// No more nodes are ordered for pending pods until those on their way are ready.
     pub(super) awaits_batch: bool,
     /// Per group, the nodes that do not exist yet: starting, then booting, then ordered by this pass.
@@ -117,11 +106,8 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
             sim,
             classes: Vec::new(),
             placements_by_class: Vec::new(),
-            new_nodes: NewNodes {
-                counts: vec![0; cluster.node_groups.len()],
-                total: 0,
-                totals: cluster.totals.clone(),
-            },
+            new_nodes: NewNodes::none(cluster),
+            forecasts: vec![None; cluster.node_groups.len()],
             awaits_batch: false,
             upcoming,
             later: Later::default(),
@@ -242,6 +228,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
         if self.new_nodes.total > before.total {
             self.drop_empty_nodes(&before);
+            self.drop_spare_nodes(&before);
             self.lower_cost(&before, builder);
         }
     }
@@ -271,6 +258,27 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
                 self.place_again();
             }
         }
+    }
+
+    /// Nodes are chosen one group after another, and a later one may have room for all the pods of an earlier one.
+    fn drop_spare_nodes(&mut self, kept: &NewNodes) {
+        let mut grown: Vec<_> = (self.cluster.node_groups.iter().enumerate())
+            .filter(|(id, _)| self.new_nodes.counts[*id] > kept.counts[*id])
+            .filter_map(|(id, node_group)| Some((id, node_group.template.as_deref()?)))
+            .collect();
+        if !(2..=MOST_GROUPS_TO_TRIM).contains(&grown.len()) {
+            return;
+        }
+        grown.sort_by(|(_, a), (_, b)| b.price.total_cmp(&a.price));
+        let unserved = self.pods_unserved();
+        for (id, template) in grown {
+            self.new_nodes.add(id, template, -1);
+            self.place_again();
+            if self.pods_unserved() > unserved {
+                self.new_nodes.add(id, template, 1);
+            }
+        }
+        self.place_again();
     }
 
     /// A group whose last resize is unconfirmed keeps its pods from a worse group, but cannot be resized yet.

@@ -63,6 +63,7 @@ fn config(rng: &mut Rng) -> Config {
     config.scale_down.max_parallel_drains = rng.pick(&[1, 3]);
     config.scale_down.utilization_threshold = rng.pick(&[0.5, 0.8]);
     config.drain.cordon = rng.chance(50);
+    config.policy.steering = config.policy.consolidation.enabled || rng.chance(20);
     config
 }
 

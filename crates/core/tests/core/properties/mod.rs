@@ -43,7 +43,10 @@ fn play(world: &mut World, mut before_pass: impl FnMut(&mut World)) -> Vec<Actio
 fn every_plan_passes_the_checker() {
     let actions: Vec<_> = worlds().flat_map(|mut world| play(&mut world, |_| {})).collect();
     let kinds: HashSet<_> = actions.iter().map(discriminant).collect();
-    assert!(kinds.len() >= 6, "the seeds must lead to growth, taints of both kinds, evictions, releases and shrinking");
+    assert!(
+        kinds.len() >= 8,
+        "the seeds must lead to growth, every taint, steering, evictions, releases and shrinking"
+    );
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn neither_the_order_of_arrival_nor_detail_changes_a_plan() {
 #[test]
 fn the_saved_state_reads_back_as_it_was_written() {
     let mut phases = HashSet::new();
-    let mut round_trip = |world: &mut World| {
+    let round_trip = |world: &mut World, phases: &mut HashSet<String>| {
         let written = serde_json::to_value(world.memory.save(world.now)).unwrap();
         let resumed = Memory::resume(serde_json::from_value(written.clone()).unwrap(), world.now);
         assert_eq!(serde_json::to_value(resumed.save(world.now)).unwrap(), written, "{}", world.story());
@@ -76,7 +79,11 @@ fn the_saved_state_reads_back_as_it_was_written() {
             phases.extend(phase.as_str().or_else(with_reason).map(str::to_owned));
         }
     };
-    worlds().for_each(|mut world| drop(play(&mut world, &mut round_trip)));
+    for seed in 0..400 {
+        if phases.len() < 7 {
+            play(&mut generate::world(seed), |world| round_trip(world, &mut phases));
+        }
+    }
     assert_eq!(phases.len(), 7, "the seeds must reach every phase: {phases:?}");
 }
 

@@ -1,6 +1,7 @@
 //! A cluster in memory, with the planner at work on it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_core::model::*;
@@ -160,6 +161,19 @@ impl World {
                 node.taints
                     .extend(on.then(|| Taint { effect: Effect::PreferNoSchedule, ..taint(keys::CANDIDATE_TAINT) }));
             }),
+            Action::SteeringTaint { node, cost } => self.edit_node(&node.key, |node| {
+                node.taints.retain(|taint| &*taint.key != keys::STEERING_TAINT);
+                node.taints.extend(cost.map(|cost| Taint {
+                    value: cost.unsigned_abs().to_string().into(),
+                    effect: Effect::PreferNoSchedule,
+                    ..taint(keys::STEERING_TAINT)
+                }));
+            }),
+            Action::SetDeletionCost { pod, cost } => {
+                let mut pod = Pod::clone(self.snapshot.pod(&pod.key).unwrap());
+                Arc::make_mut(&mut pod.attributes).set_own_deletion_cost(*cost);
+                self.add_pod(pod);
+            }
             Action::Evict { pod, .. } => {
                 if let Some(pod) = self.snapshot.pod(&pod.key).filter(|pod| pod.deletion.is_none()).cloned() {
                     let stop_time = Duration::from_secs(self.rng.pick(&[0, 30]));

@@ -252,6 +252,7 @@ fn attributes(meta: &Meta, spec: &Spec) -> PodAttributes {
             .or(meta.annotations.under(AUTOSCALER, request))
             .cloned(),
         annotations: meta.annotations.instructions(),
+        deletion_cost: meta.annotations.get(keys::DELETION_COST).cloned(),
         unreadable: None,
     }
 }

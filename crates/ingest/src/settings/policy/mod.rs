@@ -58,6 +58,8 @@ struct Written {
     #[serde(deserialize_with = "or_empty")]
     consolidation: Consolidation,
     #[serde(deserialize_with = "or_empty")]
+    steering: Steering,
+    #[serde(deserialize_with = "or_empty")]
     multi_arch_namespaces: Vec<Str>,
     #[serde(deserialize_with = "or_empty")]
     disruption: Disruption,
@@ -85,6 +87,12 @@ struct Consolidation {
     min_saving: Option<String>,
     allow_spot: bool,
     allow_lower_priority: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Steering {
+    enabled: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -189,6 +197,7 @@ impl Written {
                 allow_spot: self.consolidation.allow_spot,
                 allow_lower_priority: self.consolidation.allow_lower_priority,
             },
+            steering: self.steering.enabled.unwrap_or(self.consolidation.enabled),
             multi_arch_namespaces: namespaces(self.multi_arch_namespaces)?,
             disruption: model::Disruption {
                 max_nodes,

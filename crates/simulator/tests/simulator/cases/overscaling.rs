@@ -77,3 +77,17 @@ fn a_restart_while_machines_boot_adds_nothing_twice() {
         .play("10m");
     assert_eq!((played.sizes("g"), played.pending()), (vec![5], 0));
 }
+
+#[test]
+fn a_node_is_not_added_for_pods_that_fit_beside_those_of_another_architecture() {
+    let groups = [group("arm", 0, 9, 1).of_type("m7g.xlarge"), group("intel", 0, 9, 1)];
+    let prices = policy("prices: {groups: {arm: 0.1, intel: 0.2}}");
+    let played = case(groups.into_iter().chain([prices, deployment("both", 4, "2")]))
+        .flags("--expander=random")
+        .apply_at(
+            "1m",
+            [deployment("both", 7, "2"), deployment("new", 3, "2").selecting("kubernetes.io/arch", "amd64")],
+        )
+        .play("2m");
+    assert_eq!((played.sizes("arm"), played.sizes("intel")), (vec![2], vec![3]));
+}

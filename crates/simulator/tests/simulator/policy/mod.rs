@@ -4,7 +4,9 @@ mod buying;
 mod consolidation;
 mod disruption;
 mod endings;
+mod growth;
 mod reserves;
+mod steering;
 mod workloads;
 
 use bellows_core::Action;

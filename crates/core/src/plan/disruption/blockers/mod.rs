@@ -49,10 +49,10 @@ pub mod pod;
 
 use std::ops::ControlFlow;
 
-use self::node::{Blocker, BlockingPod, NodeRule, NotAutoscaled};
+use self::node::{Blocker, NotAutoscaled};
 use super::Planner;
 use crate::fit::NodeId;
-use crate::model::Node;
+use crate::model::{Node, Pod};
 use crate::plan::cluster_state::{ClusterState, NodeGroup, NodeView};
 use crate::{Config, Snapshot, Time};
 
@@ -134,6 +134,11 @@ impl<'s, 'a> Planner<'s, 'a> {
     }
 
     pub(super) fn has_blocking_pod(&mut self, id: NodeId, scope: Scope) -> bool {
-        self.candidate(id, scope).is_some_and(|mut node| BlockingPod::check(&mut node).into_iter().next().is_some())
+        self.has_blocking_pod_among(id, scope, |_| true)
+    }
+
+    pub(super) fn has_blocking_pod_among(&mut self, id: NodeId, scope: Scope, counts: impl Fn(&Pod) -> bool) -> bool {
+        let mut pods = self.cluster.pods_to_evict(id, self.builder.now).filter(|pod| counts(pod));
+        self.candidate(id, scope).is_some_and(|mut node| pods.any(|pod| !pod::blockers_of(&mut node, pod).is_empty()))
     }
 }

@@ -11,20 +11,28 @@ use std::time::Duration;
 use rustc_hash::FxHasher;
 
 use super::{Method, SearchInput};
-use crate::Config;
 use crate::action::RemovalReason;
 use crate::fit::NodeId;
 use crate::memory::{Disruption, Phase, Search, Target};
 use crate::model::ObjectId;
-use crate::plan::cluster_state::{ClusterState, NodeGroupId};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::cluster_state::{ClusterState, NodeGroupId, NodeView};
 use crate::plan::disruption::blockers::Scope;
 use crate::plan::disruption::{Planner, replacements};
 use crate::plan::up::{NewNodes, may_order};
+use crate::policy::weight;
 use crate::report::*;
+use crate::{Config, Time};
 
 const LONGEST_SEARCH_GAP: Duration = Duration::from_secs(5 * 60);
 /// A new move starts its timer afresh, so it has to save this many times as much as the one that waits.
 const BETTER: f64 = 1.25;
+/// An eviction counts for as much as its pod's share of a node costs in so many hours.
+const EVICTION_HOURS: f64 = 2.0;
+/// The share by which the load changes before a saving is gone.
+const LASTING_CHANGE: f64 = 0.15;
+/// How often the estimate of how long a saving lasts is renewed.
+const LASTING_STEP: Duration = Duration::from_mins(10);
 const SCOPE: Scope = Scope::before_start(false);
 
 pub(super) struct Consolidation;
@@ -122,10 +130,27 @@ impl Move {
         price_of(cluster, &self.remove) - templates.map(|template| template.price).sum::<f64>()
     }
 
-    /// The saving beyond the least that the policy asks for.
-    fn gain(&self, cluster: &ClusterState<'_>) -> f64 {
-        self.saving(cluster) - price_of(cluster, &self.remove) * cluster.config.policy.consolidation.min_saving
+    /// The saving beyond the least that the policy asks for, or that pays for the evictions within the `hours` that it
+    /// is likely to last.
+    fn gain(&self, cluster: &ClusterState<'_>, hours: f64) -> f64 {
+        let pods_price = |view: &NodeView<'_>| {
+            view.price * weight(&view.load.by_workloads()) / weight(&view.node.capacity).max(f64::MIN_POSITIVE)
+        };
+        let evictions: f64 = self.remove.iter().map(|&id| pods_price(&cluster.nodes[id]) * EVICTION_HOURS).sum();
+        let least = price_of(cluster, &self.remove) * cluster.config.policy.consolidation.min_saving;
+        self.saving(cluster) - least.max(evictions / hours)
     }
+}
+
+/// How many hours a saving is likely to last: until the load has changed so much that the nodes would have emptied or
+/// filled anyway. It is infinite for a steady load.
+fn lasting_hours(builder: &mut PlanBuilder) -> f64 {
+    let step = LASTING_STEP.as_millis() as i64;
+    let step_began = Time(builder.now.0 - builder.now.0.rem_euclid(step));
+    if !builder.memory.load.is_settled(step_began) {
+        builder.reached(step_began + LASTING_STEP);
+    }
+    LASTING_CHANGE / builder.memory.load.hourly_change(step_began)
 }
 
 /// Whether one new node from each of these groups can be had, as an empty node or by an order.
@@ -151,15 +176,14 @@ fn verify(planner: &mut Planner<'_, '_>, mut proposed: Move, input: SearchInput<
     }
     let kept = planner.dry_run_removals(&proposed.remove, &proposed.add, SCOPE);
     proposed.remove.retain(|id| !kept.contains_key(id));
-    (proposed.saving(cluster) > 0.0 && proposed.gain(cluster) >= 0.0).then_some(proposed)
+    (proposed.saving(cluster) > 0.0 && proposed.gain(cluster, lasting_hours(planner.builder)) >= 0.0)
+        .then_some(proposed)
 }
 
 /// A search costs as much as many passes, and gives the same answer until something changes.
 fn is_search_due(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -> bool {
     let cluster = planner.cluster;
-    let mut autoscaled = cluster.node_groups.iter().filter(|node_group| node_group.bounds().is_some());
-    let is_growing = autoscaled.any(|node_group| node_group.booting + node_group.counts.starting > 0);
-    if is_growing || input.new_nodes.total > 0 || planner.removals.budget.is_removing() {
+    if cluster.has_upcoming_nodes() || input.new_nodes.total > 0 || planner.removals.budget.is_removing() {
         return false;
     }
     let last = planner.builder.memory.search;
@@ -196,6 +220,6 @@ fn fingerprint(planner: &mut Planner<'_, '_>) -> u64 {
     let (rules, limits) = (&policy.consolidation, &policy.disruption);
     (rules.min_saving.to_bits(), rules.allow_spot, rules.allow_lower_priority, &policy.multi_arch_namespaces)
         .hash(hasher);
-    (limits.max_nodes, limits.evictions_per_hour).hash(hasher);
+    (limits.max_nodes, limits.evictions_per_hour, lasting_hours(planner.builder).to_bits()).hash(hasher);
     hasher.finish()
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::zones::Zones;
-use super::{Move, SCOPE, may_add, may_remove, verify};
+use super::{Move, SCOPE, lasting_hours, may_add, may_remove, verify};
 use crate::fit::NodeId;
 use crate::memory::Phase;
 use crate::model::keys;
@@ -117,6 +117,7 @@ pub(super) fn best_move(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -
     // Weights are at the default prices, and the nodes may have others.
     let total_weight = space.pods.iter().map(|(_, pod)| pod.weight).sum::<f64>().max(1e-9);
     let unplaced_penalty = (total_price / total_weight).clamp(1.0, 100.0);
+    let hours = lasting_hours(planner.builder);
     let zones = Zones::of(cluster, &planner.removals.verdicts);
     let is_allowed = |guess: &Guess, proposed: &Move| {
         proposed.remove.len() <= most_nodes
@@ -136,7 +137,7 @@ pub(super) fn best_move(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -
         let guess = space.neighbour(&current.1, &mut rng);
         let proposed = space.to_move(&guess);
         let least = current.0 + 0.08 * mean_price * (1.0 - progress) * f64::from(rng.unit()).ln();
-        let gain = proposed.gain(cluster);
+        let gain = proposed.gain(cluster, hours);
         if gain < least || !is_allowed(&guess, &proposed) {
             continue;
         }
@@ -173,8 +174,14 @@ fn is_like(cluster: &ClusterState<'_>, id: NodeId, node_group: NodeGroupId) -> b
     let own_price =
         |id: NodeGroupId| cluster.config.policy.prices.groups.get(&cluster.node_groups[id].object.id.key.name);
     offered.template.as_ref().is_some_and(|template| {
-        view.node_class.instance_type.is_some()
-            && template.node.label(keys::INSTANCE_TYPE) == view.node_class.instance_type.as_ref()
+        let (old, new) = (&view.node.capacity, &template.node.capacity);
+        let is_same_machine = match view.node_class.instance_type.as_ref().zip(template.node.label(keys::INSTANCE_TYPE))
+        {
+            Some((old, new)) => old == new,
+            // A node reports a little less memory than its machine has.
+            None => old.milli_cpu == new.milli_cpu && old.memory.abs_diff(new.memory) <= new.memory.unsigned_abs() / 10,
+        };
+        is_same_machine
             && template.node.capacity.gpus() == view.node.capacity.gpus()
             && template.node.is_spot() == view.node_class.is_spot
             && own_price(node_group) == view.node_group.and_then(own_price)

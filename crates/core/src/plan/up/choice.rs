@@ -1,0 +1,62 @@
+//! Finds the cheapest group that would have done in place of one that is scaled up, and why it was not taken.
+
+use super::offers::obstacle;
+use super::placement::ScaleUp;
+use crate::config::Expander;
+use crate::model::keys;
+use crate::plan::cluster_state::NodeGroupId;
+use crate::policy::weight;
+use crate::report::{Choice, ChoiceReason, NodeType, Template};
+
+impl ScaleUp<'_, '_> {
+    /// It goes by the group's first new node, which is its fullest.
+    pub(super) fn choice(&self, id: NodeGroupId) -> Option<Box<Choice>> {
+        let cluster = self.cluster;
+        let chosen = cluster.node_groups[id].template.as_deref()?;
+        let first = *self.ordered_now(id).first()?;
+        let asked = chosen.free.minus(&self.sim.nodes()[first].free);
+        let is_there = |class: &usize| self.placements_by_class[*class].on_nodes.iter().any(|(at, _)| *at == first);
+        let classes: Vec<_> = (0..self.classes.len()).filter(is_there).collect();
+        let cheaper = cluster.node_groups.iter().enumerate().filter_map(|(other, node_group)| {
+            let template = node_group.template.as_deref().filter(|template| template.price < chosen.price * 0.99)?;
+            let would_do = template.free.covers(&asked)
+                && classes.iter().all(|&class| self.classes[class].may_scale_up(other))
+                && obstacle(cluster, other, &self.new_nodes).is_none();
+            would_do.then_some((other, template))
+        });
+        let (other, cheapest) = cheaper.min_by(|(_, a), (_, b)| a.price.total_cmp(&b.price))?;
+
+        let by_cost =
+            cluster.config.scale_up.expanders.iter().all(|e| matches!(e, Expander::Priority | Expander::Price));
+        let reason = if !by_cost || cluster.priority_of(id) > cluster.priority_of(other) {
+            ChoiceReason::Expander
+        } else if let Some(forecast) = &self.forecasts[id] {
+            let (pending, trend) = (weight(&asked), forecast.trend);
+            let held = |template| forecast.cores(pending + forecast.held_by(template, pending, 0.0)).max(0.001);
+            let requested = cluster.snapshot.requested();
+            let cluster_cores = requested.milli_cpu as f64 / 1000.0;
+            ChoiceReason::Growth {
+                is_rise: trend.is_rise,
+                cores: rounded(trend.weight * cluster_cores / weight(&requested).max(f64::MIN_POSITIVE)),
+                seconds: trend.period.as_secs(),
+                chosen_cores: rounded(held(chosen)),
+                cheapest_cores: rounded(held(cheapest)),
+            }
+        } else {
+            let pods = self.classes.iter().map(|class| class.pods.len()).sum();
+            ChoiceReason::Mix { pods, nodes: self.new_nodes.total }
+        };
+        let node_type = |id: NodeGroupId, template: &Template| {
+            let instance_type = template.node.label(keys::INSTANCE_TYPE);
+            let is_telling = chosen.node.label(keys::INSTANCE_TYPE) != cheapest.node.label(keys::INSTANCE_TYPE);
+            let name = instance_type.filter(|_| is_telling).unwrap_or(&cluster.node_groups[id].object.id.key.name);
+            NodeType { name: name.clone(), price: rounded(template.price) }
+        };
+        Some(Box::new(Choice { chosen: node_type(id, chosen), cheapest: node_type(other, cheapest), reason }))
+    }
+}
+
+/// Keeps the saved journal short.
+fn rounded(number: f64) -> f64 {
+    (number * 1e4).round() / 1e4
+}

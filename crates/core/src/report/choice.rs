@@ -1,0 +1,78 @@
+//! Why a scale-up took a group over the cheapest one whose node would have held the same pods.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Str;
+use crate::time::Span;
+
+/// It is saved in the journal, so this is a stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub chosen: NodeType,
+    pub cheapest: NodeType,
+    pub reason: ChoiceReason,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeType {
+    /// The instance type, or else the group.
+    pub name: Str,
+    /// Per hour.
+    pub price: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "code", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum ChoiceReason {
+    /// Requests have been changing by `cores` in `seconds`. Each node is expected to hold so many cores of them.
+    Growth {
+        is_rise: bool,
+        cores: f64,
+        seconds: u64,
+        chosen_cores: f64,
+        cheapest_cores: f64,
+    },
+    /// The mix of `nodes` new nodes did best in simulations of the scheduler.
+    Mix {
+        pods: usize,
+        nodes: u32,
+    },
+    Expander,
+}
+
+impl ChoiceReason {
+    pub fn code(&self) -> &'static str {
+        match self {
+            ChoiceReason::Growth { .. } => "growth",
+            ChoiceReason::Mix { .. } => "mix",
+            ChoiceReason::Expander => "expander",
+        }
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Choice { chosen, cheapest, reason } = self;
+        write!(f, "{} at {:.3} an hour was chosen over ", chosen.name, chosen.price)?;
+        write!(f, "{} at {:.3}, the cheapest that fits: ", cheapest.name, cheapest.price)?;
+        match *reason {
+            ChoiceReason::Growth { is_rise, cores, seconds, chosen_cores, cheapest_cores } => write!(
+                f,
+                "requests {} by {cores:.1} cores in {}, and with the pods to come it holds {chosen_cores:.1} cores \
+                 at {:.3} each, against {cheapest_cores:.1} at {:.3}",
+                if is_rise { "rose" } else { "have been changing" },
+                Span(Duration::from_secs(seconds)),
+                chosen.price / chosen_cores,
+                cheapest.price / cheapest_cores,
+            ),
+            ChoiceReason::Mix { pods, nodes } => write!(
+                f,
+                "it belongs to the mix of {nodes} that costs least once the scheduler has placed all {pods} pods"
+            ),
+            ChoiceReason::Expander => write!(f, "--expander ranks it higher"),
+        }
+    }
+}
