@@ -18,6 +18,15 @@ impl World {
         machines.iter().rfind(|machine| machine.node == node).is_some_and(|machine| self.is_cheap(&machine.owner))
     }
 
+    /// An exception of rule 4: the most room that the same decision leaves on new nodes of the other architecture.
+    pub fn room_of_another_architecture(&self, call: &Call, set: &Object) -> usize {
+        let has_two = self.setup.consolidation.is_some_and(|rules| rules.drawback == Some(Drawback::Arm));
+        let is_other = |other: &Object| self.is_cheap(&other.name) != self.is_cheap(&set.name);
+        let has_grown =
+            self.store.current.all(Kind::Group).any(|other| is_other(other) && other.raised >= call.decided);
+        if has_two && has_grown { self.setup.pods_per_node - 1 } else { 0 }
+    }
+
     /// As a node is tainted. Only a full node is over the utilization threshold, which makes its removal consolidation's.
     pub fn note_reason(&mut self, call: &Call, node: &Object) {
         let pods = |view: &View| view.pods_on(&node.name).filter(|pod| !pod.deleting).count();

@@ -70,7 +70,7 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
     let (seeds, count) = (seeds(), seeds().count() as u64);
     if count == 1 {
         eprintln!("{:?}", Setup::of(seeds.start));
-        bellows_client::log::start(2, false, bellows_client::log::Output::new(std::io::stderr));
+        bellows_client::log::start(4, false, bellows_client::log::Output::new(std::io::stderr));
     }
     let totals = check(seeds.map(|seed| (seed, Setup::of(seed))), count == 1);
     eprintln!("{count} seeds: {totals:?}");

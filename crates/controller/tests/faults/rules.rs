@@ -124,7 +124,8 @@ impl World {
         let overdue = self.store.now() + self.processes[call.process].skipped + MINUTE - PROVISION_TIME;
         let room = |view: &View, heeds_doubts: bool| {
             let doubtful = if heeds_doubts { self.nodes_in_doubt(call, view) * pods_per_node } else { 0 };
-            (self.room(view) + self.room_to_come(view, overdue)).saturating_sub(doubtful) + (added - 1) * pods_per_node
+            let uncounted = doubtful + self.room_of_another_architecture(call, set);
+            (self.room(view) + self.room_to_come(view, overdue)).saturating_sub(uncounted) + (added - 1) * pods_per_node
         };
         let has_room = |heeds_doubts| self.always(call, |view| view.pods_on("").count() <= room(view, heeds_doubts));
         let is_no_trial = |view: &View| !self.needs_trial(call, view, room(view, true).saturating_sub(self.room(view)));

@@ -223,7 +223,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
         let before = self.new_nodes.clone();
         self.add_in_rounds(builder);
-        if self.allow_other_architectures() {
+        if self.allow_other_architectures(builder) {
             self.add_in_rounds(builder);
         }
         if self.new_nodes.total > before.total {
