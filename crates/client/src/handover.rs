@@ -24,7 +24,7 @@ pub fn is_held_by_bellows(lease: &Value, now: Time) -> bool {
         && parse_time(text(&spec["renewTime"])).is_ok_and(|renewed| now.since(renewed) < length)
 }
 
-/// What is left of our removals. A terminating machine takes its node and annotations with it, and is not here.
+/// What is left of our removals and of steering's taints. A terminating machine takes its node and annotations with it, and is not here.
 #[derive(Default)]
 pub struct Leftovers {
     /// Machines and nodes without our taints, cordons and annotations, each with the path to put it at. The versions
@@ -46,15 +46,19 @@ impl Leftovers {
             found.add_machines(api, &machines, &mut terminating_nodes).await?;
         }
         let mut annotated = Vec::new();
-        each(api, &Collection::new("v1", "Node", "nodes"), |node| {
+        each(api, &Collection::new("v1", "Node", "nodes"), |mut node| {
+            let was_steered = edit::steering_taint(&mut node, None);
             let is_annotated = node["metadata"]["annotations"][edit::REMOVAL_NOTE].is_string();
-            annotated.extend((is_annotated && !terminating_nodes.contains(name(&node))).then_some(node));
+            if (is_annotated || was_steered) && !terminating_nodes.contains(name(&node)) {
+                annotated.push(node);
+            }
         })
         .await?;
         for mut node in annotated {
-            if is_tainted_by_new_leader(&node, lease) {
+            let is_annotated = node["metadata"]["annotations"][edit::REMOVAL_NOTE].is_string();
+            if is_annotated && is_tainted_by_new_leader(&node, lease) {
                 found.is_partial = true;
-            } else if edit::release(&mut node, false) {
+            } else if !is_annotated || edit::release(&mut node, false) {
                 found.cleaned.push((Endpoint::core("nodes").object("", name(&node)), node));
             }
         }

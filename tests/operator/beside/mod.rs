@@ -11,6 +11,8 @@ mod stock;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use bellows_core::model::keys::{DELETION_COST, OWN_DELETION_COST, STEERING_TAINT};
+
 use self::history::History;
 use self::kubelet::Kubelet;
 use crate::harness::*;
@@ -223,7 +225,13 @@ async fn goes_back_after_a_crash(cluster: &OperatorCluster, kubelet: &Kubelet, o
     let cordoned = text(&staying[0]["status"]["nodeRef"]["name"]);
     cluster.user.run(&format!("oc adm cordon {cordoned}"));
 
+    cluster.user.run(&format!("oc adm taint node {cordoned} {STEERING_TAINT}=5:PreferNoSchedule"));
+    let steered = names(cluster, PODS, "").await.remove(0);
+    cluster.user.run(&format!("oc annotate pod {steered} -n default {DELETION_COST}=-5 {OWN_DELETION_COST}=-5"));
+
     interrupt_at_each_step(cluster, "bellows uninstall").await;
+    assert!(!get(cluster, NODES, cordoned).await["spec"].to_string().contains(STEERING_TAINT));
+    assert!(!get(cluster, PODS, &steered).await["metadata"]["annotations"].to_string().contains("deletion-cost"));
     assert_eq!(cluster.removal_marks().await, [cordoned, name(staying[0])], "only what is not ours stays");
     assert_eq!(installed(cluster), "");
     assert!(get(cluster, CONFIG_MAPS, "cluster-autoscaler-status").await["data"]["memory.json"].is_null());

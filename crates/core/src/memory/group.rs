@@ -31,6 +31,9 @@ pub(crate) struct GroupMemory {
     /// While some replicas wait for a deletion: how many do not, and since when.
     #[serde(skip)]
     pub held: Option<(u32, Time)>,
+    /// Since when it has had a machine that its controller is about to delete.
+    #[serde(skip)]
+    pub withdrawing: Option<((), Time)>,
     /// Since when each machine, by uid, has been without the node or instance that it once had.
     #[serde(skip)]
     pub lost: BTreeMap<Str, Time>,

@@ -1,6 +1,6 @@
 //! What the workloads have requested over the last hours, from which the planner tells how the load is changing.
 //!
-//! A period is cut into thirds, so that a single step, such as a burst or a rollout, is not taken for a trend.
+//! A period is cut into parts, so that a single step, such as a burst or a rollout, is not taken for a trend.
 
 use std::time::Duration;
 
@@ -11,8 +11,8 @@ use crate::Time;
 /// The thirds over which a rise is looked for.
 const RISE_THIRDS: [Duration; 4] =
     [Duration::from_secs(30), Duration::from_mins(2), Duration::from_mins(8), Duration::from_mins(32)];
-/// The thirds over which a change in either direction is. The longer one sees past a peak.
-const CHANGE_THIRDS: [Duration; 2] = [Duration::from_mins(30), Duration::from_hours(2)];
+/// The sixths over which a change in either direction is. The longer one sees past a peak.
+const CHANGE_SIXTHS: [Duration; 2] = [Duration::from_mins(15), Duration::from_hours(1)];
 const KEPT: Duration = Duration::from_hours(7);
 /// A sample is dropped once its neighbours are closer than its age divided by this, which leaves about a hundred.
 const THINNING: u32 = 8;
@@ -62,30 +62,30 @@ impl LoadHistory {
         self.0.get(later.saturating_sub(1)).map_or(0.0, |(_, load)| *load as f64 * UNIT)
     }
 
-    fn changes(&self, third: Duration, end: Time) -> [f64; 3] {
-        [0, 1, 2].map(|back| self.at(end - third * back) - self.at(end - third * (back + 1)))
+    fn changes<const PARTS: usize>(&self, part: Duration, end: Time) -> [f64; PARTS] {
+        std::array::from_fn(|back| self.at(end - part * back as u32) - self.at(end - part * (back as u32 + 1)))
     }
 
     /// The largest steady rise that lasts until now, or else an hour's change. A load that keeps moving comes back.
     pub fn trend(&self, now: Time) -> Option<Trend> {
         let rise = |third: Duration| {
-            let least = self.changes(third, now).into_iter().fold(f64::MAX, f64::min);
+            let least = self.changes::<3>(third, now).into_iter().fold(f64::MAX, f64::min);
             Trend { weight: 3.0 * least, period: 3 * third, is_rise: true }
         };
-        let change =
-            Trend { weight: self.hourly_change(now) * self.at(now), period: Duration::from_hours(1), is_rise: false };
+        let change = Trend { weight: self.hourly_change(now), period: Duration::from_hours(1), is_rise: false };
         let trends = [change].into_iter().chain(RISE_THIRDS.map(rise));
         trends.filter(|trend| trend.weight > 0.0).max_by(|a, b| a.weight.total_cmp(&b.weight))
     }
 
-    /// The share by which the load has been changing in an hour, up or down.
+    /// By how much the load has been changing in an hour, up or down. The two largest changes do not count, since they
+    /// may be the start and the end of one batch.
     pub fn hourly_change(&self, end: Time) -> f64 {
-        let median = |third: Duration| {
-            let mut changes = self.changes(third, end).map(f64::abs);
+        let third_largest = |sixth: Duration| {
+            let mut changes = self.changes::<6>(sixth, end).map(f64::abs);
             changes.sort_by(f64::total_cmp);
-            changes[1] / (third.as_secs_f64() / 3600.0)
+            changes[3] / (sixth.as_secs_f64() / 3600.0)
         };
-        CHANGE_THIRDS.map(median).into_iter().fold(0.0, f64::max) / self.at(end).max(UNIT)
+        CHANGE_SIXTHS.map(third_largest).into_iter().fold(0.0, f64::max)
     }
 
     /// Whether the last change is so old that it bears on nothing.
@@ -115,7 +115,7 @@ mod tests {
         let rise = ramp.trend(END).unwrap();
         assert_eq!((rise.is_rise, rise.period), (true, Duration::from_mins(96)));
         assert!((1.3..=1.6).contains(&rise.weight), "{}", rise.weight);
-        assert!((0.08..0.12).contains(&ramp.hourly_change(END)));
+        assert!((0.8..1.2).contains(&ramp.hourly_change(END)));
         assert!(ramp.0.len() < 130, "{}", ramp.0.len());
     }
 
@@ -128,9 +128,14 @@ mod tests {
     }
 
     #[test]
+    fn a_batch_that_has_come_and_gone_is_no_trend() {
+        assert!(history(|hour| if (4.2..7.2).contains(&hour) { 5.0 } else { 1.0 }).trend(END).is_none());
+    }
+
+    #[test]
     fn at_its_peak_a_cycle_is_changing_and_no_longer_rising() {
         let cycle = history(|hour| 5.0 - (hour - 7.7).abs() / 2.0);
-        assert!(!cycle.trend(END).unwrap().is_rise && cycle.hourly_change(END) > 0.08);
+        assert!(!cycle.trend(END).unwrap().is_rise && cycle.hourly_change(END) > 0.4);
     }
 
     #[test]

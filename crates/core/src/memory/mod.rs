@@ -67,7 +67,7 @@ pub(crate) struct Steering {
     pub at: Option<Time>,
     /// When the role last turned out to lack the right to patch pods.
     pub forbidden_at: Option<Time>,
-    /// By pod uid: when a patch of it was rejected.
+    /// By the uid of a pod or node: when a write to it was rejected.
     pub rejected: BTreeMap<Str, Time>,
 }
 
@@ -219,6 +219,9 @@ impl Memory {
                 Outcome::Failed(_) => drop(self.steering.rejected.insert(pod.uid.clone(), now)),
                 _ => {}
             },
+            Action::SteeringTaint { node, .. } if matches!(outcome, Outcome::Failed(_)) => {
+                self.steering.rejected.insert(node.uid.clone(), now);
+            }
             Action::Unmark { .. } | Action::SoftTaint { .. } | Action::SteeringTaint { .. } | Action::Answer { .. } => {
             }
         }

@@ -61,9 +61,9 @@ impl fmt::Display for Choice {
         match *reason {
             ChoiceReason::Growth { is_rise, cores, seconds, chosen_cores, cheapest_cores } => write!(
                 f,
-                "requests {} by {cores:.1} cores in {}, and with the pods to come it holds {chosen_cores:.1} cores \
+                "requests {} {cores:.1} cores in {}, and with the pods to come it holds {chosen_cores:.1} cores \
                  at {:.3} each, against {cheapest_cores:.1} at {:.3}",
-                if is_rise { "rose" } else { "have been changing" },
+                if is_rise { "rose by at least" } else { "have been changing by" },
                 Span(Duration::from_secs(seconds)),
                 chosen.price / chosen_cores,
                 cheapest.price / cheapest_cores,

@@ -228,7 +228,7 @@ fn steering(case: &Case, report: &NodeReport) -> Option<String> {
     let (place, all) = (in_line().filter(|other| *other < cost).count() + 1, in_line().count());
     let pods = case.snapshot().load(&report.name).pods.iter().filter(|pod| pod.attributes.is_steered()).count();
     let costs = match pods {
-        0 => "none of its pods has a deletion cost yet, which needs the right to patch pods".into(),
+        0 => "none of its pods has a deletion cost".into(),
         _ => format!("shrinking ReplicaSets delete {pods} of its pods first"),
     };
     Some(format!("It is number {place} of {all} in line to empty by itself: new pods avoid it, and {costs}."))

@@ -33,6 +33,8 @@ pub struct Overview {
     findings: Vec<Finding>,
     nodes: Vec<NodeCause>,
     removals: Vec<Worded<DisruptionReport>>,
+    /// The nodes that are in line to empty by themselves, in order.
+    steered: Vec<Str>,
     groups: Vec<GroupLine>,
     /// The scale-ups that this pass would make.
     orders: Vec<Order>,
@@ -109,9 +111,13 @@ impl Overview {
                 state: state(group, &orders).join(", "),
             }
         };
+        let mut steered: Vec<_> =
+            report.nodes.iter().filter_map(|node| Some((node.deletion_cost?, &node.name))).collect();
+        steered.sort();
         Overview {
             summary: summary(case, &pending, &nodes),
             removals: removals::removals(case),
+            steered: steered.into_iter().map(|(_, name)| name.clone()).collect(),
             groups: report.groups.iter().map(line).collect(),
             limits: report.cluster.limits.clone(),
             cooldown: report.cluster.cooldown,
@@ -145,6 +151,9 @@ impl Overview {
         staying::write(page, &self.nodes, extent.most(6));
         if let Some(Newest { name, arrival }) = &self.newest_node {
             page.say(2, format_args!("The newest, {name}, {}", arrival.text));
+        }
+        if !self.steered.is_empty() {
+            page.say(2, format_args!("In line to empty by themselves: {}.", some(&self.steered, 3)));
         }
         if let Some(Cooldown { after, until }) = self.cooldown {
             page.say(2, sentence(format_args!("{after} holds removals back, and ends {}", moment(until, self.now))));

@@ -130,6 +130,7 @@ fn a_steered_node_tells_its_place_in_line() {
     cluster.get("Pod", "busy-5d9c-0")["metadata"]["annotations"] =
         json!({"controller.kubernetes.io/pod-deletion-cost": "-999999", "bellows.dev/pod-deletion-cost": "-999999"});
     cluster.says(node("g-1"), &["number 1 of 2 in line to empty by itself", "ReplicaSets delete 1 of its pods first"]);
+    cluster.says(Question::Cluster, &["In line to empty by themselves: g-1"]);
     cluster.says(node("g-0"), &["number 2 of 2", "none of its pods has a deletion cost"]);
 }
 

@@ -3,13 +3,15 @@
 use anyhow::{Context, Result};
 use bellows_client::handover::{Leftovers, is_held_by_bellows};
 use bellows_client::status::OWN_STATUS_KEYS;
-use bellows_client::{Clock, Collection};
+use bellows_client::{Clock, Listed};
 use bellows_core::memory::STATUS_CONFIG_MAP;
+use bellows_core::model::keys::OWN_DELETION_COST;
+use bellows_core::report::printable;
 use bellows_ingest::objects::edit;
 use bellows_ingest::settings::resources::beside::{self, DEPLOYMENT, LEASE, STOCK_DEPLOYMENT};
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, NAMESPACE, collection, deployment, is_deleting, lease, reference, say, title};
+use super::cluster::{Cluster, NAMESPACE, code, collection, deployment, is_deleting, lease, reference, say, title};
 use super::manifests::{self, OPERATOR};
 use super::resources::{Resources, UNSUPPORTED, missing, stock_reference};
 use crate::json::{items, put, text};
@@ -42,7 +44,7 @@ pub async fn run(cluster: &Cluster<'_>, files: &[&str]) -> Result<()> {
     }
     stop(cluster, DEPLOYMENT).await?;
     undo_removals(cluster).await?;
-    undo_steering(cluster).await?;
+    remove_deletion_costs(cluster).await?;
     stop(cluster, OPERATOR).await?;
     remove_what_the_pods_wrote(cluster).await?;
     // The CRD goes last. Until then, another run finds the install and finishes.
@@ -102,7 +104,7 @@ async fn undo_removals(cluster: &Cluster<'_>) -> Result<()> {
     let is_clean = async || {
         let leftovers = Leftovers::find(&cluster.api, &cluster.get(&lease(LEASE)).await?).await?;
         for (_, object) in &leftovers.cleaned {
-            say(format_args!("{} has the marks of an unfinished removal", title(object)))?;
+            say(format_args!("{} has the marks of an unfinished removal or of steering", title(object)))?;
             cluster.save(object).await?;
         }
         Ok(!leftovers.is_partial)
@@ -113,28 +115,31 @@ async fn undo_removals(cluster: &Cluster<'_>) -> Result<()> {
     cluster.wait("the removals under way to end", AGAIN, is_clean).await
 }
 
-/// A node's pods come before its taint, so that another run finds those that are left.
-async fn undo_steering(cluster: &Cluster<'_>) -> Result<()> {
-    let typed = |mut object: Value, kind: &str| {
-        (object["apiVersion"], object["kind"]) = ("v1".into(), kind.into());
-        object
-    };
+/// A pod that cannot be changed only goes before its siblings, which is no reason to stop half-way.
+async fn remove_deletion_costs(cluster: &Cluster<'_>) -> Result<()> {
     let is_clean = async || {
-        for mut node in list(&cluster.api, &collection("v1", "Node")).await? {
-            if !edit::steering_taint(&mut node, None) {
-                continue;
-            }
-            let fields = Some(format!("spec.nodeName={}", text(&node["metadata"]["name"])));
-            for mut pod in list(&cluster.api, &Collection { fields, ..collection("v1", "Pod") }).await? {
-                if edit::remove_deletion_cost(&mut pod) {
-                    cluster.save(&typed(pod, "Pod")).await?;
+        let (all, mut steered) = (collection("v1", "Pod"), Vec::new());
+        let keep =
+            |pod: Listed<'_>| steered.extend(pod.json.contains(OWN_DELETION_COST).then(|| pod.json.parse::<Value>()));
+        cluster.api.each(&all, keep).await.context("cannot list pods")?;
+        for pod in steered {
+            let mut pod = pod?;
+            (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
+            if edit::remove_deletion_cost(&mut pod)
+                && let Err(error) = cluster.save(&pod).await
+            {
+                match code(&error) {
+                    Some(400 | 403 | 404 | 422) => eprintln!("warning: {}", printable(format!("{error:#}"))),
+                    _ => return Err(error),
                 }
             }
-            cluster.save(&typed(node, "Node")).await?;
         }
         Ok(true)
     };
-    cluster.wait("the taints and deletion costs of steering to go", AGAIN, is_clean).await
+    if cluster.options.dry_run {
+        return is_clean().await.map(drop);
+    }
+    cluster.wait("our deletion costs to be removed", AGAIN, is_clean).await
 }
 
 /// The garbage collector cannot be left to it, since it never collects for an owner whose CRD is gone.

@@ -23,6 +23,7 @@ pub enum TimelineEvent {
     Evicted { node: String, pods: u32 },
     Shrank { group: String, from: u32, to: u32, text: String },
     Kept { node: String, text: String },
+    Steered { node: String, text: String },
     Preempted { workload: String, pods: u32 },
     WriteFailed { text: String },
 }
@@ -60,6 +61,7 @@ impl fmt::Display for TimelineEvent {
             | Removing { text, .. }
             | Shrank { text, .. }
             | Kept { text, .. }
+            | Steered { text, .. }
             | WriteFailed { text } => {
                 write!(f, "{text}")
             }

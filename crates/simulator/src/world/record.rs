@@ -141,6 +141,9 @@ impl World {
                 TimelineEvent::Removing { node: node.key.to_string(), text: text() }
             }
             (Action::Release { node, .. }, _) => TimelineEvent::Kept { node: node.key.to_string(), text: text() },
+            (Action::SteeringTaint { node, .. }, _) => {
+                TimelineEvent::Steered { node: node.key.to_string(), text: text() }
+            }
             (Action::Evict { node, daemon: false, .. }, _) => {
                 TimelineEvent::Evicted { node: node.to_string(), pods: 1 }
             }
@@ -203,7 +206,10 @@ impl World {
         nodes.sort_by_key(|node| (stays(node), self.autoscaled(node.group.as_ref()).is_none(), node.group.as_ref()));
         let moment = Moment {
             at,
-            decisions: actions.map(word_decision).collect(),
+            decisions: actions
+                .filter(|action| !matches!(action, Action::SetDeletionCost { .. }))
+                .map(word_decision)
+                .collect(),
             pending: report
                 .pending
                 .iter()

@@ -16,6 +16,8 @@ const OUT_OF_STOCK_GRACE: Duration = Duration::from_secs(30);
 const ERROR_GRACE: Duration = Duration::from_secs(5 * 60);
 /// A node whose readiness last changed this soon after it registered has never been ready.
 const FIRST_REPORT: Duration = Duration::from_secs(60);
+/// The time that a set's controller gets to begin deleting a surplus machine.
+const DELETION_TIME: Duration = Duration::from_secs(2 * 60);
 
 #[derive(Default)]
 struct Tally {
@@ -43,6 +45,9 @@ impl NodeGroup<'_> {
         }
         self.judge_missing(config, builder, &mut tally);
         self.withdrawing |= self.has_surplus() && !self.rollout;
+        let (now, memory) = (builder.now, builder.group(&self.object.id));
+        let since = steady_since(&mut memory.withdrawing, self.withdrawing.then_some(()), now);
+        self.is_stuck = since.is_some_and(|since| builder.reached(since + DELETION_TIME));
         self.counts.unregistered = self.booting;
         self.booting = self.booting.saturating_sub((self.members.len() as u32).saturating_sub(self.replicas));
         if self.object.scaling == Scaling::Paused {

@@ -41,6 +41,8 @@ pub(in crate::plan) struct NodeGroup<'a> {
     pub being_deleted: Vec<Str>,
     /// Raising the count now would keep a machine that is about to go, instead of making a new one.
     pub withdrawing: bool,
+    /// It has been so for minutes, so its controller may never delete that machine.
+    pub is_stuck: bool,
     /// The members that its controller would delete as readily as one that we annotate for deletion. Those with a
     /// leftover annotation of ours are not among them.
     pub deleted_first: Vec<&'a Machine>,
@@ -77,6 +79,7 @@ impl<'a> NodeGroup<'a> {
             terminating: 0,
             being_deleted: Vec::new(),
             withdrawing: false,
+            is_stuck: false,
             deleted_first: Vec::new(),
             nodes: Vec::new(),
             expected: Resources::default(),

@@ -147,7 +147,8 @@ impl<'a> Removals<'a> {
 
 impl Planner<'_, '_> {
     fn keep(&mut self, id: NodeId, blocker: Blocker) {
-        let is_read = self.removals.depth != Depth::Brief || self.cluster.config.policy.consolidation.enabled;
+        let policy = &self.cluster.config.policy;
+        let is_read = self.removals.depth != Depth::Brief || policy.consolidation.enabled || policy.steering;
         let blockers = if is_read { vec![blocker] } else { Vec::new() };
         self.removals.verdicts[id] = Some(NodeVerdict::Stays { blockers });
     }

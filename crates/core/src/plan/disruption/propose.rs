@@ -184,6 +184,11 @@ impl Planner<'_, '_> {
         let (ids, wanted): (Vec<_>, _) =
             (disruption.node_ids().collect(), replacements::groups_of(cluster, &disruption));
         let (reused, to_order) = replacements::reuse(cluster, &wanted, &empty_nodes);
+        // A node of another group that is on its way may make the order needless, so the search is made again after it.
+        if !to_order.is_empty() && cluster.has_upcoming_nodes() && !self.is_any_growing(&wanted) {
+            self.builder.memory.search.is_stale = true;
+            return Vec::new();
+        }
         let boot_time = to_order.iter().map(|&id| cluster.node_groups[id].provision_time(cluster.config)).max();
         let evictions = ids.iter().map(|&id| self.pods_to_evict(id).len() as u32).sum();
         let by_policy = self.wait_for_policy(evictions, boot_time.unwrap_or_default());
@@ -192,9 +197,7 @@ impl Planner<'_, '_> {
         let mut wait = (ids.iter().find_map(|&id| self.wait_for_time(id, method, disruption.since)))
             .or(by_policy.clone())
             .or_else(|| self.wait_for_turn(false).or(others_go_first.then_some(Wait::Turn)))
-            .or_else(|| self.is_any_growing(&wanted).then_some(Wait::Replacement))
-            // A node of another group that is on its way may make the order needless.
-            .or_else(|| (!to_order.is_empty() && cluster.has_upcoming_nodes()).then_some(Wait::Turn));
+            .or_else(|| self.is_any_growing(&wanted).then_some(Wait::Replacement));
         if wait.is_none() && !wanted.is_empty() {
             self.order_replacements(&mut disruption, &to_order);
             wait = Some(Wait::Replacement);

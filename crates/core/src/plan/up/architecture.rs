@@ -1,18 +1,12 @@
 //! A lower price is no reason to add a node of another architecture for a pod that names none. Its image may be built
 //! for only one, and nothing in the cluster tells.
 
-use std::time::Duration;
-
 use super::classes::PodClass;
 use super::offers::obstacle;
 use super::placement::ScaleUp;
 use crate::model::{Pod, keys};
-use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::{ClusterState, NodeGroupId};
 use crate::report::Refusal;
-
-/// How long a pod waits for a group that is about to be able to grow. Its controller may be stuck.
-const LONGEST_WAIT: Duration = Duration::from_mins(2);
 
 pub(super) fn groups_of_other_architectures<'a>(cluster: &ClusterState<'a>, pod: &'a Pod) -> Vec<NodeGroupId> {
     let Some(known) = cluster.architectures_of(pod) else { return Vec::new() };
@@ -41,17 +35,17 @@ impl PodClass<'_> {
 impl ScaleUp<'_, '_> {
     /// Lets the pods that no group of a known architecture can serve have another, as the stock autoscaler would.
     /// Returns whether there are any.
-    pub(super) fn allow_other_architectures(&mut self, builder: &mut PlanBuilder) -> bool {
+    pub(super) fn allow_other_architectures(&mut self) -> bool {
         let is_stuck = |&id: &usize| {
             let class = &self.classes[id];
             let soon_grows = |&node_group: &NodeGroupId| {
                 class.may_scale_up(node_group)
+                    && !self.cluster.node_groups[node_group].is_stuck
                     && obstacle(self.cluster, node_group, &self.new_nodes) == Some(Refusal::NextPass)
             };
-            let oldest = || class.pods.iter().map(|pod| pod.created).min().unwrap_or_default();
             !class.other_architecture.is_empty()
                 && !self.awaits_room(id)
-                && (!class.suits.iter().flatten().any(soon_grows) || builder.reached(oldest() + LONGEST_WAIT))
+                && !class.suits.iter().flatten().any(soon_grows)
         };
         let stuck: Vec<_> = self.unserved().filter(is_stuck).collect();
         for &id in &stuck {

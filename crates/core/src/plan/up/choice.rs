@@ -17,9 +17,11 @@ impl ScaleUp<'_, '_> {
         let asked = chosen.free.minus(&self.sim.nodes()[first].free);
         let is_there = |class: &usize| self.placements_by_class[*class].on_nodes.iter().any(|(at, _)| *at == first);
         let classes: Vec<_> = (0..self.classes.len()).filter(is_there).collect();
+        let has_topology = classes.iter().any(|&class| self.sim.is_topological(self.classes[class].demand));
         let cheaper = cluster.node_groups.iter().enumerate().filter_map(|(other, node_group)| {
             let template = node_group.template.as_deref().filter(|template| template.price < chosen.price * 0.99)?;
             let would_do = template.free.covers(&asked)
+                && (!has_topology || template.node.label(keys::ZONE) == chosen.node.label(keys::ZONE))
                 && classes.iter().all(|&class| self.classes[class].may_scale_up(other))
                 && obstacle(cluster, other, &self.new_nodes).is_none();
             would_do.then_some((other, template))
@@ -30,7 +32,11 @@ impl ScaleUp<'_, '_> {
             cluster.config.scale_up.expanders.iter().all(|e| matches!(e, Expander::Priority | Expander::Price));
         let reason = if !by_cost || cluster.priority_of(id) > cluster.priority_of(other) {
             ChoiceReason::Expander
-        } else if let Some(forecast) = &self.forecasts[id] {
+        } else if self.is_mix_searched {
+            let pods = self.classes.iter().map(|class| class.pods.len()).sum();
+            ChoiceReason::Mix { pods, nodes: self.new_nodes.total }
+        } else {
+            let forecast = self.forecasts[id].as_ref()?;
             let (pending, trend) = (weight(&asked), forecast.trend);
             let held = |template| forecast.cores(pending + forecast.held_by(template, pending, 0.0)).max(0.001);
             let requested = cluster.snapshot.requested();
@@ -42,9 +48,6 @@ impl ScaleUp<'_, '_> {
                 chosen_cores: rounded(held(chosen)),
                 cheapest_cores: rounded(held(cheapest)),
             }
-        } else {
-            let pods = self.classes.iter().map(|class| class.pods.len()).sum();
-            ChoiceReason::Mix { pods, nodes: self.new_nodes.total }
         };
         let node_type = |id: NodeGroupId, template: &Template| {
             let instance_type = template.node.label(keys::INSTANCE_TYPE);

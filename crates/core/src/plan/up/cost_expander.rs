@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::classes::{PodClass, PodSource};
 use super::new_nodes::NewNodes;
 use super::offers::{ExpansionOption, group_order, obstacle};
-use super::placement::ScaleUp;
+use super::placement::{Placements, ScaleUp};
 use crate::config::Expander;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::scheduler_simulation::{QueuedPod, Rng, Scheduler, ScoredNode};
@@ -126,7 +126,11 @@ impl ScaleUp<'_, '_> {
                 && !self.sim.claims_devices(self.classes[id].demand)
         };
         // Where more is to come than is pending, room that is left over will be used.
-        let pending: f64 = self.classes.iter().map(|class| class.weight * class.pods.len() as f64).sum();
+        let on_new_nodes = |(class, placements): (&PodClass<'_>, &Placements)| {
+            let new = placements.on_nodes.iter().filter(|(node_id, _)| *node_id >= self.cluster.nodes.len());
+            class.weight * new.map(|(_, pods)| pods).sum::<usize>() as f64
+        };
+        let pending: f64 = self.classes.iter().zip(&self.placements_by_class).map(on_new_nodes).sum();
         if self.forecasts.iter().flatten().any(|forecast| forecast.weight > pending) {
             return;
         }
@@ -194,7 +198,7 @@ impl ScaleUp<'_, '_> {
         simulated.truncate(FINALISTS);
         simulated.sort_by_cached_key(|(_, mix, _)| (simulation.expected_cost(mix, runs) * 1e9) as i64);
         self.new_nodes = simulated.swap_remove(0).2;
-        self.forecasts.fill(None);
+        self.is_mix_searched = true;
         self.place_again();
     }
 

@@ -18,6 +18,8 @@ use crate::plan::cluster_state::NodeGroupId;
 /// Past this many checks of a pod class, options are scored on one node each, even for expanders that compare whole
 /// scale-ups.
 const STEPS: u64 = 5_000_000;
+/// What an expected pod is worth against a pending one, so that a tie goes to the node that is surely needed.
+const FORECAST_WORTH: f64 = 0.9;
 
 /// A scale-up plan in the making. The simulated cluster holds its nodes and pods.
 #[derive(Clone)]
@@ -180,7 +182,7 @@ impl ScaleUp<'_, '_> {
                 option.forecast.as_ref().zip(self.cluster.node_groups[added].template.as_ref())
             {
                 let held = forecast.held_by(template, estimate.weight - earlier_weight, partial.forecast_taken);
-                estimate.weight += held;
+                estimate.weight += held * FORECAST_WORTH;
                 partial.forecast_taken += held;
             }
         }

@@ -10,6 +10,7 @@ use crate::config::Expander;
 use crate::memory::Trend;
 use crate::model::Resources;
 use crate::plan::builder::PlanBuilder;
+use crate::plan::cluster_state::NodeGroup;
 use crate::policy::weight;
 use crate::report::Template;
 
@@ -23,7 +24,7 @@ const SIZE_FACTOR: f64 = 0.5;
 #[derive(Clone)]
 pub(super) struct Forecast {
     pub trend: Trend,
-    /// The weight of the requests to come, beyond the room on the nodes that are on their way.
+    /// The weight of the requests to come, beyond the room on the nodes that exist or are on their way.
     pub weight: f64,
     /// What the pods on those nodes and the pending ones request.
     mix: Resources,
@@ -31,19 +32,18 @@ pub(super) struct Forecast {
     largest_node: f64,
 }
 
-impl Forecast {
-    /// The weight of the mix that fits in this room.
-    fn fitting(&self, free: &Resources) -> f64 {
-        let amounts = |resources: &Resources| [resources.milli_cpu, resources.memory, resources.pods];
-        let asked = amounts(free).into_iter().zip(amounts(&self.mix)).filter(|(_, asked)| *asked > 0);
-        weight(&self.mix) * asked.map(|(free, asked)| free.max(0) as f64 / asked as f64).reduce(f64::min).unwrap_or(0.0)
-    }
+/// The weight of a mix of pods that fits in this room. The last pod seldom fits exactly, so about one pod's room is lost.
+fn fitting(mix: &Resources, free: &Resources) -> f64 {
+    let amounts = |resources: &Resources| [resources.milli_cpu, resources.memory, resources.pods];
+    let asked = amounts(free).into_iter().zip(amounts(mix)).filter(|(_, asked)| *asked > 0);
+    let share = asked.map(|(free, asked)| free as f64 / asked as f64).reduce(f64::min).unwrap_or(0.0);
+    weight(&Resources::new(mix.milli_cpu, mix.memory, 0, 0)) * (share - 1.0 / mix.pods.max(1) as f64).max(0.0)
+}
 
+impl Forecast {
     /// The weight of the requests to come that a new node holds beside its pending pods. Other new nodes have `taken` some.
     pub fn held_by(&self, template: &Template, pending: f64, taken: f64) -> f64 {
-        // The last pod seldom fits exactly, so about one pod's room stays unused.
-        let full = self.fitting(&template.free) - weight(&self.mix) / self.mix.pods.max(1) as f64;
-        (full.min(self.largest_node) - pending).min(self.weight - taken).max(0.0)
+        (fitting(&self.mix, &template.free).min(self.largest_node) - pending).min(self.weight - taken).max(0.0)
     }
 
     /// The cores that so much weight of the mix requests.
@@ -56,6 +56,8 @@ impl Forecast {
 pub(super) struct GroupLoads {
     trend: Trend,
     by_group: Vec<Resources>,
+    /// Per group, the weight of more such pods that its nodes have room for.
+    room: Vec<f64>,
     /// Of these and of the pending pods.
     total_weight: f64,
 }
@@ -75,7 +77,15 @@ impl ScaleUp<'_, '_> {
         }
         let pending = self.unserved().map(|id| self.classes[id].weight * self.left(id) as f64);
         let total_weight = by_group.iter().map(weight).chain(pending).sum();
-        Some(GroupLoads { trend, by_group, total_weight })
+        let mut mix = Resources::default();
+        for load in &by_group {
+            mix.add(load, 1);
+        }
+        let room_of = |node_group: &NodeGroup<'_>| {
+            let open = node_group.nodes.iter().map(|&id| &self.sim.nodes()[id]).filter(|node| node.takes_pods);
+            open.map(|node| fitting(&mix, &node.free)).sum()
+        };
+        Some(GroupLoads { trend, room: cluster.node_groups.iter().map(room_of).collect(), by_group, total_weight })
     }
 
     /// For a node with this template, which suits these classes. Groups that their pods cannot use have another mix, and
@@ -100,9 +110,8 @@ impl ScaleUp<'_, '_> {
         let load = Some(weight(&mix)).filter(|load| *load > 0.0)?;
         let expected = REPEATS * loads.trend.weight * (load / loads.total_weight).min(1.0);
         let largest_node = SIZE_FACTOR * (load + expected.min(load)).sqrt();
-        let mut forecast = Forecast { trend: loads.trend, weight: expected, mix, largest_node };
-        let upcoming = usable().flat_map(|id| &self.upcoming[id]);
-        forecast.weight -= upcoming.map(|&node_id| forecast.fitting(&self.sim.nodes()[node_id].free)).sum::<f64>();
-        (forecast.weight > 0.0).then_some(forecast)
+        let upcoming = usable().flat_map(|id| &self.upcoming[id]).map(|&id| fitting(&mix, &self.sim.nodes()[id].free));
+        let room: f64 = usable().map(|id| loads.room[id]).chain(upcoming).sum();
+        (expected > room).then_some(Forecast { trend: loads.trend, weight: expected - room, mix, largest_node })
     }
 }

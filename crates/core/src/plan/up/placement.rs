@@ -48,6 +48,8 @@ pub(in crate::plan) struct ScaleUp<'s, 'a> {
     pub(super) new_nodes: NewNodes,
     /// Per group, the forecast that its new nodes were chosen for.
     pub(super) forecasts: Vec<Option<Forecast>>,
+    /// The new nodes come from the search for the cheapest mix.
+    pub(super) is_mix_searched: bool,
     /// No more nodes are ordered for pending pods until those on their way are ready.
     pub(super) awaits_batch: bool,
     /// Per group, the nodes that do not exist yet: starting, then booting, then ordered by this pass.
@@ -108,6 +110,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
             placements_by_class: Vec::new(),
             new_nodes: NewNodes::none(cluster),
             forecasts: vec![None; cluster.node_groups.len()],
+            is_mix_searched: false,
             awaits_batch: false,
             upcoming,
             later: Later::default(),
@@ -223,7 +226,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
         let before = self.new_nodes.clone();
         self.add_in_rounds(builder);
-        if self.allow_other_architectures(builder) {
+        if self.allow_other_architectures() {
             self.add_in_rounds(builder);
         }
         if self.new_nodes.total > before.total {
@@ -269,6 +272,8 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         if !(2..=MOST_GROUPS_TO_TRIM).contains(&grown.len()) {
             return;
         }
+        let lowest_priority = grown.iter().map(|(id, _)| self.cluster.priority_of(*id)).min();
+        grown.retain(|(id, _)| Some(self.cluster.priority_of(*id)) == lowest_priority);
         grown.sort_by(|(_, a), (_, b)| b.price.total_cmp(&a.price));
         let unserved = self.pods_unserved();
         for (id, template) in grown {

@@ -94,3 +94,14 @@ fn zones_give_nodes_in_turn_and_a_new_node_does_not_inherit_the_taint() {
     let grown = case(full(4, STEERING)).at("5m", json!({ "scale": { "web": 17 } })).play("6m");
     assert_eq!(grown.last().group("g").template.as_ref().unwrap().node.taints, []);
 }
+
+#[test]
+fn a_node_that_does_not_empty_gives_its_place_to_one_that_does() {
+    let steady = [group("a", 0, 9, 1).labelled("pool", "a"), deployment("steady", 3, "1").selecting("pool", "a")];
+    let played = case(steady.into_iter().chain([group("b", 0, 9, 3), deployment("web", 6, "2"), policy(STEERING)]))
+        .flags("--scale-down-utilization-threshold=0.1")
+        .at("5m", json!({ "delete": ["deployment/web"] }))
+        .play("7m");
+    assert_eq!(steered_nodes(played.seen("4m")), [node(1)]);
+    assert_eq!(steered_nodes(played.last()), [node(2)]);
+}

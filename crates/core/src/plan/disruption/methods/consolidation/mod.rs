@@ -150,7 +150,8 @@ fn lasting_hours(builder: &mut PlanBuilder) -> f64 {
     if !builder.memory.load.is_settled(step_began) {
         builder.reached(step_began + LASTING_STEP);
     }
-    LASTING_CHANGE / builder.memory.load.hourly_change(step_began)
+    let load = &builder.memory.load;
+    LASTING_CHANGE * load.at(step_began).max(f64::MIN_POSITIVE) / load.hourly_change(step_began)
 }
 
 /// Whether one new node from each of these groups can be had, as an empty node or by an order.
