@@ -130,6 +130,9 @@ impl World {
         let has_room = |heeds_doubts| self.always(call, |view| view.pods_on("").count() <= room(view, heeds_doubts));
         let is_no_trial = |view: &View| !self.needs_trial(call, view, room(view, true).saturating_sub(self.room(view)));
         let is_needless = has_room(true);
+        if is_needless && self.record.prints {
+            self.print_views(call, overdue);
+        }
         if is_needless && !self.always(call, is_no_trial) {
             self.note("node tried", call);
         } else if is_needless && self.is_cheap(&set.name) {
@@ -139,6 +142,23 @@ impl World {
         } else if has_room(false) {
             self.note("grow beside a removal in doubt", call);
         }
+    }
+
+    /// For a replay: the truth, and then each view that the caller had.
+    fn print_views(&self, call: &Call, overdue: i64) {
+        self.always(call, |view| {
+            let node =
+                |node: &Arc<Object>| (node.name.clone(), node.is_schedulable(), view.pods_on(&node.name).count());
+            eprintln!(
+                "{} pending, room for {} and {} to come, {} nodes in doubt: {:?}",
+                view.pods_on("").count(),
+                self.room(view),
+                self.room_to_come(view, overdue),
+                self.nodes_in_doubt(call, view),
+                view.all(Kind::Node).map(node).collect::<Vec<_>>(),
+            );
+            true
+        });
     }
 
     fn machines_paid_for(&self, view: &View) -> usize {

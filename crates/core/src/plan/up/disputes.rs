@@ -100,7 +100,14 @@ impl ScaleUp<'_, '_> {
             let newest = pods.iter().map(|pod| pod.created).filter(|at| *at <= since).max().unwrap_or(oldest.created);
             Dispute { pod: oldest.key.clone(), since, newest, waiting: waiting_at(newest), believed, tried: None }
         };
-        let dispute = match earlier.remove(&oldest.uid) {
+        // With spread or affinity, the room may be usable only once other pods run on the nodes that are on their way.
+        let awaits_nodes =
+            self.sim.is_topological(self.classes[id].demand) && self.upcoming.iter().any(|nodes| !nodes.is_empty());
+        let known = earlier.remove(&oldest.uid);
+        if awaits_nodes && known.as_ref().is_none_or(|known| known.believed.is_none()) {
+            return None;
+        }
+        let dispute = match known {
             Some(known) if known.tried.is_some() => known,
             Some(known) if room.is_some() && waiting_at(known.newest) >= known.waiting => known,
             Some(known) if room.is_none() && known.believed.is_none() => return None,

@@ -54,3 +54,17 @@ fn a_later_pod_of_the_same_size_gets_a_node_of_its_own_to_try() {
     assert_eq!((played.sizes("g"), played.last().nodes_of("api").len()), (vec![2, 3], 3));
     assert!(played.resized_at("g", 3) >= seconds("35m"));
 }
+
+#[test]
+fn a_pod_whose_spread_waits_for_a_booting_node_is_not_disputed() {
+    let spread = json!([{
+        "maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": { "matchLabels": { "app": "web" } },
+    }]);
+    let web = deployment("web", 4, "1").spec(json!({ "topologySpreadConstraints": spread }));
+    let filler = deployment("filler", 1, "4").selecting("topology.kubernetes.io/zone", "us-east-1b");
+    let played =
+        case([group("a", 0, 5, 1), group("b", 0, 5, 1).in_zone("b"), filler]).apply_at("1m", [web]).play("10m");
+    assert!(played.passes.iter().flat_map(|seen| &seen.report().pending).all(|batch| batch.disagreement.is_none()));
+    assert_eq!((played.final_sizes(), played.pending()), (vec![1, 2], 0));
+}
