@@ -86,6 +86,12 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
 }
 
 #[test]
+fn the_seeds_that_once_broke_a_rule_no_longer_do() {
+    let totals = check([1684, 3949, 21_253, 26_518].into_iter().map(|seed| (seed, Setup::of(seed))), false);
+    assert_eq!(totals["faults end"], 4);
+}
+
+#[test]
 fn a_crash_before_or_after_any_write_breaks_no_rule() {
     let has_every_write =
         |counts: &BTreeMap<_, _>| counts.contains_key("replacement ordered") && counts.contains_key("evict");

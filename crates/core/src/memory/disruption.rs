@@ -49,6 +49,9 @@ pub(crate) struct Rollback {
     pub why: RollbackReason,
     #[serde(skip)]
     pub retry: Option<Retry>,
+    /// The taint has been lifted, and only the watch has yet to show it.
+    #[serde(skip)]
+    pub is_written: bool,
 }
 
 /// Another try at lifting a taint, after one that did not succeed.
@@ -93,7 +96,7 @@ impl Target {
 
 impl Phase {
     pub fn rolling_back(why: RollbackReason) -> Self {
-        Phase::RollingBack(Rollback { why, retry: None })
+        Phase::RollingBack(Rollback { why, retry: None, is_written: false })
     }
 
     pub fn rollback_reason(&self) -> Option<&RollbackReason> {

@@ -248,6 +248,10 @@ impl Memory {
         if *outcome == Outcome::Done {
             nodes[0].is_taint_unseen = false;
             rollback.retry = None;
+            // The node takes pods again, so however late that came, none is added for them until the watch has had its time.
+            if !std::mem::replace(&mut rollback.is_written, true) {
+                *deadline = Some(now + ANSWER_TIME);
+            }
         } else if rollback.retry.replace(Retry::Due) == Some(Retry::Late) || matches!(outcome, Outcome::Failed(_)) {
             // Pending pods stop waiting for the node. The pause lets a pass come between two tries, and scale up.
             *deadline = Some(now);

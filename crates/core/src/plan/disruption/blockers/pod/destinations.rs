@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::Candidate;
+use crate::action::might_be_member;
 use crate::fit::{DemandId, NodeId};
-use crate::model::{Node, Pod, Str, keys};
-use crate::plan::cluster_state::{ClusterState, NodeGroupId};
+use crate::model::{Node, Pod, Scaling, Str, keys};
+use crate::plan::cluster_state::{ClusterState, NodeGroupId, NodeView};
 use crate::report::NodeState;
 
 /// What makes a node a worse place for a pod than the one that it has.
@@ -35,7 +36,10 @@ fn sort_by_kind<'a>(cluster: &ClusterState<'a>) -> Vec<(NodeKind<'a>, Vec<NodeId
     for (id, view) in cluster.nodes.iter().enumerate() {
         // A starting node takes pods as soon as its taints allow.
         if !view.cordoned && (view.node.is_ready() || view.state == NodeState::Starting) {
-            let kind = kind_of(cluster, view.node, view.node_group);
+            let mut kind = kind_of(cluster, view.node, view.node_group);
+            if has_unreadable_group(cluster, view) {
+                kind.priority = Some(i64::MIN);
+            }
             match by_kind.iter_mut().find(|(known, _)| *known == kind) {
                 Some((_, ids)) => ids.push(id),
                 None => by_kind.push((kind, vec![id])),
@@ -43,6 +47,14 @@ fn sort_by_kind<'a>(cluster: &ClusterState<'a>) -> Vec<(NodeKind<'a>, Vec<NodeId
         }
     }
     by_kind
+}
+
+/// Its rank is not known, so it counts as the lowest.
+fn has_unreadable_group(cluster: &ClusterState<'_>, view: &NodeView<'_>) -> bool {
+    let is_invalid = view.node_group.is_some_and(|id| matches!(cluster.node_groups[id].scaling, Scaling::Invalid(_)));
+    let machine = view.machine.filter(|_| view.node_group.is_none());
+    is_invalid
+        || machine.is_some_and(|it| cluster.snapshot.unreadable().any(|(group, _)| might_be_member(&it.id, group)))
 }
 
 /// A node of an unwanted kind that has room for the pod, among those that exist and the replacements on trial.
