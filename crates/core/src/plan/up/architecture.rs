@@ -8,13 +8,14 @@ use crate::model::{Pod, keys};
 use crate::plan::cluster_state::{ClusterState, NodeGroupId};
 use crate::report::Refusal;
 
-pub(super) fn groups_of_other_architectures<'a>(cluster: &ClusterState<'a>, pod: &'a Pod) -> Vec<NodeGroupId> {
-    let Some(known) = cluster.architectures_of(pod) else { return Vec::new() };
+/// `None` if the pod may go to any.
+pub(super) fn groups_of_other_architectures<'a>(cluster: &ClusterState<'a>, pod: &'a Pod) -> Option<Vec<NodeGroupId>> {
+    let known = cluster.architectures_of(pod)?;
     let is_other = |id: &NodeGroupId| {
         let template = cluster.node_groups[*id].template.as_ref();
         template.and_then(|template| template.node.label(keys::ARCH)).is_some_and(|found| !known.contains(&found))
     };
-    (0..cluster.node_groups.len()).filter(is_other).collect()
+    Some((0..cluster.node_groups.len()).filter(is_other).collect())
 }
 
 impl PodClass<'_> {

@@ -66,7 +66,7 @@ impl<'a> PodClass<'a> {
         sim: &mut SimulatedCluster<'a>,
     ) -> Vec<PodClass<'a>> {
         let mut classes = Vec::<PodClass<'a>>::new();
-        let mut by_demand = FxHashMap::<(DemandId, Vec<NodeGroupId>), PodClassId>::default();
+        let mut by_demand = FxHashMap::<(DemandId, Option<Vec<NodeGroupId>>), PodClassId>::default();
         for pod in pods {
             let demand = sim.demand(pod);
             let id = *by_demand.entry((demand, groups_of_other_architectures(cluster, pod))).or_insert_with_key(
@@ -79,7 +79,7 @@ impl<'a> PodClass<'a> {
                         weight,
                         suits: None,
                         barred: Vec::new(),
-                        other_architecture: others.clone(),
+                        other_architecture: others.clone().unwrap_or_default(),
                         may_change_architecture: false,
                         disagreement: None,
                     });

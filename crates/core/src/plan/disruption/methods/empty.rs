@@ -15,6 +15,6 @@ impl Method for Empty {
     }
 
     fn selects(&self, node: &NodeFacts<'_>) -> bool {
-        node.is_under_threshold && node.is_empty
+        node.is_under_threshold && node.is_empty()
     }
 }

@@ -30,8 +30,16 @@ const METHODS: &[&dyn Method] =
 pub(super) struct NodeFacts<'a> {
     pub view: &'a NodeView<'a>,
     pub is_under_threshold: bool,
-    /// It has no pod to evict.
-    pub is_empty: bool,
+    cluster: &'a ClusterState<'a>,
+    id: NodeId,
+    now: Time,
+}
+
+impl NodeFacts<'_> {
+    /// Whether it has no pod to evict. Looking at the pods is slow, so ask this last.
+    pub fn is_empty(&self) -> bool {
+        self.cluster.pods_to_evict(self.id, self.now).next().is_none()
+    }
 }
 
 /// What a method that searches is told of the pass so far.
@@ -88,11 +96,13 @@ pub(super) fn of(reason: RemovalReason) -> &'static dyn Method {
     METHODS.iter().copied().find(|method| method.reason() == reason).unwrap_or(&consolidation::Consolidation)
 }
 
-pub(super) fn selecting(cluster: &ClusterState<'_>, id: NodeId, now: Time) -> Option<&'static dyn Method> {
+pub(super) fn selecting<'a>(cluster: &'a ClusterState<'a>, id: NodeId, now: Time) -> Option<&'static dyn Method> {
     let facts = NodeFacts {
         view: &cluster.nodes[id],
         is_under_threshold: over_threshold(cluster, id).is_none(),
-        is_empty: cluster.pods_to_evict(id, now).next().is_none(),
+        cluster,
+        id,
+        now,
     };
     METHODS.iter().copied().find(|method| method.selects(&facts) && method.is_enabled(cluster.config))
 }
