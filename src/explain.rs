@@ -4,13 +4,11 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bellows_client::Connection;
-use bellows_explain::{Case, Extent, Question, Source, Style, printable};
-use bellows_ingest::dump::Dump;
+use bellows_explain::{Case, Extent, Question, Style, printable};
 use bellows_output::Stdout;
-use clap::{Args, ColorChoice, Subcommand, ValueEnum, ValueHint};
+use clap::{Args, ColorChoice, Subcommand, ValueEnum};
 
-use crate::input::{self, as_text};
+use crate::input::{Input, as_text};
 use crate::plugin;
 
 #[derive(Args)]
@@ -76,32 +74,6 @@ pub struct Snapshot {
     input: Input,
 }
 
-#[derive(Args)]
-struct Input {
-    /// Read a dump, not the cluster: a file, a folder, a tar.gz, or - for standard input. May be repeated
-    #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath, conflicts_with_all = ["kubeconfig", "context"])]
-    from: Vec<PathBuf>,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-impl Input {
-    fn read(&self, overrides: &[String]) -> Result<(Dump, Source)> {
-        if self.from.is_empty() { input::live(&self.connection, overrides) } else { input::dumps(&self.from) }
-    }
-
-    /// The options that choose the same input again.
-    fn options(&self) -> Vec<String> {
-        let paths = self
-            .from
-            .iter()
-            .map(|path| ("--from", path))
-            .chain(self.connection.kubeconfig.iter().map(|path| ("--kubeconfig", path)));
-        let context = self.connection.context.iter().map(|name| format!("--context={name}"));
-        paths.map(|(option, path)| format!("{option}={}", path.display())).chain(context).collect()
-    }
-}
-
 pub fn run(Command { subject, input, set, all, output, color }: Command) -> Result<()> {
     let question = match subject {
         None => Question::Cluster,
@@ -116,12 +88,15 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
     if output == Format::Json {
         return Ok(writeln!(Stdout, "{}", serde_json::to_string_pretty(&answer)?)?);
     }
-    let is_wanted =
-        std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::io::stdout().is_terminal();
-    let colour = color == ColorChoice::Always || (color == ColorChoice::Auto && is_wanted);
     let command = plugin::program().iter().chain(&["explain"]).map(|word| word.to_string());
     let invocation = command.chain(input.options()).chain(set.iter().map(|flag| format!("--set={flag}"))).collect();
-    Ok(write!(Stdout, "{}", answer.text(&Style { colour, invocation }))?)
+    Ok(write!(Stdout, "{}", answer.text(&Style { colour: is_coloured(color), invocation }))?)
+}
+
+pub fn is_coloured(choice: ColorChoice) -> bool {
+    let is_wanted =
+        std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::io::stdout().is_terminal();
+    choice == ColorChoice::Always || (choice == ColorChoice::Auto && is_wanted)
 }
 
 pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {

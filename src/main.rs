@@ -1,5 +1,6 @@
 //! The `bellows` command: it parses the command line and hands over to the crate that does the job.
 
+mod cost;
 mod explain;
 mod input;
 mod plugin;
@@ -38,6 +39,10 @@ enum Command {
     },
     /// Tell why pods are pending and why nodes stay, for the live cluster or a dump.
     Explain(explain::Command),
+    /// Show what the nodes cost, who uses that, and what would be saved.
+    Cost(cost::Command),
+    Prices(bellows_settings::prices::Command),
+    Derive(bellows_settings::derive::Command),
     /// Save what the planner needs, and nothing secret, for `explain --from` and `simulate`.
     Snapshot(explain::Snapshot),
     Operator(bellows_operator::Command),
@@ -74,6 +79,9 @@ fn main() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Run { flags } => bellows_controller::run(flags),
         Command::Explain(command) => explain::run(command),
+        Command::Cost(command) => cost::run(command),
+        Command::Prices(command) => bellows_settings::prices::run(command).map_err(input::as_text),
+        Command::Derive(command) => bellows_settings::derive::run(command).map_err(input::as_text),
         Command::Snapshot(command) => explain::save(command),
         Command::Completion { shell } => plugin::complete(shell, Cli::command()),
         Command::Operator(command) => bellows_operator::run(command),

@@ -117,15 +117,15 @@ fn bash_completes_the_questions() {
 #[test]
 fn the_docs_show_real_output() {
     let (root, mut shown) = (Path::new(env!("CARGO_MANIFEST_DIR")), 0);
-    for page in ["README.md", "docs/troubleshooting.md"] {
+    for page in ["README.md", "docs/troubleshooting.md", "docs/cost.md"] {
         let text = std::fs::read_to_string(root.join(page)).unwrap();
-        for block in text.split("```console\n$ bellows explain").skip(1) {
+        for block in text.split("```console\n$ bellows ").skip(1) {
             let (arguments, expected) = block.split_once("```").unwrap().0.split_once('\n').unwrap();
             let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
-            let output = command.current_dir(root).arg("explain").args(arguments.split_whitespace()).output().unwrap();
+            let output = command.current_dir(root).args(arguments.split_whitespace()).output().unwrap();
             let real = String::from_utf8(output.stdout).unwrap();
             for part in expected.split("...\n") {
-                assert!(real.contains(part), "{page} shows\n{part}\nbut explain{arguments} prints\n{real}");
+                assert!(real.contains(part), "{page} shows\n{part}\nbut {arguments} prints\n{real}");
             }
             shown += 1;
         }

@@ -1,4 +1,4 @@
-//! A cluster as `explain`, `snapshot` and `simulate` read it: live, or from dumps. Nothing here writes to one.
+//! A cluster as `explain`, `cost`, `snapshot` and `simulate` read it: live, or from dumps. Nothing here writes to one.
 
 mod live;
 mod progress;
@@ -9,8 +9,35 @@ use anyhow::{Result, anyhow};
 use bellows_client::Connection;
 use bellows_explain::{Source, printable};
 use bellows_ingest::dump::{self, Dump};
+use clap::{Args, ValueHint};
 
 use self::progress::Progress;
+
+#[derive(Args)]
+pub struct Input {
+    /// Read a dump, not the cluster: a file, a folder, a tar.gz, or - for standard input. May be repeated
+    #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::AnyPath, conflicts_with_all = ["kubeconfig", "context"])]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Input {
+    pub fn read(&self, overrides: &[String]) -> Result<(Dump, Source)> {
+        if self.from.is_empty() { live(&self.connection, overrides) } else { dumps(&self.from) }
+    }
+
+    /// The options that choose the same input again.
+    pub fn options(&self) -> Vec<String> {
+        let paths = self
+            .from
+            .iter()
+            .map(|path| ("--from", path))
+            .chain(self.connection.kubeconfig.iter().map(|path| ("--kubeconfig", path)));
+        let context = self.connection.context.iter().map(|name| format!("--context={name}"));
+        paths.map(|(option, path)| format!("{option}={}", path.display())).chain(context).collect()
+    }
+}
 
 /// The overrides are autoscaler flags, which may say where its state is kept.
 pub fn live(connection: &Connection, overrides: &[String]) -> Result<(Dump, Source)> {

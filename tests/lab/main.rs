@@ -4,6 +4,7 @@ mod harness;
 
 mod clouds;
 mod cluster_api;
+mod derived;
 mod differences;
 mod disputes;
 mod examples;

@@ -8,6 +8,7 @@ use bellows_client::log;
 use bellows_core::Config;
 use bellows_core::action::Ref;
 use bellows_core::config::Expander;
+use bellows_core::derived::Offers;
 use bellows_core::model::{Kind, ObjectKey, Scaling};
 use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_ingest::objects::PRIORITY_CONFIG_MAP;
@@ -78,8 +79,12 @@ fn review_group_names(cache: &Cache, config: &Config, observer: &mut Observer) {
         return;
     }
     let names = policy.minimums.iter().map(|minimum| &minimum.group).chain(policy.prices.groups.keys());
-    let known = LazyCell::new(|| snapshot.groups().map(|group| &group.id.key.name).collect::<BTreeSet<_>>());
-    for name in names.filter(|name| !known.contains(name)) {
+    let known = LazyCell::new(|| {
+        let offers = Offers::of(snapshot, &policy.derived_groups);
+        let groups = snapshot.groups().chain(offers.groups.iter().map(|offer| &offer.group));
+        groups.map(|group| group.id.key.name.clone()).collect::<BTreeSet<_>>()
+    });
+    for name in names.filter(|name| !known.contains(*name)) {
         let message = format!("The policy names the group {name:?}, which does not exist");
         observer.recorder.warn(cache.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
     }
@@ -97,7 +102,8 @@ fn review_priorities(cache: &Cache, observer: &mut Observer) {
         let message = format!("The priority expander {lack} ConfigMap {PRIORITY_CONFIG_MAP}, and filters nothing");
         return warn(observer, map, "PriorityConfigMapInvalid", message);
     };
-    let autoscaled = snapshot.groups().filter(|group| matches!(group.scaling, Scaling::Auto(_)));
+    let autoscaled =
+        snapshot.groups().filter(|group| matches!(group.scaling, Scaling::Auto(_)) && group.derivation.is_none());
     for id in autoscaled.map(|group| group.id.to_string()).filter(|id| priorities.of(id).is_none()) {
         let message = format!(
             "Priority expander: node group {id} not found in priority expander configuration. The group won't be used \

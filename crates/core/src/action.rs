@@ -31,6 +31,17 @@ pub enum Action {
         resize: Resize,
         machines: Vec<MachineDeletion>,
     },
+    /// Copies an edit of its source into a derived group.
+    UpdateGroup {
+        group: ObjectId,
+        uid: Str,
+        derivation: Derivation,
+    },
+    /// Deletes a derived group that has no replicas and no Machines.
+    DeleteGroup {
+        group: ObjectId,
+        uid: Str,
+    },
     /// Removes our own delete annotation from a machine that stays.
     Unmark {
         machine: ObjectId,
@@ -110,6 +121,24 @@ pub struct Resize {
     pub from: u32,
     pub to: u32,
     pub bounds: Bounds,
+    /// Set for a derived group. Its maximum is then its source's, and counts all groups of that source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub derivation: Option<Derivation>,
+    /// Whether other groups count toward the maximum.
+    #[serde(skip)]
+    pub shares_maximum: bool,
+}
+
+impl Resize {
+    /// The derived group that has to be created for it, with the new size.
+    pub fn creation(&self) -> Option<&Derivation> {
+        self.derivation.as_ref().filter(|_| self.generation == 0 && self.uid.is_empty())
+    }
+
+    /// The group whose maximum holds.
+    pub fn source(&self) -> ObjectId {
+        self.derivation.as_ref().map_or_else(|| self.group.clone(), |derivation| derivation.source_of(&self.group))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -208,8 +237,9 @@ impl fmt::Display for RemovalReason {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Action::Grow { resize: Resize { group, from, to, .. }, purpose, .. } => {
-                write!(f, "grow {} {from} -> {to} ", group.key.name)?;
+            Action::Grow { resize: resize @ Resize { group, from, to, .. }, purpose, .. } => {
+                let verb = if resize.creation().is_some() { "create and grow" } else { "grow" };
+                write!(f, "{verb} {} {from} -> {to} ", group.key.name)?;
                 match purpose {
                     Purpose::Pods { pods, .. } if pods.len() == 1 => write!(f, "for pod {}", pods[0].key),
                     Purpose::Pods { pods, .. } => write!(f, "for {} pods", pods.len()),
@@ -223,6 +253,10 @@ impl fmt::Display for Action {
                 write!(f, "shrink {} {from} -> {to}", group.key.name)?;
                 machines.iter().try_for_each(|gone| write!(f, ", deleting {} ({})", gone.machine.key.name, gone.cause))
             }
+            Action::UpdateGroup { group, derivation, .. } => {
+                write!(f, "copy the edit of {} into {}", derivation.source, group.key.name)
+            }
+            Action::DeleteGroup { group, .. } => write!(f, "delete the empty derived group {}", group.key.name),
             Action::Unmark { machine, .. } => write!(f, "take the delete mark off {}", machine.key.name),
             Action::Taint { node, cause, .. } => write!(f, "begin removing {cause} node {}", node.key),
             Action::Release { node, why, .. } => write!(f, "keep node {}: {why}", node.key),

@@ -6,15 +6,19 @@
 pub mod action;
 mod check;
 pub mod config;
+pub mod derived;
 pub mod fit;
 pub mod memory;
 pub mod model;
 mod plan;
 pub mod policy;
+pub mod price;
 pub mod report;
 mod snapshot;
 pub mod time;
 pub mod units;
+
+pub use bellows_catalog as catalog;
 
 pub use action::{Action, Outcome};
 pub use check::{Violation, check};

@@ -1,6 +1,6 @@
-//! What only bellows can be told: prices, consolidation, headroom, windows and pause.
+//! What only bellows can be told: prices, consolidation, derived groups, headroom, windows and pause.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Time;
 use crate::model::{GIB, Placement, Resources, Str};
+use crate::price::Prices;
 
 /// The ConfigMap in the autoscaler's namespace that holds the policy, and its key.
 pub const CONFIG_MAP: &str = "bellows";
@@ -28,32 +29,31 @@ pub struct Policy {
     pub disruption: Disruption,
     pub headroom: Vec<Headroom>,
     pub minimums: Vec<ScheduledMinimum>,
+    pub derived_groups: Vec<DerivedGroups>,
 }
 
-/// Per hour, in any one currency.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Prices {
-    /// By group name. Such a price is final: no discount applies to it.
-    pub groups: BTreeMap<Str, f64>,
-    pub instance_types: BTreeMap<Str, f64>,
-    /// The share taken off the price of a spot machine.
-    pub spot_discount: f64,
+/// Instance types that a MachineSet may be copied with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DerivedGroups {
+    /// The name of the source, in which `*` stands for any text.
+    pub like: Str,
+    /// Each with whether it was named outright, rather than matched by a pattern.
+    pub instance_types: Vec<(Str, bool)>,
+    /// Whether spot machines are tried first. `None` follows the source.
+    pub spot: Option<bool>,
+    /// How long a derived group may stay empty.
+    pub delete_after: Duration,
 }
 
-/// What an amount of resources costs an hour where no price is given.
+impl DerivedGroups {
+    pub const DELETE_AFTER: Duration = Duration::from_hours(1);
+}
+
+/// What an amount of resources costs an hour where neither a price nor the instance type is known.
 pub fn weight(resources: &Resources) -> f64 {
     resources.milli_cpu as f64 / 1000.0 * 0.033174
         + resources.memory as f64 / GIB as f64 * 0.004446
         + resources.gpus() as f64 * 0.7
-}
-
-impl Prices {
-    pub fn of(&self, group: Option<&str>, instance_type: Option<&str>, spot: bool, size: &Resources) -> f64 {
-        group.and_then(|name| self.groups.get(name).copied()).unwrap_or_else(|| {
-            let listed = instance_type.and_then(|name| self.instance_types.get(name).copied());
-            listed.unwrap_or_else(|| weight(size)) * if spot { 1.0 - self.spot_discount } else { 1.0 }
-        })
-    }
 }
 
 /// How the scheduler ranks the nodes that fit: `spec.profile` of OpenShift's Scheduler.

@@ -25,8 +25,13 @@ const PENDING: usize = 300;
 const GROUPS: usize = 12;
 const ROUNDS: usize = 5;
 /// Each question, with words that only a full answer to it has.
-const QUESTIONS: [(&str, &str); 4] =
-    [("cluster", "Fix:"), ("pod", "Fix:"), ("node", "Requests"), ("group", "Its next node")];
+const QUESTIONS: [(&str, &str); 5] = [
+    ("cluster", "Fix:"),
+    ("pod", "Fix:"),
+    ("node", "Requests"),
+    ("group", "Its next node"),
+    ("cost", "planner's first pass"),
+];
 
 fn main() -> Result<()> {
     if let [_, question, file] = &std::env::args().collect::<Vec<_>>()[..]
@@ -60,7 +65,7 @@ fn main() -> Result<()> {
 }
 
 fn answer(question: &str, file: &str) -> Result<()> {
-    let question = match question {
+    let asked = match question {
         "pod" => Question::Pod { namespace: None, name: "waiting-0".into() },
         "node" => Question::Node("node-7".into()),
         "group" => Question::Group("group-0".into()),
@@ -70,7 +75,10 @@ fn answer(question: &str, file: &str) -> Result<()> {
     let dump = bellows_ingest::dump::read(&[file], |_| {})?;
     let read = cpu_seconds() - start;
     let case = Case::new(dump, Source::default(), &[])?;
-    print!("{}", case.answer(&question, Extent::Screen)?.text(&Style::default()));
+    match question {
+        "cost" => print!("{}", case.cost(false).text(&Style::default(), Extent::Screen)),
+        _ => print!("{}", case.answer(&asked, Extent::Screen)?.text(&Style::default())),
+    }
     eprintln!("[{read}, {}, {}]", cpu_seconds(), peak_mebibytes());
     Ok(())
 }

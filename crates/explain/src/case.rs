@@ -86,6 +86,11 @@ impl Case {
     }
 
     pub(crate) fn autoscaled(&self) -> impl Iterator<Item = &GroupReport> {
+        self.autoscaled_or_offered().filter(|group| group.exists())
+    }
+
+    /// With the derived groups that a scale-up would create.
+    pub(crate) fn autoscaled_or_offered(&self) -> impl Iterator<Item = &GroupReport> {
         self.report().groups.iter().filter(|group| matches!(group.scaling, Scaling::Auto(_)))
     }
 

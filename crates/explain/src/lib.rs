@@ -4,10 +4,12 @@
 //! Dump -> Case (settings, saved state, one detailed plan) -> Answer -> text | JSON
 //! ```
 //!
-//! An answer only arranges and words the plan's report. Each remedy in it has been tried on a copy of the cluster.
+//! An answer only arranges and words the plan's report. Each remedy in it has been tried on a copy of the cluster,
+//! and so has each saving in a [`cost`] report.
 
 mod answer;
 mod case;
+pub mod cost;
 mod findings;
 mod history;
 mod lookup;

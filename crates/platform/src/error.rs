@@ -8,7 +8,7 @@ pub enum Error {
     BadAnnotation { object: String, annotation: &'static str, value: String, expected: &'static str },
     /// The instance type follows none of the known naming rules, and no size was written by hand.
     #[error(
-        "{object}: instance type {instance_type:?} is not modelled; use a c, m or r type such as m6i.xlarge, or set \
+        "{object}: instance type {instance_type:?} is unknown; check its spelling, or set \
          the annotations machine.openshift.io/vCPU and machine.openshift.io/memoryMb"
     )]
     UnknownInstanceType { object: String, instance_type: String },

@@ -75,6 +75,6 @@ pub(crate) fn machine_spec(object: &Value) -> &Value {
 }
 
 /// The provider's settings of a Machine or a set.
-pub(crate) fn provider_spec(object: &Value) -> &Value {
+pub fn provider_spec(object: &Value) -> &Value {
     &machine_spec(object)["providerSpec"]["value"]
 }

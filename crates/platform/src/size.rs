@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::manifest::{annotation, describe, parse_annotation, provider_spec};
+use crate::manifest::{annotation, describe, parse_annotation};
 use crate::{Error, cloud, keys};
 
 const ARCH_PREFIX: &str = "kubernetes.io/arch=";
@@ -66,8 +66,8 @@ fn capacity_labels(object: &Value) -> impl Iterator<Item = &str> {
 }
 
 fn unknown_size(object: &Value) -> Error {
-    match provider_spec(object)["instanceType"].as_str() {
-        Some(name) => Error::UnknownInstanceType { object: describe(object), instance_type: name.to_owned() },
+    match cloud::of_machine(object).1.instance_type {
+        Some(instance_type) => Error::UnknownInstanceType { object: describe(object), instance_type },
         None => Error::UnknownSize {
             object: describe(object),
             fix: "set the annotations machine.openshift.io/vCPU and machine.openshift.io/memoryMb",

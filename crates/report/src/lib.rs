@@ -1,12 +1,14 @@
-//! One HTML page for a simulation, or for several side by side. It has no script and loads nothing.
+//! One HTML page for a simulation, for several side by side, or for a cost report. It has no script and loads nothing.
 
 mod chart;
+mod cost;
 mod moments;
 mod panels;
 
 use bellows_simulator::Run;
 use bellows_simulator::compare::frontier;
 use bellows_simulator::outcome::{Clock, Table, TimelineEvent, span};
+pub use cost::cost_page;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// More runs are listed in the table, and not drawn.
@@ -15,6 +17,18 @@ const MOST_DRAWN: usize = 4;
 /// The page for `runs`, of which the first is the scenario as it stands. Play them with `Options::moments` set.
 pub fn page(title: &str, description: &str, runs: &[Run]) -> String {
     let drawn = chosen(runs);
+    let body = html! {
+        @if runs.len() > 1 {
+            section.card { h2 { "Comparison" } (table(&Table::of_totals(runs))) }
+        }
+        div.runs.compared[drawn.len() > 1] {
+            @for (index, run) in drawn.iter().enumerate() { (article(index, run, &drawn)) }
+        }
+    };
+    document("simulation", title, description, body)
+}
+
+fn document(kind: &str, title: &str, description: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -27,18 +41,11 @@ pub fn page(title: &str, description: &str, runs: &[Run]) -> String {
             }
             body {
                 header {
-                    p.brand { "bellows simulation" }
+                    p.brand { "bellows " (kind) }
                     h1 { (title) }
                     p.lede { (description) }
                 }
-                main {
-                    @if runs.len() > 1 {
-                        section.card { h2 { "Comparison" } (table(&Table::of_totals(runs))) }
-                    }
-                    div.runs.compared[drawn.len() > 1] {
-                        @for (index, run) in drawn.iter().enumerate() { (article(index, run, &drawn)) }
-                    }
-                }
+                main { (body) }
             }
         }
     };
@@ -77,7 +84,11 @@ fn article(index: usize, run: &Run, all: &[&Run]) -> Markup {
 fn figures(run: &Run) -> Markup {
     let summary = &run.summary;
     let figures = [
-        ("Cost", format!("{:.2}", summary.cost), format!("over {}", Clock(run.duration))),
+        (
+            if summary.cost_is_estimate { "Cost (estimate)" } else { "Cost" },
+            format!("{:.2}", summary.cost),
+            format!("over {}", Clock(run.duration)),
+        ),
         ("Node-hours", format!("{:.1}", summary.node_hours), "in autoscaled groups".into()),
         ("Pod wait, 95%", span(summary.wait.p95), format!("worst {}", span(summary.wait.worst))),
         ("Evictions", summary.evictions.to_string(), format!("of {} pod starts", summary.pod_starts)),

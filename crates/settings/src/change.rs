@@ -44,7 +44,14 @@ struct Difference {
 
 impl Session<'_> {
     /// The server checks every change before the first is written, so a refusal leaves nothing half done.
-    pub async fn commit(&self, mut changes: Vec<Change>) -> Result<()> {
+    pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
+        let changes = self.write(changes).await?;
+        let summary = Summary { dry_run: self.options.dry_run, changes: changes.iter().map(Change::shown).collect() };
+        self.options.print(&summary, &summary)
+    }
+
+    /// Like `commit`, but it prints nothing. Returns the changes that change anything.
+    pub async fn write(&self, mut changes: Vec<Change>) -> Result<Vec<Change>> {
         changes.retain(|change| change.before != change.after);
         for change in &changes {
             change.dry_run(self).await.with_context(|| format!("nothing was changed: {change} is refused"))?;
@@ -54,8 +61,7 @@ impl Session<'_> {
             let failure = || format!("cannot write {change}, after {done} of {} changes", changes.len());
             change.send(self, false).await.with_context(failure)?;
         }
-        let summary = Summary { dry_run, changes: changes.iter().map(Change::shown).collect() };
-        self.options.print(&summary, &summary)
+        Ok(changes)
     }
 }
 

@@ -45,6 +45,12 @@ pub struct Session<'a> {
 }
 
 impl Common {
+    /// For a command that only reads OpenShift's own namespace.
+    pub fn reading(connection: Connection) -> Self {
+        let namespace = Provider::MACHINE_API_NAMESPACE.into();
+        Common { connection, namespace, cluster: None, dry_run: true, output: Output::Text }
+    }
+
     pub fn with_cluster(&self, work: impl AsyncFnOnce(&Session) -> Result<()>) -> Result<()> {
         tokio::runtime::Builder::new_current_thread()
             .enable_all()

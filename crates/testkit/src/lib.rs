@@ -8,6 +8,7 @@ pub mod large;
 pub mod machine_types;
 pub mod manifests;
 pub mod model;
+pub mod price_lists;
 mod rng;
 mod shared;
 pub mod usage;

@@ -48,6 +48,9 @@ pub fn group(name: &str, min: u32, max: u32) -> Group {
         cluster_name: None,
         labels: Labels::default(),
         warnings: Vec::new(),
+        revision: Str::default(),
+        constraints: Vec::new(),
+        derivation: None,
     }
 }
 

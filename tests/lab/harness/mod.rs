@@ -4,6 +4,7 @@
 pub mod playground;
 mod process;
 mod proxy;
+mod shell;
 
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use bellows_testkit::manifests::{Edit, bounds, budget, config_map, policy};
 pub use process::{Autoscaler, Child, fetch, mebibytes};
 pub use proxy::{Call, Delivery, Proxied};
 pub use serde_json::{Value, json};
+pub use shell::Terminal;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/openshift-machine-api/configmaps";

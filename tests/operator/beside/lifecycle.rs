@@ -2,6 +2,9 @@
 
 use bellows_client::Api;
 use bellows_client::handover::Leftovers;
+use bellows_core::model::Derivation;
+use bellows_ingest::objects::derive;
+use bellows_ingest::settings::resources::bound_keys;
 
 use super::kubelet::Kubelet;
 use super::{INSTALL, MARK, OURS, installed, stock_operator_deployment};
@@ -43,7 +46,14 @@ async fn it_starts_without_settings_and_follows_an_upgrade() {
     user.run("bellows config delete --yes");
     eventually("the autoscaler", Value::Null, async || get(&cluster, OWN_DEPLOYMENTS, "bellows-autoscaler").await)
         .await;
+    let derivation =
+        Derivation { source: "g".into(), instance_type: "c6i.xlarge".into(), spot: false, revision: "".into() };
+    cluster.add([derive::create(&get(&cluster, SETS, "g").await, &derivation, 1)]).await;
+    cluster.await_nodes(4).await;
     assert!(user.run("bellows uninstall").contains("no autoscaler runs"));
+    let derived = get(&cluster, SETS, "g-c6i-xlarge").await;
+    assert_eq!(bound_keys(&derived).map(|key| annotation(&derived, &key)), [Some("0"), Some("1")]);
+    user.run("oc delete machineset.machine.openshift.io g-c6i-xlarge -n openshift-machine-api");
     assert_eq!((installed(&cluster), user.run("oc get ca -o name")), Default::default());
 
     marks_that_still_have_a_purpose_stay(&cluster).await;

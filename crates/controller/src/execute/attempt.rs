@@ -7,13 +7,12 @@ use bellows_core::action::{Action, Answer, MachineDeletion, Outcome, Ref, Resize
 use bellows_core::model::{Kind, ObjectId};
 use bellows_core::report::Hold;
 use bellows_core::{Config, Time};
-use bellows_ingest::objects::edit;
+use bellows_ingest::objects::{derive, edit};
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::live::{Live, node_id};
-use super::unconfirmed::UnconfirmedResize;
 use super::{Shared, Stop};
 
 pub(super) struct Attempt<'a> {
@@ -27,14 +26,22 @@ impl Attempt<'_> {
     pub async fn run(&self) -> Result<(), Stop> {
         // This may take a request, which must not come between the reads and the write.
         let may_scale = match self.action {
+            Action::Grow { resize, .. } if resize.creation().is_some() => false,
             Action::Grow { resize, .. } | Action::Shrink { resize, .. } => self.shared.may_scale(&resize.group).await,
             _ => false,
         };
-        if matches!(self.action, Action::SetDeletionCost { .. }) && !self.shared.may_patch_pods().await {
-            return Err(Stop::Finished(Outcome::Refused("the role does not allow patching pods".into())));
+        if let Some(lacking) = self.shared.lacks_optional_right(self.action).await {
+            return Err(Stop::Finished(Outcome::Refused(format!("the role does not allow {lacking}"))));
         }
         let mut live = self.read().await?;
         match self.action {
+            Action::Grow { resize, .. } if let Some(derivation) = resize.creation() => {
+                let (path, source) = live.take(&resize.source())?;
+                let (sets, set) =
+                    (path.rsplit_once('/').unwrap_or_default().0, derive::create(&source, derivation, resize.to));
+                let written = self.write(resize.group.kind, Method::POST, sets, &set).await?;
+                written.map_err(|error| Stop::resizing(resize, error))
+            }
             Action::Grow { resize, .. } => self.resize(live, resize, may_scale).await,
             Action::Shrink { resize, machines } => {
                 // Marking the machines for deletion takes time, in which a pod may be bound or another machine fail.
@@ -43,6 +50,11 @@ impl Attempt<'_> {
                 }
                 self.resize(live, resize, may_scale).await
             }
+            Action::UpdateGroup { group, derivation, .. } => {
+                let (_, source) = live.take(&derivation.source_of(group))?;
+                self.edit(&mut live, group, |set, _| derive::update(set, &source, derivation)).await.map(drop)
+            }
+            Action::DeleteGroup { group, .. } => self.delete(live, group).await,
             Action::Unmark { machine, .. } => {
                 self.edit(&mut live, machine, |machine, _| edit::unmark(machine)).await.map(drop)
             }
@@ -72,7 +84,17 @@ impl Attempt<'_> {
     async fn read(&self) -> Result<Live<'_>, Stop> {
         let mut live = Live::new(self.shared);
         match self.action {
-            Action::Grow { resize, .. } => live.object(&resize.group).await?,
+            Action::Grow { resize, .. } => {
+                if resize.shares_maximum {
+                    live.groups_beside(&resize.group).await?;
+                }
+                live.object(&resize.creation().map_or_else(|| resize.group.clone(), |_| resize.source())).await?;
+            }
+            Action::UpdateGroup { group, derivation, .. } => {
+                live.object(&derivation.source_of(group)).await?;
+                live.object(group).await?;
+            }
+            Action::DeleteGroup { group, .. } => live.group_with_machines(group).await?,
             Action::Shrink { resize, machines } => {
                 live.group_with_machines(&resize.group).await?;
                 for deletion in machines {
@@ -142,10 +164,7 @@ impl Attempt<'_> {
                 self.write(kind, Method::PUT, &path, &group).await?
             }
         };
-        written.map_err(|error| match Stop::writing(error.clone()) {
-            Stop::Unanswered(_) => Stop::Unconfirmed(Box::new(UnconfirmedResize { resize: resize.clone(), error })),
-            stop => stop,
-        })
+        written.map_err(|error| Stop::resizing(resize, error))
     }
 
     async fn edit_node(
@@ -192,8 +211,12 @@ impl Attempt<'_> {
         if *answer != Answer::Delete {
             return self.edit(&mut live, &id, |request, now| edit::answer(request, answer, now)).await.map(drop);
         }
-        let (path, object) = live.take(&id)?;
-        let seen = json!({ "uid": request.uid, "resourceVersion": object["metadata"]["resourceVersion"] });
+        self.delete(live, &id).await
+    }
+
+    async fn delete(&self, mut live: Live<'_>, id: &ObjectId) -> Result<(), Stop> {
+        let (path, object) = live.take(id)?;
+        let seen = Value::from_iter(["uid", "resourceVersion"].map(|key| (key, object["metadata"][key].clone())));
         let options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": seen });
         self.write(id.kind, Method::DELETE, &path, &options).await?.map_err(Stop::writing)
     }

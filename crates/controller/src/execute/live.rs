@@ -55,6 +55,11 @@ impl<'a> Live<'a> {
         self.list(machine, &machines).await
     }
 
+    /// All groups of its kind in its namespace.
+    pub async fn groups_beside(&mut self, group: &ObjectId) -> Result<(), Stop> {
+        self.list(group.kind, &self.shared.scope.collection(group.kind).within(&group.key.namespace)).await
+    }
+
     /// A node, and then its pods: any that was bound before its taint is among them.
     pub async fn node_with_pods(&mut self, name: &Str) -> Result<(), Stop> {
         self.object(&node_id(name)).await?;

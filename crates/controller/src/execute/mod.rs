@@ -13,12 +13,14 @@ use std::time::Duration;
 
 use attempt::Attempt;
 use bellows_client::{ApiError, Clock, DEADLINE, Permit, WRITE_TIMEOUT};
+use bellows_core::action::Resize;
 use bellows_core::{Action, Config, Outcome};
 use futures::FutureExt;
 use rights::Rights;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
+use unconfirmed::UnconfirmedResize;
 
 use crate::scope::{Scope, Servers};
 
@@ -121,7 +123,7 @@ enum Stop {
     Conflict(String),
     /// The action counts as running until its write can no longer land, so that nothing is built on either result.
     Unanswered(Outcome),
-    Unconfirmed(Box<unconfirmed::UnconfirmedResize>),
+    Unconfirmed(Box<UnconfirmedResize>),
     Finished(Outcome),
 }
 
@@ -138,6 +140,13 @@ impl Stop {
         match error {
             ApiError::Status { code: 403, message, .. } => Stop::Finished(Outcome::Failed(message)),
             _ => Stop::stale(error),
+        }
+    }
+
+    fn resizing(resize: &Resize, error: ApiError) -> Self {
+        match Stop::writing(error.clone()) {
+            Stop::Unanswered(_) => Stop::Unconfirmed(Box::new(UnconfirmedResize { resize: resize.clone(), error })),
+            stop => stop,
         }
     }
 

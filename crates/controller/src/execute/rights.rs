@@ -1,11 +1,12 @@
-//! The rights that a role may lack. OpenShift's allows a group's scale subresource for the Machine API only, and no
-//! patch of a pod.
+//! The rights that a role may lack. OpenShift's allows a group's scale subresource for the Machine API only, no patch of
+//! a pod, and no creation or deletion of a MachineSet.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use bellows_client::{Collection, Right};
+use bellows_core::Action;
 use bellows_core::model::{Kind, ObjectId, ObjectKey};
 use tokio::time::Instant;
 
@@ -14,8 +15,8 @@ use super::Shared;
 /// How long a change of the role may go unnoticed.
 const LIFETIME: Duration = Duration::from_mins(2);
 
-/// One object, or all of a kind.
-type Target = (Kind, Option<ObjectKey>);
+/// A verb, and one object or all of a kind.
+type Target = (&'static str, Kind, Option<ObjectKey>);
 
 /// The server's recent answers, and when it gave them. A role can name single groups.
 #[derive(Default)]
@@ -24,23 +25,33 @@ pub(super) struct Rights(Mutex<BTreeMap<Target, (bool, Instant)>>);
 impl Shared {
     pub(super) async fn may_scale(&self, group: &ObjectId) -> bool {
         let collection = self.scope.collection(group.kind).within(&group.key.namespace).named(&group.key.name);
-        self.allows((group.kind, Some(group.key.clone())), "update", &collection, "scale").await
+        self.allows(("update", group.kind, Some(group.key.clone())), &collection, "scale").await
     }
 
-    pub(super) async fn may_patch_pods(&self) -> bool {
-        self.allows((Kind::Pod, None), "patch", &self.scope.collection(Kind::Pod), "").await
+    /// What the action needs beyond the stock role and does not have, in words.
+    pub(super) async fn lacks_optional_right(&self, action: &Action) -> Option<&'static str> {
+        let sets = |group: &ObjectId| (group.kind, self.scope.collection(group.kind).within(&group.key.namespace));
+        let (verb, (kind, collection), words) = match action {
+            Action::SetDeletionCost { .. } => ("patch", (Kind::Pod, self.scope.collection(Kind::Pod)), "patching pods"),
+            Action::Grow { resize, .. } if resize.creation().is_some() => {
+                ("create", sets(&resize.group), "creating MachineSets")
+            }
+            Action::DeleteGroup { group, .. } => ("delete", sets(group), "deleting MachineSets"),
+            _ => return None,
+        };
+        (!self.allows((verb, kind, None), &collection, "").await).then_some(words)
     }
 
     /// True also if the server does not say.
-    async fn allows(&self, key: Target, verb: &str, collection: &Collection, subresource: &str) -> bool {
+    async fn allows(&self, key: Target, collection: &Collection, subresource: &str) -> bool {
         let answers = &self.rights.0;
         answers.lock().unwrap().retain(|_, (_, at)| at.elapsed() < LIFETIME);
         if let Some((allowed, _)) = answers.lock().unwrap().get(&key) {
             return *allowed;
         }
-        let api = self.servers.of(key.0);
+        let api = self.servers.of(key.1);
         let Ok(endpoint) = &api.endpoint(collection).await else { return true };
-        let answer = api.allows(Right { verb, collection, endpoint, subresource }).await;
+        let answer = api.allows(Right { verb: key.0, collection, endpoint, subresource }).await;
         answers.lock().unwrap().extend(answer.map(|allowed| (key, (allowed, Instant::now()))));
         answer.unwrap_or(true)
     }

@@ -27,14 +27,15 @@ impl UnconfirmedResize {
         loop {
             let (is_final, mut live) = (Instant::now() >= too_late, Live::new(shared));
             if live.object(&resize.group).await.is_ok() {
-                match live.snapshot.group(&resize.group).filter(|group| group.uid == resize.uid) {
-                    None => return Outcome::Stale(error.to_string()),
+                let creates = resize.creation().is_some();
+                match live.snapshot.group(&resize.group).filter(|group| creates || group.uid == resize.uid) {
+                    None if !creates => return Outcome::Stale(error.to_string()),
                     // If the change is somebody else's, it may still have followed ours. The watch will show both.
                     Some(group) if group.generation != resize.generation => return Outcome::Done,
                     // The other errors are of the whole server or the way to it, and no fault of this group.
-                    Some(_) if is_final && error.code() == Some(500) => return Outcome::Failed(error.to_string()),
-                    Some(_) if is_final => return Outcome::Stale(error.to_string()),
-                    Some(_) => {}
+                    _ if is_final && error.code() == Some(500) => return Outcome::Failed(error.to_string()),
+                    _ if is_final => return Outcome::Stale(error.to_string()),
+                    _ => {}
                 }
             }
             sleep(PAUSE).await;

@@ -3,7 +3,7 @@
 use bellows_client::clock::go_time;
 use bellows_client::log;
 use bellows_core::action::{Action, MachineDeletion, Outcome, Purpose, Ref, RemovalReason, Resize};
-use bellows_core::model::{Kind, keys};
+use bellows_core::model::{Derivation, Kind, keys};
 use bellows_core::report::{FailedScaleUp, Failure, RollbackReason, Utilization};
 use bellows_core::time::Span;
 
@@ -42,6 +42,12 @@ pub(super) fn outcome(recorder: &mut EventRecorder, action: &Action, outcome: &O
             "Steering sets no deletion cost, since the role does not allow patching pods; it only taints nodes. \
              Grant the verb patch on pods.",
         ),
+        Outcome::Refused(_) if matches!(action, Action::Grow { .. } | Action::DeleteGroup { .. }) => recorder
+            .warn_once(
+                "DerivedGroupsLimited",
+                "Derived groups cannot be created or deleted, since the role does not allow it. Grant the verbs create \
+             and delete on machinesets.",
+            ),
         Outcome::Stale(why) | Outcome::Refused(why) => log::info!(2, "Did not {action}: {why}"),
         Outcome::Unknown(why) => log::warn!("No answer to the request to {action}: {why}"),
         Outcome::Failed(why) => {
@@ -55,6 +61,11 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
     match action {
         Action::Grow { resize, purpose, .. } => {
             let (group, change) = (&resize.group, format!("{} instead of {}", resize.to, resize.from));
+            if let Some(Derivation { source, instance_type, .. }) = resize.creation() {
+                let message = format!("Created the group {group}, like {source} with the type {instance_type}");
+                log::info!(0, "{message}");
+                recorder.record_on_status(Normal("CreatedNodeGroup"), message);
+            }
             for words in [format!("setting group {group} size to"), format!("group {group} size set to")] {
                 let message = format!("Scale-up: {words} {change} (max: {})", resize.bounds.max);
                 recorder.record_on_status(Normal("ScaledUpGroup"), message);
@@ -100,6 +111,15 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
         Action::SoftTaint { node, on } => {
             let verb = if *on { "added" } else { "released" };
             log::info!(1, "Successfully {verb} {} on node {}", keys::CANDIDATE_TAINT, node.key);
+        }
+        Action::UpdateGroup { group, derivation, .. } => {
+            log::info!(0, "Done: {action}");
+            let message = format!("Copied an edit of {} into the group {group}", derivation.source);
+            recorder.record_on_status(Normal("UpdatedNodeGroup"), message);
+        }
+        Action::DeleteGroup { group, .. } => {
+            log::info!(0, "Done: {action}");
+            recorder.record_on_status(Normal("DeletedNodeGroup"), format!("Deleted the empty derived group {group}"));
         }
         Action::Unmark { .. } | Action::SteeringTaint { .. } | Action::Answer { .. } => log::info!(1, "Done: {action}"),
         Action::SetDeletionCost { .. } => log::info!(4, "Done: {action}"),
@@ -170,6 +190,9 @@ fn failed(recorder: &mut EventRecorder, action: &Action, why: &str) {
         }
         Action::Evict { pod, daemon: false, .. } => {
             recorder.record_recurring(Kind::Pod, pod, Warning("ScaleDownFailed"), "failed to delete pod for ScaleDown");
+        }
+        Action::UpdateGroup { .. } | Action::DeleteGroup { .. } => {
+            recorder.record_recurring_on_status(Warning("InvalidDerivedGroup"), &format!("Failed to {action}: {why}"));
         }
         Action::Evict { .. }
         | Action::Unmark { .. }

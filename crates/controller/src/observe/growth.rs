@@ -45,7 +45,7 @@ fn reason(refusal: &Refusal) -> Option<&'static str> {
             Limit::Memory => "MemoryLimit",
             Limit::Gpu { .. } => "GPULimit",
         },
-        Refusal::AtMaximum { .. } => "AtMaximum",
+        Refusal::AtMaximum { .. } | Refusal::AtSharedMaximum { .. } => "AtMaximum",
         Refusal::BackedOff { .. } => "BackedOff",
         Refusal::Unhealthy { .. } => "Unhealthy",
         Refusal::NoTemplate => "UnknownNodeSize",

@@ -70,10 +70,11 @@ pub(super) fn after_pass(registry: &Registry, pass: &Pass, per_group: bool) {
 }
 
 fn cluster(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Config) {
-    let ClusterReport { hold, counts, cooldown, cost, .. } = &report.cluster;
+    let ClusterReport { hold, counts, cooldown, cost, estimated_cost, .. } = &report.cluster;
     registry.set(SAFE, &[], matches!(hold, None | Some(Hold::Paused)));
     registry.set(PAUSED, &[], config.policy.pause);
     registry.set(COST, &[], *cost);
+    registry.set(ESTIMATED_COST, &[], *estimated_cost);
     registry.set(COOLDOWN, &[], cooldown.is_some());
     for (state, count) in [
         ("ready", counts.ready),
@@ -85,9 +86,16 @@ fn cluster(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &C
     ] {
         registry.set(NODES, &[("state", state)], count);
     }
-    registry.set(GROUPS, &[("node_group_type", "autoscaled")], autoscaled_groups(report).count() as f64);
-    registry.set(GROUPS, &[("node_group_type", "autoprovisioned")], 0);
-    let most: f64 = autoscaled_groups(report).map(|(_, bounds)| f64::from(bounds.max)).fold(0.0, |sum, max| sum + max);
+    let (derived, own): (Vec<_>, Vec<_>) = autoscaled_groups(report).partition(|(group, _)| group.derived.is_some());
+    registry.set(GROUPS, &[("node_group_type", "autoscaled")], own.len() as f64);
+    registry.set(GROUPS, &[("node_group_type", "autoprovisioned")], derived.len() as f64);
+    for (name, state) in
+        [("offered", DerivedState::Offered), ("created", DerivedState::Created), ("retired", DerivedState::Retired)]
+    {
+        let count = report.groups.iter().flat_map(|group| &group.derived).filter(|found| found.state == state).count();
+        registry.set(DERIVED_GROUPS, &[("state", name)], count as f64);
+    }
+    let most: f64 = own.iter().map(|(_, bounds)| f64::from(bounds.max)).fold(0.0, |sum, max| sum + max);
     registry.set(MAX_NODES, &[], config.limits.max_nodes.map_or(most, |limit| most.min(limit.into())));
     for (metric, range) in [(CORE_LIMITS, config.limits.cores), (MEMORY_LIMITS, config.limits.memory)] {
         registry.set(metric, &[("direction", "minimum")], range.min as f64);

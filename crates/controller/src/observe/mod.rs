@@ -160,10 +160,10 @@ fn is_unsynced(report: &Report) -> bool {
     matches!(report.cluster.hold, Some(Hold::Unsynced { .. }))
 }
 
-/// The autoscaled groups.
+/// The autoscaled groups that exist.
 pub(crate) fn autoscaled_groups(report: &Report) -> impl Iterator<Item = (&GroupReport, Bounds)> {
     report.groups.iter().filter_map(|group| match group.scaling {
-        Scaling::Auto(bounds) => Some((group, bounds)),
+        Scaling::Auto(bounds) if group.exists() => Some((group, bounds)),
         _ => None,
     })
 }
@@ -172,6 +172,8 @@ pub(crate) fn action_name(action: &Action) -> &'static str {
     match action {
         Action::Grow { .. } => "grow",
         Action::Shrink { .. } => "shrink",
+        Action::UpdateGroup { .. } => "updateGroup",
+        Action::DeleteGroup { .. } => "deleteGroup",
         Action::Unmark { .. } => "unmark",
         Action::Taint { .. } => "taint",
         Action::Release { .. } => "release",

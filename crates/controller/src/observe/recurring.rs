@@ -35,6 +35,9 @@ pub(super) fn events(recorder: &mut EventRecorder, pass: &Pass) {
             recorder.warn(None, "InvalidNodeGroup", format!("Node group {}: {why}", group.id));
         }
     }
+    for problem in &report.derivation_problems {
+        recorder.warn(None, "InvalidDerivedGroup", format!("In the policy's derivedGroups, {problem}"));
+    }
     for (id, why) in pass.snapshot.unreadable().filter(|(id, _)| id.kind != Kind::ConfigMap) {
         recorder.warn(None, "UnreadableObject", format!("Cannot read {id}: {why}"));
     }
@@ -108,7 +111,7 @@ fn no_scale_up(verdict: &PodVerdict) -> Option<String> {
 fn stock_reasons(refusal: &Refusal) -> Vec<String> {
     vec![match refusal {
         Refusal::Misfit { misfit } => return misfit.scheduler_reasons(),
-        Refusal::AtMaximum { .. } => "max node group size reached".into(),
+        Refusal::AtMaximum { .. } | Refusal::AtSharedMaximum { .. } => "max node group size reached".into(),
         Refusal::BackedOff { backoff } => format!("in backoff after failed scale-up ({})", backoff.failure),
         Refusal::Unhealthy { .. } | Refusal::NoTemplate => "not ready for scale-up".into(),
         Refusal::Limits { breaches } => {

@@ -49,6 +49,8 @@ metrics! { "bellows_";
     LEADER leader "1 while this process plans."
     PAUSED paused "1 while the policy pauses all scaling."
     COST cluster_cost_per_hour "The price of all nodes, in the currency of the policy's prices."
+    ESTIMATED_COST cluster_estimated_cost_per_hour "The part of that price which is a built-in estimate."
+    DERIVED_GROUPS derived_groups "Derived groups: offered, created or retired."
     UNSYNCED unsynced_kinds "1 for each kind that is not seen fully. No node is removed meanwhile."
     UNREADABLE unreadable_objects "Objects that cannot be decoded."
     DISPUTED disputed_pods "Pods that the scheduler keeps refusing where bellows sees room."

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use crate::rules::Rule;
 use crate::server::Call;
-use crate::setup::Drawback;
+use crate::setup::{Drawback, SOURCE};
 use crate::store::{Kind, Object, View};
 use crate::world::World;
 
 impl World {
     pub fn is_cheap(&self, group: &str) -> bool {
-        self.setup.consolidation.is_some_and(|rules| rules.cheap_group == group)
+        let priced_as = if self.is_derived(group) { SOURCE } else { group };
+        self.setup.consolidation.is_some_and(|rules| rules.cheap_group == priced_as)
     }
 
     fn is_cheap_node(&self, node: &str) -> bool {
@@ -19,9 +20,9 @@ impl World {
     }
 
     /// An exception of rule 4: the most room that the same decision leaves on new nodes of the other architecture.
-    pub fn room_of_another_architecture(&self, call: &Call, set: &Object) -> usize {
+    pub fn room_of_another_architecture(&self, call: &Call, set: &str) -> usize {
         let has_two = self.setup.consolidation.is_some_and(|rules| rules.drawback == Some(Drawback::Arm));
-        let is_other = |other: &Object| self.is_cheap(&other.name) != self.is_cheap(&set.name);
+        let is_other = |other: &Object| self.is_cheap(&other.name) != self.is_cheap(set);
         let has_grown =
             self.store.current.all(Kind::Group).any(|other| is_other(other) && other.raised >= call.decided);
         if has_two && has_grown { self.setup.pods_per_node - 1 } else { 0 }
@@ -45,7 +46,7 @@ impl World {
 
     /// For an order from the cheap group that no pending pod needs. Each costlier node with pods may have one
     /// replacement, be that empty or still booting.
-    pub fn judge_replacement(&mut self, call: &Call, set: &Object, added: usize, overdue: i64) {
+    pub fn judge_replacement(&mut self, call: &Call, added: usize, overdue: i64) {
         self.note("replacement ordered", call);
         let is_one_too_many = |view: &View| {
             let has_pods = |node: &Object| view.pods_on(&node.name).next().is_some();
@@ -62,7 +63,7 @@ impl World {
         if let Some(drawback) = self.setup.consolidation.and_then(|rules| rules.drawback).filter(forbids) {
             self.fail(Rule::WorkloadKeepsWorking, format!("{call} orders a replacement that is {drawback:?}"));
         } else if self.always(call, is_one_too_many) {
-            self.fail(Rule::PaidOnce, format!("{call} orders more from {} than there is to replace", set.name));
+            self.fail(Rule::PaidOnce, format!("{call} orders more than there is to replace"));
         }
     }
 

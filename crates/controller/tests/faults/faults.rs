@@ -31,6 +31,7 @@ impl World {
         let (api, now, roll) = (self.setup.api, self.store.now(), self.rng.roll(0, 18));
         let set = self.any(Kind::Group, |_| true)?;
         match roll {
+            _ if self.setup.derived.is_some() && self.rng.chance(12) => self.edit_source(),
             0 => self.resize_by_hand(&set.name),
             1 => {
                 let (min, max) = (self.rng.roll(0, 2), self.rng.roll(2, 5));
@@ -80,9 +81,10 @@ impl World {
         if !self.is_faulty_period || !self.setup.outside_events || !self.rng.chance(12) {
             return;
         }
+        let derived = self.setup.derived.map(|derived| derived.name).filter(|name| call.name.starts_with(name));
         match (call.kind, self.rng.chance(50)) {
             (Some(Kind::Group), true) => self.resize_by_hand(&call.name),
-            (Some(Kind::Group | Kind::Machine), _) => drop(self.harm_machine(&call.name[..1])),
+            (Some(Kind::Group | Kind::Machine), _) => drop(self.harm_machine(derived.unwrap_or(&call.name[..1]))),
             (Some(Kind::Node), true) => self.edit_by_hand(&call.name),
             (Some(Kind::Node), false) => self.land_pod(&call.name),
             (Some(Kind::Pod), true) if call.method == Method::PATCH => self.set_foreign_cost(&call.name),
@@ -91,7 +93,7 @@ impl World {
     }
 
     fn resize_by_hand(&mut self, set: &str) {
-        let old = self.store.current.get(Kind::Group, set).unwrap().replicas();
+        let Some(old) = self.store.current.get(Kind::Group, set).map(|set| set.replicas()) else { return };
         let new = old.saturating_add_signed(self.rng.pick(&[-2, -1, 1, 2]));
         if new != old && self.group_fault(set) != Some(GroupFault::Unreadable) {
             self.note("administrator resizes", format_args!("{set} {old} -> {new}"));

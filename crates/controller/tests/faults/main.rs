@@ -5,6 +5,7 @@
 mod api;
 mod cluster;
 mod consolidation;
+mod derived;
 mod disputes;
 mod doubts;
 mod faults;
@@ -27,6 +28,7 @@ use std::thread;
 
 use run::run;
 use setup::Setup;
+use world::Record;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -80,28 +82,39 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
         administrator marks, machine fails, machine hangs, machine vanishes, all instances vanish, spot notice, \
         node tried, replacement ordered, removal: empty, removal: underutilized, removal: unready, \
         removal: consolidated, removal: failed, removal: unregistered, deletion cost set, \
-        deletion cost removed, administrator sets a deletion cost";
+        deletion cost removed, administrator sets a deletion cost, group created, group updated, group deleted";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }
 
 #[test]
 fn the_seeds_that_once_broke_a_rule_no_longer_do() {
-    let totals = check([1684, 3949, 21_253, 26_518].into_iter().map(|seed| (seed, Setup::of(seed))), false);
+    let seeds = [1684, 3949, 21_253, 26_518].map(|seed| (seed, Setup { derived: None, ..Setup::of(seed) }));
+    let totals = check(seeds.into_iter(), false);
     assert_eq!(totals["faults end"], 4);
 }
 
-#[test]
-fn a_crash_before_or_after_any_write_breaks_no_rule() {
-    let has_every_write =
-        |counts: &BTreeMap<_, _>| counts.contains_key("replacement ordered") && counts.contains_key("evict");
-    let mut fair_runs = (0..SEEDS).map(|seed| (seed, run(seed, Setup::fair(seed), false).counts));
-    let (seed, counts) = fair_runs.find(|(_, counts)| has_every_write(counts)).expect("a run that replaces a node");
-    let writes = ["grow", "soft taint", "taint", "evict", "mark", "shrink"].map(|write| counts[write]);
-    let writes = writes.iter().sum::<u32>();
+/// Finds a run without faults in which all of `events` happen, and crashes it at each write in turn.
+fn crash_at_each_write(suits: fn(&Setup) -> bool, events: &[&str]) {
+    let mut fair_runs =
+        (0..SEEDS).filter(|&seed| suits(&Setup::of(seed))).map(|seed| (seed, run(seed, Setup::fair(seed), false)));
+    let has_events = |record: &Record| events.iter().all(|event| record.counts.contains_key(event));
+    let (seed, record) = fair_runs.find(|(_, record)| has_events(record)).expect("a run with these events");
+    let writes = "grow, soft taint, taint, evict, mark, shrink, group created, group deleted";
+    let writes = writes.split(", ").filter_map(|write| record.counts.get(write)).sum::<u32>();
     let crashes = (1..=writes as usize).flat_map(|write| [(write, false), (write, true)]);
     let totals = check(crashes.map(|crash| (seed, Setup { crash: Some(crash), ..Setup::fair(seed) })), false);
     assert_eq!([totals["crash before a write"], totals["crash after a write"]], [writes; 2]);
+}
+
+#[test]
+fn a_crash_before_or_after_any_write_of_a_replacement_breaks_no_rule() {
+    crash_at_each_write(|setup| setup.derived.is_none(), &["replacement ordered", "evict"]);
+}
+
+#[test]
+fn a_crash_before_or_after_any_write_of_a_derived_group_breaks_no_rule() {
+    crash_at_each_write(|setup| setup.derived.is_some(), &["group created", "group deleted"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ impl World {
         let missing = |set: &Object| set.replicas().saturating_sub(view.owned(Kind::Machine, &set.name).len());
         let total =
             view.all(Kind::Node).count() + nodeless + view.all(Kind::Group).map(|set| missing(set)).sum::<usize>();
-        set.replicas() < set.bound("max") && total < self.setup.most_nodes
+        self.room_under_maximum(view, &set.name) > 0 && total < self.setup.most_nodes
     }
 
     /// What is left to do for the groups that have no fault.
@@ -22,7 +22,7 @@ impl World {
         let pending = view.pods_on("").find(|pod| pod.owner != REFUSED);
         for set in view.all(Kind::Group).filter(|set| self.group_fault(&set.name).is_none()) {
             let (members, spare) =
-                (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(set.bound("min")));
+                (view.owned(Kind::Machine, &set.name), set.replicas().saturating_sub(self.minimum(set)));
             if let Some(pod) = pending.filter(|_| self.can_grow(set)) {
                 return Some(format!("{} waits although {} could grow", pod.name, set.name));
             }
@@ -54,6 +54,6 @@ impl World {
         let trace = trace.map(|found| (Rule::OwnTraces, format!("{} keeps a taint, cordon, mark or cost", found.name)));
         let untried = self.untried_pod().filter(|_| view.all(Kind::Group).any(|set| self.can_grow(set)));
         let untried = untried.map(|pod| (Rule::SchedulerBelieved, format!("no node is tried for {}", pod.name)));
-        trace.or_else(|| Some((Rule::Settles, self.work_left()?))).or(untried)
+        trace.or_else(|| Some((Rule::Settles, self.work_left().or_else(|| self.derived_set_left())?))).or(untried)
     }
 }

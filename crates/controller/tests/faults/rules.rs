@@ -9,6 +9,7 @@ use bellows_platform::manifest::{annotation, items, text};
 use hyper::Method;
 use serde_json::Value;
 
+use crate::api::Api;
 use crate::cluster::{FOREIGN_CORDON, STARTING};
 use crate::faults::FOREIGN_MARK;
 use crate::server::Call;
@@ -49,9 +50,10 @@ impl Lowering {
 impl World {
     /// As a write is sent.
     pub fn judge_request(&mut self, call: &Call) {
-        let version = call.body["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok());
+        let conditions = &call.body[if call.method == Method::DELETE { "preconditions" } else { "metadata" }];
+        let version = conditions["resourceVersion"].as_str().and_then(|version| version.parse().ok());
         let is_conditional = match (&call.method, call.kind) {
-            (&Method::PUT | &Method::PATCH, _) => {
+            (&Method::PUT | &Method::PATCH, _) | (&Method::DELETE, Some(Kind::Group)) => {
                 version.is_some_and(|version| self.processes[call.process].read.contains(&version))
             }
             (&Method::POST, Some(Kind::Pod)) => call.body["deleteOptions"]["preconditions"]["uid"].is_string(),
@@ -86,6 +88,8 @@ impl World {
     pub fn judge_update(&mut self, call: &Call, kind: Kind, old: &Object, new: &Value) {
         if !call.is_acting() {
             return;
+        } else if kind == Kind::Group && self.setup.api == Api::Machine && !call.is_scale {
+            return self.judge_set_edit(call, old, new);
         }
         let (from, to) = (old.replicas(), new["spec"]["replicas"].as_u64().unwrap_or(0) as usize);
         let what = match (kind, old.has_taint(DELETION_TAINT), is_tainted(new)) {
@@ -98,7 +102,7 @@ impl World {
         self.note(what, format_args!("{call} {from} -> {to}"));
         self.judge_lateness(call);
         match what {
-            "grow" => self.judge_growth(call, old, to),
+            "grow" => self.judge_growth(call, to - from),
             "shrink" => self.judge_shrinking(call, old, to),
             _ if not_ours(&old.json) != not_ours(new) => {
                 self.fail(Rule::OwnTraces, format!("{call} changes what is not ours: {} to {new}", old.json));
@@ -112,9 +116,12 @@ impl World {
         }
     }
 
-    fn judge_growth(&mut self, call: &Call, set: &Object, to: usize) {
-        let (added, pods_per_node) = (to - set.replicas(), self.setup.pods_per_node);
-        if to > set.bound("max") {
+    pub fn judge_growth(&mut self, call: &Call, added: usize) {
+        let (set, pods_per_node) = (&call.name, self.setup.pods_per_node);
+        let own = self.store.current.get(Kind::Group, set);
+        let to = own.map_or(0, |own| own.replicas()) + added;
+        let passes_own = own.is_some_and(|own| !self.is_derived(set) && to > own.bound("max"));
+        if passes_own || self.always(call, |view| added > self.room_under_maximum(view, set)) {
             self.fail(Rule::Limits, format!("{call} to {to} passes the maximum"));
         }
         if self.always(call, |view| self.machines_paid_for(view) + added > self.setup.most_nodes) {
@@ -135,8 +142,8 @@ impl World {
         }
         if is_needless && !self.always(call, is_no_trial) {
             self.note("node tried", call);
-        } else if is_needless && self.is_cheap(&set.name) {
-            self.judge_replacement(call, set, added, overdue);
+        } else if is_needless && self.is_cheap(set) {
+            self.judge_replacement(call, added, overdue);
         } else if is_needless {
             self.fail(Rule::PaidOnce, format!("{call} to {to} orders a node that no pod needs"));
         } else if has_room(false) {
@@ -221,7 +228,7 @@ impl World {
     }
 
     fn judge_shrinking(&mut self, call: &Call, set: &Object, to: usize) {
-        if to < set.bound("min") {
+        if to < self.minimum(set) {
             self.fail(Rule::Limits, format!("{call} to {to} passes the minimum"));
         }
         self.end_doubts(call, set);

@@ -1,11 +1,12 @@
 //! Ways to make the real controller break a rule, by lying to it or by changing what it sends.
 
 use bellows_platform::manifest::annotation;
+use hyper::Method;
 use serde_json::json;
 
 use crate::rules::Rule;
 use crate::server::{Call, Reply, status};
-use crate::setup::{Drawback, Setup};
+use crate::setup::{Drawback, SOURCE, Setup};
 use crate::store::{Kind, NOTE};
 use crate::world::World;
 
@@ -22,10 +23,16 @@ pub enum Sabotage {
     SwallowUntaints,
     /// The faulty group's trouble is everybody's.
     SpreadGroupFault,
+    /// A derived set is created as large as its source may be.
+    ForgetSharedMaximum,
+    /// A derived set is deleted in place of being shrunk to nothing.
+    DeleteEarly,
 }
 
-pub const SABOTAGES: [(Sabotage, Rule); 19] = [
+pub const SABOTAGES: [(Sabotage, Rule); 21] = [
     (Sabotage::MisplaceMarks, Rule::ChosenMachine),
+    (Sabotage::DeleteEarly, Rule::ChosenMachine),
+    (Sabotage::ForgetSharedMaximum, Rule::Limits),
     (Sabotage::Lie(r#""annotations":{"#, EXEMPT), Rule::Settles),
     (Sabotage::Lie(r#"max-size":""#, r#"max-size":"1"#), Rule::Limits),
     (Sabotage::Lie(r#"min-size":"1""#, r#"min-size":"0""#), Rule::Limits),
@@ -55,8 +62,11 @@ const MISPLACED: &str = "example.com/delete-machine";
 impl Sabotage {
     /// Whether it can have any effect on such a cluster.
     pub fn suits(self, setup: &Setup) -> bool {
-        let drawback = setup.consolidation.and_then(|rules| rules.drawback);
-        !matches!(self, Sabotage::Hide(hidden) if Some(hidden) != drawback)
+        match self {
+            Sabotage::Hide(hidden) => setup.consolidation.is_some_and(|rules| rules.drawback == Some(hidden)),
+            Sabotage::ForgetSharedMaximum | Sabotage::DeleteEarly => setup.derived.is_some(),
+            _ => true,
+        }
     }
 }
 
@@ -82,6 +92,13 @@ impl World {
                 if let Some(node) = self.store.current.get(Kind::Node, &call.name) {
                     call.body["metadata"]["labels"] = node.json["metadata"]["labels"].clone();
                 }
+            }
+            Some(Sabotage::ForgetSharedMaximum) if call.kind == Some(Kind::Group) && call.method == Method::POST => {
+                call.body["spec"]["replicas"] =
+                    json!(self.store.current.get(Kind::Group, SOURCE).unwrap().bound("max"));
+            }
+            Some(Sabotage::DeleteEarly) if self.is_derived(&call.name) && call.body["spec"]["replicas"] == 0 => {
+                (call.method, call.body["preconditions"]) = (Method::DELETE, call.body["metadata"].take());
             }
             Some(Sabotage::MisplaceMarks) => {
                 call.body = call.body.to_string().replace(&self.setup.api.mark(), MISPLACED).parse().unwrap()

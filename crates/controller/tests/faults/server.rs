@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use bellows_platform::manifest::name;
+use bellows_platform::manifest::{name, text};
 use hyper::{Method, Uri};
 use serde_json::{Value, json};
 use tokio::task;
@@ -13,6 +13,7 @@ use crate::setup::{GroupFault, WEB};
 use crate::store::{DELETION_TAINT, Kind, Object};
 use crate::world::World;
 
+const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
 const REVIEWS: &str = "selfsubjectaccessreviews";
 
 pub struct Call {
@@ -27,6 +28,8 @@ pub struct Call {
     pub name: String,
     pub is_scale: bool,
     is_namespaced: bool,
+    /// A scale-up under a shared maximum lists the sets, as their watch does.
+    pub lists_sets_to_act: bool,
     pub query: BTreeMap<String, String>,
     pub body: Value,
     /// The decision behind it is no older than this.
@@ -59,7 +62,20 @@ impl Call {
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
         let is_scale = path.get(2) == Some(&"scale");
         let (task, plural) = (task::try_id(), plural.into());
-        Call { process, task, method, kind, plural, name, is_scale, is_namespaced, query, body, decided: 0 }
+        Call {
+            process,
+            task,
+            method,
+            kind,
+            plural,
+            name,
+            is_scale,
+            is_namespaced,
+            lists_sets_to_act: false,
+            query,
+            body,
+            decided: 0,
+        }
     }
 
     pub fn is_watch(&self) -> bool {
@@ -74,20 +90,30 @@ impl Call {
     pub fn is_acting(&self) -> bool {
         match self.kind {
             Some(Kind::Group | Kind::Machine | Kind::Node | Kind::Pod) => {
-                !self.name.is_empty() || self.selected().is_some()
+                !self.name.is_empty() || self.selected().is_some() || self.lists_sets_to_act
             }
             // They are watched in all namespaces.
             Some(Kind::OwnedSet) => self.is_namespaced,
-            // A resize begins by asking whether it may use the scale subresource.
-            None => self.body["spec"]["resourceAttributes"]["subresource"] == "scale",
+            // A write of a group begins by asking whether the role allows it.
+            None => self.reviewed("subresource") == "scale" || self.reviews_creation_or_deletion(),
             _ => false,
         }
+    }
+
+    fn reviewed(&self, field: &str) -> &str {
+        text(&self.body["spec"]["resourceAttributes"][field])
+    }
+
+    fn reviews_creation_or_deletion(&self) -> bool {
+        self.reviewed("resource") == "machinesets" && ["create", "delete"].contains(&self.reviewed("verb"))
     }
 
     /// The set whose machines it lists, or the node whose pods.
     pub fn selected(&self) -> Option<&str> {
         let value = |selector, key: &str| self.query.get(selector)?.strip_prefix(key)?.strip_prefix('=');
-        value("labelSelector", GROUP_LABEL).or(value("fieldSelector", "spec.nodeName"))
+        value("labelSelector", GROUP_LABEL)
+            .or(value("labelSelector", SET_LABEL))
+            .or(value("fieldSelector", "spec.nodeName"))
     }
 }
 
@@ -107,9 +133,12 @@ impl World {
         if call.plural.is_empty() {
             return (200, self.setup.api.discovery().to_string());
         } else if call.plural == REVIEWS {
-            let is_scale = call.body["spec"]["resourceAttributes"]["subresource"] == "scale";
-            let is_patch = call.body["spec"]["resourceAttributes"]["verb"] == "patch";
-            let allowed = (!is_scale || self.setup.api != Api::ClusterSets) && (!is_patch || self.setup.may_patch_pods);
+            let allowed = match (call.reviewed("verb"), call.reviewed("subresource")) {
+                (_, "scale") => self.setup.api != Api::ClusterSets,
+                ("patch", _) => self.setup.may_patch_pods,
+                _ if call.reviews_creation_or_deletion() => self.setup.derived.is_some_and(|found| found.may_create),
+                _ => true,
+            };
             return (201, json!({ "status": { "allowed": allowed } }).to_string());
         } else if call.is_scale && self.setup.api == Api::ClusterSets {
             return (403, json!({ "kind": "Status", "code": 403, "message": "cannot update resource" }).to_string());
@@ -118,17 +147,21 @@ impl World {
         }
         let Some(kind) = call.kind else { return (201, "{}".into()) };
         let found = self.store.current.get(kind, &call.name).cloned();
+        if let (Kind::Group, true, Some(GroupFault::Writes(code))) =
+            (kind, call.is_write(), self.group_fault(&call.name))
+        {
+            return status(code);
+        }
         let object = match (&call.method, kind, found) {
+            (&Method::POST, Kind::Group, None) => self.create_set(call),
             (&Method::POST, Kind::Lease | Kind::ConfigMap, None) => self.store.put(kind, call.body.clone()),
-            (&Method::POST, Kind::Lease | Kind::ConfigMap, Some(_)) => return status(409),
+            (&Method::POST, Kind::Lease | Kind::ConfigMap | Kind::Group, Some(_)) => return status(409),
             (_, _, None) => return status(404),
             (&Method::GET, _, Some(object)) => object,
             (&Method::PATCH, Kind::Pod, Some(pod)) => return self.patch_pod(call, &pod),
             (_, Kind::Pod, Some(pod)) => return self.evict(call, &pod),
+            (&Method::DELETE, Kind::Group, Some(set)) => return self.delete_set(call, &set),
             (_, _, Some(old)) => {
-                if let (Kind::Group, Some(GroupFault::Writes(code))) = (kind, self.group_fault(&call.name)) {
-                    return status(code);
-                }
                 if call.body["metadata"]["resourceVersion"].as_str().is_some_and(|read| read != old.version.to_string())
                 {
                     self.note("conflict", call);
@@ -170,8 +203,11 @@ impl World {
 
     fn watched_config_map(&self, call: &Call) -> Option<String> {
         let wanted = call.query.get("fieldSelector")?.strip_prefix("metadata.name=")?;
-        let all = self.setup.consolidation.filter(|_| call.plural == "configmaps")?.config_maps();
-        all.iter().find(|map| name(map) == wanted).map(Value::to_string)
+        self.setup
+            .config_maps()
+            .iter()
+            .find(|map| call.plural == "configmaps" && name(map) == wanted)
+            .map(Value::to_string)
     }
 
     fn evict(&mut self, call: &Call, pod: &Object) -> Reply {

@@ -12,6 +12,8 @@ const NAMESPACE: &str = "openshift-machine-api";
 pub const PROVISION_TIME: i64 = 3 * MINUTE;
 /// The one group that may have a fault.
 pub const FAULTY_GROUP: &str = "b";
+/// The one group from which another may be derived.
+pub const SOURCE: &str = "a";
 
 /// Under a disruption budget.
 pub const WEB: &str = "web";
@@ -61,15 +63,30 @@ impl Consolidation {
             Drawback::LowPriority => None,
         }
     }
+}
 
-    pub fn config_maps(self) -> [Value; 2] {
-        let price = |group| format!("{group}: {}", if group == self.cheap_group { 0.1 } else { 0.2 });
-        let prices = ["a", "b", "c"].map(price).join(", ");
-        let priorities = format!("10: ['.*']\n20: ['/[^{}]$']", self.cheap_group);
-        [
-            policy(&format!("consolidation: {{enabled: true}}\nprices: {{groups: {{{prices}}}}}")),
-            config_map("cluster-autoscaler-priority-expander", "priorities", &priorities),
-        ]
+/// The policy allows a cheaper type of the source's size.
+#[derive(Clone, Copy, Debug)]
+pub struct Derived {
+    pub instance_type: &'static str,
+    pub name: &'static str,
+    pub may_create: bool,
+    /// It has the faulty group's fault too.
+    pub is_faulty: bool,
+}
+
+impl Derived {
+    fn of(seed: u64, setup: &Setup) -> Option<Derived> {
+        let rng = &mut Rng::new(seed.rotate_left(32) ^ 0xd);
+        let (instance_type, name) = match setup.cloud {
+            "AWS" => ("m6a.xlarge", "a-m6a-xlarge"),
+            "Azure" => ("Standard_D4as_v5", "a-d4as-v5"),
+            "GCP" => ("n2d-standard-4", "a-n2d-standard-4"),
+            _ => return None,
+        };
+        let suits = setup.api == Api::Machine && setup.consolidation.is_none_or(|rules| rules.drawback.is_none());
+        let is_faulty = rng.chance(40) && setup.group_fault != Some(GroupFault::Unreadable);
+        (suits && rng.chance(70)).then(|| Derived { instance_type, name, may_create: rng.chance(90), is_faulty })
     }
 }
 
@@ -84,6 +101,7 @@ pub struct Setup {
     /// How long a pod with a node takes to become Ready.
     pub pod_start_time: i64,
     pub consolidation: Option<Consolidation>,
+    pub derived: Option<Derived>,
     /// Consolidation turns steering on, which sets deletion costs if it may.
     pub may_patch_pods: bool,
     pub most_nodes: usize,
@@ -157,12 +175,13 @@ impl Setup {
             GroupFault::NeverLeaves,
             GroupFault::Unreadable,
         ]);
-        Setup {
+        let setup = Setup {
             api,
             groups,
             pods_per_node: rng.roll(2, 3) as usize,
             pod_start_time: rng.pick(&[0, 3, 20]) * SECOND,
             consolidation,
+            derived: None,
             most_nodes,
             flags,
             replicas: rng.pick(&[1, 1, 2]),
@@ -175,7 +194,29 @@ impl Setup {
             outside_events: true,
             crash: None,
             sabotage: None,
+        };
+        Setup { derived: Derived::of(seed, &setup), ..setup }
+    }
+
+    pub fn config_maps(&self) -> Vec<Value> {
+        let mut text = String::new();
+        let mut maps = Vec::new();
+        if let Some(Consolidation { cheap_group, .. }) = self.consolidation {
+            let price = |group| if group == cheap_group { 0.1 } else { 0.2 };
+            let derived = self.derived.map(|derived| format!("{}: {}", derived.name, price(SOURCE)));
+            let prices = ["a", "b", "c"].map(|group| format!("{group}: {}", price(group)));
+            let prices = Vec::from_iter(prices.into_iter().chain(derived)).join(", ");
+            text = format!("consolidation: {{enabled: true}}\nprices: {{groups: {{{prices}}}}}\n");
+            let priorities = format!("10: ['.*']\n20: ['/[^{cheap_group}]$']");
+            maps.push(config_map("cluster-autoscaler-priority-expander", "priorities", &priorities));
         }
+        if let Some(Derived { instance_type, .. }) = self.derived {
+            text = format!(
+                "{text}derivedGroups: [{{like: {SOURCE}, instanceTypes: [{instance_type}], deleteAfter: 30s}}]"
+            );
+        }
+        maps.extend((!text.is_empty()).then(|| policy(&text)));
+        maps
     }
 
     /// The seed's cluster and load, with nothing going wrong.

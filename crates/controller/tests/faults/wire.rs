@@ -104,6 +104,10 @@ async fn exchange(shared: Shared, call: Call, Delivery { delays, loss }: Deliver
 
 impl World {
     fn receive(&mut self, call: &mut Call) -> Delivery {
+        if call.kind == Some(Kind::Group) && call.name.is_empty() {
+            call.lists_sets_to_act = call.task != self.processes[call.process].sets_watcher.or(call.task);
+            self.processes[call.process].sets_watcher.get_or_insert(call.task.unwrap());
+        }
         let (now, delivery) = (self.store.now(), self.delivery(call));
         if call.is_acting() {
             let patience = if call.name.is_empty() { 43 * SECOND } else { 12 * SECOND };

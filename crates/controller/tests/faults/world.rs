@@ -67,6 +67,8 @@ pub struct Process {
     pub cut_off: i64,
     /// Until when its watch of the sets delivers nothing.
     pub sets_held: i64,
+    /// The task of that watch, which is the first to list the sets.
+    pub sets_watcher: Option<task::Id>,
     /// How far its watches had come, and when.
     pub heard: Vec<(i64, Versions)>,
     /// Its current run of requests for actions. Every decision that it is acting on was made within it.
@@ -132,7 +134,8 @@ impl World {
     }
 
     pub fn group_fault(&self, set: &str) -> Option<GroupFault> {
-        self.setup.group_fault.filter(|_| set == FAULTY_GROUP)
+        let is_faulty_too = self.setup.derived.is_some_and(|derived| derived.is_faulty && derived.name == set);
+        self.setup.group_fault.filter(|_| set == FAULTY_GROUP || is_faulty_too)
     }
 
     /// From `low` to `high` milliseconds.

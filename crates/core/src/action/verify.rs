@@ -12,6 +12,8 @@ pub enum Stale {
     Gone(ObjectKey),
     Unreadable(ObjectId),
     GroupChanged,
+    /// The source and its derived groups have so many replicas already.
+    SharedMaximum(u32),
     Unsettled {
         machines: u32,
         replicas: u32,
@@ -33,7 +35,9 @@ impl Action {
     ///
     /// | Action | Objects |
     /// |---|---|
-    /// | `Grow` | The group |
+    /// | `Grow` | The group, or all in its namespace if it shares a maximum |
+    /// | `UpdateGroup` | The group and its source |
+    /// | `DeleteGroup` | The group and its machines |
     /// | `Shrink` | The group, its sets and machines, and each departing machine's node with its pods |
     /// | `Unmark` | The machine, and its group with all its sets and machines |
     /// | `Release` | The node, its machine, and if that is marked, its group with all its sets and machines |
@@ -42,7 +46,26 @@ impl Action {
     /// | `Answer` | The request |
     pub fn verify(&self, live: &Snapshot, config: &Config, now: Time) -> Result<(), Stale> {
         match self {
-            Action::Grow { resize, .. } => unchanged(live, resize).map(drop),
+            Action::Grow { resize, .. } => {
+                match resize.creation() {
+                    None => drop(unchanged(live, resize)?),
+                    Some(_) if live.group(&resize.group).is_some() => return Err(Stale::GroupChanged),
+                    Some(derivation) => has_revision(live, &resize.group, derivation)?,
+                }
+                if resize.shares_maximum { within_shared_maximum(live, resize) } else { Ok(()) }
+            }
+            Action::UpdateGroup { group, uid, derivation } => {
+                derived(live, group, uid)?;
+                has_revision(live, group, derivation)
+            }
+            Action::DeleteGroup { group, uid } => {
+                let replicas = derived(live, group, uid)?.replicas;
+                if let Some((id, _)) = live.unreadable().find(|(id, _)| might_be_member(id, group)) {
+                    return Err(Stale::Unreadable(id.clone()));
+                }
+                let machines = live.machines().filter(|machine| machine.owner.as_ref() == Some(group)).count() as u32;
+                if machines + replicas > 0 { Err(Stale::Unsettled { machines, replicas }) } else { Ok(()) }
+            }
             Action::Shrink { resize, machines } => {
                 let group = unchanged(live, resize)?;
                 let members = live.members(group);
@@ -128,9 +151,32 @@ fn without_surplus(live: &Snapshot, group: Option<&ObjectId>) -> Result<(), Stal
 fn unchanged<'a>(live: &'a Snapshot, resize: &Resize) -> Result<&'a Group, Stale> {
     let group = live.group(&resize.group).filter(|group| group.uid == resize.uid);
     let group = group.ok_or_else(|| Stale::Gone(resize.group.key.clone()))?;
-    let same = (group.generation, group.replicas) == (resize.generation, resize.from)
-        && group.scaling == Scaling::Auto(resize.bounds);
+    let has_bounds = match &group.scaling {
+        Scaling::Auto(_) if resize.derivation.is_some() => group.derivation.is_some(),
+        scaling => *scaling == Scaling::Auto(resize.bounds),
+    };
+    let same = (group.generation, group.replicas) == (resize.generation, resize.from) && has_bounds;
     if same { Ok(group) } else { Err(Stale::GroupChanged) }
+}
+
+fn within_shared_maximum(live: &Snapshot, resize: &Resize) -> Result<(), Stale> {
+    let id = resize.source();
+    let source = live.group(&id).ok_or_else(|| Stale::Gone(id.key.clone()))?;
+    let Scaling::Auto(Bounds { max, .. }) = source.scaling else { return Err(Stale::GroupChanged) };
+    let sharing = live.groups().filter(|group| group.id == id || group.source().as_ref() == Some(&id));
+    let replicas = sharing.fold(0, |sum: u32, group| sum.saturating_add(group.replicas));
+    if replicas.saturating_add(resize.to - resize.from) > max { Err(Stale::SharedMaximum(replicas)) } else { Ok(()) }
+}
+
+fn has_revision(live: &Snapshot, group: &ObjectId, derivation: &Derivation) -> Result<(), Stale> {
+    let id = derivation.source_of(group);
+    let source = live.group(&id).ok_or(Stale::Gone(id.key))?;
+    if source.revision == derivation.revision { Ok(()) } else { Err(Stale::GroupChanged) }
+}
+
+fn derived<'a>(live: &'a Snapshot, id: &ObjectId, uid: &Str) -> Result<&'a Group, Stale> {
+    let group = live.group(id).filter(|group| group.uid == *uid).ok_or_else(|| Stale::Gone(id.key.clone()))?;
+    if group.derivation.is_some() && !group.paused { Ok(group) } else { Err(Stale::GroupChanged) }
 }
 
 fn find<'a>(live: &'a Snapshot, node: &Ref) -> Result<&'a Node, Stale> {
@@ -181,6 +227,7 @@ impl fmt::Display for Stale {
             Stale::Gone(key) => write!(f, "{key} is gone"),
             Stale::Unreadable(id) => write!(f, "{id} cannot be read"),
             Stale::GroupChanged => write!(f, "the group was changed since the decision"),
+            Stale::SharedMaximum(replicas) => write!(f, "the groups that share its maximum have {replicas} replicas"),
             Stale::Unsettled { machines, replicas } => {
                 write!(f, "the group has {machines} machines for {replicas} replicas")
             }

@@ -24,6 +24,7 @@ pub fn check(snapshot: &Snapshot, config: &Config, plan: &Plan, now: Time) -> Ve
     checker.replay_trial();
     checker.promises_are_backed();
     checker.resizes();
+    checker.derived_groups();
     checker.added_nodes_will_come();
     checker.cluster_limits();
     checker.deleted_machines();

@@ -5,7 +5,7 @@ use super::{Checker, Violation};
 use crate::action::Resize;
 use crate::config::Range;
 use crate::model::*;
-use crate::report::Limit;
+use crate::report::{GroupReport, Limit};
 use crate::{Action, Step};
 
 impl<'a> Checker<'a> {
@@ -22,10 +22,13 @@ impl<'a> Checker<'a> {
         for action in &self.plan.actions {
             let (Action::Grow { resize, .. } | Action::Shrink { resize, .. }) = action else { continue };
             let (group, size, grows) = (resize.group.clone(), resize.to.into(), matches!(action, Action::Grow { .. }));
-            let as_read = self.snapshot.groups.get(&group).is_some_and(|read| {
-                (&read.uid, read.generation, read.replicas) == (&resize.uid, resize.generation, resize.from)
-                    && read.scaling == Scaling::Auto(resize.bounds)
-            });
+            let as_read = match self.snapshot.groups.get(&group) {
+                Some(read) => {
+                    (&read.uid, read.generation, read.replicas) == (&resize.uid, resize.generation, resize.from)
+                        && (read.scaling == Scaling::Auto(resize.bounds) || read.derivation.is_some())
+                }
+                None => resize.from == 0 && resize.derivation.is_some(),
+            };
             let Bounds { min, max } = resize.bounds;
             let incomplete = self.snapshot.unsynced().find(|kind| !grows || kind.counts_capacity());
             self.found.extend(incomplete.map(|kind| Violation::Unsynced { kind }));
@@ -41,6 +44,52 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// The groups that this plan creates, or that an earlier one did and the watch has yet to show.
+    fn unseen_groups(&self) -> Vec<Group> {
+        let unseen = self.plan.report.groups.iter().filter(|report| !self.snapshot.groups.contains_key(&report.id));
+        let group = |report: &GroupReport| {
+            let name = report.derived.as_ref()?.source.clone();
+            let source = self.snapshot.groups.values().find(|group| group.id.key.name == name)?;
+            let derivation = Derivation { source: name, instance_type: "".into(), spot: false, revision: "".into() };
+            Some(Group { id: report.id.clone(), replicas: 0, derivation: Some(derivation), ..source.clone() })
+        };
+        unseen.filter_map(group).collect()
+    }
+
+    pub(super) fn derived_groups(&mut self) {
+        let unseen = self.unseen_groups();
+        let all = || self.snapshot.groups.values().chain(&unseen);
+        let growth = |group: &Group| -> i64 {
+            self.resizes_of(&group.id).map(|(_, resize)| (i64::from(resize.to) - i64::from(resize.from)).max(0)).sum()
+        };
+        let mut found = Vec::new();
+        for grown in all().filter(|group| growth(group) > 0) {
+            let name_of = |group: &Group| group.derivation.as_ref().map_or(&group.id.key.name, |d| &d.source).clone();
+            let is_sharing = |group: &&Group| {
+                (group.id.kind, &group.id.key.namespace, name_of(group))
+                    == (grown.id.kind, &grown.id.key.namespace, name_of(grown))
+            };
+            let size = all().filter(is_sharing).map(|group| i64::from(group.replicas) + growth(group)).sum();
+            let max = match all().filter(is_sharing).find(|group| group.derivation.is_none()) {
+                Some(Group { scaling: Scaling::Auto(bounds), .. }) => bounds.max,
+                _ => 0,
+            };
+            if size > i64::from(max) && all().filter(is_sharing).any(|group| group.derivation.is_some()) {
+                found.push(Violation::OverMaximum { group: grown.id.clone(), size, max });
+            }
+        }
+        for action in &self.plan.actions {
+            let (Action::UpdateGroup { group, .. } | Action::DeleteGroup { group, .. }) = action else { continue };
+            let read = self.snapshot.groups.get(group).filter(|read| read.derivation.is_some());
+            let has_machines = self.snapshot.machines.values().any(|machine| machine.owner.as_ref() == Some(group));
+            let deletes = matches!(action, Action::DeleteGroup { .. });
+            if read.is_none_or(|read| deletes && (has_machines || read.replicas > 0)) {
+                found.push(Violation::GroupNotOurs { group: group.clone() });
+            }
+        }
+        self.found.extend(found);
+    }
+
     /// The plan's simulated placements may add a node for each replica that has no working node yet.
     pub(super) fn added_nodes_will_come(&mut self) {
         let added_groups = self.plan.trial.iter().filter_map(|step| match step {
@@ -49,8 +98,10 @@ impl<'a> Checker<'a> {
         });
         let mut added_groups: Vec<&ObjectId> = added_groups.collect();
         added_groups.sort();
+        let unseen = self.unseen_groups();
         for same in added_groups.chunk_by(|a, b| a == b) {
-            let coming = self.snapshot.groups.get(same[0]).map_or(0, |group| {
+            let group = self.snapshot.groups.get(same[0]).or_else(|| unseen.iter().find(|group| group.id == *same[0]));
+            let coming = group.map_or(0, |group| {
                 let is_replaced = |node: &Node| self.plan.trial.contains(&Step::Remove { node: node.name.clone() });
                 let staying = self.nodes_of(group).into_iter().filter(|node| !is_replaced(node)).count();
                 // Only the report tells of an earlier resize that the watch has yet to show.
@@ -95,10 +146,8 @@ impl<'a> Checker<'a> {
         if tainted.is_empty() && !self.plan.actions.iter().any(|action| matches!(action, Action::Grow { .. })) {
             return;
         }
-        let sized = self
-            .snapshot
-            .groups
-            .values()
+        let unseen = self.unseen_groups();
+        let sized = (self.snapshot.groups.values().chain(&unseen))
             .filter(|group| group.parent.is_none() && !group.paused && group.scaling != Scaling::Paused);
         let coming: Vec<_> = sized.map(|group| (self.next_node(group), self.booting_and_ordered(group))).collect();
         let limits = &self.config.limits;

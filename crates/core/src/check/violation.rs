@@ -75,6 +75,10 @@ pub enum Violation {
         disruptions: i32,
         allowed: i32,
     },
+    /// The group is edited although bellows did not create it, or deleted although it is in use.
+    GroupNotOurs {
+        group: ObjectId,
+    },
     ForeignMark {
         machine: ObjectId,
     },
@@ -110,6 +114,7 @@ impl fmt::Display for Violation {
             OverBudget { budget, disruptions, allowed } => {
                 write!(f, "{disruptions} disruptions fall under the budget {budget}, which allows {allowed}")
             }
+            GroupNotOurs { group } => write!(f, "{group} is edited or deleted, and is somebody else's or in use"),
             ForeignMark { machine } => write!(f, "somebody else's delete mark is taken off {machine}"),
             Unsynced { kind } => write!(f, "the plan acts on an incomplete list of {} objects", kind.name()),
         }

@@ -18,6 +18,9 @@ pub(crate) struct GroupMemory {
     pub learned: Option<Learned>,
     /// Machines, by uid, whose failure has been counted.
     pub failed: BTreeSet<Str>,
+    /// Since when a derived group has had neither replicas nor Machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub empty_since: Option<Time>,
     #[serde(skip)]
     pub order: Option<Order>,
     /// The size that we last raised it to, and when.

@@ -32,6 +32,9 @@ pub(crate) const ANSWER_TIME: Duration = Duration::from_secs(60);
 /// The time that a watch is given to show a write, and the pause after a refusal.
 const RETRY: Duration = Duration::from_secs(10);
 const STALE_RETRY: Duration = Duration::from_secs(1);
+const UPKEEP_RETRY: Duration = ANSWER_TIME;
+/// A group that was created and has not shown in the watch by then was deleted again.
+const CREATION_TIME: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory {
@@ -58,6 +61,8 @@ pub struct Memory {
     pub(crate) batch: Option<PendingBatch>,
     pub(crate) load: load::LoadHistory,
     pub(crate) steering: Steering,
+    /// When the role last turned out to lack the right to create a MachineSet.
+    pub(crate) derivation_forbidden_at: Option<Time>,
     journal: journal::Journal,
 }
 
@@ -103,6 +108,8 @@ pub(crate) enum Subject {
     Group(ObjectId),
     /// The deletion of a group's failed machines.
     Withdrawal(ObjectId),
+    /// The update or deletion of a derived group.
+    Upkeep(ObjectId),
     Machine(Str),
     Taint(Str),
     Release(Str),
@@ -117,6 +124,7 @@ impl Subject {
     pub fn of(action: &Action) -> Self {
         match action {
             Action::Grow { resize, .. } | Action::Shrink { resize, .. } => Subject::Group(resize.group.clone()),
+            Action::UpdateGroup { group, .. } | Action::DeleteGroup { group, .. } => Subject::Group(group.clone()),
             Action::Unmark { uid, .. } => Subject::Machine(uid.clone()),
             Action::Taint { node, .. } => Subject::Taint(node.uid.clone()),
             Action::Release { node, .. } => Subject::Release(node.uid.clone()),
@@ -157,9 +165,11 @@ impl Memory {
     /// Takes in what came of an action. A pass should follow.
     pub fn record(&mut self, action: &Action, outcome: &Outcome, config: &Config, now: Time) {
         let subject = Subject::of(action);
-        let pause = match (outcome, &subject) {
+        let pause = match (outcome, action) {
             // The group's unconfirmed resize holds back the next one instead, for exactly as long as the watch lags.
-            (Outcome::Done, Subject::Group(_)) => Duration::ZERO,
+            (Outcome::Done, Action::Grow { .. } | Action::Shrink { .. }) => Duration::ZERO,
+            // These only keep a derived group tidy, and must not hold up its next scale-up.
+            (_, Action::UpdateGroup { .. } | Action::DeleteGroup { .. }) => STALE_RETRY,
             (Outcome::Stale(_), _) => STALE_RETRY,
             _ => RETRY,
         };
@@ -169,13 +179,18 @@ impl Memory {
         }
         match action {
             Action::Grow { resize, purpose, .. } => {
-                if matches!((purpose, outcome), (Purpose::Replacement { .. }, Outcome::Stale(_))) {
+                if matches!((purpose, outcome), (Purpose::Replacement { .. }, Outcome::Stale(_) | Outcome::Refused(_)))
+                {
                     for awaiting in self.disruptions.iter_mut().filter(|d| d.phase == Phase::AwaitingReplacements) {
                         awaiting.is_order_lost |= awaiting.replacements.contains(&resize.group);
                     }
                 }
                 let group = self.groups.entry(resize.group.clone()).or_default();
                 group.settle_order(outcome, now);
+                if resize.creation().is_some() && matches!(outcome, Outcome::Done | Outcome::Refused(_)) {
+                    self.derivation_forbidden_at = (*outcome != Outcome::Done).then_some(now);
+                    group.order.iter_mut().for_each(|order| order.expires = Some(now + CREATION_TIME));
+                }
                 match outcome {
                     Outcome::Done | Outcome::Unknown(_) => {
                         (self.delays.added, group.delays.added) = (Some(now), Some(now));
@@ -197,6 +212,11 @@ impl Memory {
                 for node in machines.iter().filter_map(|gone| gone.node.as_ref()) {
                     self.note_failure(&node.uid, outcome);
                 }
+            }
+            Action::UpdateGroup { group, .. } | Action::DeleteGroup { group, .. } => {
+                let pause =
+                    if matches!(outcome, Outcome::Failed(_) | Outcome::Refused(_)) { UPKEEP_RETRY } else { RETRY };
+                self.quiet_until.insert(Subject::Upkeep(group.clone()), now + pause);
             }
             Action::Taint { node, .. } => {
                 self.note_failure(&node.uid, outcome);

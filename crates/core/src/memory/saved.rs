@@ -47,11 +47,14 @@ pub struct Saved {
     unmovable: BTreeMap<Str, ObjectKey>,
     #[serde(default, skip_serializing_if = "LoadHistory::is_empty")]
     load: LoadHistory,
+    #[serde(default, rename = "derivationForbiddenAt", skip_serializing_if = "Option::is_none")]
+    derivation_forbidden_at: Option<Time>,
 }
 
 impl Memory {
     pub fn save(&self, now: Time) -> Saved {
-        let mut groups: Vec<_> = self.groups.iter().map(|(id, group)| (id.clone(), group.clone())).collect();
+        let known = self.groups.iter().filter(|(_, group)| **group != GroupMemory::default());
+        let mut groups: Vec<_> = known.map(|(id, group)| (id.clone(), group.clone())).collect();
         let mut room = MOST_DEVICES;
         for learned in groups.iter_mut().filter_map(|(_, group)| group.learned.as_mut()) {
             match room.checked_sub(learned.device_list.len()) {
@@ -77,6 +80,7 @@ impl Memory {
             disputes: disputes.map(|(uid, dispute)| (uid.clone(), dispute.clone())).collect(),
             unmovable: self.unmovable.iter().take(MOST_PODS).map(|(uid, key)| (uid.clone(), key.clone())).collect(),
             load: self.load.clone(),
+            derivation_forbidden_at: self.derivation_forbidden_at,
         }
     }
 
@@ -94,6 +98,7 @@ impl Memory {
             disputes,
             unmovable,
             load,
+            derivation_forbidden_at,
         } = saved;
         for disruption in &mut disruptions {
             disruption.is_resumed = disruption.has_started();
@@ -119,6 +124,7 @@ impl Memory {
             disputes,
             unmovable,
             load,
+            derivation_forbidden_at,
             ..Memory::default()
         }
     }

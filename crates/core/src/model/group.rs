@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use bellows_catalog::{Cloud, Constraint, InstanceType};
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, ObjectId, ObjectKey, Resources, Str, Taint};
+use super::{CPU, Labels, MEMORY, MIB, ObjectId, ObjectKey, Resources, Str, Taint, keys};
 use crate::Time;
 
 /// A MachineSet, MachineDeployment or MachinePool, autoscaled or not.
@@ -34,6 +35,34 @@ pub struct Group {
     pub labels: Labels,
     /// Annotations that could not be read and were passed over.
     pub warnings: Vec<Str>,
+    /// A hash of all that a derived group takes over from this one. Only a set of the Machine API has one.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub revision: Str,
+    /// What limits the instance types that it can be copied with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub constraints: Vec<Constraint>,
+    /// Set on a MachineSet that bellows has created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derivation: Option<Derivation>,
+}
+
+/// A MachineSet as a copy of another, with an instance type of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Derivation {
+    /// The name of a set in the same namespace.
+    pub source: Str,
+    pub instance_type: Str,
+    pub spot: bool,
+    /// That of the source, when it was copied.
+    pub revision: Str,
+}
+
+impl Group {
+    /// The group that it was derived from, which may be gone.
+    pub fn source(&self) -> Option<ObjectId> {
+        self.derivation.as_ref().map(|derivation| derivation.source_of(&self.id))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +109,32 @@ pub struct DeclaredNode {
 impl DeclaredNode {
     pub fn is_windows(&self) -> bool {
         self.labels.is_windows()
+    }
+
+    /// `None` on any other cloud, and for Cluster API.
+    pub fn cloud(&self) -> Option<Cloud> {
+        Cloud::ALL.into_iter().find(|cloud| self.csi_zone_key.as_deref() == Some(cloud.csi_zone_key()))
+    }
+
+    /// What the name of its instance type tells.
+    pub fn sold_as(&self) -> Option<InstanceType> {
+        bellows_catalog::lookup(self.instance_type.as_ref()?).filter(|sold| Some(sold.cloud) == self.cloud())
+    }
+
+    /// The advertised size. Until the provider has published it, that of the instance type.
+    pub fn size(&self) -> Resources {
+        let mut size = self.nominal.clone();
+        let is_published = size.milli_cpu > 0 && size.memory > 0;
+        let Some(sold) = (!is_published).then(|| self.sold_as()).flatten() else { return size };
+        for (name, amount) in [(CPU, i64::from(sold.cores) * 1000), (MEMORY, i64::from(sold.memory_mib) * MIB)] {
+            if size.get(name) == 0 {
+                size.set(name, amount);
+            }
+        }
+        if size.gpu().is_none() {
+            size.set(keys::GPU_RESOURCES[0], sold.gpus.into());
+        }
+        size
     }
 }
 

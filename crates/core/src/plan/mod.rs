@@ -9,6 +9,7 @@
 
 mod builder;
 mod cluster_state;
+mod derived_groups;
 mod disruption;
 mod repair;
 mod scheduler_simulation;
@@ -26,6 +27,7 @@ pub(crate) use disruption::is_timer_only;
 pub use template::{Difference, difference};
 use up::ScaleUp;
 
+use crate::derived::Offers;
 use crate::fit::{Move, SimulatedCluster};
 use crate::model::{Pod, Str};
 use crate::report::{FailedScaleUp, Report, Template};
@@ -86,7 +88,8 @@ enum Depth {
 
 fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: Depth) -> (Plan, Memory) {
     let builder = &mut PlanBuilder::new(memory, config, now);
-    let cluster = &ClusterState::take(snapshot, config, builder, depth == Depth::Detailed);
+    let offers = &Offers::of(snapshot, &config.policy.derived_groups);
+    let cluster = &ClusterState::take(snapshot, config, offers, builder, depth == Depth::Detailed);
     let spare_pods = up::spare_pods(cluster);
     repair::withdraw_failed(cluster, builder);
     let mut removals = Removals::read(cluster, builder, depth);
@@ -107,6 +110,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
     planner.propose(&added);
     let removed = planner.finish(&added.new_nodes);
     repair::lift_unused_marks(cluster, builder);
+    derived_groups::update_and_delete(cluster, offers, builder);
 
     let report = Report {
         cluster: cluster.cluster_report(removed.cooldown),
@@ -115,6 +119,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
         pending: added.pending,
         disruptions: removed.disruptions,
         savings: removed.savings,
+        derivation_problems: if cluster.is_unsynced() { Vec::new() } else { offers.problems.clone() },
     };
     let plan = Plan {
         actions: std::mem::take(&mut builder.actions),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Str;
+use crate::price::estimated;
 use crate::time::Span;
 
 /// It is saved in the journal, so this is a stored format.
@@ -22,6 +23,8 @@ pub struct NodeType {
     pub name: Str,
     /// Per hour.
     pub price: f64,
+    #[serde(default, rename = "priceIsEstimate", skip_serializing_if = "std::ops::Not::not")]
+    pub is_estimate: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,8 +59,9 @@ impl ChoiceReason {
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Choice { chosen, cheapest, reason } = self;
-        write!(f, "{} at {:.3} an hour was chosen over ", chosen.name, chosen.price)?;
-        write!(f, "{} at {:.3}, the cheapest that fits: ", cheapest.name, cheapest.price)?;
+        let price = |of: &NodeType| format!("{}{:.3}", estimated(of.is_estimate), of.price);
+        write!(f, "{} at {} an hour was chosen over ", chosen.name, price(chosen))?;
+        write!(f, "{} at {}, the cheapest that fits: ", cheapest.name, price(cheapest))?;
         match *reason {
             ChoiceReason::Growth { is_rise, cores, seconds, chosen_cores, cheapest_cores } => write!(
                 f,

@@ -18,6 +18,9 @@ pub struct ClusterReport {
     pub cooldown: Option<Cooldown>,
     /// The price of all nodes, per hour.
     pub cost: f64,
+    /// The part of that which is estimated.
+    #[serde(rename = "estimatedCost")]
+    pub estimated_cost: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

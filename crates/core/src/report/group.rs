@@ -28,6 +28,31 @@ pub struct GroupReport {
     pub template: Option<Arc<Template>>,
     /// Annotations that could not be read and were passed over.
     pub warnings: Vec<Str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub derived: Option<DerivedGroup>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DerivedGroup {
+    pub source: Str,
+    pub state: DerivedState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum DerivedState {
+    /// It is created when a scale-up chooses it.
+    Offered,
+    Created,
+    /// The policy no longer allows it, or its source is gone, so it only shrinks.
+    Retired,
+}
+
+impl GroupReport {
+    /// False for a derived group that is only on offer.
+    pub fn exists(&self) -> bool {
+        self.derived.as_ref().is_none_or(|derived| derived.state != DerivedState::Offered)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

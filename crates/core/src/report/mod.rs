@@ -27,7 +27,8 @@ pub use text::*;
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Report {
     pub cluster: ClusterReport,
-    /// Every group, autoscaled or not, except the sets of a MachineDeployment. In order of id.
+    /// Every group, autoscaled or not, except the sets of a MachineDeployment, and the derived ones that could be
+    /// created. In order of id.
     pub groups: Vec<GroupReport>,
     /// Every pod without a node, in batches that share a verdict.
     pub pending: Vec<PendingPods>,
@@ -37,4 +38,6 @@ pub struct Report {
     pub disruptions: Vec<DisruptionReport>,
     /// The move that consolidation is waiting to make. A detailed plan finds one even while consolidation is off.
     pub savings: Option<Savings>,
+    /// The derived groups that the policy asks for and that cannot be had.
+    pub derivation_problems: Vec<crate::derived::Problem>,
 }

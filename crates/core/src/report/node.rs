@@ -14,6 +14,8 @@ pub struct NodeReport {
     pub utilization: Utilization,
     /// Per hour.
     pub price: f64,
+    #[serde(rename = "priceIsEstimate")]
+    pub is_estimate: bool,
     /// Set on a node that should empty by itself. The one with the lowest is first.
     #[serde(rename = "deletionCost", skip_serializing_if = "Option::is_none")]
     pub deletion_cost: Option<i32>,

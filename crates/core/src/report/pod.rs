@@ -118,6 +118,17 @@ pub enum Refusal {
     AtMaximum {
         max: u32,
     },
+    /// A source and its derived groups have as many replicas together as the source's maximum.
+    AtSharedMaximum {
+        source: ObjectId,
+        max: u32,
+    },
+    /// A derived group that the policy no longer allows.
+    Retired,
+    /// A derived group that lacks an edit of its source.
+    Outdated,
+    /// A derived group that the role does not allow to be created.
+    MayNotCreate,
     Limits {
         breaches: Vec<Breach>,
     },
@@ -175,6 +186,12 @@ impl fmt::Display for Refusal {
             Refusal::Misfit { misfit } => write!(f, "{misfit}"),
             Refusal::DidNotLand { node } => write!(f, "the pod did not fit the group's fresh node {node}"),
             Refusal::AtMaximum { max } => write!(f, "the group is at its maximum of {max}"),
+            Refusal::AtSharedMaximum { source, max } => {
+                write!(f, "{} and its derived groups are at their shared maximum of {max}", source.key.name)
+            }
+            Refusal::Retired => write!(f, "the policy no longer offers this derived group"),
+            Refusal::Outdated => write!(f, "the derived group has yet to take over an edit of its source"),
+            Refusal::MayNotCreate => write!(f, "the autoscaler's role does not allow creating MachineSets"),
             Refusal::Limits { breaches } => {
                 write!(f, "{}", breaches.iter().map(Breach::to_string).collect::<Vec<_>>().join("; "))
             }

@@ -31,6 +31,8 @@ pub struct Template {
     pub attach_limits: Vec<(Str, i64)>,
     /// Per hour.
     pub price: f64,
+    #[serde(rename = "priceIsEstimate")]
+    pub is_estimate: bool,
     pub origins: Origins,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::Arc;
 
+use bellows_catalog::InstanceType;
 use rustc_hash::FxHashMap;
 
 use super::Load;
@@ -22,6 +23,8 @@ pub(crate) struct NodeClass {
     taints: Vec<Taint>,
     pub accelerator: Option<Str>,
     pub instance_type: Option<Str>,
+    /// What the name of that type tells.
+    pub sold_as: Option<InstanceType>,
     pub architecture: Option<Str>,
     pub is_spot: bool,
     pub is_virtual: bool,
@@ -37,6 +40,7 @@ impl NodeClass {
             taints: node.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule).cloned().collect(),
             accelerator: labels.get(keys::ACCELERATOR).cloned(),
             instance_type: node.label(keys::INSTANCE_TYPE).cloned(),
+            sold_as: node.label(keys::INSTANCE_TYPE).and_then(|name| bellows_catalog::lookup(name)),
             architecture: node.label(keys::ARCH).cloned(),
             is_spot: node.is_spot(),
             is_virtual: node.is_virtual(),

@@ -75,7 +75,8 @@ fn a_deployment_shrinks_only_once_its_set_has_its_replicas() {
     let verdict = |set_replicas| {
         let (cluster, deployment, marked) = deployment_with_a_set_of(set_replicas);
         let (group, uid, bounds) = (deployment.id, deployment.uid, Bounds { min: 0, max: 5 });
-        let resize = Resize { group, uid, generation: 1, from: 1, to: 0, bounds };
+        let resize =
+            Resize { group, uid, generation: 1, from: 1, to: 0, bounds, derivation: None, shares_maximum: false };
         let machines = vec![MachineDeletion {
             machine: marked.id,
             uid: marked.uid,

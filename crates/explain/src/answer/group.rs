@@ -2,6 +2,7 @@
 
 use bellows_core::memory::Entry;
 use bellows_core::model::*;
+use bellows_core::price::estimated;
 use bellows_core::report::*;
 use bellows_core::{Difference, difference};
 use serde::Serialize;
@@ -152,6 +153,18 @@ fn summary(case: &Case, group: &GroupReport) -> String {
     let state = state(group, &orders(&case.plan));
     let state = if state.is_empty() { String::new() } else { format!(": {}", state.join(", ")) };
     match &group.scaling {
+        Scaling::Auto(Bounds { max, .. }) if let Some(DerivedGroup { source, state: derived }) = &group.derived => {
+            let shared = format!("shares the maximum of {max} with {source}, which it is derived from{state}.");
+            match derived {
+                DerivedState::Offered => {
+                    format!("Group {} is created when it is chosen, and {shared}", group.id.key.name)
+                }
+                DerivedState::Created => format!("{start} and {shared}"),
+                DerivedState::Retired => {
+                    format!("{start} and only shrinks, since it is no longer derived from {source}{state}.")
+                }
+            }
+        }
         Scaling::Auto(Bounds { min, max }) => format!("{start} and scales from {min} to {max}{state}."),
         Scaling::Manual => format!("{start} and is not autoscaled{state}."),
         Scaling::Paused => format!("{start} and is paused, or left to the other machine API{state}."),
@@ -199,7 +212,7 @@ fn unregistered(case: &Case, id: &ObjectId) -> Vec<UnregisteredMachine> {
 }
 
 fn write_template(page: &mut Page, template: &Template, extent: Extent) {
-    let Template { node, free, daemons, price, origins, .. } = template;
+    let Template { node, free, daemons, price, is_estimate, origins, .. } = template;
     let without_disk = |amounts: &Resources| size(&amounts.minus(&Resources::new(0, 0, amounts.storage, 0)));
     let row = |what: &str, value: String, origin: &dyn ToString| vec![what.to_owned(), value, origin.to_string()];
     let mut rows = vec![
@@ -228,7 +241,7 @@ fn write_template(page: &mut Page, template: &Template, extent: Extent) {
             .take(most)
             .map(|(key, value)| row("label", format!("{key}={value}"), &origin(origins.labels.get(*key)))),
     );
-    page.heading(format_args!("Its next node, at {price:.2} an hour"));
+    page.heading(format_args!("Its next node, at {}{price:.2} an hour", estimated(*is_estimate)));
     page.table(2, &[], rows);
     write_rest(page, 2, labels.len(), most);
 }

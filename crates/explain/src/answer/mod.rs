@@ -1,6 +1,6 @@
 //! The four answers. Each is a value that serialises as it stands and writes itself as text, the verdict first.
 
-mod basis;
+pub(crate) mod basis;
 mod group;
 mod node;
 mod overview;
@@ -38,7 +38,7 @@ pub enum Extent {
 
 impl Extent {
     /// The most entries of a list to show, given how many fit on a screen.
-    fn most(self, on_screen: usize) -> usize {
+    pub(crate) fn most(self, on_screen: usize) -> usize {
         if self == Extent::Screen { on_screen } else { usize::MAX }
     }
 }
@@ -94,7 +94,7 @@ impl Answer {
 }
 
 /// Says how much of a list was left out.
-fn write_rest(page: &mut Page, indent: usize, length: usize, shown: usize) {
+pub(crate) fn write_rest(page: &mut Page, indent: usize, length: usize, shown: usize) {
     if length > shown {
         page.toned(indent, crate::page::Tone::Faint, format_args!("and {} more: --all shows them", length - shown));
     }

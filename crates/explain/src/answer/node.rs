@@ -134,7 +134,8 @@ impl NodeAnswer {
             NodeState::Deleting => "being deleted",
         };
         let group = self.report.group.as_ref().map_or("no group".into(), |id| format!("group {}", id.key.name));
-        page.say(0, format_args!("It is {state}, is in {group}, and costs {:.2} an hour.", self.report.price));
+        let (about, price) = (bellows_core::price::estimated(self.report.is_estimate), self.report.price);
+        page.say(0, format_args!("It is {state}, is in {group}, and costs {about}{price:.2} an hour."));
     }
 
     /// On a screen, pods that block removal for the same reason share a line.

@@ -6,7 +6,7 @@ use bellows_core::Time;
 use bellows_core::config::Limits;
 use bellows_core::memory::Entry;
 use bellows_core::model::{ObjectId, Scaling, Str, keys};
-use bellows_core::report::{Cooldown, DisruptionReport, GroupReport, Limit, LimitUse, Savings};
+use bellows_core::report::{Cooldown, DerivedGroup, DisruptionReport, GroupReport, Limit, LimitUse, Savings};
 use serde::Serialize;
 
 use super::pending::{self, PendingCause};
@@ -41,8 +41,12 @@ pub struct Overview {
     limits: Vec<LimitUse>,
     cooldown: Option<Cooldown>,
     cost_per_hour: f64,
+    /// The part of that which is estimated.
+    estimated_cost_per_hour: f64,
     /// Whether the policy gives any price.
     priced: bool,
+    /// The derived groups that are created when they are chosen.
+    offered_groups: Vec<ObjectId>,
     /// What consolidation would do next, whether or not it is enabled.
     savings: Option<Savings>,
     consolidating: bool,
@@ -69,6 +73,8 @@ struct GroupLine {
     zone: Option<Str>,
     instance_type: Option<Str>,
     state: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    derived: Option<DerivedGroup>,
 }
 
 /// What is under way or amiss in a group, in a few words.
@@ -109,8 +115,11 @@ impl Overview {
                 zone: label(keys::ZONE),
                 instance_type: label(keys::INSTANCE_TYPE),
                 state: state(group, &orders).join(", "),
+                derived: group.derived.clone(),
             }
         };
+        let is_shown = |group: &&GroupReport| group.exists() || orders.iter().any(|order| order.group == group.id);
+        let (shown, offered): (Vec<_>, Vec<_>) = report.groups.iter().partition(is_shown);
         let mut steered: Vec<_> =
             report.nodes.iter().filter_map(|node| Some((node.deletion_cost?, &node.name))).collect();
         steered.sort();
@@ -118,7 +127,9 @@ impl Overview {
             summary: summary(case, &pending, &nodes),
             removals: removals::removals(case),
             steered: steered.into_iter().map(|(_, name)| name.clone()).collect(),
-            groups: report.groups.iter().map(line).collect(),
+            groups: shown.into_iter().map(line).collect(),
+            offered_groups: offered.into_iter().map(|group| group.id.clone()).collect(),
+            estimated_cost_per_hour: report.cluster.estimated_cost,
             limits: report.cluster.limits.clone(),
             cooldown: report.cluster.cooldown,
             cost_per_hour: report.cluster.cost,
@@ -188,6 +199,7 @@ impl Overview {
             let Scaling::Auto(bounds) = &group.scaling else { return Vec::new() };
             let known = |fact: &Option<Str>| fact.as_deref().unwrap_or("-").to_owned();
             let (size, range) = (group.replicas.to_string(), format!("{}-{}", bounds.min, bounds.max));
+            let range = if group.derived.is_some() { "shared".into() } else { range };
             vec![
                 group.id.key.name.to_string(),
                 size,
@@ -203,6 +215,9 @@ impl Overview {
         if !scaled.is_empty() {
             page.table(2, &["NAME", "SIZE", "RANGE", "ZONE", "TYPE"], scaled.iter().take(extent.most(8)).map(row));
             write_rest(page, 2, scaled.len(), extent.most(8));
+        }
+        if !self.offered_groups.is_empty() {
+            page.toned(2, Tone::Faint, format_args!("Created when they are chosen: {}", names(&self.offered_groups)));
         }
         if !others.is_empty() {
             page.toned(2, Tone::Faint, format_args!("Not autoscaled: {}", names(others.iter().map(|group| &group.id))));
@@ -222,7 +237,11 @@ impl Overview {
         };
         page.gap();
         page.marked(0, Tone::Strong, "Limits", self.limits.iter().map(word).collect::<Vec<_>>().join(", "));
-        let prices = if self.priced { "the policy's prices" } else { "default prices" };
+        let prices = match self.estimated_cost_per_hour {
+            0.0 if self.priced => "the policy's prices",
+            estimated if estimated < self.cost_per_hour => "the policy's prices and estimates for the rest",
+            _ => "estimated prices",
+        };
         let mut cost = format!("{:.2} an hour, at {prices}.", self.cost_per_hour);
         if let Some(Savings { retire, buy, per_hour, evictions }) = &self.savings {
             let who = if self.consolidating {

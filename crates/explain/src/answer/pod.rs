@@ -152,7 +152,7 @@ impl PodAnswer {
                 | PodVerdict::Disputed { tried: Some(_) }
         ) {
             // The plan omits the groups that it did not need, so the pod is tried on each group's node template.
-            for group in case.autoscaled() {
+            for group in case.autoscaled_or_offered() {
                 let checkpoint = sim.checkpoint();
                 let misfit = group
                     .template
@@ -229,6 +229,7 @@ impl PodAnswer {
 
 fn obstacle(group: &GroupReport) -> Option<Refusal> {
     match (&group.scaling, &group.backoff) {
+        _ if group.derived.as_ref().is_some_and(|found| found.state == DerivedState::Retired) => Some(Refusal::Retired),
         _ if group.template.is_none() => Some(Refusal::NoTemplate),
         (_, Some(backoff)) => Some(Refusal::BackedOff { backoff: backoff.clone() }),
         _ if !group.healthy => Some(Refusal::Unhealthy { unready: group.counts.unready }),

@@ -63,7 +63,10 @@ pub fn shortfalls(case: &Case, limits: &[LimitUse], gain: impl Fn(&GroupReport) 
 }
 
 fn to_maximum(group: &GroupReport) -> u32 {
-    if let Scaling::Auto(bounds) = group.scaling { bounds.max.saturating_sub(group.replicas) } else { 0 }
+    match group.scaling {
+        Scaling::Auto(bounds) if group.derived.is_none() => bounds.max.saturating_sub(group.replicas),
+        _ => 0,
+    }
 }
 
 pub fn faults(case: &Case) -> Vec<Fault> {

@@ -6,6 +6,7 @@ mod similar;
 mod wording;
 
 use bellows_core::Difference;
+use bellows_core::derived::Problem;
 use bellows_core::model::{ObjectId, ObjectKey, Requirement, Scaling, Str};
 use bellows_core::report::{BackedOff, Hold};
 pub use limits::Shortfall;
@@ -104,6 +105,9 @@ pub enum Fault {
         difference: Difference,
     },
     ScaleDownOff,
+    NotDerived {
+        problem: Problem,
+    },
 }
 
 #[derive(Serialize)]
@@ -127,6 +131,8 @@ pub fn find(case: &Case) -> Vec<Finding> {
     let mut faults = of_cluster(case);
     faults.extend(resources::faults(case));
     faults.extend(of_groups(case));
+    faults
+        .extend(case.report().derivation_problems.iter().map(|problem| Fault::NotDerived { problem: problem.clone() }));
     let one_zone = similar::one_zone(case);
     let (under_minimum, nearly_similar) = (under_minimum(case, &one_zone), similar::nearly_similar(case, &one_zone));
     faults.extend(one_zone.into_iter().chain(under_minimum).chain(limits::faults(case)).chain(nearly_similar));
@@ -223,7 +229,9 @@ impl Fault {
             NoTarget { .. } | BadAnnotation { .. } | Unreadable { .. } | OneZone { .. } | UnderMinimum { .. } => {
                 Severity::Warning
             }
-            LimitsBeforeMaximums { .. } | IdleGpuLimit { .. } | NearlySimilar { .. } => Severity::Warning,
+            LimitsBeforeMaximums { .. } | IdleGpuLimit { .. } | NearlySimilar { .. } | NotDerived { .. } => {
+                Severity::Warning
+            }
             NothingAutoscaled | ScaleDownOff => Severity::Note,
         }
     }
@@ -235,6 +243,7 @@ impl Fault {
             Unhealthy { group, .. } | UnknownSize { group } | BadAnnotation { group, .. } => group == id,
             OneZone { lacking, .. } => lacking.contains(id),
             UnderMinimum { groups, .. } => groups.iter().any(|short| short.group == *id),
+            NotDerived { problem } => problem.like == id.key.name,
             NearlySimilar { first, second, .. } => first == id || second == id,
             LimitsBeforeMaximums { limits } => limits.iter().any(|limit| limit.groups.contains(id)),
             Held { .. } | NoClusterAutoscaler | InvalidClusterAutoscaler { .. } => true,

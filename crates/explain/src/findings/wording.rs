@@ -32,6 +32,7 @@ impl Fault {
             Fault::Unhealthy { group, unready } => format!("{} does not grow while {unready} of its nodes are not ready.", group.key.name),
             Fault::UnknownSize { group } => format!("{} cannot grow: {}.", group.key.name, Refusal::NoTemplate),
             Fault::BadAnnotation { group, why } => format!("{} has a setting that is passed over: {why}.", group.key.name),
+            Fault::NotDerived { problem } => sentence(problem),
             Fault::Unreadable { objects: 1, first, why } => format!("{first} cannot be read: {why}."),
             Fault::Unreadable { objects, first, why } => format!("{objects} objects cannot be read. The first is {first}: {why}."),
             Fault::OneZone { owners, zone, lacking, label } => format!(

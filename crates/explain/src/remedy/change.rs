@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bellows_core::config::Range;
 use bellows_core::model::*;
+use bellows_core::policy::DerivedGroups;
 use bellows_core::report::Limit;
 use bellows_core::{Config, Snapshot};
 use serde::Serialize;
@@ -80,6 +81,18 @@ pub enum Change {
         owner: Owner,
         labels: Labels,
     },
+    Consolidate,
+    DeriveGroups {
+        entries: Vec<DerivedTypes>,
+    },
+}
+
+/// An entry of the policy's `derivedGroups`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DerivedTypes {
+    pub like: Str,
+    pub instance_types: Vec<Str>,
 }
 
 /// The bounds on what a limit counts. No limit on nodes is a maximum of 0.
@@ -136,6 +149,15 @@ impl Change {
             Change::LowerFloor { limit, to } => set_range(limit, Range { min: *to, ..range_of(limit, config) }, config),
             Change::EnableScaleDown => config.scale_down.enabled = true,
             Change::Threshold { to } => config.scale_down.utilization_threshold = *to,
+            Change::Consolidate => (config.policy.consolidation.enabled, config.policy.steering) = (true, true),
+            Change::DeriveGroups { entries } => {
+                config.policy.derived_groups.extend(entries.iter().map(|entry| DerivedGroups {
+                    like: entry.like.clone(),
+                    instance_types: entry.instance_types.iter().map(|name| (name.clone(), true)).collect(),
+                    spot: None,
+                    delete_after: DerivedGroups::DELETE_AFTER,
+                }));
+            }
             Change::EnforceMinimum => config.scale_up.enforce_minimum = true,
             Change::PriorityCutoff { to } => config.pods.priority_cutoff = *to,
             Change::IgnoreLabel { key } => config.balancing.ignored_labels.push(key.clone()),
@@ -215,6 +237,8 @@ impl fmt::Display for Change {
             Change::LowerFloor { limit, to } => write!(f, "lower the minimum of {limit} to {}", limit.amount(*to)),
             Change::EnableScaleDown => write!(f, "turn scale-down on"),
             Change::Threshold { to } => write!(f, "raise the utilization threshold to {}", percent(*to)),
+            Change::Consolidate => write!(f, "turn consolidation on"),
+            Change::DeriveGroups { .. } => write!(f, "let it add other machine types"),
             Change::EnforceMinimum => write!(f, "have the minimums enforced"),
             Change::PriorityCutoff { to } => write!(f, "lower the priority cutoff to {to}"),
             Change::IgnoreLabel { key } => write!(f, "have balancing ignore the label {key}"),

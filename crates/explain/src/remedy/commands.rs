@@ -120,6 +120,19 @@ impl Writer<'_> {
         }
     }
 
+    fn set_policy(&mut self, assignment: &str) {
+        let context = &self.case.dump.context;
+        let namespace = context.status(keys::MACHINE_API_NAMESPACE).map(|status| &*status.key.namespace);
+        let elsewhere =
+            namespace.filter(|found| *found != keys::MACHINE_API_NAMESPACE).map(|found| format!("--namespace={found}"));
+        self.push(shell::join(
+            ["bellows", "config", "policy", "set", assignment].into_iter().chain(elsewhere.as_deref()),
+        ));
+        if self.case.memory.is_none() {
+            self.note("Only bellows reads the policy; `bellows install` makes it the autoscaler.");
+        }
+    }
+
     fn set_on_rosa(&mut self, settings: &[Setting]) {
         let hosted = self.case.dump.context.platform.as_ref().is_some_and(|platform| platform.hosted);
         let (editable, fixed): (Vec<_>, Vec<_>) =
@@ -260,6 +273,18 @@ impl Writer<'_> {
                     "--",
                     name,
                 ]));
+            }
+            Change::Consolidate => self.set_policy("consolidation.enabled=true"),
+            Change::DeriveGroups { entries } => {
+                let (tool, namespace) = (self.tool(), keys::MACHINE_API_NAMESPACE);
+                let role = "bellows-derived-groups";
+                self.push(format!(
+                    "{tool} create role {role} -n {namespace} --verb=create,delete --resource=machinesets.machine.openshift.io"
+                ));
+                self.push(format!(
+                    "{tool} create rolebinding {role} -n {namespace} --role={role} --serviceaccount={namespace}:cluster-autoscaler"
+                ));
+                self.set_policy(&format!("derivedGroups={}", json!(entries)));
             }
             Change::RaiseLimit { .. }
             | Change::LowerFloor { .. }

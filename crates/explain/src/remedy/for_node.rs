@@ -64,6 +64,22 @@ fn try_changes(case: &Case, node: &NodeReport, blockers: &[Blocker], way: Way) -
     last
 }
 
+/// The changes that lift a node's blockers, if an annotation or a pod is all that keeps it. They have not been tried.
+pub fn unpin(case: &Case, node: &NodeReport) -> Option<Vec<Change>> {
+    let NodeVerdict::Stays { blockers } = &node.verdict else { return None };
+    let mut changes = Vec::new();
+    for blocker in blockers.iter().filter(|blocker| !matches!(blocker, Blocker::ScaleDownOff(_))) {
+        let is_pin = matches!(blocker, Blocker::Annotated(_) | Blocker::BlockingPod(_));
+        let more = if is_pin { changes_for(case, node, blocker, Way::First) } else { Vec::new() };
+        // OpenShift's operators undo an edit of their own workloads.
+        if more.is_empty() || blocker.pod().is_some_and(|pod| pod.namespace.starts_with("openshift-")) {
+            return None;
+        }
+        extend(&mut changes, more);
+    }
+    (1..=MOST_CHANGES).contains(&changes.len()).then_some(changes)
+}
+
 /// Orders requests so that, of two for the same workload, the lower one comes last and wins.
 fn lowest(mut changes: Vec<Change>) -> Vec<Change> {
     changes.sort_by_key(|change| if let Change::Request { to, .. } = change { -to } else { i64::MIN });

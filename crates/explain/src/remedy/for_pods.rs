@@ -87,8 +87,14 @@ fn changes_for(
     let is_one_per_node = !pod.shape.ports.is_empty() || !pod.shape.anti_affinity.is_empty();
     let per_node = if is_one_per_node { 1 } else { template.free.times(&pod.shape.requests).max(1) };
     let nodes = waiting.div_ceil(per_node as usize) as u32;
-    let (owner, groups) = (Owner::of(pod), edited_together(case, id));
+    // A derived group follows the edits of its source.
+    let derived = group_in(report, id).and_then(|group| group.derived.as_ref());
+    let source = derived.map(|derived| ObjectId::new(id.kind, id.key.sibling(&derived.source)));
+    let (owner, groups) = (Owner::of(pod), edited_together(case, &source.unwrap_or_else(|| id.clone())));
     match refusal {
+        Refusal::AtSharedMaximum { source, max } => {
+            vec![Change::GroupMaximum { groups: edited_together(case, source), to: max.saturating_add(nodes) }]
+        }
         Refusal::AtMaximum { max } => vec![Change::GroupMaximum { groups, to: max.saturating_add(nodes) }],
         Refusal::Limits { breaches } => {
             let needed = |used: i64, each: i64| used.saturating_add(each.saturating_mul(nodes.into()));

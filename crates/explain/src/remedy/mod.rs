@@ -13,8 +13,9 @@ use bellows_core::model::{ObjectId, Str};
 use bellows_core::report::Blocker;
 use bellows_core::{Action, Config, Plan, plan, plan_in_detail};
 use bellows_ingest::dump::Managed;
-pub use change::Change;
-pub use for_node::for_node;
+pub use change::{Change, DerivedTypes};
+pub use commands::{Script, script};
+pub use for_node::{for_node, unpin};
 pub use for_pods::{for_pods, is_assignable};
 use serde::Serialize;
 
@@ -102,7 +103,7 @@ pub fn orders(plan: &Plan) -> Vec<Order> {
 }
 
 /// Adds changes, each in the place of any that it overlaps. Returns whether there is anything new to try.
-fn extend(changes: &mut Vec<Change>, more: impl IntoIterator<Item = Change>) -> bool {
+pub fn extend(changes: &mut Vec<Change>, more: impl IntoIterator<Item = Change>) -> bool {
     let before = changes.clone();
     for change in more {
         match changes.iter_mut().find(|known| known.overlaps(&change)) {

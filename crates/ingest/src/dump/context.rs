@@ -151,6 +151,13 @@ impl Context {
         self.config_map(namespace, |name| name == POLICY)
     }
 
+    pub fn replace_policy(&mut self, text: String) {
+        self.config_maps.retain(|_, found| &*found.key.name != POLICY);
+        let key = ObjectKey::new(crate::objects::Provider::MACHINE_API_NAMESPACE, POLICY);
+        let data = [(bellows_core::policy::KEY.to_owned(), text)].into();
+        self.config_maps.insert(key.to_string(), ConfigMap { key, data });
+    }
+
     fn config_map(&self, namespace: &str, is_named: impl Fn(&str) -> bool) -> Option<&ConfigMap> {
         let candidates = self.config_maps.values().filter(|found| is_named(&found.key.name));
         candidates.min_by_key(|found| &*found.key.namespace != namespace)

@@ -1,6 +1,7 @@
 //! API objects: decoding them into the model, and editing their JSON for a write.
 
 pub(crate) mod decode;
+pub mod derive;
 pub mod edit;
 
 pub use decode::{

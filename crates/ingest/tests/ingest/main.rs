@@ -1,5 +1,6 @@
 //! The crate through its public interface.
 
+mod derived;
 mod dumps;
 mod edits;
 mod flags;
@@ -8,6 +9,7 @@ mod manifests;
 mod mutations;
 mod objects;
 mod pods;
+mod price_lists;
 mod real_dumps;
 mod releases;
 mod resources;

@@ -1,8 +1,9 @@
 //! AWS. A launch that is answered with a status of 4xx fails its Machine; any other error is retried for ever.
 
-use serde_json::Value;
+use bellows_core::catalog::{self, Constraint};
+use serde_json::{Value, json};
 
-use super::{Cloud, ProviderSpec, Refusal, Size, Trace, address, field, number, refusal};
+use super::{Cloud, ProviderSpec, Refusal, Trace, address, field, holding, number, refusal, remove};
 use crate::Failure;
 use crate::manifest::items;
 
@@ -32,12 +33,30 @@ impl Cloud for Aws {
         }
     }
 
-    fn size(&self, spec: &ProviderSpec) -> Option<Size> {
-        instance_size(spec.instance_type.as_ref()?)
+    fn constraints(&self, spec: &Value) -> Vec<Constraint> {
+        let is_confidential = field(spec, "/cpuOptions/confidentialCompute").is_some_and(|mode| mode != "Disabled");
+        holding([
+            (is_confidential, Constraint::ConfidentialComputing),
+            (spec["placement"]["tenancy"] == "host", Constraint::DedicatedHost),
+            (spec["networkInterfaceType"] == "EFA", Constraint::ElasticFabricAdapter),
+        ])
+    }
+
+    /// A capacity reservation is for one type, on demand, and so is a limit on the spot price.
+    fn set_instance_type(&self, spec: &mut Value, instance_type: &str, spot: bool) {
+        remove(spec, &["capacityReservationId", "marketType", "spotMarketOptions"]);
+        spec["instanceType"] = instance_type.into();
+        if spot {
+            spec["spotMarketOptions"] = json!({});
+        }
+    }
+
+    fn boot_image(&self, _: &Value) -> Option<String> {
+        Some("/ami".into())
     }
 
     fn csi_zone_key(&self) -> Option<&'static str> {
-        Some("topology.ebs.csi.aws.com/zone")
+        Some(catalog::Cloud::Aws.csi_zone_key())
     }
 
     fn csi_daemon_set(&self) -> &'static str {
@@ -87,31 +106,6 @@ impl Cloud for Aws {
             )),
         }
     }
-}
-
-/// The nominal size of a type such as `m6i.xlarge`, `c7g.4xlarge` or `g5.12xlarge`.
-fn instance_size(instance_type: &str) -> Option<Size> {
-    let (family, size) = instance_type.split_once('.')?;
-    let cores = match size {
-        "large" => 2,
-        "xlarge" => 4,
-        multiple => 4 * multiple.strip_suffix("xlarge")?.parse().ok().filter(|n| (2..=48u64).contains(n))?,
-    };
-    let (class, generation) = family.split_at(family.find(|c: char| c.is_ascii_digit())?);
-    let arm = generation.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('g');
-    let (mib_per_core, gpus) = match (class, family, cores) {
-        ("c", ..) => (2048, 0),
-        ("m", ..) => (4096, 0),
-        ("r", ..) => (8192, 0),
-        (_, "g4dn" | "g5" | "g6", 4 | 8 | 16 | 32 | 64) => (4096, 1),
-        (_, "g4dn", 48) | (_, "g5" | "g6", 48 | 96) => (4096, 4),
-        (_, "g5" | "g6", 192) => (4096, 8),
-        (_, "p3", 8 | 32 | 64) => (7808, cores / 8),
-        (_, "p4d", 96) => (12288, 8),
-        _ => return None,
-    };
-    let arch = if arm { "arm64" } else { "amd64" };
-    Some(Size { cores, memory_mib: cores * mib_per_core, gpus, arch: arch.to_owned() })
 }
 
 /// A zone id in AWS's style: `us-east-1c` gives `use1-az3`. The real mapping differs from account to account.

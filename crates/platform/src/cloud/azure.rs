@@ -1,9 +1,11 @@
 //! Azure. The provider does not wait for the allocation, so a stock-out shows only as a VM that failed or is missing.
 
+use bellows_core::catalog::{self, Constraint, azure};
 use serde_json::{Value, json};
 
-use super::{Cloud, INSTANCE_MISSING, ProviderSpec, Refusal, Size, Trace, field, number, refusal};
+use super::{Cloud, INSTANCE_MISSING, ProviderSpec, Refusal, Trace, field, holding, number, refusal, remove};
 use crate::Failure;
+use crate::manifest::{items, text};
 
 pub(super) struct Azure;
 
@@ -32,23 +34,36 @@ impl Cloud for Azure {
         }
     }
 
-    /// The regular sizes of the D, E and F series, such as `Standard_D4s_v5` and `Standard_E8pds_v6`.
-    fn size(&self, spec: &ProviderSpec) -> Option<Size> {
-        let name = spec.instance_type.as_ref()?.to_lowercase();
-        let (name, version) = name.strip_prefix("standard_")?.split_once("_v")?;
-        let (series, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
-        let features = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        let cores: u64 = rest.strip_suffix(features)?.parse().ok()?;
-        let gib_per_core = match (series, version.parse::<u8>().ok()?, cores) {
-            _ if !features.chars().all(|feature| "adlps".contains(feature)) => return None,
-            ("d", 3.., 2..=96) if features.contains('l') => 2,
-            ("d", 3.., 2..=96) => 4,
-            ("e", 3.., 2..=20) => 8,
-            ("f", 2, 2..=72) => 2,
-            _ => return None,
-        };
-        let arch = if features.contains('p') { "arm64" } else { "amd64" };
-        Some(Size { cores, memory_mib: cores * gib_per_core * 1024, gpus: 0, arch: arch.to_owned() })
+    fn constraints(&self, spec: &Value) -> Vec<Constraint> {
+        let mut disks = items(&spec["dataDisks"]).iter().chain([&spec["osDisk"]]);
+        let is_premium = |disk: &Value| text(&disk["managedDisk"]["storageAccountType"]).starts_with(['P', 'U']);
+        let security = &spec["securityProfile"]["settings"]["securityType"];
+        // The installer's images say their generation only in their names.
+        let image = format!("{}/{}", text(&spec["image"]["resourceID"]), text(&spec["image"]["sku"])).to_lowercase();
+        let is_generation_2 = ["gen2", "-v2"].iter().any(|mark| image.contains(mark))
+            || security.is_string()
+            || azure::boots_only_generation_2(text(&spec["vmSize"]));
+        holding([
+            (security == "ConfidentialVM", Constraint::ConfidentialComputing),
+            (disks.any(is_premium), Constraint::PremiumDisk),
+            (spec["osDisk"]["diskSettings"]["ephemeralStorageLocation"] == "Local", Constraint::EphemeralOsDisk),
+            (!is_generation_2, Constraint::Generation1Image),
+        ])
+    }
+
+    fn set_instance_type(&self, spec: &mut Value, instance_type: &str, spot: bool) {
+        remove(spec, &["capacityReservationGroupID", "spotVMOptions"]);
+        if !azure::has_accelerated_networking(instance_type) {
+            remove(spec, &["acceleratedNetworking"]);
+        }
+        spec["vmSize"] = instance_type.into();
+        if spot {
+            spec["spotVMOptions"] = json!({});
+        }
+    }
+
+    fn boot_image(&self, _: &Value) -> Option<String> {
+        Some("/image".into())
     }
 
     fn write(&self, cores: u64, zone: u8) -> Option<Value> {
@@ -59,7 +74,7 @@ impl Cloud for Azure {
     }
 
     fn csi_zone_key(&self) -> Option<&'static str> {
-        Some("topology.disk.csi.azure.com/zone")
+        Some(catalog::Cloud::Azure.csi_zone_key())
     }
 
     fn csi_daemon_set(&self) -> &'static str {

@@ -1,8 +1,9 @@
 //! GCP. The provider does not wait for the insert, so a stock-out shows only as an instance that is missing.
 
+use bellows_core::catalog::{self, Constraint};
 use serde_json::{Value, json};
 
-use super::{Cloud, INSTANCE_MISSING, ProviderSpec, Refusal, Size, Trace, field, number, refusal};
+use super::{Cloud, INSTANCE_MISSING, ProviderSpec, Refusal, Trace, field, holding, number, refusal, remove};
 use crate::Failure;
 use crate::manifest::{items, text};
 
@@ -32,27 +33,38 @@ impl Cloud for Gcp {
         }
     }
 
-    /// The general-purpose series, such as `n2-standard-4` and `e2-custom-4-8192`.
-    fn size(&self, spec: &ProviderSpec) -> Option<Size> {
-        let count = |text: &str| text.parse::<u32>().ok().map(u64::from);
-        let parts: Vec<_> = spec.instance_type.as_ref()?.split('-').collect();
-        let (cores, memory_mib) = match parts[..] {
-            ["custom", cores, memory] | [_, "custom", cores, memory] => (count(cores)?, count(memory)?),
-            [series, class, cores] => {
-                let mib_per_core = match (series, class) {
-                    ("n1", "standard") => 3840,
-                    ("n1", "highmem") => 6656,
-                    ("n2" | "n2d" | "n4" | "e2" | "c2" | "c3" | "t2d" | "t2a", "standard") => 4096,
-                    ("n2" | "n2d" | "n4" | "e2" | "c3", "highmem") => 8192,
-                    ("n2" | "n2d" | "e2", "highcpu") => 1024,
-                    _ => return None,
-                };
-                (count(cores)?, count(cores)? * mib_per_core)
+    fn constraints(&self, spec: &Value) -> Vec<Constraint> {
+        let has_disk = |start: &str| items(&spec["disks"]).iter().any(|disk| text(&disk["type"]).starts_with(start));
+        let is_confidential = field(spec, "/confidentialCompute").is_some_and(|mode| mode != "Disabled");
+        holding([
+            (is_confidential, Constraint::ConfidentialComputing),
+            (has_disk("pd-"), Constraint::PersistentDisk),
+            (has_disk("pd-standard"), Constraint::StandardPersistentDisk),
+            (has_disk("hyperdisk-"), Constraint::Hyperdisk),
+        ])
+    }
+
+    /// Releases that lack `provisioningModel` would start such a machine on demand, so `preemptible` asks for spot
+    /// unless the source shows that the newer field is read.
+    fn set_instance_type(&self, spec: &mut Value, instance_type: &str, spot: bool) {
+        if self.read(spec).spot != spot {
+            remove(spec, &["preemptible", "provisioningModel"]);
+            if spot {
+                spec["preemptible"] = true.into();
+                remove(spec, &["restartPolicy"]);
             }
-            _ => return None,
-        };
-        let arch = if parts[0] == "t2a" { "arm64" } else { "amd64" };
-        Some(Size { cores, memory_mib, gpus: spec.gpus.unwrap_or(0), arch: arch.to_owned() })
+        }
+        if spot || catalog::lookup(instance_type).is_some_and(|sold| sold.gpus > 0) {
+            spec["onHostMaintenance"] = "Terminate".into();
+        } else if catalog::gcp::series(instance_type) == "e2" {
+            // On demand, this series must migrate.
+            remove(spec, &["onHostMaintenance"]);
+        }
+        spec["machineType"] = instance_type.into();
+    }
+
+    fn boot_image(&self, spec: &Value) -> Option<String> {
+        items(&spec["disks"]).iter().position(|disk| disk["boot"] == true).map(|at| format!("/disks/{at}/image"))
     }
 
     fn write(&self, cores: u64, zone: u8) -> Option<Value> {
@@ -63,7 +75,7 @@ impl Cloud for Gcp {
     }
 
     fn csi_zone_key(&self) -> Option<&'static str> {
-        Some("topology.gke.io/zone")
+        Some(catalog::Cloud::Gcp.csi_zone_key())
     }
 
     fn csi_daemon_set(&self) -> &'static str {

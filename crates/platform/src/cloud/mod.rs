@@ -8,6 +8,7 @@ mod gcp;
 mod openstack;
 mod vsphere;
 
+use bellows_core::catalog::{self, Constraint};
 use serde_json::Value;
 
 use crate::Failure;
@@ -71,7 +72,22 @@ pub trait Cloud: Sync {
     fn read(&self, spec: &Value) -> ProviderSpec;
 
     /// The nominal size, where the providerSpec or the name of the instance type tells it.
-    fn size(&self, _: &ProviderSpec) -> Option<Size> {
+    fn size(&self, spec: &ProviderSpec) -> Option<Size> {
+        let sold = catalog::lookup(spec.instance_type.as_ref()?).filter(|sold| sold.cloud.name() == self.name())?;
+        let (gpus, arch) = (spec.gpus.unwrap_or(0).max(sold.gpus.into()), sold.architecture().to_owned());
+        Some(Size { cores: sold.cores.into(), memory_mib: sold.memory_mib.into(), gpus, arch })
+    }
+
+    /// What in a providerSpec only some instance types can do.
+    fn constraints(&self, _spec: &Value) -> Vec<Constraint> {
+        Vec::new()
+    }
+
+    /// Changes a providerSpec to another instance type, and to spot or on-demand.
+    fn set_instance_type(&self, _spec: &mut Value, _instance_type: &str, _spot: bool) {}
+
+    /// A JSON pointer to the boot image in a providerSpec, which the machine-config-operator rewrites.
+    fn boot_image(&self, _spec: &Value) -> Option<String> {
         None
     }
 
@@ -242,6 +258,17 @@ fn refusal(message: &str, throttled: &[&str], transient: &[&str]) -> Refusal {
 
 fn field(spec: &Value, path: &str) -> Option<String> {
     spec.pointer(path)?.as_str().filter(|value| !value.is_empty()).map(str::to_owned)
+}
+
+/// Those of the constraints that hold.
+fn holding<const N: usize>(constraints: [(bool, Constraint); N]) -> Vec<Constraint> {
+    constraints.into_iter().filter(|(holds, _)| *holds).map(|(_, constraint)| constraint).collect()
+}
+
+fn remove(spec: &mut Value, names: &[&str]) {
+    if let Some(fields) = spec.as_object_mut() {
+        fields.retain(|name, _| !names.contains(&&**name));
+    }
 }
 
 fn number(spec: &Value, path: &str) -> Option<u64> {

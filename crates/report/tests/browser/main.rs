@@ -5,10 +5,13 @@ mod driver;
 use std::path::Path;
 use std::time::Duration;
 
+use bellows_explain::{Case, Source};
 use bellows_simulator::Scenario;
 use bellows_simulator::compare::play_all;
 use driver::Browser;
 use serde_json::json;
+
+const NAME: &str = "\"><img src=x onerror=alert(1)></style></title>";
 
 fn example(name: &str) -> Scenario {
     Scenario::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name)).unwrap()
@@ -72,7 +75,6 @@ fn compared_runs_sit_side_by_side_and_stack_on_a_phone() {
 
 #[test]
 fn names_with_markup_stay_text() {
-    const NAME: &str = "\"><img src=x onerror=alert(1)></style></title>";
     let folder = tempfile::tempdir().unwrap();
     let template =
         json!({ "spec": { "containers": [{ "name": "main", "resources": { "requests": { "cpu": "1" } } }] } });
@@ -91,5 +93,44 @@ fn names_with_markup_stay_text() {
     for place in ["h1", ".lede", "h2.name", ".notice", ".legend", "td", ".pods"] {
         assert!(browser.visible_text(place).contains(NAME), "in {place}");
     }
+    assert_eq!((browser.eval("document.images.length"), browser.console()), (json!(0), json!([])));
+}
+
+fn cost_page(dump: &Path) -> String {
+    let dump = bellows_ingest::dump::read(&[dump], |_| {}).unwrap();
+    bellows_report::cost_page(&Case::new(dump, Source::default(), &[]).unwrap().cost(false))
+}
+
+#[test]
+fn the_cost_page_draws_each_amount_to_scale_offline_and_on_a_phone() {
+    let page = cost_page(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/samples/shop.json.gz"));
+    let browser = Browser::start();
+    for (width, scheme) in [(1200, "light"), (1200, "dark"), (360, "light")] {
+        browser.show("cost", &page, width, scheme);
+        assert!(
+            browser.visible_text("h1").contains("cost an estimated") && fits_its_window(&browser),
+            "at {width} pixels"
+        );
+        assert_eq!(browser.eval("performance.getEntriesByType('resource').length + document.scripts.length"), 0);
+        assert!(browser.visible_text(".savings pre").contains("bellows config policy set"));
+        let errors = "[...document.querySelectorAll('figure > .bars')].map(list => {
+            const rows = [...list.children].map(row => [+row.querySelector('data').value, row.querySelector('b').offsetWidth]);
+            return rows.every(([amount, pixels]) => Math.abs(amount / rows[0][0] * rows[0][1] - pixels) < 3) && rows[0][1] > 200;
+        })";
+        assert_eq!(browser.eval(errors), json!([true, true, true]));
+    }
+    assert_eq!(browser.console(), json!([]));
+}
+
+#[test]
+fn names_with_markup_stay_text_on_the_cost_page() {
+    let node = json!({ "kind": "Node", "metadata": { "name": "n" }, "status": { "capacity": { "cpu": "4", "memory": "16Gi" } } });
+    let containers = json!([{ "resources": { "requests": { "cpu": "1" } } }]);
+    let pod = json!({ "kind": "Pod", "metadata": { "name": NAME, "namespace": NAME }, "spec": { "nodeName": "n", "containers": containers } });
+    let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+    std::fs::write(&file, json!([node, pod]).to_string()).unwrap();
+    let browser = Browser::start();
+    browser.show("cost-markup", &cost_page(file.path()), 1200, "light");
+    assert_eq!(browser.visible_text(".bars span").matches(NAME).count(), 3);
     assert_eq!((browser.eval("document.images.length"), browser.console()), (json!(0), json!([])));
 }

@@ -2,7 +2,7 @@
 
 mod describe;
 mod flags;
-mod policy;
+pub(crate) mod policy;
 mod spelling;
 mod table;
 
@@ -33,7 +33,7 @@ pub struct Command {
 enum Action {
     #[command(flatten)]
     Autoscaler(Verb),
-    /// Show, check and change what only bellows has: prices, consolidation, headroom, windows and pause
+    /// Show, check and change what only bellows has: prices, consolidation, derived groups, headroom, windows and pause
     #[command(subcommand)]
     Policy(policy::Action),
 }

@@ -1,13 +1,12 @@
 //! `bellows config policy`: the key `policy.yaml` of the ConfigMap `bellows`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bellows_client::{Collection, Endpoint};
 use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_core::report::printable;
-use bellows_ingest::manifests;
 use bellows_ingest::settings::policy;
 use clap::Subcommand;
 use serde_json::{Value, json};
@@ -35,22 +34,16 @@ pub enum Action {
 
 pub fn run(common: &Common, action: Action) -> Result<()> {
     match action {
-        Action::Check { file } => common.print("The policy is valid.\n", &tree(&read(&file)?)?),
+        Action::Check { file } => common.print("The policy is valid.\n", &tree(&policy::read_file(&file)?)?),
         Action::Describe => common.with_cluster(describe),
         Action::Apply { file } => {
-            let written = read(&file)?;
+            let written = policy::read_file(&file)?;
             common.with_cluster(async |session| replace(session, |_| Ok(written)).await)
         }
         Action::Set { assignments } => {
             common.with_cluster(async |session| replace(session, |old| assign(old, &assignments)).await)
         }
     }
-}
-
-fn read(file: &Path) -> Result<String> {
-    let written = manifests::read_text(file)?.replace("\r\n", "\n");
-    policy::parse(&written).map_err(|error| manifests::Error { file: file.to_owned(), ..error })?;
-    Ok(written)
 }
 
 fn tree(written: &str) -> Result<Value> {
@@ -69,7 +62,7 @@ async fn warn_of_other_namespace(session: &Session<'_>) {
     }
 }
 
-async fn stored(session: &Session<'_>) -> Result<Value> {
+pub(crate) async fn stored(session: &Session<'_>) -> Result<Value> {
     warn_of_other_namespace(session).await;
     let path = Endpoint::core("configmaps").object(&session.options.namespace, CONFIG_MAP);
     Ok(session.find(&path).await?.unwrap_or_default())
@@ -85,6 +78,10 @@ async fn describe(session: &Session<'_>) -> Result<()> {
 }
 
 async fn replace(session: &Session<'_>, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+    session.commit(vec![change(session, edit).await?]).await
+}
+
+pub(crate) async fn change(session: &Session<'_>, edit: impl FnOnce(&str) -> Result<String>) -> Result<Change> {
     ensure!(
         session.managed().await?.is_none(),
         "this is a managed cluster, whose autoscaler is not bellows and reads no policy"
@@ -94,12 +91,17 @@ async fn replace(session: &Session<'_>, edit: impl FnOnce(&str) -> Result<String
     let new = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata });
     let mut after = if before.is_null() { new } else { before.clone() };
     after["data"][KEY] = edit(text(&before["data"][KEY]))?.into();
-    session.commit(vec![Change { endpoint: Endpoint::core("configmaps"), before, after }]).await
+    Ok(Change { endpoint: Endpoint::core("configmaps"), before, after })
+}
+
+/// A policy's fields, in a form that can be written back.
+pub(crate) fn fields_of(written: &str) -> Result<Value> {
+    let typed = |guessed: Value| if guessed == json!({}) { Ok(guessed) } else { as_typed(written, &guessed) };
+    tree(written).and_then(typed).context("replace it with `bellows config policy apply FILE`")
 }
 
 fn assign(old: &str, assignments: &[String]) -> Result<String> {
-    let typed = |guessed: Value| if guessed == json!({}) { Ok(guessed) } else { as_typed(old, &guessed) };
-    let before = tree(old).and_then(typed).context("replace it with `bellows config policy apply FILE`")?;
+    let before = fields_of(old)?;
     let mut fields = before.clone();
     for assignment in assignments {
         let (field, value) =

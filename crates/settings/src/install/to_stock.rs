@@ -7,8 +7,9 @@ use bellows_client::{Clock, Listed};
 use bellows_core::memory::STATUS_CONFIG_MAP;
 use bellows_core::model::keys::OWN_DELETION_COST;
 use bellows_core::report::printable;
-use bellows_ingest::objects::edit;
+use bellows_ingest::objects::{derive, edit};
 use bellows_ingest::settings::resources::beside::{self, DEPLOYMENT, LEASE, STOCK_DEPLOYMENT};
+use bellows_ingest::settings::resources::bound_keys;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, NAMESPACE, code, collection, deployment, is_deleting, lease, reference, say, title};
@@ -45,6 +46,7 @@ pub async fn run(cluster: &Cluster<'_>, files: &[&str]) -> Result<()> {
     stop(cluster, DEPLOYMENT).await?;
     undo_removals(cluster).await?;
     remove_deletion_costs(cluster).await?;
+    hand_over_derived_groups(cluster).await?;
     stop(cluster, OPERATOR).await?;
     remove_what_the_pods_wrote(cluster).await?;
     // The CRD goes last. Until then, another run finds the install and finishes.
@@ -140,6 +142,29 @@ async fn remove_deletion_costs(cluster: &Cluster<'_>) -> Result<()> {
         return is_clean().await.map(drop);
     }
     cluster.wait("our deletion costs to be removed", AGAIN, is_clean).await
+}
+
+/// The stock autoscaler cannot share a maximum, so it may shrink a derived group and never grow it past its size now.
+async fn hand_over_derived_groups(cluster: &Cluster<'_>) -> Result<()> {
+    let is_done = async || {
+        let sets = collection("machine.openshift.io/v1beta1", "MachineSet").within(NAMESPACE);
+        for mut set in list(&cluster.api, &sets).await?.into_iter().filter(|set| derive::derivation(set).is_some()) {
+            (set["apiVersion"], set["kind"]) = ("machine.openshift.io/v1beta1".into(), "MachineSet".into());
+            let ([min, max], replicas) = (bound_keys(&set), set["spec"]["replicas"].as_u64().unwrap_or(0));
+            say(format_args!("{} was derived by bellows; delete it once it has no Machines", title(&set)))?;
+            let size = replicas.to_string();
+            if replicas > 0 && set["metadata"]["annotations"][&max] != size {
+                set["metadata"]["annotations"][min] = "0".into();
+                set["metadata"]["annotations"][max] = size.into();
+                cluster.save(&set).await?;
+            }
+        }
+        Ok(true)
+    };
+    if cluster.options.dry_run {
+        return is_done().await.map(drop);
+    }
+    cluster.wait("the derived groups to get bounds", AGAIN, is_done).await
 }
 
 /// The garbage collector cannot be left to it, since it never collects for an owner whose CRD is gone.

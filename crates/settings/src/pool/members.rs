@@ -90,7 +90,7 @@ pub async fn pools(session: &Session<'_>) -> Result<Pools> {
         // The right to one machine API is enough to see its pools.
         for object in if kind.is_cluster_api() && !pools.is_empty() { listed.unwrap_or_default() } else { listed? } {
             match Decoder::default().decode_as(kind, &object)?.object {
-                Some(Object::Group(group)) if group.parent.is_some() => {}
+                Some(Object::Group(group)) if group.parent.is_some() || group.derivation.is_some() => {}
                 Some(Object::Group(group)) => {
                     let autoscalers = by_target.remove(&(kind, group.id.key.name.clone())).unwrap_or_default();
                     let member = Member { autoscalers, group: *group, object };

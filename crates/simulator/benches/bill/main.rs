@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use workloads::{NAMES, TRACE, Workload};
 
 const HOURS: f64 = 48.0;
+const SOURCE: &str = "m6i-xlarge-a";
 const SETTINGS: [&str; 5] = ["default", "least-waste", "random", "steering", "consolidation"];
 /// The planner's constants were tuned on the seeds below 100.
 const FIRST_SEED: u64 = 101;
@@ -24,14 +25,21 @@ const COLUMNS: [&str; 6] = ["cost", "evictions", "wait p95", "mean nodes", "pod 
 /// A value for each of the columns.
 fn play(workload: &Workload, settings: &str, seed: u64) -> [f64; COLUMNS.len()] {
     let (types, folder) = (MachineType::all(Prices::List), tempfile::tempdir().unwrap());
-    let (flags, rules) = match settings {
+    let (flags, mut rules) = match settings {
         "default" => (None, json!({})),
         "steering" | "consolidation" => (None, json!({ settings: { "enabled": true } })),
         expander => (Some(format!("--expander={expander}")), json!({})),
     };
     // OpenShift's operator always turns the stock soft taint off.
     let flags = Value::from_iter(flags.into_iter().chain(["--max-bulk-soft-taint-count=0".into()]));
-    let manifests = [cluster(&types, workload.zones, rules), workload.manifests.clone()].concat();
+    if workload.derives {
+        let allowed = Value::from_iter(types.iter().map(|listed| &*listed.name));
+        rules["derivedGroups"] = json!([{ "like": SOURCE, "instanceTypes": allowed }]);
+    }
+    let mut manifests = cluster(&types, workload.zones, rules);
+    manifests
+        .retain(|object| !workload.derives || object["kind"] != "MachineSet" || object["metadata"]["name"] == SOURCE);
+    manifests.extend(workload.manifests.clone());
     let scenario = json!({
         "version": 1, "start": ["cluster.json"], "flags": flags, "load": workload.load, "seed": seed,
         "duration": format!("{HOURS}h"),

@@ -9,10 +9,12 @@ use serde_json::{Value, json};
 const DAY: u32 = 24 * 3600;
 const STEP: u32 = 5 * 60;
 pub const TRACE: &str = "trace.csv";
-pub const NAMES: [&str; 8] = ["services", "staggered", "zones", "spread", "jobs", "small", "large", "openb"];
+pub const NAMES: [&str; 9] = ["services", "derived", "staggered", "zones", "spread", "jobs", "small", "large", "openb"];
 
 pub struct Workload {
     pub zones: &'static [&'static str],
+    /// There is only a group of m6i.xlarge, and the policy lets the other types be derived from it.
+    pub derives: bool,
     pub manifests: Vec<Value>,
     pub load: Vec<Value>,
     /// The contents of [`TRACE`].
@@ -29,6 +31,7 @@ impl Workload {
             "openb" => Workload::openb(seed)?,
             _ => Workload::services(Service::seeded(seed, 16, 40)),
         };
+        workload.derives = name == "derived";
         if matches!(name, "zones" | "spread") {
             workload.zones = &["a", "b", "c"];
         }
@@ -47,6 +50,7 @@ impl Workload {
     fn services(services: Vec<Service>) -> Workload {
         Workload {
             zones: &["a"],
+            derives: false,
             manifests: services.iter().map(|service| service.deployment(0)).collect(),
             load: services.iter().map(|service| service.load(DAY, STEP)).collect(),
             trace: String::new(),
@@ -81,6 +85,7 @@ impl Workload {
         let trace = "time,cpu,memory,duration\n".to_owned() + &rows.lines().filter_map(task).collect::<String>();
         Some(Workload {
             zones: &["a"],
+            derives: false,
             manifests: Vec::new(),
             load: vec![json!({ "trace": { "file": TRACE } })],
             trace,

@@ -50,6 +50,8 @@ impl Run {
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub cost: f64,
+    /// Whether any price in it is a built-in estimate.
+    pub cost_is_estimate: bool,
     pub node_hours: f64,
     pub pod_starts: u64,
     /// From a pod's creation until it has a node, is deleted, or the run ends.

@@ -65,9 +65,10 @@ impl Table {
 
     /// One row of totals for each run.
     pub fn of_totals<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Table {
+        let runs: Vec<_> = runs.into_iter().collect();
         let heading = [
             "Run",
-            "Cost",
+            if runs.iter().any(|run| run.summary.cost_is_estimate) { "Cost (estimate)" } else { "Cost" },
             "Node-hours",
             "Median wait",
             "95% wait",

@@ -24,6 +24,8 @@ pub enum TimelineEvent {
     Shrank { group: String, from: u32, to: u32, text: String },
     Kept { node: String, text: String },
     Steered { node: String, text: String },
+    GroupUpdated { group: String, text: String },
+    GroupDeleted { group: String, text: String },
     Preempted { workload: String, pods: u32 },
     WriteFailed { text: String },
 }
@@ -62,6 +64,8 @@ impl fmt::Display for TimelineEvent {
             | Shrank { text, .. }
             | Kept { text, .. }
             | Steered { text, .. }
+            | GroupUpdated { text, .. }
+            | GroupDeleted { text, .. }
             | WriteFailed { text } => {
                 write!(f, "{text}")
             }

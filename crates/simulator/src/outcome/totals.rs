@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bellows_core::Time;
 use bellows_core::model::ObjectId;
+use bellows_core::price::Price;
 
 use super::{Entry, TimelineEvent, Waits};
 
@@ -21,6 +22,8 @@ pub(crate) struct Totals {
     pub added: u64,
     pub removed: u64,
     pub passes: u64,
+    /// Whether any machine was billed at an estimate.
+    pub has_estimates: bool,
     pub timeline: Vec<Entry>,
     pub omitted: u64,
     pub longest_in_step: Duration,
@@ -72,9 +75,10 @@ impl Totals {
     }
 
     /// Starts a machine's bill, or changes its price from now on.
-    pub fn bill_at(&mut self, machine: &ObjectId, price: f64, now: Time) {
+    pub fn bill_at(&mut self, machine: &ObjectId, price: Price, now: Time) {
         self.stop_billing(machine, now);
-        self.bills.insert(machine.clone(), (now, price));
+        self.has_estimates |= price.is_estimate;
+        self.bills.insert(machine.clone(), (now, price.per_hour));
     }
 
     pub fn stop_billing(&mut self, machine: &ObjectId, now: Time) {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
-use bellows_core::{Memory, Snapshot, Time};
+use bellows_core::{Config, Memory, Snapshot, Time};
 use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};
 use bellows_ingest::objects::Provider;
 use bellows_ingest::settings::flags::Invocation;
@@ -22,11 +22,17 @@ pub struct Cluster {
     /// Its ClusterAutoscaler, Scheduler and policy, as far as they are known.
     pub(crate) settings: Vec<Value>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) config: Option<Config>,
 }
 
 impl Cluster {
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Cluster> {
         Ok(dump::read(paths, |_| {})?.into())
+    }
+
+    /// Runs its autoscaler with this configuration, whatever the cluster and the steps say.
+    pub fn configured(self, config: Config) -> Cluster {
+        Cluster { config: Some(config), ..self }
     }
 
     /// Adds why parts of it could not be read.
@@ -68,6 +74,6 @@ impl From<Dump> for Cluster {
             context.status(namespace).and_then(|map| serde_json::from_str::<Saved>(map.data.get(MEMORY_KEY)?).ok());
         let memory =
             saved.filter(|saved| saved.version <= VERSION).map(|saved| Memory::resume(saved, now)).unwrap_or_default();
-        Cluster { snapshot, now, memory, invocation, settings, warnings }
+        Cluster { snapshot, now, memory, invocation, settings, warnings, config: None }
     }
 }

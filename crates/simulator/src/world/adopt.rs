@@ -189,7 +189,7 @@ impl World {
     }
 
     /// Of a node's pods, the static ones and those of DaemonSets that are not known.
-    fn unmanaged_pods(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
+    pub(super) fn unmanaged_pods(&self, pods: &[Arc<Pod>]) -> Vec<Pod> {
         let is_known = |pod: &Pod| {
             pod.attributes
                 .controller

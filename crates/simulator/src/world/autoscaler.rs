@@ -13,7 +13,7 @@ use crate::scenario::{Control, Fault};
 
 const QUIET_PERIOD: Duration = Duration::from_millis(100);
 const LONGEST_QUIET_PERIOD: Duration = Duration::from_secs(1);
-const FIELD_MANAGER: &str = "bellows";
+pub(super) const FIELD_MANAGER: &str = "bellows";
 
 /// One pass of the planner, before its actions are run.
 pub struct Pass<'a> {
@@ -100,6 +100,11 @@ impl World {
     fn write(&mut self, action: &Action) -> Outcome {
         let stamp = self.now.unix_seconds().to_string();
         match action {
+            Action::Grow { resize, template, .. } if let Some(derivation) = resize.creation() => {
+                return self.create_derived(resize, derivation, template);
+            }
+            Action::UpdateGroup { group, derivation, .. } => return self.update_derived(group, derivation),
+            Action::DeleteGroup { group, .. } => self.delete_derived(group),
             Action::Grow { resize, .. } | Action::Shrink { resize, .. }
                 if self.node_groups[&resize.group].fault == Some(Fault::RejectsWrites) =>
             {

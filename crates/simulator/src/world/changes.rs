@@ -151,7 +151,12 @@ impl World {
     }
 
     fn fail(&mut self, target: &str, fault: Option<Fault>) -> Result<()> {
-        match pick(target, "group or machine", self.named_groups().chain(self.named_machines()))? {
+        let offered = self.offered_groups().into_iter().map(|id| ((&id).into(), Subject::Group(id)));
+        match pick(target, "group or machine", self.named_groups().chain(offered).chain(self.named_machines()))? {
+            Subject::Group(id) if !self.node_groups.contains_key(&id) => {
+                self.coming_faults.remove(&id);
+                self.coming_faults.extend(fault.map(|fault| (id, fault)));
+            }
             Subject::Group(id) => {
                 self.node_groups.entry(id.clone()).and_modify(|node_group| node_group.fault = fault);
                 self.advance_members(&id);
@@ -184,6 +189,7 @@ impl World {
                 .entry(group.id.clone())
                 .and_modify(|node_group| node_group.fault = Some(Fault::OutOfStock));
         }
+        self.zone_faults.insert(zone.into(), Fault::OutOfStock);
         machines.iter().for_each(|id| self.fail_machine(id, Some(Fault::InstanceLost)));
         nodes.iter().for_each(|node| self.set_health(node, Health::Unreachable));
         Ok(())

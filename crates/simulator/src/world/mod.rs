@@ -8,6 +8,7 @@ mod apply;
 mod autoscaler;
 mod budgets;
 mod changes;
+mod derived;
 mod event_queue;
 mod groups;
 mod load;
@@ -35,7 +36,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::outcome::{Clock, Totals};
-use crate::scenario::{Boot, MAX_NODES, MAX_PODS, Name, Scenario};
+use crate::scenario::{Boot, Fault, MAX_NODES, MAX_PODS, Name, Scenario};
 use crate::scheduler::{Scheduler, WorkloadId};
 
 /// How old the nodes are that exist at the start.
@@ -63,6 +64,9 @@ struct World {
     /// From MachineAutoscalers and steps. They win over a group's annotations.
     bounds: BTreeMap<ObjectKey, Bounds>,
     instances: BTreeMap<ObjectId, machines::Instance>,
+    /// The faults that derived groups get when they are created: their own, or those of their zone.
+    coming_faults: BTreeMap<ObjectId, Fault>,
+    zone_faults: BTreeMap<Str, Fault>,
 
     daemons: BTreeMap<ObjectKey, Pod>,
     workloads: Vec<workloads::Workload>,
@@ -99,6 +103,8 @@ impl World {
             node_groups: BTreeMap::new(),
             bounds: BTreeMap::new(),
             instances: BTreeMap::new(),
+            coming_faults: BTreeMap::new(),
+            zone_faults: BTreeMap::new(),
             daemons: BTreeMap::new(),
             workloads: Vec::new(),
             workload_ids: BTreeMap::new(),

@@ -176,6 +176,7 @@ impl World {
             self.recording.usage.map(|[requested, size]| if size > 0.0 { requested / size } else { 0.0 });
         Summary {
             cost: bill.cost,
+            cost_is_estimate: totals.has_estimates,
             node_hours: bill.hours,
             pod_starts: totals.starts,
             wait: totals.waits(),

@@ -68,7 +68,7 @@ impl World {
 
     pub(super) fn start_billing(&mut self, instance: &Instance, node: &Node) {
         if let Some(group) = self.autoscaled(instance.group.as_ref()) {
-            let price = self.settings.price(group, node);
+            let price = self.settings.config.policy.prices.of(node, Some(group));
             self.totals.bill_at(&instance.machine.id, price, self.now);
             self.totals.added += u64::from(!self.settling);
         }
@@ -82,7 +82,8 @@ impl World {
                 Phase::Booting { node, .. } => Some(&**node),
                 _ => machine.node.as_ref().and_then(|name| self.snapshot.node(name)),
             };
-            match self.autoscaled(group.as_ref()).zip(node).map(|(group, node)| self.settings.price(group, node)) {
+            let prices = &self.settings.config.policy.prices;
+            match self.autoscaled(group.as_ref()).zip(node).map(|(group, node)| prices.of(node, Some(group))) {
                 Some(price) => self.totals.bill_at(id, price, self.now),
                 None => self.totals.stop_billing(id, self.now),
             }
@@ -139,6 +140,12 @@ impl World {
             }
             (Action::Taint { node, cause, .. }, _) if *cause != RemovalReason::Empty => {
                 TimelineEvent::Removing { node: node.key.to_string(), text: text() }
+            }
+            (Action::UpdateGroup { group, .. }, _) => {
+                TimelineEvent::GroupUpdated { group: group.key.name.to_string(), text: text() }
+            }
+            (Action::DeleteGroup { group, .. }, _) => {
+                TimelineEvent::GroupDeleted { group: group.key.name.to_string(), text: text() }
             }
             (Action::Release { node, .. }, _) => TimelineEvent::Kept { node: node.key.to_string(), text: text() },
             (Action::SteeringTaint { node, .. }, _) => {

@@ -27,19 +27,11 @@ pub(super) struct Settings {
     /// From the autoscaler's Deployment, observed or declared. A ClusterAutoscaler overrides it.
     deployed: Invocation,
     added: Vec<String>,
+    /// Takes the place of the configuration that follows from the rest.
+    given: Option<Config>,
     /// The manifests that `set` has changed.
     edited: BTreeSet<Name>,
     warnings: Vec<String>,
-}
-
-impl Settings {
-    /// Per hour, for the size that the cloud sells.
-    pub fn price(&self, group: &Group, node: &Node) -> f64 {
-        let mut size = node.capacity.clone();
-        size.raise_to(&group.declared.nominal);
-        let instance_type = node.label(keys::INSTANCE_TYPE).map(|name| &**name);
-        self.config.policy.prices.of(Some(&group.id.key.name), instance_type, node.labels.has(keys::SPOT), &size)
-    }
 }
 
 fn flag_name(argument: &str) -> &str {
@@ -62,6 +54,7 @@ fn nested(path: &str, value: &Value) -> Value {
 impl World {
     pub(super) fn adopt_settings(&mut self, cluster: &Cluster) -> Result<()> {
         self.settings.deployed.clone_from(&cluster.invocation);
+        self.settings.given.clone_from(&cluster.config);
         cluster.settings.iter().try_for_each(|manifest| self.apply(manifest.clone()))?;
         self.derive_settings()
     }
@@ -137,7 +130,8 @@ impl World {
         self.scheduler.profile = profile.unwrap_or_default();
         warnings.extend(parsed.warnings);
         let settings = &mut self.settings;
-        (settings.config, settings.scan_interval, settings.warnings) = (parsed.config, parsed.scan_interval, warnings);
+        settings.config = settings.given.clone().unwrap_or(parsed.config);
+        (settings.scan_interval, settings.warnings) = (parsed.scan_interval, warnings);
         Ok(())
     }
 
@@ -238,6 +232,7 @@ impl World {
             let invalid = if let Scaling::Invalid(why) = &group.scaling { Some(why) } else { None };
             warnings.extend(group.warnings.iter().chain(invalid).map(|why| format!("{}: {why}", group.id)));
         }
+        warnings.extend(self.autoscaler.last_plan.report.derivation_problems.iter().map(ToString::to_string));
         if self.group_sizes().is_empty() {
             warnings.push("no group is autoscaled; add a MachineAutoscaler, or give a group bounds".into());
         }

@@ -78,3 +78,12 @@ fn every_public_dump_plays() {
         assert!(!played.passes.is_empty() && played.run.summary.evictions == 0, "{}", dump.display());
     }
 }
+
+#[test]
+fn a_snapshot_s_groups_are_sources_of_derived_ones() {
+    let mut scenario = snapshot_of(case([group("g", 1, 9, 1), deployment("web", 1, "3")]), "1m");
+    let rules = Change::Set("policy.derivedGroups".into(), json!([{ "like": "g", "instanceTypes": ["c6i.4xlarge"] }]));
+    scenario.add(Step::new(Duration::ZERO, "policy".into(), vec![rules]));
+    let played = what_if(scenario, Change::Scale("web".into(), 6));
+    assert_eq!((played.sizes("g"), played.sizes("g-c6i-4xlarge"), played.pending()), (vec![], vec![1], 0));
+}

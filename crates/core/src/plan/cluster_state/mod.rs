@@ -1,6 +1,7 @@
 //! What there is and what is on its way, read from Nodes and Machines before anything is decided.
 
 mod arrivals;
+mod derived;
 mod health;
 mod node_group;
 mod node_state;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use derived::SharedMaximum;
 pub(super) use node_group::{Member, NodeGroup, NodeGroupId};
 pub(super) use node_state::NodeView;
 
@@ -20,6 +22,7 @@ use super::template;
 use super::totals::{NodeSize, ResourceTotals};
 use crate::action::might_be_member;
 use crate::config::Expander;
+use crate::derived::Offers;
 use crate::model::*;
 use crate::policy::weight;
 use crate::report::{Hold, NodeCounts, NodeState};
@@ -30,7 +33,9 @@ pub(super) struct ClusterState<'a> {
     pub config: &'a Config,
     /// In name order, so an index is also the node's id in the simulated cluster.
     pub nodes: Vec<NodeView<'a>>,
+    /// Those that exist, then the derived ones that could be created.
     pub node_groups: Vec<NodeGroup<'a>>,
+    pub shared_maximums: Vec<SharedMaximum>,
     /// Every node, and every machine that may yet become one.
     pub totals: ResourceTotals,
     /// The nodes that are not being deleted.
@@ -43,19 +48,27 @@ pub(super) struct ClusterState<'a> {
 }
 
 impl<'a> ClusterState<'a> {
-    pub fn take(snapshot: &'a Snapshot, config: &'a Config, builder: &mut PlanBuilder, detailed: bool) -> Self {
+    pub fn take(
+        snapshot: &'a Snapshot,
+        config: &'a Config,
+        offers: &'a Offers,
+        builder: &mut PlanBuilder,
+        detailed: bool,
+    ) -> Self {
         // A partial list must not make us forget a group, or take its machines for missing.
         let unsynced = snapshot.unsynced().find(|kind| kind.counts_capacity());
         if unsynced.is_none() {
-            builder.memory.groups.retain(|id, _| snapshot.groups.contains_key(id));
+            builder.memory.groups.retain(|id, _| snapshot.groups.contains_key(id) || offers.find(id).is_some());
             builder.memory.load.note(weight(&snapshot.requested()), builder.now);
         }
-        let groups = snapshot.top_groups();
+        let absent = offers.groups.iter().map(|offer| &offer.group).filter(|group| snapshot.group(&group.id).is_none());
+        let groups = snapshot.top_groups().chain(absent);
         let mut cluster = ClusterState {
             snapshot,
             config,
             nodes: snapshot.node_entries().map(NodeView::new).collect(),
             node_groups: groups.map(|group| NodeGroup::new(group, snapshot, config, builder)).collect(),
+            shared_maximums: Vec::new(),
             totals: ResourceTotals::new(&config.limits),
             staying: ResourceTotals::new(&config.limits),
             counts: NodeCounts::default(),
@@ -63,6 +76,7 @@ impl<'a> ClusterState<'a> {
             workloads: Default::default(),
             priorities: OnceCell::new(),
         };
+        cluster.bound_derived_groups(offers, builder);
         let unowned = cluster.link();
         cluster.judge_nodes(builder);
         for id in template::awaiting_agents(&cluster, builder) {
@@ -140,7 +154,8 @@ impl<'a> ClusterState<'a> {
 
     fn fill_totals(&mut self, unowned: &[&Machine]) {
         let add_declared = |declared: &'_ DeclaredNode, totals: &mut ResourceTotals, count| {
-            totals.add(NodeSize::new(&declared.nominal, declared.nominal.gpus(), &declared.labels), count)
+            let size = declared.size();
+            totals.add(NodeSize::new(&size, size.gpus(), &declared.labels), count)
         };
         self.totals = self.staying.clone();
         for id in (0..self.nodes.len()).filter(|&id| self.nodes[id].state == NodeState::Deleting) {
@@ -190,12 +205,15 @@ impl<'a> ClusterState<'a> {
         pods.iter().filter(move |pod| pod.holds_node(cutoff, now) || pod.attributes.unreadable.is_some())
     }
 
-    /// An autoscaled group's rank under the priority expander, if that is in use. An unlisted group ranks lowest.
+    /// An autoscaled group's rank under the priority expander, if that is in use. An unlisted group ranks lowest, and a
+    /// derived one no lower than its source.
     pub fn priority_of(&self, node_group: NodeGroupId) -> Option<i64> {
         let table =
             self.snapshot.priorities().filter(|_| self.config.scale_up.expanders.contains(&Expander::Priority))?;
-        let rank =
-            |group: &NodeGroup<'_>| group.bounds().map(|_| table.of(&group.object.id.to_string()).unwrap_or(i64::MIN));
+        let rank = |group: &NodeGroup<'_>| {
+            let ids = group.object.source().into_iter().chain([group.object.id.clone()]);
+            group.bounds().map(|_| ids.filter_map(|id| table.of(&id.to_string())).max().unwrap_or(i64::MIN))
+        };
         self.priorities.get_or_init(|| self.node_groups.iter().map(rank).collect())[node_group]
     }
 

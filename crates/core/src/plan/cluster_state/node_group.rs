@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::action::{MachineDeletion, Resize};
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
-use crate::report::{BackedOff, Failure, NodeCounts, Template};
+use crate::report::{BackedOff, DerivedState, Failure, NodeCounts, Template};
 use crate::{Config, Snapshot};
 
 pub(in crate::plan) type NodeGroupId = usize;
@@ -63,6 +63,13 @@ pub(in crate::plan) struct NodeGroup<'a> {
     pub never_created: u32,
     pub backoff: Option<BackedOff>,
     pub template: Option<Arc<Template>>,
+    pub derived: Option<DerivedState>,
+    /// A derived group that lacks an edit of its source.
+    pub is_outdated: bool,
+    /// A derived group that would have to be created, which the role has just refused.
+    pub is_forbidden: bool,
+    /// For a source and its derived groups, the index of their maximum in the cluster state.
+    pub shared_maximum: Option<usize>,
 }
 
 impl<'a> NodeGroup<'a> {
@@ -92,6 +99,10 @@ impl<'a> NodeGroup<'a> {
             never_created: 0,
             backoff: None,
             template: None,
+            derived: None,
+            is_outdated: false,
+            is_forbidden: false,
+            shared_maximum: None,
         };
         if let Scaling::Auto(bounds) = node_group.scaling {
             let scheduled = config.policy.minimums.iter().filter(|minimum| minimum.group == group.id.key.name);
@@ -136,7 +147,8 @@ impl<'a> NodeGroup<'a> {
         let declared = &self.object.declared;
         let learned = builder.group(&self.object.id).learned.as_ref().filter(|learned| learned.is_for(declared));
         let infrastructure = declared.infrastructure.as_ref().and_then(|key| snapshot.infrastructure.get(key));
-        let declared = infrastructure.map(|template| &template.capacity).into_iter().chain([&declared.nominal]);
+        let size = declared.size();
+        let declared = infrastructure.map(|template| &template.capacity).into_iter().chain([&size]);
         let seen = learned.into_iter().flat_map(|learned| [&learned.allocatable, &learned.devices]);
         for (name, amount) in declared.chain(seen).flat_map(Resources::extended) {
             self.expected.set(name, amount);
@@ -206,7 +218,8 @@ impl<'a> NodeGroup<'a> {
     pub fn resize(&self, to: u32) -> Option<Resize> {
         let (group, bounds) = (self.object, self.bounds().filter(|_| !self.ordering)?);
         let (uid, generation, from) = (group.uid.clone(), group.generation, group.replicas);
-        Some(Resize { group: group.id.clone(), uid, generation, from, to, bounds })
+        let (derivation, shares_maximum) = (group.derivation.clone(), self.shared_maximum.is_some());
+        Some(Resize { group: group.id.clone(), uid, generation, from, to, bounds, derivation, shares_maximum })
     }
 }
 

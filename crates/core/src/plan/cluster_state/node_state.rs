@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::{ClusterState, NodeGroup, NodeGroupId};
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
-use crate::plan::template::price;
 use crate::report::{NodeCounts, NodeState, Utilization};
 use crate::snapshot::{NodeClass, NodeEntry};
 use crate::{Config, Load, Time};
@@ -24,6 +23,7 @@ pub(in crate::plan) struct NodeView<'a> {
     pub state: NodeState,
     pub utilization: Utilization,
     pub price: f64,
+    pub is_estimate: bool,
     /// Noted while the node is in the CPU cache, as are the next five, since most nodes are not looked at again.
     pub has_deletion_taint: bool,
     pub has_candidate_taint: bool,
@@ -46,6 +46,7 @@ impl<'a> NodeView<'a> {
             state: NodeState::Ready,
             utilization: Utilization::default(),
             price: 0.0,
+            is_estimate: false,
             has_deletion_taint: false,
             has_candidate_taint: false,
             deletion_cost: None,
@@ -188,12 +189,9 @@ impl ClusterState<'_> {
             let held = || crate::fit::allocated_devices(self.snapshot, view.load.pods.iter().map(|pod| &**pod));
             view.utilization = view.measure(devices.map(|all| (all, held())), self.config, builder);
             view.state = view.judge(node_group.as_deref(), devices, self.config, builder);
-            view.price = price(
-                view.node,
-                view.node_class,
-                node_group.as_ref().map(|node_group| node_group.object),
-                &self.config.policy.prices,
-            );
+            let group = node_group.as_ref().map(|node_group| node_group.object);
+            let price = self.config.policy.prices.of_class(view.node, view.node_class, group);
+            (view.price, view.is_estimate) = (price.per_hour, price.is_estimate);
             view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
             view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();
             view.deletion_cost =

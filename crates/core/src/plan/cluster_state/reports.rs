@@ -6,7 +6,9 @@ use crate::report::*;
 impl ClusterState<'_> {
     pub fn cluster_report(&self, cooldown: Option<Cooldown>) -> ClusterReport {
         let cost = self.nodes.iter().fold(0.0, |sum, view| sum + view.price);
-        ClusterReport { hold: self.hold.clone(), counts: self.counts, limits: self.totals.0.clone(), cooldown, cost }
+        let estimated_cost = self.nodes.iter().filter(|view| view.is_estimate).fold(0.0, |sum, view| sum + view.price);
+        let limits = self.totals.0.clone();
+        ClusterReport { hold: self.hold.clone(), counts: self.counts, limits, cooldown, cost, estimated_cost }
     }
 
     pub fn group_reports(&self, verdicts: &[NodeVerdict]) -> Vec<GroupReport> {
@@ -23,8 +25,14 @@ impl ClusterState<'_> {
             rollout: node_group.rollout,
             template: node_group.template.clone(),
             warnings: node_group.object.warnings.clone(),
+            derived: (node_group.object.derivation.as_ref().zip(node_group.derived))
+                .map(|(derivation, state)| DerivedGroup { source: derivation.source.clone(), state }),
         };
-        self.node_groups.iter().map(report).collect()
+        let mut reports: Vec<_> = self.node_groups.iter().map(report).collect();
+        if !self.config.policy.derived_groups.is_empty() {
+            reports.sort_by(|a, b| a.id.cmp(&b.id));
+        }
+        reports
     }
 
     pub fn node_reports(&self, verdicts: Vec<NodeVerdict>) -> Vec<NodeReport> {
@@ -34,6 +42,7 @@ impl ClusterState<'_> {
             state: view.state,
             utilization: view.utilization,
             price: view.price,
+            is_estimate: view.is_estimate,
             deletion_cost: view.deletion_cost,
             verdict,
         };

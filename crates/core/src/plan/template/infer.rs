@@ -33,7 +33,7 @@ pub(super) fn draft(group: &Group, sample_nodes: &[Learned], cluster: &ClusterSt
     let declared = &group.declared;
     let infrastructure = declared.infrastructure.as_ref().and_then(|key| cluster.snapshot.infrastructure.get(key));
     let mut nominal = infrastructure.map(|template| template.capacity.clone()).unwrap_or_default();
-    declared.nominal.iter().filter(|(_, amount)| *amount > 0).for_each(|(name, amount)| nominal.set(name, amount));
+    declared.size().iter().filter(|(_, amount)| *amount > 0).for_each(|(name, amount)| nominal.set(name, amount));
 
     let is_same_type =
         |sample_node: &&Learned| match (&declared.instance_type, sample_node.labels.get(keys::INSTANCE_TYPE[0])) {
@@ -204,7 +204,8 @@ impl Labelling {
 
     fn assume(&mut self, group: &Group, default_arch: &Str, windows: bool) {
         self.set(keys::OS[0], &"linux".into(), Origin::Assumed);
-        self.set(keys::ARCH[0], default_arch, Origin::Assumed);
+        let by_type = group.declared.sold_as().map(|sold| sold.architecture().into());
+        self.set(keys::ARCH[0], by_type.as_ref().unwrap_or(default_arch), Origin::Assumed);
         if !group.id.kind.is_cluster_api() {
             self.set(keys::WORKER_ROLE, &Str::default(), Origin::Assumed);
             self.set(keys::OS_ID, &if windows { "Windows" } else { "rhcos" }.into(), Origin::Assumed);

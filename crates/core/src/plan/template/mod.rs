@@ -22,9 +22,7 @@ use super::builder::PlanBuilder;
 use super::cluster_state::{ClusterState, NodeGroup};
 use crate::memory::Learned;
 use crate::model::*;
-use crate::policy::Prices;
 use crate::report::{Origin, Origins, Template};
-use crate::snapshot::NodeClass;
 
 /// Bounds what an annotation can declare.
 const MOST_DEVICES: i64 = 4096;
@@ -153,7 +151,7 @@ fn finish(draft: Draft, group: &Group, cluster: &ClusterState<'_>) -> Template {
     let mut free = node.allocatable.clone();
     free.add(&devices, 1);
     daemons.iter().for_each(|pod| free.add(&pod.shape.requests, -1));
-    let price = price(&node, &NodeClass::of(&node), Some(group), &config.policy.prices);
+    let price = config.policy.prices.of(&node, Some(group));
     let devices = all_devices(&devices, device_list);
     Template {
         group: group.id.clone(),
@@ -164,21 +162,8 @@ fn finish(draft: Draft, group: &Group, cluster: &ClusterState<'_>) -> Template {
         devices,
         local_storage,
         attach_limits,
-        price,
+        price: price.per_hour,
+        is_estimate: price.is_estimate,
         origins,
     }
-}
-
-/// A machine is billed at its advertised size, so nodes that differ by a few KiB cost the same.
-pub(super) fn price(node: &Node, node_class: &NodeClass, group: Option<&Group>, prices: &Prices) -> f64 {
-    let (seen, nominal) = (&node.capacity, group.map(|group| &group.declared.nominal));
-    let is_its_size =
-        |size: &&Resources| size.cores() == seen.cores() && (size.memory - seen.memory).abs() < size.memory / 8;
-    let nominal = nominal.filter(is_its_size);
-    let memory = nominal.map_or(seen.memory.saturating_add(GIB - 1) / GIB * GIB, |size| size.memory);
-    let mut size = Resources::new(seen.cores().saturating_mul(1000), memory, 0, 0);
-    if let Some((name, count)) = seen.gpu().or(node.allocatable.gpu()).or(nominal.and_then(Resources::gpu)) {
-        size.set(name, count);
-    }
-    prices.of(group.map(|group| &*group.id.key.name), node_class.instance_type.as_deref(), node_class.is_spot, &size)
 }

@@ -53,7 +53,7 @@ impl ScaleUp<'_, '_> {
             let instance_type = template.node.label(keys::INSTANCE_TYPE);
             let is_telling = chosen.node.label(keys::INSTANCE_TYPE) != cheapest.node.label(keys::INSTANCE_TYPE);
             let name = instance_type.filter(|_| is_telling).unwrap_or(&cluster.node_groups[id].object.id.key.name);
-            NodeType { name: name.clone(), price: rounded(template.price) }
+            NodeType { name: name.clone(), price: rounded(template.price), is_estimate: template.is_estimate }
         };
         Some(Box::new(Choice { chosen: node_type(id, chosen), cheapest: node_type(other, cheapest), reason }))
     }

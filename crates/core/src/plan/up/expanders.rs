@@ -72,13 +72,13 @@ impl Estimate {
 impl ScaleUp<'_, '_> {
     /// Adds nodes to the plan for the pods that have no room. Returns whether it did; the pods must then be placed
     /// again.
-    pub(super) fn expand(&mut self, builder: &mut PlanBuilder) -> bool {
+    pub(super) fn expand(&mut self, expanders: &[Expander], builder: &mut PlanBuilder) -> bool {
         let wanted: Vec<_> = self.unserved().filter(|&id| !self.awaits_room(id)).collect();
         if wanted.is_empty() {
             return false;
         }
         let options = self.options(&wanted, builder);
-        let new_nodes = self.run_expanders(&options, &self.cluster.config.scale_up.expanders, builder.now);
+        let new_nodes = self.run_expanders(&options, expanders, builder.now);
         let before = std::mem::replace(&mut self.new_nodes, new_nodes);
         for option in &options {
             for &id in option.members.iter().filter(|&&id| before.counts[id] == 0) {

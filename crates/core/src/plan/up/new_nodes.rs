@@ -19,6 +19,9 @@ pub(in crate::plan) struct NewNodes {
     zones: Rc<[usize]>,
     /// Per zone, the millicores of its autoscaled groups, with these.
     zone_sizes: Vec<i64>,
+    /// Per group, the index of the maximum that it shares. Per such maximum, the replicas under it, with these.
+    shared_maximums: Rc<[Option<usize>]>,
+    pub shared_replicas: Vec<u32>,
 }
 
 impl NewNodes {
@@ -34,13 +37,23 @@ impl NewNodes {
             zone_sizes[zone] = zone_sizes[zone].saturating_add(size);
             zones.push(zone);
         }
-        let counts = vec![0; cluster.node_groups.len()];
-        NewNodes { counts, total: 0, totals: cluster.totals.clone(), zones: zones.into(), zone_sizes }
+        NewNodes {
+            counts: vec![0; cluster.node_groups.len()],
+            total: 0,
+            totals: cluster.totals.clone(),
+            zones: zones.into(),
+            zone_sizes,
+            shared_maximums: cluster.node_groups.iter().map(|node_group| node_group.shared_maximum).collect(),
+            shared_replicas: cluster.shared_maximums.iter().map(|shared| shared.replicas).collect(),
+        }
     }
 
     pub fn add(&mut self, node_group: NodeGroupId, template: &Template, count: i32) {
         self.counts[node_group] = self.counts[node_group].saturating_add_signed(count);
         self.total = self.total.saturating_add_signed(count);
+        if let Some(at) = self.shared_maximums[node_group] {
+            self.shared_replicas[at] = self.shared_replicas[at].saturating_add_signed(count);
+        }
         self.totals.add(NodeSize::of(&template.node), count.into());
         let zone_size = &mut self.zone_sizes[self.zones[node_group]];
         *zone_size = zone_size.saturating_add(template.node.capacity.milli_cpu.saturating_mul(count.into()));

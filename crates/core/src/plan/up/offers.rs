@@ -8,11 +8,11 @@ use crate::fit::NodeId;
 use crate::memory::Miss;
 use crate::model::keys;
 use crate::plan::builder::PlanBuilder;
-use crate::plan::cluster_state::{ClusterState, NodeGroupId};
+use crate::plan::cluster_state::{ClusterState, NodeGroupId, SharedMaximum};
 use crate::plan::difference;
 use crate::plan::template::is_event_taint;
 use crate::plan::totals::NodeSize;
-use crate::report::{NodeState, Refusal, Template};
+use crate::report::{DerivedState, NodeState, Refusal, Template};
 
 /// Similar node groups that suit the same pods. New nodes go to them in turn.
 pub(super) struct ExpansionOption {
@@ -28,11 +28,26 @@ pub(super) fn obstacle(cluster: &ClusterState<'_>, id: NodeGroupId, new_nodes: &
     let Some((bounds, template)) = node_group.bounds().zip(node_group.template.as_ref()) else {
         return Some(Refusal::NoTemplate);
     };
+    if node_group.derived == Some(DerivedState::Retired) {
+        return Some(Refusal::Retired);
+    }
+    if node_group.is_outdated {
+        return Some(Refusal::Outdated);
+    }
+    if node_group.is_forbidden {
+        return Some(Refusal::MayNotCreate);
+    }
     if let Some(backoff) = &node_group.backoff {
         return Some(Refusal::BackedOff { backoff: backoff.clone() });
     }
     if !node_group.is_healthy(cluster.config) {
         return Some(Refusal::Unhealthy { unready: node_group.counts.unready });
+    }
+    if let Some(at) = node_group.shared_maximum
+        && let SharedMaximum { source, max, .. } = cluster.shared_maximums[at]
+        && new_nodes.shared_replicas[at] >= max
+    {
+        return Some(Refusal::AtSharedMaximum { source: cluster.node_groups[source].object.id.clone(), max });
     }
     if node_group.replicas + new_nodes.counts[id] >= bounds.max {
         return Some(Refusal::AtMaximum { max: bounds.max });

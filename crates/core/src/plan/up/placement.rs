@@ -6,6 +6,7 @@ use super::Unplaced;
 use super::classes::{PodClass, PodClassId, PodSource};
 use super::forecast::Forecast;
 use super::new_nodes::NewNodes;
+use crate::config::Expander;
 use crate::fit::{FirstFit, NodeId, Search, SimulatedCluster};
 use crate::memory::Subject;
 use crate::model::*;
@@ -224,10 +225,11 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         if self.cluster.growth_hold().is_some() {
             return;
         }
-        let before = self.new_nodes.clone();
-        self.add_in_rounds(builder);
+        let (before, expanders) = (self.new_nodes.clone(), &self.cluster.config.scale_up.expanders);
+        self.add_in_rounds(expanders, builder);
+        self.retry_with_larger_nodes(&before, builder);
         if self.allow_other_architectures() {
-            self.add_in_rounds(builder);
+            self.add_in_rounds(expanders, builder);
         }
         if self.new_nodes.total > before.total {
             self.drop_empty_nodes(&before);
@@ -236,9 +238,26 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         }
     }
 
-    fn add_in_rounds(&mut self, builder: &mut PlanBuilder) {
+    /// Cheap, small nodes can use up a shared maximum under which larger ones would have held the pods.
+    fn retry_with_larger_nodes(&mut self, before: &NewNodes, builder: &mut PlanBuilder) {
+        let (unserved, sizes) =
+            (self.pods_unserved(), before.shared_replicas.iter().zip(&self.new_nodes.shared_replicas));
+        let mut maximums = self.cluster.shared_maximums.iter().zip(sizes);
+        if unserved == 0 || !maximums.any(|(shared, (earlier, now))| *earlier < shared.max && *now >= shared.max) {
+            return;
+        }
+        let cheapest = std::mem::replace(&mut self.new_nodes, before.clone());
+        self.place_again();
+        self.add_in_rounds(&[Expander::Priority, Expander::MostPods], builder);
+        if self.pods_unserved() >= unserved {
+            self.new_nodes = cheapest;
+            self.place_again();
+        }
+    }
+
+    fn add_in_rounds(&mut self, expanders: &[Expander], builder: &mut PlanBuilder) {
         for _ in 0..ROUNDS {
-            if !self.expand(builder) {
+            if !self.expand(expanders, builder) {
                 break;
             }
             self.place_again();

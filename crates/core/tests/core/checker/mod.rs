@@ -71,7 +71,17 @@ impl Case {
     fn resize(&self, to: u32) -> Resize {
         let group = self.cluster.group(&group_id("g")).unwrap();
         let Scaling::Auto(bounds) = group.scaling else { panic!("not autoscaled") };
-        Resize { group: group.id.clone(), uid: group.uid.clone(), generation: 1, from: group.replicas, to, bounds }
+        let (uid, from) = (group.uid.clone(), group.replicas);
+        Resize {
+            group: group.id.clone(),
+            uid,
+            generation: 1,
+            from,
+            to,
+            bounds,
+            derivation: None,
+            shares_maximum: false,
+        }
     }
 
     fn template(&self) -> Arc<Template> {
@@ -84,6 +94,7 @@ impl Case {
             group,
             node,
             free,
+            is_estimate: false,
             daemons,
             expendable_daemons,
             devices,

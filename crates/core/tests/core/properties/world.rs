@@ -181,6 +181,7 @@ impl World {
                 }
             }
             Action::Answer { .. } => unreachable!("there are no ProvisioningRequests"),
+            Action::UpdateGroup { .. } | Action::DeleteGroup { .. } => unreachable!("there are no derived groups"),
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a group or machine declares about its node: in its spec, and in the scale-from-zero annotations.
 
+use bellows_core::catalog::Constraint;
 use bellows_core::model::{self, DeclaredNode, Effect, Infrastructure, Labels, MIB, Object, ObjectKey, Str, keys};
 use bellows_platform::cloud::{self, Cloud};
 use serde::Deserialize;
@@ -40,6 +41,10 @@ impl MachineSpec {
 
     pub fn cloud(&self) -> &'static dyn Cloud {
         cloud::of(self.provider_spec())
+    }
+
+    pub fn constraints(&self) -> Vec<Constraint> {
+        self.cloud().constraints(self.provider_spec())
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Decoder;
 use super::declared::{self, Annotations, MachineSpec};
 use super::wire::{Manifest, Meta, Pairs, items, present, text};
+use crate::objects::derive;
 use crate::units::{BadValue, parse_duration};
 
 pub(crate) const MIN_SIZE: &str = "cluster-api-autoscaler-node-group-min-size";
@@ -65,9 +66,18 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
         cluster_name: present(&spec.cluster_name).or(metadata.labels.under(api_group, "cluster-name").cloned()),
         labels: metadata.labels.labels(),
         warnings: annotations.warnings,
+        revision: Str::default(),
+        constraints: Vec::new(),
+        derivation: None,
     };
+    if !is_cluster_api {
+        (group.revision, group.derivation) = (derive::revision(tree), derive::derivation(tree));
+        group.constraints = spec.template.spec.constraints();
+    }
     if decoder.discovers(&group) {
         group.scaling = match bounds(&metadata.annotations, api_group) {
+            // The planner gives it its source's maximum.
+            _ if group.derivation.is_some() && !is_paused => Scaling::Auto(Bounds { min: 0, max: 0 }),
             Ok(Bounds { max: 0, .. }) => Scaling::Manual,
             _ if is_paused => Scaling::Paused,
             Ok(bounds) => Scaling::Auto(bounds),

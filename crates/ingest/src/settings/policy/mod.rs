@@ -1,15 +1,21 @@
 //! The policy as it is written in `policy.yaml`. This is a stored format: later versions must go on reading it.
 
+mod derived_groups;
+mod prices;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use bellows_core::model::{Effect, Placement, Requirement, Resources, Selector, Str, Toleration};
 use bellows_core::policy::{self as model, KEY, Policy, Profile};
+use bellows_core::price::PriceList;
 use jiff::civil::{Time, Weekday};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use crate::manifests::{Error, yaml_options};
+pub use self::derived_groups::DerivedGroups;
+use self::prices::Prices;
+use crate::manifests::{Error, read_text, yaml_options};
 use crate::units::parse_amount;
 
 pub const VERSION: u32 = 1;
@@ -36,6 +42,13 @@ pub fn parse(text: &str) -> Result<Policy, Error> {
     written.pop().unwrap_or_default().read().map_err(|problem| Error::new(file, None, problem))
 }
 
+/// The text of a policy file that is valid.
+pub fn read_file(file: &Path) -> Result<String, Error> {
+    let text = read_text(file)?.replace("\r\n", "\n");
+    parse(&text).map_err(|error| Error { file: file.to_owned(), ..error })?;
+    Ok(text)
+}
+
 fn documents<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
     serde_saphyr::from_str_multiple_with_options(text, yaml_options()).map_err(|e| Error::yaml(Path::new(KEY), 0, &e))
 }
@@ -55,6 +68,9 @@ struct Written {
     scheduler_profile: Profile,
     #[serde(deserialize_with = "or_empty")]
     prices: Prices,
+    price_list: Option<PriceList>,
+    #[serde(deserialize_with = "or_empty")]
+    derived_groups: Vec<DerivedGroups>,
     #[serde(deserialize_with = "or_empty")]
     consolidation: Consolidation,
     #[serde(deserialize_with = "or_empty")]
@@ -67,17 +83,6 @@ struct Written {
     headroom: Vec<Headroom>,
     #[serde(deserialize_with = "or_empty")]
     minimums: Vec<Minimum>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Prices {
-    #[serde(deserialize_with = "or_empty")]
-    groups: BTreeMap<Str, f64>,
-    #[serde(deserialize_with = "or_empty")]
-    instance_types: BTreeMap<Str, f64>,
-    csv: String,
-    spot_discount: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -187,9 +192,11 @@ impl Written {
         };
         let Disruption { max_nodes, evictions_per_hour, windows } = self.disruption;
         let min_saving = share("consolidation.minSaving", self.consolidation.min_saving, 1.0)?;
+        let prices = self.prices.read(self.price_list)?;
         Ok(Policy {
             pause: self.pause,
-            prices: self.prices.read()?,
+            derived_groups: each("derivedGroups", self.derived_groups, |entry| entry.read(&prices))?,
+            prices,
             scheduler_profile: self.scheduler_profile,
             consolidation: model::Consolidation {
                 enabled: self.consolidation.enabled,
@@ -211,43 +218,6 @@ impl Written {
             })?,
         })
     }
-}
-
-impl Prices {
-    fn read(self) -> Result<model::Prices, String> {
-        let mut instance_types = price_list(&self.csv).map_err(|why| format!("prices.csv: {why}"))?;
-        instance_types.extend(self.instance_types);
-        for (field, prices) in [("groups", &self.groups), ("instanceTypes", &instance_types)] {
-            if let Some((name, price)) = prices.iter().find(|(_, price)| !(price.is_finite() && **price > 0.0)) {
-                return Err(format!("prices.{field}: {name:?} costs {price}; give a price above 0"));
-            }
-        }
-        let spot_discount = share("prices.spotDiscount", self.spot_discount, 0.99)?.unwrap_or(0.0);
-        Ok(model::Prices { groups: self.groups, instance_types, spot_discount })
-    }
-}
-
-fn price_list(text: &str) -> Result<BTreeMap<Str, f64>, String> {
-    let mut prices = BTreeMap::new();
-    if text.trim().is_empty() {
-        return Ok(prices);
-    }
-    let mut table = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
-    let header = table.headers().map_err(|error| error.to_string())?.clone();
-    let column = |names: &[&str]| header.iter().position(|found| names.contains(&&*found.to_lowercase()));
-    let (name, price) = column(&["instance_type"])
-        .zip(column(&["price", "usd_per_hour"]))
-        .ok_or("the first line must name the columns instance_type and price (or usd_per_hour), parted by commas")?;
-    for row in table.records() {
-        let row = row.map_err(|error| error.to_string())?;
-        let (name, text) = (&row[name], &row[price]);
-        let price =
-            text.parse().map_err(|_| format!("the price {text:?} of {name:?} is not a number such as 0.192"))?;
-        if prices.insert(name.into(), price).is_some_and(|earlier| earlier != price) {
-            return Err(format!("{name:?} has two prices; keep the rows of one region"));
-        }
-    }
-    Ok(prices)
 }
 
 impl Window {

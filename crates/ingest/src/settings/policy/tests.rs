@@ -1,4 +1,5 @@
-use bellows_core::model::GIB;
+use bellows_core::model::{GIB, Node, keys};
+use bellows_core::price::Price;
 
 use super::*;
 use crate::units::parse_time;
@@ -33,10 +34,67 @@ minimums:
 - {group: web-a, min: 4, window: {days: [monday, TUE], from: '07:30', to: '24:00'}}
 ";
 
+fn price(policy: &Policy, group: &str, instance_type: &str, spot: bool) -> Price {
+    let labels = [(keys::INSTANCE_TYPE[0], instance_type)].into_iter().chain(spot.then_some((keys::SPOT, "")));
+    let node = Node { labels: labels.collect(), ..Node::default() };
+    policy.prices.of(&node, Some(&bellows_testkit::model::group(group, 0, 1)))
+}
+
+#[test]
+fn own_prices_outrank_the_list_and_the_list_the_estimate() {
+    let list = "priceList:
+  currency: USD
+  onDemand: {source: a, date: 2026-01-01, instanceTypes: {m6i.xlarge: 0.25, c6i.xlarge: 0.2, r6i.xlarge: 0.5}}
+  spot: {source: a, date: 2026-01-01, instanceTypes: {m6i.xlarge: 0.1, r6i.xlarge: 0.3}}";
+    let own = "prices: {discount: 20%, spotDiscount: 50%, instanceTypes: {r6i.xlarge: 0.4}}";
+    for (own, instance_type, spot, expected, is_estimate) in [
+        (own, "m6i.xlarge", false, 0.2, false),
+        (own, "m6i.xlarge", true, 0.1, false),
+        (own, "c6i.xlarge", true, 0.1, false),
+        (own, "r6i.xlarge", false, 0.4, false),
+        (own, "r6i.xlarge", true, 0.2, false),
+        (own, "m6i.2xlarge", false, 0.3072, true),
+        ("", "c6i.xlarge", true, 0.08, true),
+        ("", "m6i.2xlarge", false, 0.384, true),
+    ] {
+        let found = price(&parse(&format!("{own}\n{list}")).unwrap(), "g", instance_type, spot);
+        let is_right = (found.per_hour - expected).abs() < 1e-9 && found.is_estimate == is_estimate;
+        assert!(is_right, "{instance_type}, spot {spot}: {found:?}");
+    }
+    assert!(
+        parse(&format!("prices: {{currency: eur}}\n{list}")).unwrap_err().problem.contains("prices.currency is EUR")
+    );
+}
+
+#[test]
+fn derived_groups_take_types_and_patterns_and_name_a_type_that_is_unknown() {
+    let types = |listed: &str, rest: &str| {
+        let policy = parse(&format!("derivedGroups: [{{like: a, instanceTypes: {listed}}}]\n{rest}"));
+        let names = |policy: Policy| {
+            policy.derived_groups[0].instance_types.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" ")
+        };
+        policy.map_or_else(|error| error.problem, names)
+    };
+    assert_eq!(types("[C6I.2xlarge, c6i.2xlarge, standard_d4s_v5]", ""), "Standard_D4s_v5 c6i.2xlarge");
+    assert_eq!(types("['c4.*large']", ""), "c4.2xlarge c4.4xlarge c4.8xlarge c4.xlarge");
+    let list =
+        "priceList: {currency: USD, onDemand: {source: a, date: b, instanceTypes: {m6i.large: 1, m9i.large: 1}}}";
+    assert_eq!(types("['m*i.*']", list), "m6i.large m9i.large");
+    for (listed, words) in [
+        ("[m6i.hueg]", "derivedGroups[0].instanceTypes: \"m6i.hueg\" is no known type"),
+        ("[m6i.3xlarge]", "\"m6i.3xlarge\" is not known to be sold"),
+        ("['zz.*']", "\"zz.*\" matches no known type"),
+        ("['*']", "narrow the patterns"),
+        ("[]", "list 1 to 60"),
+    ] {
+        assert!(types(listed, "").contains(words), "{}", types(listed, ""));
+    }
+}
+
 #[test]
 fn every_field_of_version_1_is_read() {
     let policy = parse(VERSION_1).unwrap();
-    let price = |group, instance, spot| policy.prices.of(Some(group), Some(instance), spot, &Resources::default());
+    let price = |group, instance, spot| price(&policy, group, instance, spot).per_hour;
     assert_eq!(price("reserved-a", "m6i.xlarge", true), 0.05);
     assert_eq!(price("a", "m6i.xlarge", false), 0.2);
     assert_eq!(price("a", "c6i.xlarge", true), 0.17 * 0.4);

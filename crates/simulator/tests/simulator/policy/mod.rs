@@ -2,6 +2,7 @@
 
 mod buying;
 mod consolidation;
+mod derived;
 mod disruption;
 mod endings;
 mod growth;

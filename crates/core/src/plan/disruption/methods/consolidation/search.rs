@@ -1,5 +1,7 @@
 //! Looks for the move that saves most, by simulated annealing. Each guess is judged by simulating the scheduler.
 
+use std::time::Duration;
+
 use rustc_hash::FxHashMap;
 
 use super::zones::Zones;
@@ -13,6 +15,7 @@ use crate::plan::disruption::methods::SearchInput;
 use crate::plan::disruption::trial::must_move;
 use crate::plan::scheduler_simulation::{QueuedPod, Rng, Scheduler, ScoredNode};
 use crate::policy::weight;
+use crate::report::DerivedState;
 
 /// Comparisons of a pod with a node, over the whole search.
 const STEPS: usize = 40_000_000;
@@ -20,11 +23,15 @@ const TRIES_PER_NODE: usize = 300;
 /// The least used nodes that a move may remove, and the emptiest others that are simulated as taking their pods.
 const REMOVABLE: usize = 40;
 const RECEIVING: usize = 60;
+/// The most nodes that one step of the search replaces by one.
+const MOST_FOR_ONE: usize = 8;
 /// A move must find every pod a place in so many runs of the scheduler.
 const RUNS: u64 = 4;
 /// What an eviction counts for, as a share of a node's price. It settles ties for the move with the fewest.
 const EVICTION: f64 = 0.001;
 const MOST_EVICTIONS_OF_A_POD: u8 = 2;
+/// How long no move counts on a new derived group after the role has refused one. Other moves get their turn meanwhile.
+const FORBIDDEN_TIME: Duration = Duration::from_hours(1);
 
 /// The part of the cluster that the search looks at.
 struct SearchSpace {
@@ -74,6 +81,15 @@ impl SearchSpace {
 
     fn neighbour(&self, guess: &Guess, rng: &mut Rng) -> Guess {
         let mut guess = guess.clone();
+        // One large node for many small ones is out of reach of small steps, each of which costs more on the way.
+        if !self.offers.is_empty() && rng.below(10) == 0 {
+            let (first, count) = (rng.below(self.removable), 2 + rng.below(MOST_FOR_ONE - 1));
+            guess.remove = (first..first + count).map(|at| at % self.removable).collect();
+            guess.remove.sort_unstable();
+            guess.remove.dedup();
+            guess.add = vec![rng.below(self.offers.len())];
+            return guess;
+        }
         let edit = |list: &mut Vec<usize>, choices: usize, rng: &mut Rng| {
             let (drops, adds) = [(0, 0), (0, 0), (0, 1), (0, 1), (1, 0), (1, 1), (1, 1), (1, 2), (2, 1)][rng.below(9)];
             for _ in 0..drops.min(list.len()) {
@@ -100,8 +116,14 @@ pub(super) fn is_removable(planner: &mut Planner<'_, '_>, id: NodeId) -> bool {
         && !planner.has_blocking_pod(id, SCOPE)
 }
 
-/// Whether a replacement was lately ordered from the group in vain.
+/// Whether a replacement was lately ordered from the group in vain, or would be.
 pub(super) fn is_paused(planner: &Planner<'_, '_>, node_group: NodeGroupId) -> bool {
+    let forbidden_at = planner.builder.memory.derivation_forbidden_at;
+    if planner.cluster.node_groups[node_group].derived == Some(DerivedState::Offered)
+        && forbidden_at.is_some_and(|at| planner.builder.now.since(at) < FORBIDDEN_TIME)
+    {
+        return true;
+    }
     let id = &planner.cluster.node_groups[node_group].object.id;
     let mut done = planner.removals.disruptions.iter().filter(|disruption| matches!(disruption.phase, Phase::Done(_)));
     done.any(|disruption| disruption.replacements.contains(id))
