@@ -57,6 +57,10 @@ pub fn run(Command { input, policy, thorough, all, output, color }: Command) -> 
         dump.context.replace_policy(text);
     }
     let cost = Case::new(dump, source, &[]).map_err(as_text)?.cost(thorough);
+    ensure!(
+        !cost.bill.total.is_zero(),
+        "no node has a size or a known instance type, so none can be priced; give the whole output of `oc get nodes -o json`"
+    );
     let style = Style { colour: is_coloured(color), ..Style::default() };
     let text = match output {
         Format::Text => cost.text(&style, if all { Extent::Everything } else { Extent::Screen }),

@@ -71,10 +71,11 @@ fn a_list_s_prices_take_the_user_s_discount_and_spot_its_own_price() {
     let cost = folder.json("cost --from dump.json --policy policy.yaml");
     let row = |group: &Value| (text(&group["name"]).to_owned(), cents(&group["cost"]), group["isEstimate"] == true);
     let rows: Vec<_> = items(&cost["groups"]).iter().map(row).collect();
-    assert_eq!(rows, [("w".into(), 58_400, false), ("spot".into(), 21_900, false), ("x".into(), 9928, true)]);
+    // c6i.xlarge is estimated at 0.170 to 0.192 of the list's m6i.xlarge.
+    assert_eq!(rows, [("w".into(), 58_400, false), ("x".into(), 51_708, true), ("spot".into(), 21_900, false)]);
     assert_eq!(
         cost["notes"][0],
-        "Prices are from a list of 2026-01-02, and built-in estimates for 99.28 of the total."
+        "Prices are from a list of 2026-01-02, and built-in estimates for 517.08 of the total."
     );
 }
 
@@ -159,4 +160,46 @@ fn real_dumps_have_a_bill() {
     for name in ["must-gather-clean/must-gather-vsphere", "insights-operator", "oc", "troubleshoot", "static-kas"] {
         assert_has_a_bill(&dumps.join(name));
     }
+}
+
+#[test]
+fn an_estimate_is_brought_to_the_level_of_the_prices_beside_it() {
+    let folder = cluster([group("w", 1, 20, 9).of_type("m6i.xlarge"), deployment("web", 18, "1600m")]);
+    let share_saved = |policy: &str| {
+        folder.write("policy.yaml", policy);
+        let cost = folder.json("cost --from dump.json --policy policy.yaml");
+        cents(&cost["savings"]["each"][0]["saves"]) as f64 / cents(&cost["total"]) as f64
+    };
+    let (usual, dear) = (share_saved("version: 1"), share_saved("prices: {instanceTypes: {m6i.xlarge: 0.384}}"));
+    assert!(usual > 0.1 && (usual - dear).abs() < 0.02, "{usual} {dear}");
+}
+
+#[test]
+fn a_windows_node_pays_for_its_licence_and_one_without_a_size_is_not_free() {
+    let folder = Folder::new();
+    let labels = json!({ "kubernetes.io/os": "windows", "node.kubernetes.io/instance-type": "m6i.xlarge" });
+    let bare = json!({ "kind": "Node", "metadata": { "name": "bare" } });
+    folder.write("bare.json", &bare);
+    folder.write("windows.json", bare.patched(json!({ "metadata": { "name": "windows", "labels": labels } })));
+    folder.refuses("cost --from bare.json", &["none can be priced"]);
+    let cost = folder.json("cost --from bare.json --from windows.json");
+    assert!(
+        cents(&cost["total"]) == 27_448 && cost["notes"].to_string().contains("no price is counted for 1 node"),
+        "{cost:#}"
+    );
+}
+
+#[test]
+fn requests_are_lowered_in_one_command_and_never_raised_for_each_of_several_containers() {
+    let (folder, dump) = (Folder::new(), include_str!("../../docs/samples/idle.yaml"));
+    let commands = |dump: &str| {
+        folder.write("dump.yaml", dump);
+        folder.json("cost --from dump.yaml")["savings"]["each"][0]["commands"].clone()
+    };
+    assert_eq!(
+        commands(dump),
+        json!(["oc set resources deployment/ledger -n billing --requests=cpu=450m,memory=320Mi"])
+    );
+    let with_more = dump.replace("nodeName:", "initContainers: [{name: setup}]\n      nodeName:");
+    assert_eq!(commands(&with_more), json!(["oc edit deployment/ledger -n billing"]));
 }

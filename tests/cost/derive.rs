@@ -17,6 +17,8 @@ fn what_it_prints_is_autoscaled_as_it_is_and_is_printed_again_unchanged() {
     );
     folder.write("derived.yaml", &printed);
     assert_eq!(folder.printed(command), printed);
+    let other = folder.printed(&command.replace("c6i", "r6i"));
+    assert!(other.matches("kind: MachineAutoscaler").count() == 2 && !other.contains("c6i"), "{other}");
 
     folder.write("scenario.yaml", "{version: 1, duration: 10m, expect: {pending: 0, groups: {w-a-c6i-2xlarge: 1}}}");
     assert!(!folder.printed("simulate .").contains("create"));

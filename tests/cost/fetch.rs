@@ -103,3 +103,10 @@ fn a_download_that_stays_cut_or_never_ends_changes_nothing() {
         assert_eq!(folder.read("policy.yaml"), "pause: true\n");
     }
 }
+
+#[test]
+fn aws_s_prices_on_demand_are_kept_without_those_of_spot() {
+    let ((command, _), folder) = (serve(vec![ok(aws_offers("eu-west-1")), status(404)]), Folder::new());
+    let warnings = String::from_utf8(folder.run(&format!("{command} --cloud aws --region eu-west-1")).stderr).unwrap();
+    assert!(warnings.contains("the spot prices stay as they were") && folder.read("policy.yaml").contains("0.192"));
+}

@@ -60,3 +60,45 @@ fn a_bad_list_is_named_and_the_policy_stays_as_it_was() {
         assert!(folder.read("policy.yaml") == before && !folder.0.path().join("new.yaml").exists(), "{file}");
     }
 }
+
+#[test]
+fn comments_and_line_ends_stay_or_the_policy_does() {
+    let folder = with_lists();
+    let old_list = "priceList:\n  currency: USD\n\n# Old.\n  region: us-east-1\n\n# Next.\npause: true\n";
+    for before in [
+        format!("{OWN}{old_list}"),
+        format!("{OWN}{old_list}").replace('\n', "\r\n"),
+        format!("---\n{OWN}# Next.\n---\n"),
+    ] {
+        folder.write("policy.yaml", &before);
+        folder.printed("prices import index.json --policy policy.yaml");
+        let after = folder.read("policy.yaml");
+        assert!(["finance", "until June", "Next", "0.192"].iter().all(|word| after.contains(word)), "{after}");
+        assert_eq!(after.contains("true\r\n"), before.contains('\r'));
+    }
+    folder.write("policy.yaml", "{pause: true} # Ours.");
+    folder.refuses("prices import index.json --policy policy.yaml", &["would lose its comments"]);
+    assert_eq!(folder.read("policy.yaml"), "{pause: true} # Ours.");
+}
+
+#[test]
+fn a_list_may_be_what_makes_the_policy_valid() {
+    let folder = Folder::new();
+    folder.write("policy.yaml", "prices: {currency: EUR}\npriceList: {currency: USD}\nderivedGroups: [{like: w, instanceTypes: [m12i.xlarge]}]\n");
+    folder.write("new.csv", "instance_type,price\nm12i.xlarge,0.2\n");
+    folder.printed("prices import new.csv --policy policy.yaml");
+    folder.printed("config policy check policy.yaml");
+}
+
+#[test]
+fn one_page_deletes_no_price_of_another_and_a_page_in_another_currency_is_refused() {
+    let folder = Folder::new();
+    folder.write("1.json", azure_page("Standard_D4s_v5", 0.2, "USD", Some("?2")));
+    folder.write("2.json", azure_page("Standard_E4s_v5", 0.4, "USD", None));
+    folder.write("euros.json", azure_page("Standard_E4s_v5", 0.4, "EUR", None));
+    folder.printed("prices import 1.json 2.json --policy policy.yaml");
+    let whole = folder.read("policy.yaml");
+    folder.printed("prices import 2.json --policy policy.yaml");
+    assert!(folder.read("policy.yaml").contains("Standard_D4s_v5: 0.2") && whole.contains("Standard_E4s_v5: 0.4"));
+    folder.refuses("prices import 1.json euros.json --policy policy.yaml", &["EUR"]);
+}

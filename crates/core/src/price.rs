@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use bellows_catalog::{Cloud, InstanceType, gcp};
 use serde::{Deserialize, Serialize};
 
+use crate::derived::matches;
 use crate::model::*;
 use crate::policy::weight;
 use crate::snapshot::NodeClass;
 
 /// That of the estimates.
 pub const DEFAULT_CURRENCY: &str = "USD";
+/// What all three clouds charge an hour for each core of a Windows machine.
+const WINDOWS_LICENCE: f64 = 0.046;
 
 /// Per hour, in any one currency.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +27,11 @@ pub struct Prices {
     pub spot_discount: Option<f64>,
     pub currency: Option<Str>,
     pub list: Option<PriceList>,
+    /// The `like` of each entry of `derivedGroups`.
+    pub sources: Vec<Str>,
+    /// How many times their estimates the list's prices are, and the user's own.
+    pub list_level: Option<f64>,
+    pub own_level: Option<f64>,
 }
 
 /// The policy's `priceList`, as it is stored.
@@ -60,6 +68,14 @@ pub fn estimated(is_estimate: bool) -> &'static str {
     if is_estimate { "an estimated " } else { "" }
 }
 
+/// The median ratio of these prices to their estimates.
+pub fn level(prices: &BTreeMap<Str, f64>) -> Option<f64> {
+    let ratios = prices.iter().filter_map(|(name, price)| Some(price / bellows_catalog::lookup(name)?.estimate()));
+    let mut ratios: Vec<_> = ratios.collect();
+    ratios.sort_by(f64::total_cmp);
+    ratios.get(ratios.len() / 2).copied()
+}
+
 impl Prices {
     pub fn currency(&self) -> &str {
         self.currency.as_deref().unwrap_or(DEFAULT_CURRENCY)
@@ -83,25 +99,33 @@ impl Prices {
         let listed = |table: Option<&PriceTable>| table?.instance_types.get(name?).copied();
         let (list, own) = (self.list.as_ref(), name.and_then(|name| self.instance_types.get(name)).copied());
         let sold = class.sold_as.filter(|sold| has_size_of(node, sold));
-        // A list prices the type alone.
-        let with_gpus = |price: f64| match sold.map_or(0.0, |sold| attached_gpus(node, &sold, group)) {
+        let is_derived = group.is_some_and(|group| group.derivation.is_some());
+        // A low price of the user's may be a reservation's, which says nothing of other types.
+        let level = self.list_level.or(self.own_level.filter(|level| is_derived && *level > 1.0)).unwrap_or(1.0);
+        // A list prices the type alone, with Linux.
+        let licence =
+            |sold: InstanceType| if node.labels.is_windows() { WINDOWS_LICENCE * f64::from(sold.cores) } else { 0.0 };
+        let with_extras = |price: f64| match sold.map_or(0.0, |sold| attached_gpus(node, &sold, group) + licence(sold))
+        {
             0.0 => given(price),
-            gpus => estimated(price + gpus),
+            extras => estimated(price + extras * level),
         };
-        let on_demand = match (own, listed(list.and_then(|list| list.on_demand.as_ref()))) {
-            (Some(own), _) => given(own),
-            (None, Some(listed)) => with_gpus(listed),
-            _ => estimated(sold.map_or_else(|| weight(&size(node, group)), |sold| with_gpus(sold.estimate()).per_hour)),
+        let on_demand = match (own, listed(list.and_then(|list| list.on_demand.as_ref())), sold) {
+            (Some(own), ..) => given(own),
+            (_, Some(listed), _) => with_extras(listed),
+            (.., Some(sold)) => estimated(with_extras(sold.estimate() * level).per_hour),
+            _ => estimated(weight(&size(node, group)) * level),
         };
+        let is_source = || group.is_some_and(|group| self.sources.iter().any(|like| matches(like, &group.id.key.name)));
         let less = |share: f64| Price { per_hour: on_demand.per_hour * (1.0 - share), ..on_demand };
         if !class.is_spot {
             return less(if own.is_some() { 0.0 } else { self.discount });
         }
         match (self.spot_discount, listed(list.and_then(|list| list.spot.as_ref()))) {
             (Some(share), listed) if own.is_some() || listed.is_none() => less(share),
-            (_, Some(listed)) => with_gpus(listed),
+            (_, Some(listed)) => with_extras(listed),
             // Beside the user's own prices, an estimate would make spot the cheapest although they have not said so.
-            _ if self.has_own() && group.is_none_or(|group| group.derivation.is_none()) => on_demand,
+            _ if self.has_own() && !is_derived && !is_source() => on_demand,
             _ => sold.map_or(on_demand, |sold| estimated(less(sold.cloud.usual_spot_discount()).per_hour)),
         }
     }

@@ -1,13 +1,12 @@
 //! `bellows derive`: the groups that bellows would derive, as MachineSets and MachineAutoscalers to keep in Git.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use bellows_client::{Collection, Connection};
 use bellows_core::Snapshot;
-use bellows_core::derived::{Cause, Offers};
+use bellows_core::derived::Offers;
 use bellows_core::model::{Group, Kind, Object, Scaling};
 use bellows_core::policy::{KEY, Policy};
 use bellows_core::report::printable;
@@ -23,10 +22,13 @@ use crate::config::policy::stored;
 use crate::json::text;
 use crate::session::{AUTOSCALING, Common};
 
+/// An annotation of what is printed, with the source's name.
+const COPY_OF: &str = "bellows.dev/copy-of";
+
 /// Print MachineSets and MachineAutoscalers for other instance types, to commit in place of derivedGroups
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
-  bellows derive --like 'worker-*' --instance-types c6i.2xlarge,'r6i.*' > derived.yaml
+  bellows derive --like '*-worker-*' --instance-types c6i.2xlarge,'r6i.*' > derived.yaml
   bellows derive --from machinesets/ --policy policy.yaml")]
 pub struct Command {
     /// The MachineSet to copy, in which * stands for any text [default: as the policy's derivedGroups say]
@@ -95,7 +97,9 @@ impl Command {
         };
         ensure!(!entries.is_empty(), "the policy has no derivedGroups; give --like and --instance-types");
         let mut groups = Vec::new();
-        for set in &sets {
+        let is_named = |set: &Value| entries.iter().any(|entry| *entry.like == *text(&set["metadata"]["name"]));
+        // What an earlier run printed is printed again, and is no source unless it is named.
+        for set in sets.iter().filter(|set| set["metadata"]["annotations"][COPY_OF].is_null() || is_named(set)) {
             match Decoder::default().decode_as(Kind::MachineSet, set)?.object {
                 Some(Object::Group(group)) => groups.push((*group, set)),
                 Some(Object::Unreadable(why)) => {
@@ -104,15 +108,11 @@ impl Command {
                 _ => {}
             }
         }
-        // What an earlier run printed is printed again, and is no source.
-        let mut offers = offers_of(groups.iter().map(|(group, _)| group), &entries);
-        let taken = offers.problems.iter().filter_map(|problem| match &problem.cause {
-            Cause::NameTaken { name } => Some(name.clone()),
-            _ => None,
-        });
-        let taken: BTreeSet<_> = taken.collect();
-        groups.retain(|(group, _)| !taken.contains(&group.id.key.name));
-        offers = offers_of(groups.iter().map(|(group, _)| group), &entries);
+        let mut snapshot = Snapshot::default();
+        for (group, _) in &groups {
+            snapshot.put(group.id.clone(), Object::Group(Box::new(group.clone())));
+        }
+        let offers = Offers::of(&snapshot, &entries);
         if let Some(problem) = offers.problems.first() {
             bail!("{problem}");
         }
@@ -129,6 +129,7 @@ impl Command {
             };
             let mut derived = derive::plain(set, derivation);
             derived["metadata"]["namespace"] = json!(Provider::MACHINE_API_NAMESPACE);
+            derived["metadata"]["annotations"][COPY_OF] = json!(derivation.source);
             // Left out, the replicas would default to 1.
             derived["spec"]["replicas"] = json!(0);
             let name = &offer.group.id.key.name;
@@ -151,12 +152,4 @@ impl Command {
         );
         Ok(Stdout.write_all(documents.join("---\n").as_bytes())?)
     }
-}
-
-fn offers_of<'a>(groups: impl Iterator<Item = &'a Group>, entries: &[bellows_core::policy::DerivedGroups]) -> Offers {
-    let mut snapshot = Snapshot::default();
-    for group in groups {
-        snapshot.put(group.id.clone(), Object::Group(Box::new(group.clone())));
-    }
-    Offers::of(&snapshot, entries)
 }

@@ -253,6 +253,8 @@ pub struct PodAttributes {
     /// Set while the pod is unschedulable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<SchedulerRefusal>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_several_containers: bool,
     /// Why the pod could not be read. Nothing else about it can be trusted then.
     pub unreadable: Option<Str>,
 }

@@ -189,7 +189,7 @@ impl fmt::Display for Refusal {
             Refusal::AtSharedMaximum { source, max } => {
                 write!(f, "{} and its derived groups are at their shared maximum of {max}", source.key.name)
             }
-            Refusal::Retired => write!(f, "the policy no longer offers this derived group"),
+            Refusal::Retired => write!(f, "the policy no longer offers this derived group, or its source is gone"),
             Refusal::Outdated => write!(f, "the derived group has yet to take over an edit of its source"),
             Refusal::MayNotCreate => write!(f, "the autoscaler's role does not allow creating MachineSets"),
             Refusal::Limits { breaches } => {

@@ -22,6 +22,11 @@ const MOST_WORKLOADS: usize = 5;
 const FAR_ABOVE: i64 = 3;
 const MARGIN: f64 = 1.5;
 
+const OF_BLOCKERS: &str = "Ask its owner first. A change to a pod template restarts all its pods.";
+const OF_REQUESTS: &str = "Use was measured once; compare it with the workloads' peaks. A lower request also moves a \
+    HorizontalPodAutoscaler's utilization target, and ends a pod's Guaranteed class.";
+const OF_MACHINE_TYPES: &str = "Reservations and commitments for the present types are billed even if unused.";
+
 pub(super) struct Candidate {
     pub code: &'static str,
     pub changes: Vec<Change>,
@@ -52,15 +57,15 @@ pub(super) fn find(case: &Case) -> Vec<Candidate> {
     add("setting", &first, minimums(case), None, None);
     for (node, changes) in pinned(case) {
         let text = format!("{}, which frees {}", list(&changes), node.name);
-        add("blocker", &first, changes, Some(text), None);
+        add("blocker", &first, changes, Some(text), Some(OF_BLOCKERS));
     }
-    add("requests", &first, requests(case), None, Some("Use was measured once; compare it with the workloads' peaks."));
+    add("requests", &first, requests(case), None, Some(OF_REQUESTS));
     // A managed service's autoscaler reads no policy.
     if case.managed().is_none() {
         let consolidate = Vec::from_iter((!config.policy.consolidation.enabled).then_some(Change::Consolidate));
         add("consolidation", &first, consolidate.clone(), None, None);
         first.extend(consolidate);
-        add("machineType", &first, machine_types(case).into_iter().collect(), None, None);
+        add("machineType", &first, machine_types(case).into_iter().collect(), None, Some(OF_MACHINE_TYPES));
     }
     found
 }
@@ -140,6 +145,10 @@ fn machine_types(case: &Case) -> Option<Change> {
         // A group with a price of its own is usually paid for in advance.
         let own =
             source.declared.instance_type.as_ref().filter(|_| !prices.groups.contains_key(&source.id.key.name))?;
+        // Deriving from it would give it the estimated spot discount, which is no saving.
+        if source.declared.labels.has(keys::SPOT) && prices.has_own() && prices.spot_discount.is_none() {
+            return None;
+        }
         let suits = |name: &&str| catalog::lookup(name).is_some_and(|sold| conflict(source, name, &sold).is_none());
         let others = catalog::alternatives(own).into_iter().filter(suits).filter(|name| is_comparable(name));
         let instance_types: Vec<Str> = others.map(Str::from).collect();

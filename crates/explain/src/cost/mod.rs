@@ -70,7 +70,7 @@ fn notes(case: &Case, bill: &Bill) -> Vec<String> {
     } else {
         notes.push(format!("Prices are from {}.", list(sources)));
     }
-    if bill.is_estimate && prices.currency() != DEFAULT_CURRENCY {
+    if bill.is_estimate && prices.currency() != DEFAULT_CURRENCY && prices.list_level.is_none() {
         notes.push(format!(
             "Estimates are in {DEFAULT_CURRENCY}, and were added to prices in {} as they are.",
             prices.currency()
@@ -81,6 +81,10 @@ fn notes(case: &Case, bill: &Bill) -> Vec<String> {
         && let Some(other) = regions.find(|region| !region.eq_ignore_ascii_case(listed))
     {
         notes.push(format!("The price list is for {listed}, and nodes are in {other}."));
+    }
+    let unpriced = case.report().nodes.iter().filter(|node| node.price == 0.0).count();
+    if unpriced > 0 {
+        notes.push(format!("For lack of a size or a known type, no price is counted for {}.", count(unpriced, "node")));
     }
     if case.is_partial() {
         notes.push("What pods that were not read request counts as idle.".into());

@@ -25,7 +25,12 @@ struct Writer<'a> {
 
 pub fn script(case: &Case, changes: &[Change]) -> Script {
     let mut writer = Writer { case, script: Script::default() };
-    changes.iter().for_each(|change| writer.edit(change));
+    for change in changes {
+        match change {
+            Change::Request { owner, .. } => writer.set_requests(owner, changes),
+            _ => writer.edit(change),
+        }
+    }
     let settings: Vec<_> = changes.iter().filter_map(|change| Setting::of(change, case)).collect();
     if !settings.is_empty() {
         writer.set(&settings);
@@ -81,6 +86,25 @@ impl Writer<'_> {
 
     fn patch(&mut self, kind: &str, key: &ObjectKey, spec: Value) {
         self.run("patch", kind, key, &["--type=merge", "-p", &json!({ "spec": spec }).to_string()]);
+    }
+
+    /// One command for all of a workload's requests, so that its pods restart once.
+    fn set_requests(&mut self, owner: &Owner, changes: &[Change]) {
+        let amounts = changes.iter().filter_map(|change| match change {
+            Change::Request { owner: other, resource, to } if other == owner => {
+                Some(format!("{resource}={}", Amount(resource, *to)))
+            }
+            _ => None,
+        });
+        let amounts = amounts.collect::<Vec<_>>().join(",");
+        // `set resources` would give the whole amount to each container.
+        if self.case.snapshot().pods().any(|pod| pod.attributes.has_several_containers && owner.owns(pod)) {
+            self.run("edit", &owner.kind, &owner.key, &[]);
+            self.note(format!("Share {amounts} among the containers of {owner}."));
+        } else {
+            self.run("set resources", &owner.kind, &owner.key, &[&format!("--requests={amounts}")]);
+            self.note("The amount is for the whole pod: with several containers, share it out with -c.");
+        }
     }
 
     fn rosa(&mut self, noun: &str, rest: impl IntoIterator<Item = String>) {
@@ -244,11 +268,7 @@ impl Writer<'_> {
                 &ObjectKey::global(node.clone()),
                 &[&format!("{AUTOSCALER}/scale-down-disabled-")],
             ),
-            Change::Request { owner, resource, to } => {
-                let requests = format!("--requests={resource}={}", Amount(resource, *to));
-                self.run("set resources", &owner.kind, &owner.key, &[&requests]);
-                self.note("The amount is for the whole pod: with several containers, share it out with -c.");
-            }
+            Change::Request { .. } => {}
             Change::Tolerate { owner, taint } => self.tolerate(owner, taint),
             Change::SafeToEvict { owner } => self.annotate_pods(owner, "safe-to-evict", "true"),
             Change::ExcuseVolume { owner, volume } => {

@@ -42,5 +42,5 @@ impl Entry for Item {
 }
 
 pub fn listing(quotes: Vec<Quote>) -> Listing {
-    Listing { source: "Azure's retail prices", cloud: Some(Cloud::Azure), quotes, ..Listing::default() }
+    Listing { source: "Azure's retail prices", cloud: Some(Cloud::Azure), quotes, is_paged: true, ..Listing::default() }
 }

@@ -80,7 +80,7 @@ impl Entry for Sku {
 }
 
 pub fn listing(rates: Vec<Rate>) -> Listing {
-    Listing { source: "GCP's billing catalog", cloud: Some(Cloud::Gcp), rates, ..Listing::default() }
+    Listing { source: "GCP's billing catalog", cloud: Some(Cloud::Gcp), rates, is_paged: true, ..Listing::default() }
 }
 
 /// For the catalog's types, and for those `in_use`, which may be custom ones.

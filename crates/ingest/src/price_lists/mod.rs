@@ -32,6 +32,8 @@ pub struct Listing {
     pub date: Option<String>,
     quotes: Vec<Quote>,
     rates: Vec<gcp::Rate>,
+    /// Whether its source comes in pages, of which nothing tells whether all were given.
+    pub is_paged: bool,
     /// The link or token for the next page.
     pub next_page: Option<String>,
 }
@@ -95,7 +97,7 @@ pub fn read(input: impl Read) -> Result<Listing, Error> {
 
 fn parse(mut input: impl BufRead) -> Result<Listing, Error> {
     let start = input.fill_buf().map_err(|error| Error::Io(error.to_string()))?;
-    let first = start.trim_ascii_start().first().copied();
+    let (first, delimiter) = (start.trim_ascii_start().first().copied(), table::delimiter(start));
     let json = |error: serde_json::Error| match error.classify() {
         serde_json::error::Category::Eof => Error::Cut(0),
         serde_json::error::Category::Io => Error::Io(error.to_string()),
@@ -103,11 +105,14 @@ fn parse(mut input: impl BufRead) -> Result<Listing, Error> {
     };
     match first {
         None => Err(Error::Cut(0)),
+        Some(0x1f) => {
+            Err(Error::Invalid("it is compressed; pipe it in, as in `gzip -dc FILE | bellows prices import -`".into()))
+        }
         Some(b'[') => {
             Ok(vantage::listing(serde_json::from_reader::<_, Kept<vantage::Instance>>(input).map_err(json)?.0))
         }
         Some(b'{') => serde_json::from_reader::<_, Document>(input).map_err(json)?.listing(),
-        _ => table::listing(input),
+        _ => table::listing(input, delimiter),
     }
 }
 
@@ -132,6 +137,11 @@ impl Document {
 }
 
 impl Listing {
+    /// For one whose pages were all followed.
+    pub fn whole(self) -> Listing {
+        Listing { is_paged: false, ..self }
+    }
+
     /// Adds another page of the same source. Pages may come in any order, and are whole once the last is among them.
     pub fn extend(&mut self, page: Listing) {
         self.quotes.extend(page.quotes);

@@ -34,7 +34,7 @@ impl Listing {
         let summed = gcp::quotes(&self.rates, &wanted.in_use);
         let mut quotes: Vec<&Quote> = self.quotes.iter().chain(&summed).collect();
         if quotes.is_empty() {
-            return Err("it has no price for a Linux instance type".into());
+            return Err("it has no price that names an instance type and is for Linux".into());
         }
         let cloud =
             self.cloud.or_else(|| Some(quotes.iter().find_map(|quote| catalog::lookup(&quote.instance_type))?.cloud));
@@ -74,8 +74,7 @@ impl Listing {
         };
 
         let currencies: BTreeSet<&str> = quotes.iter().filter_map(|quote| quote.currency.as_deref()).collect();
-        quotes.retain(|quote| quote.currency.as_ref().is_none_or(|found| found.eq_ignore_ascii_case(&wanted.currency)));
-        if quotes.is_empty() {
+        if currencies.iter().any(|found| !found.eq_ignore_ascii_case(&wanted.currency)) {
             let (found, wanted) = (some_of(currencies), &wanted.currency);
             return Err(format!(
                 "its prices are in {found}, and the policy's in {wanted}; get it in {wanted}, or set prices.currency"

@@ -91,11 +91,25 @@ fn what_is_no_price_list_is_refused_with_the_cause() {
         ("<html><body>Access denied</body></html>", "no price list that bellows reads"),
         (r#"{"kind": "List", "items": []}"#, "no price list that bellows reads"),
         (r#"{"error": {"code": 403}}"#, "a server's error"),
-        ("InstanceType;MarketPriceHourly\nm6i.xlarge;0,192\n", "save it with commas"),
+        ("InstanceType;MarketPriceHourly\nm6i.xlarge;0,192\n", "line 2: the price \"0,192\""),
         ("InstanceType,MarketPriceHourly\nm6i.xlarge,0,192\n", "line 2: the price \"0\" of \"m6i.xlarge\""),
         (&OPENCOST[..150], "line 2 breaks off"),
+        (OPENCOST.split("8,\n").next().unwrap(), "line 2 breaks off"),
+        (
+            "instance_type,price,os\nm6i.xlarge,0.192,Linux\nM6I.xlarge,0.376,Windows\n",
+            "line 3: \"M6I.xlarge\" has a second price",
+        ),
+        ("\u{1f}\u{8b}", "it is compressed"),
     ] {
         let error = price_lists::read(text.as_bytes()).map(drop).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_table_may_have_other_separators_and_a_total() {
+    for separator in [",", ";", "\t"] {
+        let table = "# Ours, of 2026\nInstance Type,Price\nM6I.xlarge,0.192\nTotal,0.192\n".replace(',', separator);
+        assert_eq!(select(&[table], "").unwrap().on_demand, [("m6i.xlarge".into(), 0.192)].into());
     }
 }

@@ -136,6 +136,7 @@ mod tests {
         let mut expected = policy::parse(old).unwrap();
         expected.pause = false;
         expected.prices.instance_types.insert("m6i.xlarge".into(), 0.192);
+        expected.prices.own_level = Some(1.0);
         assert_eq!(set(old, &["pause=", "prices.instanceTypes.m6i.xlarge=0.192"]).unwrap(), expected);
     }
 

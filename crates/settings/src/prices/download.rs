@@ -72,7 +72,7 @@ impl Downloader {
                 400..=403 if self.api_key.is_some() => {
                     "; check the API key, and that the Cloud Billing API is enabled for it"
                 }
-                400..=404 => "; check the region's name",
+                400..=404 if !url.ends_with("/spot.json") => "; check the region's name",
                 _ => "",
             };
             return Err(Failure {

@@ -39,12 +39,12 @@ impl Options {
                 let offers = server("https://pricing.us-east-1.amazonaws.com");
                 let offers = format!("{offers}/offers/v1.0/aws/AmazonEC2/current/{region}/index.json");
                 let mut listings = vec![(offers.clone(), downloader.get(&offers, "AWS's price list")?)];
-                // Not every region has spot prices there, which is no reason to go without the others.
+                // That file is no official API and lacks some regions, which is no reason to go without the other prices.
                 let url = format!("{}/spot.json", server("https://website.spot.ec2.aws.a2z.com"));
-                let spot = downloader.get(&url, "AWS's spot prices")?;
-                match spot.select(wanted) {
-                    Ok(_) => listings.push((url, spot)),
-                    Err(why) => eprintln!("warning: no spot price is written: {}", printable(format!("{url}: {why}"))),
+                let spot = downloader.get(&url, "AWS's spot prices").map_err(|error| error.to_string());
+                match spot.and_then(|spot| spot.select(wanted).map(|_| spot).map_err(|why| format!("{url}: {why}"))) {
+                    Ok(spot) => listings.push((url, spot)),
+                    Err(why) => eprintln!("warning: the spot prices stay as they were: {}", printable(why)),
                 }
                 Ok(listings)
             }
@@ -87,7 +87,7 @@ fn pages(
 ) -> Result<Vec<(String, Listing)>> {
     let mut all = downloader.get(&first, &format!("{what}, page 1"))?;
     for number in 2..=MOST_PAGES {
-        let Some(token) = all.next_page.clone() else { return Ok(vec![(first, all)]) };
+        let Some(token) = all.next_page.clone() else { return Ok(vec![(first, all.whole())]) };
         all.extend(downloader.get(&next(&token), &format!("{what}, page {number}"))?);
         ensure!(all.next_page.as_ref() != Some(&token), "{first}: page {number} leads back to itself");
     }

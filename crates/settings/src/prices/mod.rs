@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use bellows_core::catalog::Cloud;
 use bellows_core::policy::KEY;
+use bellows_ingest::manifests::read_text;
 use bellows_ingest::price_lists::{self, Listing, Wanted};
-use bellows_ingest::settings::policy;
 use clap::{Args, Subcommand};
 
 use self::edit::Import;
@@ -73,7 +73,7 @@ pub fn run(command: Command) -> Result<()> {
     };
     let existing = || match file.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        _ => policy::read_file(file),
+        _ => read_text(file),
     };
     let imports = command.read(&existing()?, None)?;
     let written = edit::apply(&existing()?, &imports)?;
@@ -95,7 +95,7 @@ fn save(file: &Path, written: &str) -> Result<()> {
 
 impl Command {
     fn read(&self, policy: &str, cluster: Option<Place>) -> Result<Vec<Import>> {
-        let prices = policy::parse(policy).context("the policy has to be mended first")?.prices;
+        let prices = edit::prices_of(policy).context("the policy has to be mended first")?;
         let mut wanted: Wanted = place::wanted(self.cloud, self.region.clone(), cluster, &prices)?;
         let listings = match &self.action {
             Action::Import { files } => read_files(files)?,
@@ -104,7 +104,7 @@ impl Command {
         let mut imports = Vec::new();
         for (name, listing) in listings {
             let import = Import::of(&listing, &wanted).map_err(|why| anyhow!("{name}: {why}"))?;
-            if import.is_partial {
+            if listing.next_page.is_some() {
                 eprintln!("warning: this is part of a longer list, so the policy's other prices stay");
             }
             (wanted.cloud, wanted.region) = (import.prices.cloud, import.prices.region.clone());

@@ -37,6 +37,15 @@ impl World {
         for copy in objects.filter(|id| self.snapshot.is_mirror_copy(id)).cloned().collect::<Vec<_>>() {
             self.snapshot.remove(&copy);
         }
+        // The planner tells machines and pods apart by uid, which one that was written by hand lacks.
+        for machine in self.snapshot.machines().filter(|machine| machine.uid.is_empty()).cloned().collect::<Vec<_>>() {
+            let machine = Machine { uid: machine.id.to_string().into(), ..machine };
+            self.snapshot.put(machine.id.clone(), Object::Machine(Box::new(machine)));
+        }
+        for node in self.snapshot.nodes().filter(|node| node.uid.is_empty()).cloned().collect::<Vec<_>>() {
+            let id = ObjectId::new(Kind::Node, ObjectKey::global(&*node.name));
+            self.snapshot.put(id, Object::Node(Box::new(Node { uid: node.name.clone(), ..node })));
+        }
         self.snapshot.nodes().for_each(|node| self.scheduler.node_infos.put(node));
         let mut pods: Vec<_> = self.snapshot.pods().map(|pod| Pod::clone(pod)).collect();
         pods.sort_by(|a, b| (a.created, &a.key).cmp(&(b.created, &b.key)));
@@ -45,7 +54,10 @@ impl World {
             .daemon_sets()
             .map(|pod| (pod.key.clone(), self.with_project_selector(Pod::clone(pod))))
             .collect();
-        for pod in pods {
+        for mut pod in pods {
+            if pod.uid.is_empty() {
+                pod.uid = pod.key.to_string().into();
+            }
             self.snapshot.remove(&ObjectId::new(Kind::Pod, pod.key.clone()));
             self.learn_daemon(&pod);
             let is_stranded = pod.node().is_some_and(|node| self.snapshot.node(node).is_none());

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bellows_core::{Snapshot, Time};
+use bellows_core::model::Bounds;
+use bellows_core::{Action, Snapshot, Time};
 use bellows_ingest::dump::Dump;
 use bellows_simulator::scenario::{Change, Cluster, Step};
 use bellows_simulator::{Options, Pass, Scenario};
@@ -86,4 +87,26 @@ fn a_snapshot_s_groups_are_sources_of_derived_ones() {
     scenario.add(Step::new(Duration::ZERO, "policy".into(), vec![rules]));
     let played = what_if(scenario, Change::Scale("web".into(), 6));
     assert_eq!((played.sizes("g"), played.sizes("g-c6i-4xlarge"), played.pending()), (vec![], vec![1], 0));
+}
+
+#[test]
+fn objects_without_uids_are_told_apart() {
+    let scenario = case([group("g", 4, 9, 4), deployment("web", 8, "100m")]).read("1m").unwrap();
+    let mut saved = Vec::new();
+    let mut watch = |pass: Pass<'_>| {
+        saved.clear();
+        Dump { snapshot: pass.snapshot.clone(), time: Some(pass.now), ..Dump::default() }.write(&mut saved).unwrap();
+    };
+    scenario.play(Options { moments: false, watch: Some(&mut watch) }).unwrap();
+    let text = String::from_utf8(saved).unwrap();
+    let parts = text
+        .split(r#""uid":""#)
+        .enumerate()
+        .map(|(at, part)| &part[if at == 0 { 0 } else { part.find('"').unwrap() }..]);
+    let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+    std::fs::write(&file, parts.collect::<Vec<_>>().join(r#""uid":""#)).unwrap();
+    let scenario = Scenario::of_cluster("by hand".into(), Cluster::read(&[file.path()]).unwrap());
+    let played = what_if(scenario, Change::Bounds("g".into(), Bounds { min: 1, max: 9 }));
+    assert_eq!(played.sizes("g"), [3, 2, 1]);
+    assert!(!played.actions().any(|(_, action)| matches!(action, Action::Release { .. })));
 }

@@ -233,9 +233,13 @@ impl Labelling {
             (worker, keys::OS_ID),
         ];
         for (sample_node, key) in wanted.into_iter().filter_map(|(sample_node, key)| Some((sample_node?, key))) {
-            // What the sample node's own group declared is that group's, not the cluster's.
+            // What the sample node's own group declared is that group's. An instance type tells the architecture, and
+            // a size does not.
+            let follows_from_type = key == keys::ARCH[0]
+                && declared.instance_type.is_some()
+                && sample_node.labels.has(keys::INSTANCE_TYPE[0]);
             if let Some(value) =
-                sample_node.labels.get(key).filter(|_| key == keys::ARCH[0] || !sample_node.declared.labels.has(key))
+                sample_node.labels.get(key).filter(|_| follows_from_type || !sample_node.declared.labels.has(key))
             {
                 self.set(key, value, seen(sample_node));
             }

@@ -253,6 +253,7 @@ fn attributes(meta: &Meta, spec: &Spec) -> PodAttributes {
             .cloned(),
         annotations: meta.annotations.instructions(),
         deletion_cost: meta.annotations.get(keys::DELETION_COST).cloned(),
+        has_several_containers: spec.containers.len() + spec.init_containers.len() > 1,
         unreadable: None,
     }
 }

@@ -13,7 +13,7 @@ use super::or_empty;
 use crate::units::parse_duration;
 
 /// Each is a group that every scale-up has to weigh.
-const MOST_TYPES: usize = 60;
+const MOST_TYPES: usize = 120;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -87,7 +87,9 @@ fn unknown(written: &str, is_named: bool) -> String {
     let why = match catalog::lookup(written) {
         _ if !is_named => "matches no known type that has 2 cores and 8 GB, and a price if there is a priceList",
         Some(_) => "is not known to be sold; if it is, run `bellows prices fetch`, or price it in prices.instanceTypes",
-        None => "is no known type of AWS, Azure or GCP; write it as in m6i.xlarge, Standard_D4s_v5 or n2-standard-4",
+        None => {
+            "is no known type of AWS, Azure or GCP, such as m6i.xlarge, Standard_D4s_v5 or n2-standard-4; if it is spelt right, give it a MachineSet of its own"
+        }
     };
     format!("instanceTypes: {written:?} {why}")
 }

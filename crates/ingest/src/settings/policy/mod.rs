@@ -192,7 +192,8 @@ impl Written {
         };
         let Disruption { max_nodes, evictions_per_hour, windows } = self.disruption;
         let min_saving = share("consolidation.minSaving", self.consolidation.min_saving, 1.0)?;
-        let prices = self.prices.read(self.price_list)?;
+        let mut prices = self.prices.read(self.price_list)?;
+        prices.sources = self.derived_groups.iter().map(|entry| entry.like.clone()).collect();
         Ok(Policy {
             pause: self.pause,
             derived_groups: each("derivedGroups", self.derived_groups, |entry| entry.read(&prices))?,

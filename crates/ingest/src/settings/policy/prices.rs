@@ -41,6 +41,9 @@ impl Prices {
         }
         let prices = model::Prices {
             groups: self.groups,
+            sources: Vec::new(),
+            list_level: list.as_ref().and_then(|list| model::level(&list.on_demand.as_ref()?.instance_types)),
+            own_level: model::level(&instance_types),
             instance_types,
             discount: share("prices.discount", self.discount, 0.99)?.unwrap_or(0.0),
             spot_discount: share("prices.spotDiscount", self.spot_discount, 0.99)?,

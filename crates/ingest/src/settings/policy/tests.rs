@@ -53,9 +53,10 @@ fn own_prices_outrank_the_list_and_the_list_the_estimate() {
         (own, "c6i.xlarge", true, 0.1, false),
         (own, "r6i.xlarge", false, 0.4, false),
         (own, "r6i.xlarge", true, 0.2, false),
-        (own, "m6i.2xlarge", false, 0.3072, true),
+        // The list's median type is m6i.xlarge, which is half of it.
+        (own, "m6i.2xlarge", false, 0.4, true),
         ("", "c6i.xlarge", true, 0.08, true),
-        ("", "m6i.2xlarge", false, 0.384, true),
+        ("", "m6i.2xlarge", false, 0.5, true),
     ] {
         let found = price(&parse(&format!("{own}\n{list}")).unwrap(), "g", instance_type, spot);
         let is_right = (found.per_hour - expected).abs() < 1e-9 && found.is_estimate == is_estimate;
@@ -85,7 +86,7 @@ fn derived_groups_take_types_and_patterns_and_name_a_type_that_is_unknown() {
         ("[m6i.3xlarge]", "\"m6i.3xlarge\" is not known to be sold"),
         ("['zz.*']", "\"zz.*\" matches no known type"),
         ("['*']", "narrow the patterns"),
-        ("[]", "list 1 to 60"),
+        ("[]", "list 1 to 120"),
     ] {
         assert!(types(listed, "").contains(words), "{}", types(listed, ""));
     }

@@ -138,3 +138,22 @@ fn every_cloud_s_types_give_nodes_of_their_size() {
         assert_eq!((played.sizes(name), played.pending()), (vec![1], 0));
     }
 }
+
+#[test]
+fn a_spot_source_and_its_derived_groups_are_priced_alike() {
+    let rules = policy(
+        "prices: {instanceTypes: {m6i.xlarge: 0.192, r6i.xlarge: 0.252}}\nderivedGroups: [{like: w, instanceTypes: [r6i.xlarge]}]",
+    );
+    let played =
+        case([source(5, 0).provider(json!({ "spotMarketOptions": {} })), deployment("web", 1, "3"), rules]).play("10m");
+    assert_eq!((played.sizes("w"), created(&played)), (vec![1], vec![]));
+}
+
+#[test]
+fn a_type_that_the_price_list_lacks_is_not_taken_for_a_bargain() {
+    let table = json!({ "source": "a list", "date": "2026-01-02", "instanceTypes": { "m6i.xlarge": 0.306, "c6i.2xlarge": 0.524 } });
+    let entry = json!({ "like": "w", "instanceTypes": ["c6i.2xlarge", "m7i.2xlarge"] });
+    let rules = json!({ "priceList": { "currency": "USD", "onDemand": table }, "derivedGroups": [entry] });
+    let played = case([source(5, 0), deployment("web", 1, "6"), policy(&rules.to_string())]).play("10m");
+    assert_eq!(created(&played), ["w-c6i-2xlarge"]);
+}

@@ -23,8 +23,9 @@ const TRIES_PER_NODE: usize = 300;
 /// The least used nodes that a move may remove, and the emptiest others that are simulated as taking their pods.
 const REMOVABLE: usize = 40;
 const RECEIVING: usize = 60;
-/// The most nodes that one step of the search replaces by one.
+/// The most nodes that are tried against one new one, and how many hours that saving has to last.
 const MOST_FOR_ONE: usize = 8;
+const STEADY_HOURS: f64 = 24.0;
 /// A move must find every pod a place in so many runs of the scheduler.
 const RUNS: u64 = 4;
 /// What an eviction counts for, as a share of a node's price. It settles ties for the move with the fewest.
@@ -79,17 +80,17 @@ impl SearchSpace {
         (moving.len(), (0..RUNS).map(unplaced).sum::<f64>() / RUNS as f64)
     }
 
+    /// One large node for many small ones is out of reach of small steps, each of which costs more on the way.
+    fn many_for_one(&self) -> impl Iterator<Item = Guess> {
+        let runs = (2..=MOST_FOR_ONE)
+            .flat_map(|count| (count..=self.removable).step_by(count).map(move |end| end - count..end));
+        runs.flat_map(|run| {
+            (0..self.offers.len()).map(move |offer| Guess { remove: run.clone().collect(), add: vec![offer] })
+        })
+    }
+
     fn neighbour(&self, guess: &Guess, rng: &mut Rng) -> Guess {
         let mut guess = guess.clone();
-        // One large node for many small ones is out of reach of small steps, each of which costs more on the way.
-        if !self.offers.is_empty() && rng.below(10) == 0 {
-            let (first, count) = (rng.below(self.removable), 2 + rng.below(MOST_FOR_ONE - 1));
-            guess.remove = (first..first + count).map(|at| at % self.removable).collect();
-            guess.remove.sort_unstable();
-            guess.remove.dedup();
-            guess.add = vec![rng.below(self.offers.len())];
-            return guess;
-        }
         let edit = |list: &mut Vec<usize>, choices: usize, rng: &mut Rng| {
             let (drops, adds) = [(0, 0), (0, 0), (0, 1), (0, 1), (1, 0), (1, 1), (1, 1), (1, 2), (2, 1)][rng.below(9)];
             for _ in 0..drops.min(list.len()) {
@@ -171,6 +172,18 @@ pub(super) fn best_move(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -
                 best = (value, Some(proposed));
             }
             current = (value, guess);
+        }
+    }
+    if best.1.is_none() && hours > STEADY_HOURS {
+        for guess in space.many_for_one() {
+            let proposed = space.to_move(&guess);
+            let gain = proposed.gain(cluster, hours);
+            if steps < 2 * STEPS && gain > best.0 && is_allowed(&guess, &proposed) {
+                let (pods, unplaced) = space.simulate(&guess, &mut steps);
+                if pods <= most_pods && unplaced == 0.0 {
+                    best = (gain, Some(proposed));
+                }
+            }
         }
     }
     verify(planner, best.1?, input)
