@@ -152,6 +152,10 @@ impl World {
         {
             return status(code);
         }
+        let needs_more = kind == Kind::Group && [Method::POST, Method::DELETE].contains(&call.method);
+        if needs_more && self.setup.derived.is_some_and(|derived| !derived.may_create) {
+            return status(403);
+        }
         let object = match (&call.method, kind, found) {
             (&Method::POST, Kind::Group, None) => self.create_set(call),
             (&Method::POST, Kind::Lease | Kind::ConfigMap, None) => self.store.put(kind, call.body.clone()),
@@ -173,7 +177,8 @@ impl World {
                 }
                 self.judge_update(call, kind, &old, &new);
                 let new = self.store.put(kind, new);
-                if kind == Kind::Group || new.has_taint(DELETION_TAINT) || old.has_taint(DELETION_TAINT) {
+                let is_resize = kind == Kind::Group && new.replicas() != old.replicas();
+                if is_resize || new.has_taint(DELETION_TAINT) || old.has_taint(DELETION_TAINT) {
                     self.ordered.insert((kind, new.name.clone()), (new.clone(), self.store.now()));
                 }
                 new

@@ -9,7 +9,7 @@ mod table;
 mod vantage;
 
 use std::fmt;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::marker::PhantomData;
 
 use bellows_core::catalog::Cloud;
@@ -20,6 +20,7 @@ use serde_json::Value;
 
 /// AWS's list for all regions is the largest, with some 8 GiB.
 pub const MAX_BYTES: u64 = 16 << 30;
+const BUFFER: usize = 1 << 16;
 const EXPECTED: &str = "this is no price list that bellows reads: AWS's offer or spot file, Azure's retail prices, \
     GCP's SKUs, Vantage's instances.json, or OpenCost's CSV";
 
@@ -86,8 +87,7 @@ struct Document {
 pub fn read(input: impl Read) -> Result<Listing, Error> {
     let mut limited = input.take(MAX_BYTES);
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    let result =
-        parse(BufReader::with_capacity(1 << 16, decoder.utf8_passthru(true).strip_bom(true).build(&mut limited)));
+    let result = parse(decoder.utf8_passthru(true).strip_bom(true).build(&mut limited));
     match (result, limited.limit()) {
         (_, 0) => Err(Error::Invalid(format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30))),
         (Err(Error::Cut(_)), left) => Err(Error::Cut(MAX_BYTES - left)),
@@ -95,9 +95,11 @@ pub fn read(input: impl Read) -> Result<Listing, Error> {
     }
 }
 
-fn parse(mut input: impl BufRead) -> Result<Listing, Error> {
-    let start = input.fill_buf().map_err(|error| Error::Io(error.to_string()))?;
-    let (first, delimiter) = (start.trim_ascii_start().first().copied(), table::delimiter(start));
+fn parse(mut input: impl Read) -> Result<Listing, Error> {
+    let mut start = Vec::new();
+    input.by_ref().take(BUFFER as u64).read_to_end(&mut start).map_err(|error| Error::Io(error.to_string()))?;
+    let input = BufReader::with_capacity(BUFFER, start.as_slice().chain(input));
+    let (first, delimiter) = (start.trim_ascii_start().first().copied(), table::delimiter(&start));
     let json = |error: serde_json::Error| match error.classify() {
         serde_json::error::Category::Eof => Error::Cut(0),
         serde_json::error::Category::Io => Error::Io(error.to_string()),

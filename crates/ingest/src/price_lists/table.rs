@@ -1,7 +1,7 @@
 //! OpenCost's CSV of custom prices, and any other with a column for the type and one for the price.
 
 use std::collections::BTreeMap;
-use std::io::BufRead;
+use std::io::Read;
 
 use super::{EXPECTED, Error, Listing, Quote};
 
@@ -13,7 +13,7 @@ pub fn delimiter(start: &[u8]) -> u8 {
     header.into_iter().flatten().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
 }
 
-pub fn listing(input: impl BufRead, delimiter: u8) -> Result<Listing, Error> {
+pub fn listing(input: impl Read, delimiter: u8) -> Result<Listing, Error> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(delimiter);
     let mut table = reader.trim(csv::Trim::All).comment(Some(b'#')).flexible(true).from_reader(input.take(MAX_BYTES));

@@ -48,7 +48,7 @@ fn lists() -> Vec<Sample> {
 #[test]
 fn each_format_gives_the_price_of_a_plain_linux_machine_however_it_was_saved() {
     let savings: [fn(&String) -> String; 3] =
-        [String::clone, |text| format!("\u{feff}{text}"), |text| format!("\n{text}\n").replace('\n', "\r\n")];
+        [String::clone, |text| format!("\u{feff}{text}"), |text| format!("\n\n\n{text}\n").replace('\n', "\r\n")];
     for ((pages, region, name, expected), save) in lists().iter().flat_map(|list| savings.map(|save| (list, save))) {
         let found = select(&Vec::from_iter(pages.iter().map(save)), region).unwrap();
         assert_eq!(&[found.on_demand, found.spot].map(|prices| prices.get(*name).copied()), expected, "{}", pages[0]);

@@ -18,6 +18,7 @@ use crate::{Load, Time};
 
 /// The scheduler tries a pod again within ten seconds of room appearing, unless it has thousands to place first.
 const SCHEDULER_WAIT: Duration = Duration::from_secs(2 * 60);
+const LATE: Duration = Duration::from_secs(30);
 /// How long a new node is ready before a pod that is not bound to it counts as refused.
 const BINDING_WAIT: Duration = Duration::from_secs(30);
 /// While a node that was tried in vain stands, later pods of the same kind get none until it is this old.
@@ -70,6 +71,12 @@ impl ScaleUp<'_, '_> {
             .find(|node_id| *node_id < self.cluster.nodes.len());
         let mut tried_before = Vec::new();
         while let Some((oldest, mut dispute)) = self.dispute(id, room, earlier, builder) {
+            // A pass comes when the wait ends. One that is much later follows a jump of the clock, and the pods may have
+            // been bound without the watch showing it yet.
+            let is_late = builder.now.since(dispute.since) > SCHEDULER_WAIT + LATE;
+            if is_late && dispute.believed.is_none() && !builder.memory.unwatched {
+                dispute.since = builder.now - SCHEDULER_WAIT / 2;
+            }
             let is_due = dispute.tried.is_some() || (room.is_some() && builder.reached(dispute.since + SCHEDULER_WAIT));
             let batch = is_due.then(|| self.believe(id, room, &oldest, &mut dispute, &tried_before, builder)).flatten();
             let tried = batch.as_ref().and(dispute.tried.clone());
@@ -153,7 +160,13 @@ impl ScaleUp<'_, '_> {
             let takes_pods = view.state == NodeState::Ready && !view.has_deletion_taint;
             let awaits_binding = takes_pods && !builder.reached(view.node.readiness_since + BINDING_WAIT);
             let is_filled = awaits_binding && view.load.workloads > 0 && !self.has_room(id, node_id);
-            if is_filled || took_one_like(oldest, view.load, newest, builder) {
+            // A late watch showed it ready when it no longer was, so the scheduler never refused it.
+            let failure =
+                view.machine.filter(|machine| machine.has_failed()).and_then(|machine| machine.problem.as_ref());
+            let down_since =
+                failure.map(|problem| problem.since).or((!view.node.is_ready()).then_some(view.node.readiness_since));
+            let was_down = down_since.is_some() && down_since <= dispute.believed;
+            if is_filled || was_down || took_one_like(oldest, view.load, newest, builder) {
                 dispute.tried = None;
             }
             if awaits_binding || dispute.tried.is_none() {
