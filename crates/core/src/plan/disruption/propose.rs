@@ -198,7 +198,14 @@ impl Planner<'_, '_> {
             .or(by_policy.clone())
             .or_else(|| self.wait_for_turn(false).or(others_go_first.then_some(Wait::Turn)))
             .or_else(|| self.is_any_growing(&wanted).then_some(Wait::Replacement));
-        if wait.is_none() && !wanted.is_empty() {
+        if wait.is_none()
+            && !to_order.is_empty()
+            && let Some(smaller) = method.with_fewer_replacements(self, &disruption, input)
+        {
+            // The next pass judges it anew, and no change in the cluster need bring one.
+            self.builder.reached(self.builder.now + Duration::from_secs(1));
+            (disruption, wait) = (smaller, Some(Wait::Turn));
+        } else if wait.is_none() && !wanted.is_empty() {
             self.order_replacements(&mut disruption, &to_order);
             wait = Some(Wait::Replacement);
         }

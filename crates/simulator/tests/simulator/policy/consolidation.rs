@@ -25,6 +25,15 @@ fn replacements_are_ready_before_a_pod_is_evicted_and_then_a_day_passes_quietly(
 }
 
 #[test]
+fn a_move_that_waits_orders_only_the_replacements_that_it_still_needs() {
+    let rules = policy(&format!("{ON}\nprices: {{groups: {{large: 5, small: 0.1}}}}"));
+    let large = group("large", 0, 5, 2).of_type("m6i.4xlarge");
+    let cluster = [large, group("small", 0, 20, 0), deployment("web", 10, "3"), rules];
+    let played = case(cluster).at("9m", json!({ "scale": { "web": 9 } })).play("3h");
+    assert_eq!((played.sizes("small"), played.final_sizes()), (vec![9], vec![0, 9]));
+}
+
+#[test]
 fn a_replacement_that_never_comes_evicts_nothing() {
     let played = case(oversized(ON)).at("0s", json!({ "fail": { "small": "out-of-stock" } })).play("3h");
     assert!(played.sizes("small").contains(&3));

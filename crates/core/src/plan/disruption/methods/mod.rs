@@ -85,6 +85,16 @@ pub(super) trait Method {
         None
     }
 
+    /// Asked just before replacements are ordered: the proposal with one fewer, if that serves as well by now.
+    fn with_fewer_replacements(
+        &self,
+        _: &mut Planner<'_, '_>,
+        _: &Disruption,
+        _: SearchInput<'_>,
+    ) -> Option<Disruption> {
+        None
+    }
+
     /// Whether to go on where only these of the proposed nodes can go, now that these replacements are ready.
     fn is_worthwhile(&self, _: &ClusterState<'_>, _going: &[NodeId], _replacements: &[NodeId]) -> bool {
         true

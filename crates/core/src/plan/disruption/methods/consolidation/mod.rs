@@ -77,8 +77,17 @@ impl Method for Consolidation {
         let found = if is_search_due(planner, input) { search::best_move(planner, input) } else { None };
         let better = found.filter(|found| found.saving(cluster) > to_beat).map(|found| (found, now));
         let (chosen, since) = better.or(standing)?;
-        let nodes = chosen.remove.iter().map(|&id| Target::new(cluster.nodes[id].node, id)).collect();
-        Some(Disruption::propose(self.reason(), nodes, chosen.added_groups(cluster), since))
+        Some(chosen.proposal(cluster, since))
+    }
+
+    fn with_fewer_replacements(
+        &self,
+        planner: &mut Planner<'_, '_>,
+        proposal: &Disruption,
+        input: SearchInput<'_>,
+    ) -> Option<Disruption> {
+        let smaller = search::smaller_move(planner, &Move::of(planner.cluster, proposal), input)?;
+        Some(smaller.proposal(planner.cluster, proposal.since))
     }
 
     fn is_worthwhile(&self, cluster: &ClusterState<'_>, going: &[NodeId], replacements: &[NodeId]) -> bool {
@@ -119,6 +128,11 @@ impl Move {
         let mut remove: Vec<_> = disruption.node_ids().collect();
         remove.sort_unstable();
         Move { remove, add: replacements::groups_of(cluster, disruption) }
+    }
+
+    fn proposal(&self, cluster: &ClusterState<'_>, since: Time) -> Disruption {
+        let nodes = self.remove.iter().map(|&id| Target::new(cluster.nodes[id].node, id)).collect();
+        Disruption::propose(RemovalReason::Consolidated, nodes, self.added_groups(cluster), since)
     }
 
     fn added_groups(&self, cluster: &ClusterState<'_>) -> Vec<ObjectId> {

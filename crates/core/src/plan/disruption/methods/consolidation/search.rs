@@ -55,10 +55,29 @@ struct Guess {
     add: Vec<usize>,
 }
 
+impl Guess {
+    /// Those with one new node fewer, and with all or all but one of the old nodes.
+    fn smaller(&self) -> impl Iterator<Item = Guess> {
+        let without = |list: &[usize], at| [&list[..at], &list[at + 1..]].concat();
+        let distinct = (0..self.add.len()).filter(|&at| !self.add[..at].contains(&self.add[at]));
+        distinct.flat_map(move |added| {
+            let fewer = (0..self.remove.len()).map(move |at| without(&self.remove, at));
+            fewer.chain([self.remove.clone()]).map(move |remove| Guess { remove, add: without(&self.add, added) })
+        })
+    }
+}
+
 impl SearchSpace {
     fn to_move(&self, guess: &Guess) -> Move {
         let remove = guess.remove.iter().map(|&node| self.nodes[node].0).collect();
         Move { remove, add: guess.add.iter().map(|&offer| self.offers[offer].0).collect() }
+    }
+
+    fn to_guess(&self, proposed: &Move) -> Option<Guess> {
+        let node = |id: &NodeId| self.nodes[..self.removable].iter().position(|(other, _)| other == id);
+        let offer = |id: &NodeGroupId| self.offers.iter().position(|(other, _)| other == id);
+        let remove = proposed.remove.iter().map(node).collect::<Option<_>>()?;
+        Some(Guess { remove, add: proposed.add.iter().map(offer).collect::<Option<_>>()? })
     }
 
     fn has_conflict(&self, guess: &Guess) -> bool {
@@ -131,7 +150,7 @@ pub(super) fn is_paused(planner: &Planner<'_, '_>, node_group: NodeGroupId) -> b
 }
 
 pub(super) fn best_move(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -> Option<Move> {
-    let (space, cluster) = (search_space(planner, input)?, planner.cluster);
+    let (space, cluster) = (search_space(planner, &[], input)?, planner.cluster);
     let (limits, rules) = (&cluster.config.policy.disruption, &cluster.config.scale_down);
     let most_nodes = limits.max_nodes.unwrap_or(u32::MAX).min(rules.max_parallel_removals) as usize;
     let most_pods = limits.evictions_per_hour.unwrap_or(u32::MAX) as usize;
@@ -189,6 +208,26 @@ pub(super) fn best_move(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -
     verify(planner, best.1?, input)
 }
 
+/// The move with one new node fewer, if that gains as much. Since the search, the load may have fallen or a node may
+/// have left the move, and annealing can end with a new node that only takes the place of one as cheap.
+pub(super) fn smaller_move(planner: &mut Planner<'_, '_>, proposed: &Move, input: SearchInput<'_>) -> Option<Move> {
+    let (space, cluster) = (search_space(planner, &proposed.remove, input)?, planner.cluster);
+    let (hours, zones) = (lasting_hours(planner.builder), Zones::of(cluster, &planner.removals.verdicts));
+    let least = proposed.gain(cluster, hours) - 1e-9;
+    let mut moves = Vec::new();
+    for guess in space.to_guess(proposed)?.smaller() {
+        let smaller = space.to_move(&guess);
+        let gain = smaller.gain(cluster, hours);
+        let is_allowed = gain >= least && zones.allow(cluster, &smaller) && keeps_minimums(planner, &smaller);
+        if is_allowed && space.simulate(&guess, &mut 0).1 == 0.0 {
+            moves.push((gain, smaller));
+        }
+    }
+    moves.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let mut verified = moves.into_iter().filter_map(|(_, smaller)| verify(planner, smaller, input));
+    verified.find(|smaller| smaller.gain(cluster, hours) >= least)
+}
+
 fn keeps_minimums(planner: &Planner<'_, '_>, proposed: &Move) -> bool {
     let cluster = planner.cluster;
     let groups = || proposed.remove.iter().filter_map(|&id| cluster.nodes[id].node_group);
@@ -223,11 +262,12 @@ fn is_like(cluster: &ClusterState<'_>, id: NodeId, node_group: NodeGroupId) -> b
     })
 }
 
-fn search_space(planner: &mut Planner<'_, '_>, input: SearchInput<'_>) -> Option<SearchSpace> {
+/// The nodes of `first` are among the removable ones, however much they are used.
+fn search_space(planner: &mut Planner<'_, '_>, first: &[NodeId], input: SearchInput<'_>) -> Option<SearchSpace> {
     let cluster = planner.cluster;
     let use_for_money = |id: &NodeId| weight(&cluster.nodes[*id].load.requested) / cluster.nodes[*id].price;
     let mut ids: Vec<_> = (0..cluster.nodes.len()).collect();
-    ids.sort_by_cached_key(|id| (use_for_money(id) * 1e6) as i64);
+    ids.sort_by_cached_key(|id| (!first.contains(id), (use_for_money(id) * 1e6) as i64));
     let mut chosen: Vec<_> = ids.iter().copied().filter(|&id| is_removable(planner, id)).take(REMOVABLE).collect();
     let removable = Some(chosen.len()).filter(|count| *count > 0)?;
     ids.retain(|id| planner.sim.nodes()[*id].takes_pods && !chosen.contains(id));
