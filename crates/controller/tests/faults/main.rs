@@ -91,9 +91,9 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
 fn the_seeds_that_once_broke_a_rule_no_longer_do() {
     let seeds = [1684, 3949, 21_253, 26_518, 123_220, 137_226, 414_211, 428_398]
         .map(|seed| (seed, Setup { derived: None, ..Setup::of(seed) }));
-    let as_drawn = [701_340, 702_413].map(|seed| (seed, Setup::of(seed)));
+    let as_drawn = [701_340, 702_413, 814_279].map(|seed| (seed, Setup::of(seed)));
     let totals = check(seeds.into_iter().chain(as_drawn), false);
-    assert_eq!(totals["faults end"], 10);
+    assert_eq!(totals["faults end"], 11);
 }
 
 /// Finds a run without faults in which all of `events` happen, and crashes it at each write in turn.

@@ -25,6 +25,8 @@ use crate::report::{RemovalStep, RollbackReason};
 const READY_TIME: Duration = Duration::from_secs(10 * 60);
 /// The time that a controller gets to make the successor of an evicted pod.
 const SUCCESSOR_TIME: Duration = Duration::from_secs(1);
+/// How long the pod watch may take to show an eviction: longer than a silent watch counts as synced.
+const CONFIRMATION_TIME: Duration = Duration::from_secs(2 * 60);
 /// The least time past the end of its grace period that a pod gets to vanish.
 const TERMINATION_TIME: Duration = Duration::from_secs(30);
 
@@ -59,6 +61,14 @@ impl<'a> Planner<'_, 'a> {
         let queue = self.eviction_queue();
         if queue.is_empty() {
             return queue;
+        }
+        if self.awaits_eviction_from_kept_node() {
+            self.each_disruption(|planner, disruption| {
+                if disruption.phase == Phase::Draining {
+                    planner.restart_deadline(disruption);
+                }
+            });
+            return Vec::new();
         }
         let pods: Vec<_> = queue.iter().map(|next| next.pod).collect();
         let mut safe = queue.len();
@@ -120,6 +130,15 @@ impl<'a> Planner<'_, 'a> {
             pod.is_some_and(|pod| pod.uid == eviction.uid && pod.deletion.is_none())
         };
         self.recent_evictions().filter(is_running)
+    }
+
+    /// Whether a pod may have been evicted from a node that is no longer drained. No trial keeps room for its successor.
+    fn awaits_eviction_from_kept_node(&mut self) -> bool {
+        let draining = self.removals.disruptions.iter().filter(|disruption| disruption.phase == Phase::Draining);
+        let nodes: Vec<_> = draining.flat_map(|disruption| &disruption.nodes).collect();
+        let is_from_other = |eviction: &&Eviction| nodes.iter().all(|node| node.uid != eviction.node);
+        let latest = self.unconfirmed_evictions().find(is_from_other).map(|eviction| eviction.at);
+        latest.is_some_and(|at| !self.builder.reached(at + CONFIRMATION_TIME))
     }
 
     /// Whether every pod that was evicted from the draining nodes has a successor with a node.
