@@ -119,6 +119,11 @@ impl<'a> Planner<'_, 'a> {
         due.map(|(node, pod)| NextEviction { node, pod, is_paced: nodes[&node].1 }).collect()
     }
 
+    fn draining_nodes(&self) -> Vec<&Target> {
+        let draining = self.removals.disruptions.iter().filter(|disruption| disruption.phase == Phase::Draining);
+        draining.flat_map(|disruption| &disruption.nodes).collect()
+    }
+
     fn recent_evictions(&self) -> impl Iterator<Item = &Eviction> {
         self.builder.memory.evictions.since(self.builder.now - READY_TIME)
     }
@@ -134,8 +139,7 @@ impl<'a> Planner<'_, 'a> {
 
     /// Whether a pod may have been evicted from a node that is no longer drained. No trial keeps room for its successor.
     fn awaits_eviction_from_kept_node(&mut self) -> bool {
-        let draining = self.removals.disruptions.iter().filter(|disruption| disruption.phase == Phase::Draining);
-        let nodes: Vec<_> = draining.flat_map(|disruption| &disruption.nodes).collect();
+        let nodes = self.draining_nodes();
         let is_from_other = |eviction: &&Eviction| nodes.iter().all(|node| node.uid != eviction.node);
         let latest = self.unconfirmed_evictions().find(is_from_other).map(|eviction| eviction.at);
         latest.is_some_and(|at| !self.builder.reached(at + CONFIRMATION_TIME))
@@ -143,8 +147,7 @@ impl<'a> Planner<'_, 'a> {
 
     /// Whether every pod that was evicted from the draining nodes has a successor with a node.
     fn are_evictions_settled(&mut self) -> bool {
-        let draining = self.removals.disruptions.iter().filter(|disruption| disruption.phase == Phase::Draining);
-        let nodes: Vec<_> = draining.flat_map(|disruption| &disruption.nodes).collect();
+        let nodes = self.draining_nodes();
         let is_theirs = |eviction: &&Eviction| nodes.iter().any(|node| node.uid == eviction.node);
         let awaits_successor = |node: &&Target| {
             let is_stopping = |pod: &&Arc<Pod>| pod.deletion.is_some() && needs_room(pod);

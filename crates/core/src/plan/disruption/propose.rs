@@ -198,16 +198,17 @@ impl Planner<'_, '_> {
             .or(by_policy.clone())
             .or_else(|| self.wait_for_turn(false).or(others_go_first.then_some(Wait::Turn)))
             .or_else(|| self.is_any_growing(&wanted).then_some(Wait::Replacement));
-        if wait.is_none()
-            && !to_order.is_empty()
-            && let Some(smaller) = method.with_fewer_replacements(self, &disruption, input)
-        {
-            // The next pass judges it anew, and no change in the cluster need bring one.
+        if wait.is_none() && !wanted.is_empty() {
+            if !to_order.is_empty()
+                && let Some(smaller) = method.with_fewer_replacements(self, &disruption, input)
+            {
+                (disruption, wait) = (smaller, Some(Wait::Turn));
+            } else {
+                self.order_replacements(&mut disruption, &to_order);
+                wait = Some(Wait::Replacement);
+            }
+            // If nothing was ordered, no change in the cluster would bring the next pass.
             self.builder.reached(self.builder.now + Duration::from_secs(1));
-            (disruption, wait) = (smaller, Some(Wait::Turn));
-        } else if wait.is_none() && !wanted.is_empty() {
-            self.order_replacements(&mut disruption, &to_order);
-            wait = Some(Wait::Replacement);
         }
         if let Some(wait) = wait.or_else(|| (!self.place_pods_and_taint(&mut disruption)).then_some(Wait::Turn)) {
             for id in disruption.node_ids() {

@@ -61,8 +61,6 @@ impl Planner<'_, '_> {
             }
         }
         self.enter(disruption, Phase::AwaitingReplacements);
-        // With nothing to order, no change in the cluster would bring the next pass.
-        self.builder.reached(self.builder.now + Duration::from_secs(1));
     }
 
     /// Taints the nodes once their replacements are ready, or gives the disruption up.

@@ -218,13 +218,13 @@ pub(super) fn smaller_move(planner: &mut Planner<'_, '_>, proposed: &Move, input
     for guess in space.to_guess(proposed)?.smaller() {
         let smaller = space.to_move(&guess);
         let gain = smaller.gain(cluster, hours);
-        let is_allowed = gain >= least && zones.allow(cluster, &smaller) && keeps_minimums(planner, &smaller);
-        if is_allowed && space.simulate(&guess, &mut 0).1 == 0.0 {
-            moves.push((gain, smaller));
+        if gain >= least && zones.allow(cluster, &smaller) && keeps_minimums(planner, &smaller) {
+            moves.push((gain, guess, smaller));
         }
     }
-    moves.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    let mut verified = moves.into_iter().filter_map(|(_, smaller)| verify(planner, smaller, input));
+    moves.sort_by(|(a, ..), (b, ..)| b.total_cmp(a));
+    let fitting = moves.into_iter().filter(|(_, guess, _)| space.simulate(guess, &mut 0).1 == 0.0);
+    let mut verified = fitting.filter_map(|(.., smaller)| verify(planner, smaller, input));
     verified.find(|smaller| smaller.gain(cluster, hours) >= least)
 }
 
