@@ -148,6 +148,8 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
         // Usage is only informative, and the metrics API is often absent or down.
         let _ = api.each(&Collection::new("metrics.k8s.io/v1beta1", kind, plural), &mut add).await;
     }
+    // It only tells drift and expiry of an upgrade, and few roles may read it.
+    let _ = api.each(&Collection::new("config.openshift.io/v1", "ClusterVersion", "clusterversions"), &mut add).await;
 
     let is_whole = |kind: &Kind| gaps.iter().all(|gap| gap.kind != *kind);
     ESSENTIAL.into_iter().chain(OTHERS).filter(is_whole).for_each(|kind| collector.listed(kind));

@@ -7,6 +7,7 @@ mod cluster_api;
 mod derived;
 mod differences;
 mod disputes;
+mod drift;
 mod examples;
 mod explain;
 mod faults;

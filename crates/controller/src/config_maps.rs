@@ -8,7 +8,7 @@ use bellows_client::log;
 use bellows_core::Config;
 use bellows_core::action::Ref;
 use bellows_core::config::Expander;
-use bellows_core::derived::Offers;
+use bellows_core::derived::{Offers, matches};
 use bellows_core::model::{Kind, ObjectKey, Scaling};
 use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_ingest::objects::PRIORITY_CONFIG_MAP;
@@ -72,7 +72,7 @@ pub(crate) fn review(cache: &Cache, policy: &mut PolicyText, config: &mut Arc<Co
     }
 }
 
-/// A misspelt name would drop a minimum or a price silently.
+/// A misspelt name would drop a minimum, a price or a replacement silently.
 fn review_group_names(cache: &Cache, config: &Config, observer: &mut Observer) {
     let (snapshot, policy) = (&cache.snapshot, &config.policy);
     if snapshot.unsynced().any(Kind::is_group) {
@@ -84,7 +84,9 @@ fn review_group_names(cache: &Cache, config: &Config, observer: &mut Observer) {
         let groups = snapshot.groups().chain(offers.groups.iter().map(|offer| &offer.group));
         groups.map(|group| group.id.key.name.clone()).collect::<BTreeSet<_>>()
     });
-    for name in names.filter(|name| !known.contains(*name)) {
+    let patterns = policy.drift.groups.0.iter().chain(policy.expiry.iter().flat_map(|expiry| &expiry.groups.0));
+    let unmatched = patterns.filter(|pattern| !known.iter().any(|name| matches(pattern, name)));
+    for name in names.filter(|name| !known.contains(*name)).chain(unmatched) {
         let message = format!("The policy names the group {name:?}, which does not exist");
         observer.recorder.warn(cache.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bellows_client::Clock;
+use bellows_core::action::Ref;
+use bellows_core::model::Str;
 use bellows_core::{Action, Config, Memory, Outcome, plan};
 use bellows_ingest::settings::flags::Settings;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -18,6 +20,8 @@ use crate::observe::{Observer, Pass, SavedState};
 
 /// Well within the 30 s that a pod has to stop.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+/// What a new watch usually takes to answer. A pass before that would hold every removal.
+const FIRST_ANSWER_TIME: Duration = Duration::from_millis(50);
 
 pub(crate) enum Mode {
     Writing(Executor),
@@ -69,6 +73,9 @@ impl ControlLoop<'_> {
         let started = Instant::now();
         self.cache.catch_up();
         config_maps::review(&self.cache, &mut self.policy, &mut self.config, &mut self.observer);
+        if self.config.policy.rotates_nodes() && !self.cache.watch_upgrades() {
+            return FIRST_ANSWER_TIME;
+        }
         let (snapshot, config, now) = (&self.cache.snapshot, &*self.config, self.clock.now());
         if let Mode::Writing(executor) = &self.mode {
             executor.running().for_each(|action| self.memory.keep_waiting(action, now));
@@ -96,12 +103,36 @@ impl ControlLoop<'_> {
         self.observer.finished(action, outcome, &self.cache.snapshot);
     }
 
+    /// Returns the pods that may have been detached meanwhile, each with its ReplicaSet.
+    async fn finish_actions(&mut self) -> Vec<(Ref, Str)> {
+        let mut detached = Vec::new();
+        while let Some((action, outcome)) = self.mode.finished().await {
+            self.record(&action, &outcome);
+            if let Action::Detach { pod, replica_set, .. } = action {
+                detached.push((pod, replica_set));
+            }
+        }
+        detached
+    }
+
+    /// No bellows may follow this one, and nothing else would give these pods back.
+    fn reattach(&mut self, mut detached: Vec<(Ref, Str)>) {
+        let Mode::Writing(executor) = &mut self.mode else { return };
+        self.cache.catch_up();
+        let snapshot = &self.cache.snapshot;
+        let seen = snapshot.detached_pods().filter_map(|pod| Some((Ref::from(&**pod), pod.workload()?)));
+        detached.extend(seen.filter(|(_, id)| snapshot.workload(id).is_some()).map(|(pod, id)| (pod, id.key.name)));
+        for (pod, replica_set) in detached {
+            executor.start(Action::Reattach { pod, replica_set }, self.config.clone());
+        }
+    }
+
     /// Lets the actions under way end and saves the state. Returns whether no write of ours can still land.
     pub async fn shut_down(mut self) -> bool {
         let actions = async {
-            while let Some((action, outcome)) = self.mode.finished().await {
-                self.record(&action, &outcome);
-            }
+            let detached = self.finish_actions().await;
+            self.reattach(detached);
+            self.finish_actions().await;
         };
         let _ = timeout(SHUTDOWN_TIMEOUT, actions).await;
         let is_settled = !matches!(&self.mode, Mode::Writing(executor) if !executor.is_settled());

@@ -46,6 +46,10 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    pub fn cluster_versions() -> Self {
+        Source { kind: Kind::ClusterVersion, collection: Scope::default().collection(Kind::ClusterVersion) }
+    }
+
     pub fn templates(kind: TemplateKind, namespace: &str) -> Self {
         // A reference keeps the version that it was written with, which may no longer be served.
         let collection = Collection::discovered(&kind.api_group, &kind.kind).within(namespace);
@@ -82,6 +86,8 @@ const PROVISIONING: [(Kind, &str, &str); 2] = [
     (Kind::ProvisioningRequest, "autoscaling.x-k8s.io/v1", "provisioningrequests"),
 ];
 const CONFIG_MAPS: (Kind, &str, &str) = (Kind::ConfigMap, "v1", "configmaps");
+/// Read only while the policy has nodes replaced, since the stock role does not allow it.
+const CLUSTER_VERSIONS: (Kind, &str, &str) = (Kind::ClusterVersion, "config.openshift.io/v1", "clusterversions");
 /// OpenShift uses only the first two.
 const CLUSTER_API: [Kind; 4] =
     [Kind::CapiMachine, Kind::CapiMachineSet, Kind::CapiMachineDeployment, Kind::CapiMachinePool];
@@ -98,7 +104,7 @@ impl Scope {
 
     /// Every object of a kind, except finished pods.
     pub(crate) fn collection(&self, kind: Kind) -> Collection {
-        let mut fixed = ALWAYS.iter().chain(&MACHINE_API).chain(&PROVISIONING).chain([&CONFIG_MAPS]);
+        let mut fixed = ALWAYS.iter().chain(&MACHINE_API).chain(&PROVISIONING).chain([&CONFIG_MAPS, &CLUSTER_VERSIONS]);
         let Some((_, api_version, plural)) = fixed.find(|(known, ..)| *known == kind) else {
             let version = self.cluster_api_version.clone();
             return Collection { version, ..Collection::discovered(&self.decoder.capi_group, kind.name()) };

@@ -87,6 +87,23 @@ pub enum Action {
         grace_seconds: u32,
         daemon: bool,
     },
+    /// Takes a pod out of its ReplicaSet, which then makes another. It is noted on the pod in the same write.
+    Detach {
+        pod: Ref,
+        node: Str,
+        replica_set: Str,
+    },
+    /// Gives a detached pod back to its ReplicaSet.
+    Reattach {
+        pod: Ref,
+        replica_set: Str,
+    },
+    /// Evicts a detached pod whose ReplicaSet is gone, since the garbage collector knows nothing of it.
+    EvictOrphan {
+        pod: Ref,
+        replica_set: Str,
+        grace_seconds: u32,
+    },
     Answer {
         request: Ref,
         answer: Answer,
@@ -157,6 +174,7 @@ pub enum Purpose {
     Headroom,
     Replacement {
         nodes: Vec<Str>,
+        cause: RemovalReason,
     },
 }
 
@@ -175,7 +193,7 @@ pub struct MachineDeletion {
     pub cause: RemovalReason,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum RemovalReason {
     Empty,
@@ -183,10 +201,21 @@ pub enum RemovalReason {
     Unready,
     /// Its pods run cheaper elsewhere, whatever its utilisation.
     Consolidated,
+    /// Its machine differs from its group's template.
+    Drifted,
+    /// Its machine has reached the age that the policy allows.
+    Expired,
     /// The machine failed, or the cloud has no instance for it.
     Failed,
     /// It has had no node for longer than the provision time.
     Unregistered,
+}
+
+impl RemovalReason {
+    /// Whether the node is exchanged for a new one of its own group.
+    pub fn is_rotation(self) -> bool {
+        matches!(self, RemovalReason::Drifted | RemovalReason::Expired)
+    }
 }
 
 /// The next condition of a ProvisioningRequest. Each of the first four also sets `Accepted`.
@@ -228,6 +257,8 @@ impl fmt::Display for RemovalReason {
             RemovalReason::Underutilized => "underutilized",
             RemovalReason::Unready => "unready",
             RemovalReason::Consolidated => "consolidated",
+            RemovalReason::Drifted => "drifted",
+            RemovalReason::Expired => "expired",
             RemovalReason::Failed => "failed",
             RemovalReason::Unregistered => "unregistered",
         })
@@ -245,7 +276,10 @@ impl fmt::Display for Action {
                     Purpose::Pods { pods, .. } => write!(f, "for {} pods", pods.len()),
                     Purpose::Minimum => write!(f, "toward its minimum"),
                     Purpose::Headroom => write!(f, "for headroom"),
-                    Purpose::Replacement { nodes } => write!(f, "to replace {}", nodes.join(", ")),
+                    Purpose::Replacement { nodes, cause } if cause.is_rotation() => {
+                        write!(f, "to replace the {cause} {}", nodes.join(", "))
+                    }
+                    Purpose::Replacement { nodes, .. } => write!(f, "to replace {}", nodes.join(", ")),
                     Purpose::Request { request } => write!(f, "for ProvisioningRequest {request}"),
                 }
             }
@@ -269,6 +303,11 @@ impl fmt::Display for Action {
             }
             Action::SetDeletionCost { pod, cost: None } => write!(f, "remove the deletion cost of {}", pod.key),
             Action::Evict { pod, node, .. } => write!(f, "evict {} from {node}", pod.key),
+            Action::Detach { pod, node, .. } => write!(f, "start a new pod for {} before it leaves {node}", pod.key),
+            Action::Reattach { pod, replica_set } => write!(f, "give {} back to the ReplicaSet {replica_set}", pod.key),
+            Action::EvictOrphan { pod, replica_set, .. } => {
+                write!(f, "evict {}, whose ReplicaSet {replica_set} is gone", pod.key)
+            }
             Action::Answer { request, answer } => write!(f, "answer ProvisioningRequest {}: {answer}", request.key),
         }
     }

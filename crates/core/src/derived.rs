@@ -4,6 +4,7 @@
 //! first chooses one creates it.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_catalog::{Cloud, Constraint, InstanceType};
@@ -110,6 +111,11 @@ impl Derivation {
             declared.nominal.set(keys::GPU_RESOURCES[0], nominal.gpus());
         }
         declared.attach_limits.clear();
+        let mut spec = MachineSpec::clone(&source.spec);
+        for name in ["instanceType", "vmSize", "machineType"] {
+            spec.fields.entry(name.into()).and_modify(|field| *field = Field::Text(self.instance_type.clone()));
+        }
+        spec.fields.entry("spot".into()).and_modify(|field| *field = Field::Text(self.spot.to_string().into()));
         Group {
             id: ObjectId::new(source.id.kind, source.id.key.sibling(&self.name().into())),
             uid: Str::default(),
@@ -122,6 +128,7 @@ impl Derivation {
             warnings: Vec::new(),
             revision: Str::default(),
             derivation: Some(self.clone()),
+            spec: Arc::new(spec),
             ..source.clone()
         }
     }

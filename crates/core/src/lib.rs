@@ -15,6 +15,7 @@ pub mod policy;
 pub mod price;
 pub mod report;
 mod snapshot;
+pub mod start_first;
 pub mod time;
 pub mod units;
 

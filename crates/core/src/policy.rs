@@ -1,4 +1,4 @@
-//! What only bellows can be told: prices, consolidation, derived groups, headroom, windows and pause.
+//! What only bellows can be told: prices, consolidation, derived groups, drift, expiry, headroom, windows and pause.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
-use crate::model::{GIB, Placement, Resources, Str};
+use crate::derived::{matches, stable_hash};
+use crate::model::{DifferenceKind, GIB, Group, Machine, Placement, Resources, SpecDifference, Str};
 use crate::price::Prices;
 
 /// The ConfigMap in the autoscaler's namespace that holds the policy, and its key.
@@ -30,6 +31,74 @@ pub struct Policy {
     pub headroom: Vec<Headroom>,
     pub minimums: Vec<ScheduledMinimum>,
     pub derived_groups: Vec<DerivedGroups>,
+    pub drift: Drift,
+    pub expiry: Option<Expiry>,
+}
+
+impl Policy {
+    /// Whether nodes are replaced for drift or for their age.
+    pub fn rotates_nodes(&self) -> bool {
+        self.drift.enabled || self.expiry.is_some()
+    }
+}
+
+/// Names of groups, in which `*` stands for any text. An empty list stands for all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GroupNames(pub Vec<Str>);
+
+impl GroupNames {
+    /// A derived group also goes by the name of its source.
+    pub fn contains(&self, group: &Group) -> bool {
+        let names = || [&group.id.key.name].into_iter().chain(group.derivation.as_ref().map(|found| &found.source));
+        self.0.is_empty() || self.0.iter().any(|pattern| names().any(|name| matches(pattern, name)))
+    }
+}
+
+/// Machines that differ from their MachineSet's template are replaced.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Drift {
+    pub enabled: bool,
+    pub groups: GroupNames,
+    pub boot_images: bool,
+    /// The fields in which any difference counts, and those in which none does.
+    pub include: Vec<Str>,
+    pub ignore: Vec<Str>,
+}
+
+impl Drift {
+    pub fn counts(&self, difference: &SpecDifference) -> bool {
+        let is_in = |paths: &[Str]| paths.iter().any(|path| difference.is_under(path));
+        let by_default = match difference.kind {
+            DifferenceKind::Changed => true,
+            DifferenceKind::BootImage => self.boot_images,
+            DifferenceKind::MachineOnly | DifferenceKind::Minor => false,
+        };
+        (by_default || is_in(&self.include)) && !is_in(&self.ignore)
+    }
+}
+
+/// Machines are replaced by the time that they reach an age.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expiry {
+    pub after: Duration,
+    /// The share of that age by which a machine may expire early.
+    pub stagger: f64,
+    pub groups: GroupNames,
+}
+
+impl Expiry {
+    pub const STAGGER: f64 = 0.1;
+
+    pub(crate) fn earliest(&self, machine: &Machine) -> Time {
+        machine.created + self.after.mul_f64(1.0 - self.stagger)
+    }
+
+    /// It follows from the machine's name, so no restart moves it. `None` if the machine's age is not known.
+    pub fn time_of(&self, machine: &Machine) -> Option<Time> {
+        // Names that differ only in their last letter have nearly the same hash, which the product spreads.
+        let spread = stable_hash(&machine.id.key.name).wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / u64::MAX as f64;
+        (machine.created.0 > 0).then(|| self.earliest(machine) + self.after.mul_f64(self.stagger * spread))
+    }
 }
 
 /// Instance types that a MachineSet may be copied with.
@@ -82,13 +151,15 @@ impl Default for Consolidation {
     }
 }
 
-/// Bounds on the removal of nodes that have pods to evict.
+/// How nodes that have pods to evict are removed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Disruption {
     pub max_nodes: Option<u32>,
     pub evictions_per_hour: Option<u32>,
     /// When not empty, a drain begins only while one of them is open.
     pub windows: Vec<Window>,
+    /// A Deployment's new pod is Ready before the old one is evicted, unless its annotation says otherwise.
+    pub start_before_evicting: bool,
 }
 
 /// Spare room, kept as so many pods' worth.

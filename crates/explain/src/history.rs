@@ -75,6 +75,9 @@ fn purpose(decision: &Decision) -> Option<String> {
         Decision::GrewToMinimum { .. } => "to reach its minimum".into(),
         Decision::GrewForRequest { request, .. } => format!("for the ProvisioningRequest {request}"),
         Decision::GrewForHeadroom { .. } => "for headroom".into(),
+        Decision::GrewToReplace { sample, cause: Some(cause), .. } => {
+            format!("to replace the {cause} {}", some(sample, 3))
+        }
         Decision::GrewToReplace { sample, .. } => format!("to replace the costlier {}", some(sample, 3)),
         Decision::Removed { .. } => return None,
     })

@@ -41,6 +41,13 @@ pub fn parse_duration(text: &str) -> Result<Duration, BadValue> {
         .ok_or_else(|| BadValue::new(text, "a duration of 0 or more with a unit, such as 30s, 10m or 1h30m"))
 }
 
+/// A Go duration that may begin with whole days, as in `2d12h`.
+pub fn parse_period(text: &str) -> Result<Duration, BadValue> {
+    let split = text.split_once('d').and_then(|(days, rest)| Some((days.parse::<u32>().ok()?, rest)));
+    let (days, rest) = split.map_or((0, text), |(days, rest)| (days, if rest.is_empty() { "0" } else { rest }));
+    Ok(Duration::from_hours(24 * u64::from(days)) + parse_duration(rest)?)
+}
+
 /// An RFC 3339 time, as in `creationTimestamp`.
 pub fn parse_time(text: &str) -> Result<Time, BadValue> {
     let instant = text.parse::<jiff::Timestamp>();

@@ -21,6 +21,9 @@ pub fn page(title: &str, description: &str, runs: &[Run]) -> String {
         @if runs.len() > 1 {
             section.card { h2 { "Comparison" } (table(&Table::of_totals(runs))) }
         }
+        @if let Some(replacements) = Table::of_replacements(drawn.iter().copied()) {
+            section.card { h2 { "Replacements" } (table(&replacements)) }
+        }
         div.runs.compared[drawn.len() > 1] {
             @for (index, run) in drawn.iter().enumerate() { (article(index, run, &drawn)) }
         }

@@ -2,6 +2,7 @@
 
 pub mod day;
 pub mod dump;
+pub mod expiry;
 #[cfg(feature = "lab")]
 pub mod lab;
 pub mod large;

@@ -51,6 +51,7 @@ pub fn group(name: &str, min: u32, max: u32) -> Group {
         revision: Str::default(),
         constraints: Vec::new(),
         derivation: None,
+        spec: Default::default(),
     }
 }
 
@@ -68,6 +69,7 @@ pub fn machine(group: &Group, name: &str, created: Time) -> Machine {
         mark: None,
         problem: None,
         declared: group.declared.clone(),
+        spec: group.spec.clone(),
     }
 }
 
@@ -188,13 +190,17 @@ pub trait Fill {
     /// Adds the pod with its ReplicaSet.
     fn add_pod(&mut self, pod: Pod) {
         if let Some(owner) = pod.attributes.controller.as_ref().filter(|owner| &*owner.kind == "ReplicaSet") {
-            self.add_named(Kind::ReplicaSet, &owner.name, Object::Workload(Workload { replicas: Some(1) }));
+            self.add_named(
+                Kind::ReplicaSet,
+                &owner.name,
+                Object::Workload(Workload { replicas: Some(1), deployment: None }),
+            );
         }
         self.add(ObjectId::new(Kind::Pod, pod.key.clone()), Object::Pod(pod));
     }
 
     fn add_budget(&mut self, app: &str, allowed: i32) {
-        let budget = Budget { selector: Some(selector("app", app)), allowed };
+        let budget = Budget { selector: Some(selector("app", app)), allowed, is_short: false };
         self.add_named(Kind::PodDisruptionBudget, app, Object::Budget(budget));
     }
 }

@@ -27,11 +27,15 @@ pub enum Delivery {
 }
 
 /// A request that waits for the test. Dropping it means that it never reaches the server.
-pub struct Call(oneshot::Sender<Delivery>);
+pub struct Call {
+    /// As `METHOD path?query`.
+    pub line: String,
+    delivery: oneshot::Sender<Delivery>,
+}
 
 impl Call {
     pub fn release(self, delivery: Delivery) {
-        assert!(self.0.send(delivery).is_ok(), "the controller gave the request up");
+        assert!(self.delivery.send(delivery).is_ok(), "the controller gave the request up");
     }
 }
 
@@ -76,7 +80,7 @@ impl Proxied {
         Proxied { proxy, metrics, _task: task }
     }
 
-    /// Holds back the next request that has all of these words.
+    /// Holds back the next request that has all of these words. A `|` separates alternatives.
     pub fn trap(&self, words: &'static str) -> impl Future<Output = Call> + use<> {
         let (sender, call) = oneshot::channel();
         self.proxy.lock().unwrap().trap = Some((words, sender));
@@ -107,7 +111,7 @@ impl Proxied {
 }
 
 fn has_all(request: &str, words: &str) -> bool {
-    words.split(' ').all(|word| request.contains(word))
+    words.split('|').any(|words| words.split(' ').all(|word| request.contains(word)))
 }
 
 type Frame = Result<hyper::body::Frame<hyper::body::Bytes>, kube::Error>;
@@ -128,9 +132,10 @@ async fn relay(
         (proxy.trap.take_if(|(words, _)| has_all(&line, words)), lag)
     };
     let (call, delivery) = oneshot::channel();
+    let call = Call { line, delivery: call };
     match trap {
-        Some((_, test)) => drop(test.send(Call(call))),
-        None => Call(call).release(Delivery::Pass),
+        Some((_, test)) => drop(test.send(call)),
+        None => call.release(Delivery::Pass),
     }
     let (delivery, reply) = (delivery.await?, real.send(request).await?);
     match delivery {

@@ -45,6 +45,9 @@ impl Cache {
             Kind::ResourceClaim | Kind::ResourceSlice | Kind::DeviceClass => {
                 self.has_device_claims.then_some("a pod with a device claim gets no new node and keeps its own")
             }
+            Kind::ClusterVersion => {
+                is_forbidden.then_some("drift and expiry notice an upgrade only once it reaches the nodes")
+            }
             // The priority expander complains by itself, if it is in use.
             Kind::ConfigMap if source.collection.name() == Some(policy::CONFIG_MAP) => {
                 Some("the policy in the ConfigMap bellows is not read")

@@ -70,6 +70,13 @@ impl Cache {
         }
     }
 
+    /// Returns whether the watch has given its first answer, good or bad.
+    pub fn watch_upgrades(&mut self) -> bool {
+        let source = Source::cluster_versions();
+        self.watch(source.clone());
+        self.states[&source] != State::Starting
+    }
+
     /// Waits for one update and applies it. Safe to cancel.
     pub async fn advance(&mut self) -> anyhow::Result<Option<Trigger>> {
         tokio::select! {
@@ -121,6 +128,8 @@ impl Cache {
             Kind::InfrastructureTemplate | Kind::ConfigMap | Kind::PodTemplate | Kind::ProvisioningRequest => true,
             // They affect only unbound claims, and one new node is still tried for a pod that they keep pending.
             Kind::CsiDriver | Kind::CsiStorageCapacity => true,
+            // The nodes show the part of an upgrade that drains them.
+            Kind::ClusterVersion => true,
             // A pod whose claim is unknown fits nowhere, so its node is not removed.
             Kind::ResourceClaim | Kind::ResourceSlice | Kind::DeviceClass => true,
             _ => false,

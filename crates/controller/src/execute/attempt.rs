@@ -6,6 +6,7 @@ use bellows_client::{ApiError, Endpoint};
 use bellows_core::action::{Action, Answer, MachineDeletion, Outcome, Ref, Resize};
 use bellows_core::model::{Kind, ObjectId};
 use bellows_core::report::Hold;
+use bellows_core::start_first::NO_SURGE;
 use bellows_core::{Config, Time};
 use bellows_ingest::objects::{derive, edit};
 use hyper::Method;
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::live::{Live, node_id};
+use super::rights::deployments;
 use super::{Shared, Stop};
 
 pub(super) struct Attempt<'a> {
@@ -71,11 +73,17 @@ impl Attempt<'_> {
                 self.edit_node(live, node, |node, _| edit::steering_taint(node, *cost)).await
             }
             Action::SetDeletionCost { pod, cost } => {
-                let (path, pod) = live.take(&pod_id(pod))?;
-                let patch = edit::deletion_cost_patch(&pod, *cost);
-                self.write(Kind::Pod, Method::PATCH, &path, &patch).await?.map_err(Stop::writing)
+                self.patch_pod(live, pod, |pod| edit::deletion_cost_patch(pod, *cost)).await
             }
-            Action::Evict { pod, grace_seconds, .. } => self.evict(pod, *grace_seconds).await,
+            Action::Detach { pod, replica_set, .. } => {
+                self.patch_pod(live, pod, |pod| edit::detach_patch(pod, replica_set)).await
+            }
+            Action::Reattach { pod, replica_set } => {
+                self.patch_pod(live, pod, |pod| edit::reattach_patch(pod, replica_set)).await
+            }
+            Action::Evict { pod, grace_seconds, .. } | Action::EvictOrphan { pod, grace_seconds, .. } => {
+                self.evict(pod, *grace_seconds).await
+            }
             Action::Answer { request, answer } => self.answer(live, request, answer).await,
         }
     }
@@ -124,12 +132,37 @@ impl Attempt<'_> {
             Action::Taint { node, .. } | Action::SoftTaint { node, .. } | Action::SteeringTaint { node, .. } => {
                 live.object(&node_id(&node.key.name)).await?;
             }
-            Action::SetDeletionCost { pod, .. } => live.object(&pod_id(pod)).await?,
+            Action::SetDeletionCost { pod, .. } | Action::Reattach { pod, .. } => live.object(&pod_id(pod)).await?,
+            Action::Detach { pod, node, replica_set } => {
+                self.check_strategy(&pod.key.namespace, replica_set).await?;
+                live.object(&node_id(node)).await?;
+                live.object(&pod_id(pod)).await?;
+            }
+            Action::EvictOrphan { pod, replica_set, .. } => {
+                live.object(&ObjectId::new(Kind::ReplicaSet, pod.key.sibling(replica_set))).await?;
+                live.object(&pod_id(pod)).await?;
+            }
             Action::Evict { node, .. } => live.object(&node_id(node)).await?,
             Action::Answer { request, .. } => live.object(&request_id(request)).await?,
         }
         self.action.verify(&live.snapshot, self.config, self.shared.clock.now()).map_err(Stop::stale)?;
         Ok(live)
+    }
+
+    /// A ReplicaSet's annotations do not follow a change of its Deployment's strategy, so the Deployment is asked.
+    async fn check_strategy(&self, namespace: &str, replica_set: &str) -> Result<(), Stop> {
+        let (api, name) = (self.shared.servers.of(Kind::Pod), replica_set.rsplit_once('-').unwrap_or_default().0);
+        let endpoint = api.endpoint(&deployments()).await.map_err(Stop::reading)?;
+        match api.find(&endpoint.object(namespace, name)).await.map_err(Stop::reading)? {
+            Some(deployment) if edit::allows_surge(&deployment) => Ok(()),
+            Some(_) => Err(Stop::Finished(Outcome::Refused(NO_SURGE.into()))),
+            None => Err(Stop::Finished(Outcome::Failed(format!("its Deployment {name} is gone")))),
+        }
+    }
+
+    async fn patch_pod(&self, mut live: Live<'_>, pod: &Ref, patch: impl FnOnce(&Value) -> Value) -> Result<(), Stop> {
+        let (path, pod) = live.take(&pod_id(pod))?;
+        self.write(Kind::Pod, Method::PATCH, &path, &patch(&pod)).await?.map_err(Stop::writing)
     }
 
     /// Gives the machines the delete annotation. Returns whether any had to be written.

@@ -1,5 +1,5 @@
 //! The rights that a role may lack. OpenShift's allows a group's scale subresource for the Machine API only, no patch of
-//! a pod, and no creation or deletion of a MachineSet.
+//! a pod, no reading of a Deployment, and no creation or deletion of a MachineSet.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -22,6 +22,10 @@ type Target = (&'static str, Kind, Option<ObjectKey>);
 #[derive(Default)]
 pub(super) struct Rights(Mutex<BTreeMap<Target, (bool, Instant)>>);
 
+pub(super) fn deployments() -> Collection {
+    Collection::new("apps/v1", "Deployment", "deployments")
+}
+
 impl Shared {
     pub(super) async fn may_scale(&self, group: &ObjectId) -> bool {
         let collection = self.scope.collection(group.kind).within(&group.key.namespace).named(&group.key.name);
@@ -31,8 +35,16 @@ impl Shared {
     /// What the action needs beyond the stock role and does not have, in words.
     pub(super) async fn lacks_optional_right(&self, action: &Action) -> Option<&'static str> {
         let sets = |group: &ObjectId| (group.kind, self.scope.collection(group.kind).within(&group.key.namespace));
+        // No Deployment is in the model, so the answer is kept under the kind that it owns.
+        if matches!(action, Action::Detach { .. })
+            && !self.allows(("get", Kind::ReplicaSet, None), &deployments(), "").await
+        {
+            return Some("getting Deployments");
+        }
         let (verb, (kind, collection), words) = match action {
-            Action::SetDeletionCost { .. } => ("patch", (Kind::Pod, self.scope.collection(Kind::Pod)), "patching pods"),
+            Action::SetDeletionCost { .. } | Action::Detach { .. } => {
+                ("patch", (Kind::Pod, self.scope.collection(Kind::Pod)), "patching pods")
+            }
             Action::Grow { resize, .. } if resize.creation().is_some() => {
                 ("create", sets(&resize.group), "creating MachineSets")
             }

@@ -5,6 +5,7 @@ use bellows_client::log;
 use bellows_core::action::{Action, MachineDeletion, Outcome, Purpose, Ref, RemovalReason, Resize};
 use bellows_core::model::{Derivation, Kind, keys};
 use bellows_core::report::{FailedScaleUp, Failure, RollbackReason, Utilization};
+use bellows_core::start_first::NO_SURGE;
 use bellows_core::time::Span;
 
 use super::events::Reason::{Normal, Warning};
@@ -41,6 +42,11 @@ pub(super) fn outcome(recorder: &mut EventRecorder, action: &Action, outcome: &O
             "SteeringLimited",
             "Steering sets no deletion cost, since the role does not allow patching pods; it only taints nodes. \
              Grant the verb patch on pods.",
+        ),
+        Outcome::Refused(why) if matches!(action, Action::Detach { .. }) && why != NO_SURGE => recorder.warn_once(
+            "StartBeforeEvictingLimited",
+            "Pods that are to be replaced before they are evicted keep their nodes, since the role does not allow it. \
+             Grant the verb patch on pods, and get on deployments and replicasets.",
         ),
         Outcome::Refused(_) if matches!(action, Action::Grow { .. } | Action::DeleteGroup { .. }) => recorder
             .warn_once(
@@ -107,6 +113,21 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
         Action::Evict { pod, .. } => {
             log::info!(1, "Scale-down: {action}");
             recorder.record(Subject::core(Kind::Pod, pod), Normal("ScaleDown"), "deleting pod for node scale down");
+        }
+        Action::Detach { pod, .. } => {
+            log::info!(1, "Scale-down: {action}");
+            let message = "starting a new pod in its place; this one is evicted once that is Ready";
+            recorder.record(Subject::core(Kind::Pod, pod), Normal("StartBeforeEvicting"), message);
+        }
+        Action::Reattach { pod, replica_set } => {
+            log::info!(1, "Done: {action}");
+            let message = format!("given back to the ReplicaSet {replica_set}, since its node stays");
+            recorder.record(Subject::core(Kind::Pod, pod), Normal("StartBeforeEvictingUndone"), &message);
+        }
+        Action::EvictOrphan { pod, replica_set, .. } => {
+            log::info!(1, "Done: {action}");
+            let message = format!("deleting pod, since its ReplicaSet {replica_set} is gone");
+            recorder.record(Subject::core(Kind::Pod, pod), Normal("ScaleDown"), &message);
         }
         Action::SoftTaint { node, on } => {
             let verb = if *on { "added" } else { "released" };
@@ -190,6 +211,10 @@ fn failed(recorder: &mut EventRecorder, action: &Action, why: &str) {
         }
         Action::Evict { pod, daemon: false, .. } => {
             recorder.record_recurring(Kind::Pod, pod, Warning("ScaleDownFailed"), "failed to delete pod for ScaleDown");
+        }
+        Action::Detach { pod, .. } | Action::Reattach { pod, .. } | Action::EvictOrphan { pod, .. } => {
+            let message = format!("failed to {action}: {why}");
+            recorder.record_recurring(Kind::Pod, pod, Warning("StartBeforeEvictingFailed"), &message);
         }
         Action::UpdateGroup { .. } | Action::DeleteGroup { .. } => {
             recorder.record_recurring_on_status(Warning("InvalidDerivedGroup"), &format!("Failed to {action}: {why}"));

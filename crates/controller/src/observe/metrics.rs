@@ -153,6 +153,7 @@ fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Con
     registry.replace(BLOCKED, blocked.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
     registry.set(STEERED_NODES, &[], report.nodes.iter().filter(|node| node.deletion_cost.is_some()).count() as f64);
     registry.set(STEERED_PODS, &[], snapshot.steered_pods().len() as f64);
+    registry.set(DETACHED_PODS, &[], snapshot.detached_pods().len() as f64);
     registry.set(UNNEEDED, &[], unneeded);
     registry.set(REMOVING, &[], removing);
     registry.replace(UNREMOVABLE, unremovable.into_iter().map(|(reason, count)| ([("reason", reason)], count)));
@@ -259,7 +260,9 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
             let why = serde_json::to_value(why).unwrap_or_default();
             registry.add(ROLLBACKS, &[("reason", why["code"].as_str().unwrap_or_default())], 1);
         }
-        (Action::Evict { .. }, Outcome::Done) => registry.add(EVICTED, &[("eviction_result", "succeeded")], 1),
+        (Action::Evict { .. } | Action::EvictOrphan { .. }, Outcome::Done) => {
+            registry.add(EVICTED, &[("eviction_result", "succeeded")], 1)
+        }
         (Action::Evict { .. }, Outcome::Refused(_) | Outcome::Failed(_)) => {
             registry.add(EVICTED, &[("eviction_result", "failed")], 1);
         }

@@ -8,6 +8,7 @@ mod health;
 mod metrics;
 mod recorder;
 mod recurring;
+mod rotation;
 pub(crate) mod series;
 mod status;
 mod status_map;
@@ -114,6 +115,8 @@ impl Observer {
         }
         pass.plan.failed_scale_ups.iter().for_each(|failure| actions::failure(&self.recorder, failure));
         recurring::events(&mut self.recorder, pass);
+        rotation::events(&mut self.recorder, pass);
+        rotation::metrics(&self.registry, pass);
         metrics::after_pass(&self.registry, pass, self.per_group_metrics);
         self.registry.observe(series::DURATION, &[("function", "main")], took.as_secs_f64());
         self.health.record_pass(!is_unsynced(&pass.plan.report));
@@ -181,6 +184,9 @@ pub(crate) fn action_name(action: &Action) -> &'static str {
         Action::SteeringTaint { .. } => "steeringTaint",
         Action::SetDeletionCost { .. } => "deletionCost",
         Action::Evict { .. } => "evict",
+        Action::Detach { .. } => "detach",
+        Action::Reattach { .. } => "reattach",
+        Action::EvictOrphan { .. } => "evictOrphan",
         Action::Answer { .. } => "answer",
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::setup::{GroupFault, REFUSED, UNREADABLE, WEB};
+use crate::start_first::SERVICE;
 use crate::steering::{STEERING_TAINT, deletion_cost};
 use crate::store::{Kind, MINUTE, Object, SECOND, SOFT_TAINT, View, stamp};
 use crate::world::World;
@@ -67,6 +68,7 @@ impl World {
             let mut machine = new_machine(&set.json, &format!("{}-{letter:x}{serial}", set.name));
             machine["metadata"]["annotations"][SERIAL] = json!(serial.to_string());
             machine["spec"]["taints"] = json!([]);
+            self.backdate(&mut machine);
             self.store.put(Kind::Machine, machine);
         }
         let lowering = self.lowerings.get(&group.name).filter(|lowering| lowering.has_seen(&members)).cloned();
@@ -211,7 +213,8 @@ impl World {
         for _ in pods.len()..app.replicas() {
             self.add_pod(&app.name);
         }
-        pods.sort_by_key(|pod| (!pod.node.is_empty(), deletion_cost(pod), Reverse(pod.created)));
+        let serves = |pod: &Object| app.name == SERVICE && pod.is_ready();
+        pods.sort_by_key(|pod| (!pod.node.is_empty(), serves(pod), deletion_cost(pod), Reverse(pod.created)));
         for pod in &pods[..pods.len().saturating_sub(app.replicas())] {
             match pod.node.is_empty() {
                 true => self.store.remove(Kind::Pod, &pod.name),

@@ -28,14 +28,19 @@ impl World {
         if has_two && has_grown { self.setup.pods_per_node - 1 } else { 0 }
     }
 
-    /// As a node is tainted. Only a full node is over the utilization threshold, which makes its removal consolidation's.
+    /// As a node is tainted. Only a full node is over the utilization threshold, so its removal is for
+    /// drift, expiry or consolidation.
     pub fn note_reason(&mut self, call: &Call, node: &Object) {
         let pods = |view: &View| view.pods_on(&node.name).filter(|pod| !pod.deleting).count();
         let reason = if !node.is_ready() {
             "removal: unready"
         } else if self.always(call, |view| pods(view) == self.setup.pods_per_node) {
             self.consolidated.insert(node.name.clone());
-            "removal: consolidated"
+            let reason = self.judge_rotation(call, node);
+            if reason.is_none() && self.setup.consolidation.is_none() {
+                self.fail(Rule::ChosenMachine, format!("{call} removes a full node that is up to date"));
+            }
+            reason.unwrap_or("removal: consolidated")
         } else if pods(&self.store.current) == 0 {
             "removal: empty"
         } else {
@@ -69,7 +74,6 @@ impl World {
 
     /// As a pod is evicted.
     pub fn judge_move(&mut self, call: &Call, pod: &Object) {
-        let Some(rules) = self.setup.consolidation else { return };
         let is_consolidated = self.consolidated.contains(&pod.node);
         let is_unready = |view: &View, name: &String| {
             let moved = view.get(Kind::Pod, name).or(self.store.current.get(Kind::Pod, name));
@@ -81,6 +85,7 @@ impl World {
             self.fail(Rule::WorkloadKeepsWorking, format!("{call} before the last pod's replacement is Ready"));
         }
 
+        let Some(rules) = self.setup.consolidation else { return };
         let from_cheap = self.is_cheap_node(&pod.node);
         let is_other_kind = |node: &str| self.is_cheap_node(node) != from_cheap;
         let might_cross = |view: &View| self.room_on(view, |node| is_other_kind(&node.name)) > 0;

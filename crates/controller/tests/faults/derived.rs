@@ -12,7 +12,7 @@ use crate::store::{Kind, Object, View};
 use crate::world::World;
 
 /// A label of the nodes, which the administrator changes in the source.
-const EDITION: &str = "example.com/edition";
+pub const EDITION: &str = "example.com/edition";
 
 fn edition(set: &Object) -> &str {
     text(&set.json["spec"]["template"]["spec"]["metadata"]["labels"][EDITION])

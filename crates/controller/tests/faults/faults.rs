@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::cluster::{FOREIGN_CORDON, cordon, set_ready};
 use crate::server::Call;
 use crate::setup::{BATCH, FAULTY_GROUP, GroupFault, OTHER_SCHEDULER, REFUSED, UNREADABLE, WEB};
+use crate::start_first::SERVICE;
 use crate::store::{Kind, MINUTE, Object, SECOND, SPOT_NOTICE, stamp};
 use crate::world::World;
 
@@ -19,6 +20,12 @@ impl World {
         for (app, most) in [(WEB, 2 * pods_per_node), (BATCH, 5 * pods_per_node)] {
             let replicas = if high { self.rng.roll(most / 2, most) } else { self.rng.roll(0, 3) };
             self.scale_app(app, replicas as usize);
+        }
+        if self.setup.rotation.starts_first {
+            self.scale_service();
+        }
+        if self.setup.rotation.drift && self.rng.chance(50) {
+            self.edit_a_template();
         }
     }
 
@@ -87,6 +94,7 @@ impl World {
             (Some(Kind::Group | Kind::Machine), _) => drop(self.harm_machine(derived.unwrap_or(&call.name[..1]))),
             (Some(Kind::Node), true) => self.edit_by_hand(&call.name),
             (Some(Kind::Node), false) => self.land_pod(&call.name),
+            (Some(Kind::Pod), false) if call.name.starts_with(SERVICE) => self.delete_service(),
             (Some(Kind::Pod), true) if call.method == Method::PATCH => self.set_foreign_cost(&call.name),
             _ => {}
         }

@@ -10,11 +10,13 @@ mod disputes;
 mod doubts;
 mod faults;
 mod rest;
+mod rotation;
 mod rules;
 mod run;
 mod sabotage;
 mod server;
 mod setup;
+mod start_first;
 mod steering;
 mod store;
 mod wire;
@@ -27,7 +29,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use run::run;
-use setup::Setup;
+use setup::{Rotation, Setup};
 use world::Record;
 
 #[global_allocator]
@@ -82,7 +84,9 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
         administrator marks, machine fails, machine hangs, machine vanishes, all instances vanish, spot notice, \
         node tried, replacement ordered, removal: empty, removal: underutilized, removal: unready, \
         removal: consolidated, removal: failed, removal: unregistered, deletion cost set, \
-        deletion cost removed, administrator sets a deletion cost, group created, group updated, group deleted";
+        deletion cost removed, administrator sets a deletion cost, group created, group updated, group deleted, \
+        outdated node's replacement ordered, removal: drifted, removal: expired, pod detached, detached pod evicted, \
+        pod given back";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }
@@ -90,8 +94,9 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
 #[test]
 fn the_seeds_that_once_broke_a_rule_no_longer_do() {
     let seeds = [1684, 3949, 21_253, 26_518, 123_220, 137_226, 414_211, 428_398]
-        .map(|seed| (seed, Setup { derived: None, ..Setup::of(seed) }));
-    let as_drawn = [701_340, 702_413, 814_279].map(|seed| (seed, Setup::of(seed)));
+        .map(|seed| (seed, Setup { derived: None, rotation: Rotation::default(), ..Setup::of(seed) }));
+    let as_drawn =
+        [701_340, 702_413, 814_279].map(|seed| (seed, Setup { rotation: Rotation::default(), ..Setup::of(seed) }));
     let totals = check(seeds.into_iter().chain(as_drawn), false);
     assert_eq!(totals["faults end"], 11);
 }
@@ -102,7 +107,8 @@ fn crash_at_each_write(suits: fn(&Setup) -> bool, events: &[&str]) {
         (0..SEEDS).filter(|&seed| suits(&Setup::of(seed))).map(|seed| (seed, run(seed, Setup::fair(seed), false)));
     let has_events = |record: &Record| events.iter().all(|event| record.counts.contains_key(event));
     let (seed, record) = fair_runs.find(|(_, record)| has_events(record)).expect("a run with these events");
-    let writes = "grow, soft taint, taint, evict, mark, shrink, group created, group deleted";
+    let writes = "grow, soft taint, taint, evict, mark, shrink, group created, group deleted, pod detached, \
+        detached pod evicted, pod given back";
     let writes = writes.split(", ").filter_map(|write| record.counts.get(write)).sum::<u32>();
     let crashes = (1..=writes as usize).flat_map(|write| [(write, false), (write, true)]);
     let totals = check(crashes.map(|crash| (seed, Setup { crash: Some(crash), ..Setup::fair(seed) })), false);
@@ -117,6 +123,12 @@ fn a_crash_before_or_after_any_write_of_a_replacement_breaks_no_rule() {
 #[test]
 fn a_crash_before_or_after_any_write_of_a_derived_group_breaks_no_rule() {
     crash_at_each_write(|setup| setup.derived.is_some(), &["group created", "group deleted"]);
+}
+
+#[test]
+fn a_crash_before_or_after_any_write_of_a_drifted_nodes_replacement_breaks_no_rule() {
+    let suits = |setup: &Setup| setup.rotation.drift && setup.rotation.starts_first && setup.consolidation.is_none();
+    crash_at_each_write(suits, &["removal: drifted", "detached pod evicted"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use crate::faults::FOREIGN_MARK;
 use crate::rules::Rule;
 use crate::setup::{OTHER_SCHEDULER, REFUSED};
+use crate::start_first::DETACHED_FROM;
 use crate::store::{DELETION_TAINT, Kind, NOTE, Object, SOFT_TAINT, mark};
 use crate::world::World;
 
@@ -50,8 +51,10 @@ impl World {
         let is_marked = |machine: &Object| mark(&machine.json).is_some_and(|mark| mark != FOREIGN_MARK);
         let trace =
             view.all(Kind::Node).find(|node| is_tainted(node)).or(view.all(Kind::Machine).find(|m| is_marked(m)));
+        let trace = trace.or(view.all(Kind::Pod).find(|pod| pod.has(DETACHED_FROM)));
         let trace = trace.map(|object| &**object).or_else(|| self.pod_with_a_stale_cost());
-        let trace = trace.map(|found| (Rule::OwnTraces, format!("{} keeps a taint, cordon, mark or cost", found.name)));
+        let trace = trace
+            .map(|found| (Rule::OwnTraces, format!("{} keeps a taint, cordon, mark, cost or annotation", found.name)));
         let untried = self.untried_pod().filter(|_| view.all(Kind::Group).any(|set| self.can_grow(set)));
         let untried = untried.map(|pod| (Rule::SchedulerBelieved, format!("no node is tried for {}", pod.name)));
         trace.or_else(|| Some((Rule::Settles, self.work_left().or_else(|| self.derived_set_left())?))).or(untried)

@@ -142,6 +142,10 @@ impl World {
         }
         if is_needless && !self.always(call, is_no_trial) {
             self.note("node tried", call);
+        } else if is_needless && self.may_have_outdated(call, set) {
+            if !self.is_cheap(set) {
+                self.judge_rotation_order(call, added, overdue);
+            }
         } else if is_needless && self.is_cheap(set) {
             self.judge_replacement(call, added, overdue);
         } else if is_needless {
@@ -184,8 +188,12 @@ impl World {
 
     /// How many pods fit on the machines that were ordered after `overdue` and show no trouble.
     pub fn room_to_come(&self, view: &View, overdue: i64) -> usize {
+        self.room_to_come_in(view, overdue, |_| true)
+    }
+
+    pub fn room_to_come_in(&self, view: &View, overdue: i64, counts: impl Fn(&Object) -> bool) -> usize {
         let mut room = 0;
-        for set in view.all(Kind::Group).filter(|set| self.is_readable(set)) {
+        for set in view.all(Kind::Group).filter(|set| self.is_readable(set) && counts(set)) {
             let members = view.owned(Kind::Machine, &set.name);
             let node_of = |machine: &Object| {
                 view.all(Kind::Node).find(|node| node.json["spec"]["providerID"] == machine.json["spec"]["providerID"])
@@ -285,11 +293,10 @@ impl World {
         }
     }
 
-    pub fn judge_eviction(&mut self, call: &Call, pod: &Object) {
-        self.note("evict", format_args!("{call} from {}", pod.node));
+    pub fn judge_eviction(&mut self, call: &Call, pod: &Object, what: &'static str) {
+        self.note(what, format_args!("{call} from {}", pod.node));
         self.judge_lateness(call);
         self.judge_understanding(call, &pod.node);
-        self.judge_move(call, pod);
         let lacks_place = |view: &View| {
             let open = view.all(Kind::Node).filter(|node| node.is_schedulable() && node.name != pod.node);
             let free: usize =

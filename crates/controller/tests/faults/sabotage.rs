@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::rules::Rule;
 use crate::server::{Call, Reply, status};
 use crate::setup::{Drawback, SOURCE, Setup};
+use crate::start_first::DETACHED_FROM;
 use crate::store::{Kind, NOTE};
 use crate::world::World;
 
@@ -29,7 +30,7 @@ pub enum Sabotage {
     DeleteEarly,
 }
 
-pub const SABOTAGES: [(Sabotage, Rule); 21] = [
+pub const SABOTAGES: [(Sabotage, Rule); 24] = [
     (Sabotage::MisplaceMarks, Rule::ChosenMachine),
     (Sabotage::DeleteEarly, Rule::ChosenMachine),
     (Sabotage::ForgetSharedMaximum, Rule::Limits),
@@ -46,6 +47,9 @@ pub const SABOTAGES: [(Sabotage, Rule); 21] = [
     (Sabotage::Lie("schedulerName", "hostname"), Rule::UnknownKeepsNode),
     (Sabotage::SpreadGroupFault, Rule::FaultIsContained),
     (Sabotage::Lie(r#"NotReady","status":"False""#, r#"NotReady","status":"True""#), Rule::WorkloadKeepsWorking),
+    (Sabotage::Lie(FIRST, "startBeforeEvicting: false"), Rule::WorkloadKeepsWorking),
+    (Sabotage::Lie(DETACHED_FROM, "example.com/detached-from"), Rule::OwnTraces),
+    (Sabotage::Lie(UNASKED_DRIFT.0, UNASKED_DRIFT.1), Rule::PaidOnce),
     (Sabotage::Hide(Drawback::Arm), Rule::WorkloadKeepsWorking),
     (Sabotage::Hide(Drawback::Spot), Rule::WorkloadKeepsWorking),
     (Sabotage::Hide(Drawback::LowPriority), Rule::WorkloadKeepsWorking),
@@ -57,6 +61,9 @@ pub const SABOTAGES: [(Sabotage, Rule); 21] = [
 ];
 
 const EXEMPT: &str = r#""annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true","#;
+/// Drift is on, although the policy does not ask for it.
+const UNASKED_DRIFT: (&str, &str) = ("derivedGroups:", "drift: {enabled: true}\\nderivedGroups:");
+const FIRST: &str = "startBeforeEvicting: true";
 const MISPLACED: &str = "example.com/delete-machine";
 
 impl Sabotage {
@@ -65,6 +72,8 @@ impl Sabotage {
         match self {
             Sabotage::Hide(hidden) => setup.consolidation.is_some_and(|rules| rules.drawback == Some(hidden)),
             Sabotage::ForgetSharedMaximum | Sabotage::DeleteEarly => setup.derived.is_some(),
+            Sabotage::Lie(truth, _) if truth == UNASKED_DRIFT.0 => setup.derived.is_some() && !setup.rotation.drift,
+            Sabotage::Lie(FIRST | DETACHED_FROM, _) => setup.rotation.starts_first,
             _ => true,
         }
     }

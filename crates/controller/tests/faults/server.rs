@@ -10,6 +10,7 @@ use tokio::task;
 
 use crate::api::{Api, GROUP_LABEL};
 use crate::setup::{GroupFault, WEB};
+use crate::start_first::{DETACHED_FROM, SERVICE};
 use crate::store::{DELETION_TAINT, Kind, Object};
 use crate::world::World;
 
@@ -94,8 +95,14 @@ impl Call {
             }
             // They are watched in all namespaces.
             Some(Kind::OwnedSet) => self.is_namespaced,
-            // A write of a group begins by asking whether the role allows it.
-            None => self.reviewed("subresource") == "scale" || self.reviews_creation_or_deletion(),
+            Some(Kind::ReplicaSet) => !self.name.is_empty(),
+            // A write of a group or pod begins by asking whether the role allows it.
+            None => {
+                self.reviewed("subresource") == "scale"
+                    || self.reviews_creation_or_deletion()
+                    || self.reviewed("verb") == "patch"
+                    || [&*self.plural, self.reviewed("resource")].contains(&"deployments")
+            }
             _ => false,
         }
     }
@@ -224,8 +231,14 @@ impl World {
                 json!({ "kind": "Status", "code": 429, "message": "budget", "details": details }).to_string(),
             );
         }
-        if !pod.deleting {
-            self.judge_eviction(call, pod);
+        if !pod.deleting && pod.name.starts_with(SERVICE) {
+            self.judge_outage(call, pod);
+        }
+        if pod.has(DETACHED_FROM) {
+            self.store.delete(Kind::Pod, &pod.name);
+        } else if !pod.deleting {
+            self.judge_eviction(call, pod, "evict");
+            self.judge_move(call, pod);
             self.store.delete(Kind::Pod, &pod.name);
             let successor = self.add_pod(&pod.owner);
             self.moved_pods.extend(self.consolidated.contains(&pod.node).then(|| successor.clone()));

@@ -5,7 +5,9 @@ use bellows_testkit::manifests::{config_map, policy};
 use serde_json::{Value, json};
 
 use crate::api::Api;
+use crate::rotation::EXPIRY;
 use crate::sabotage::Sabotage;
+use crate::start_first::{HASH, SERVICE};
 use crate::store::{MINUTE, SECOND};
 
 const NAMESPACE: &str = "openshift-machine-api";
@@ -90,6 +92,23 @@ impl Derived {
     }
 }
 
+/// Which of drift, expiry and start before evicting the policy turns on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rotation {
+    pub drift: bool,
+    pub expiry: bool,
+    pub starts_first: bool,
+}
+
+impl Rotation {
+    fn of(seed: u64) -> Rotation {
+        let rng = &mut Rng::new(seed.rotate_left(16) ^ 0xe);
+        let is_any = rng.chance(45);
+        let [drift, expiry, starts_first] = [70, 40, 70].map(|share| is_any && rng.chance(share));
+        Rotation { drift, expiry, starts_first }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub api: Api,
@@ -102,6 +121,7 @@ pub struct Setup {
     pub pod_start_time: i64,
     pub consolidation: Option<Consolidation>,
     pub derived: Option<Derived>,
+    pub rotation: Rotation,
     /// Consolidation turns steering on, which sets deletion costs if it may.
     pub may_patch_pods: bool,
     pub most_nodes: usize,
@@ -182,6 +202,7 @@ impl Setup {
             pod_start_time: rng.pick(&[0, 3, 20]) * SECOND,
             consolidation,
             derived: None,
+            rotation: Rotation::of(seed),
             most_nodes,
             flags,
             replicas: rng.pick(&[1, 1, 2]),
@@ -215,6 +236,13 @@ impl Setup {
                 "{text}derivedGroups: [{{like: {SOURCE}, instanceTypes: [{instance_type}], deleteAfter: 30s}}]"
             );
         }
+        let Rotation { drift, expiry, starts_first } = self.rotation;
+        let lines = [
+            (drift, "drift: {enabled: true}"),
+            (expiry, EXPIRY),
+            (starts_first, "disruption: {startBeforeEvicting: true}"),
+        ];
+        lines.into_iter().filter(|(is_on, _)| *is_on).for_each(|(_, line)| text = format!("{text}\n{line}"));
         maps.extend((!text.is_empty()).then(|| policy(&text)));
         maps
     }
@@ -240,6 +268,7 @@ impl Setup {
         match app {
             OTHER_SCHEDULER => spec["schedulerName"] = json!("another"),
             UNREADABLE => spec["tolerations"] = json!("none"),
+            SERVICE => metadata["labels"][HASH.0] = json!(HASH.1),
             _ => {}
         }
         json!({ "metadata": metadata, "spec": spec, "status": { "phase": "Pending" } })

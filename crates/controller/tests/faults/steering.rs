@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::rules::Rule;
 use crate::server::{Call, Reply, status};
+use crate::start_first::as_attached;
 use crate::store::{Kind, Object};
 use crate::world::World;
 
@@ -33,15 +34,20 @@ impl World {
             return status(409);
         }
         let new = old.json.clone().patched(call.body.clone());
-        self.note(
-            if annotation(&new, OWN_COST).is_some() { "deletion cost set" } else { "deletion cost removed" },
-            call,
-        );
+        let is_about_cost = call.body["metadata"]["labels"].is_null();
+        if is_about_cost {
+            let is_set = annotation(&new, OWN_COST).is_some();
+            self.note(if is_set { "deletion cost set" } else { "deletion cost removed" }, call);
+        }
         self.judge_lateness(call);
         if not_ours(&old.json) != not_ours(&new) {
             self.fail(Rule::OwnTraces, format!("{call} changes what is not ours: {} to {new}", old.json));
         }
-        (200, self.store.put(Kind::Pod, new).text.clone())
+        let new = self.store.put(Kind::Pod, new);
+        if !is_about_cost {
+            self.follow_hash(call, &new);
+        }
+        (200, new.text.clone())
     }
 
     /// A pod whose cost is not that of its node, or that overrides somebody's order of its ReplicaSet's pods.
@@ -60,5 +66,5 @@ impl World {
 
 fn not_ours(pod: &Value) -> Value {
     let foreign = annotation(pod, COST).filter(|cost| *cost == FOREIGN_COST);
-    pod.clone().patched(json!({ "metadata": { "annotations": { OWN_COST: null, COST: foreign } } }))
+    as_attached(pod.clone()).patched(json!({ "metadata": { "annotations": { OWN_COST: null, COST: foreign } } }))
 }

@@ -16,6 +16,8 @@ pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const SOFT_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 pub const SPOT_NOTICE: &str = "aws-node-termination-handler/spot-itn";
 pub const NOTE: &str = "bellows.dev/removal";
+/// On a machine that is older than the run, by so many milliseconds.
+pub const AGE: &str = "example.com/age";
 const EPOCH: i64 = 1_767_225_600_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -203,7 +205,7 @@ impl Store {
         self.version += 1;
         let (name, now) = (name(&json).to_owned(), self.now());
         let old = self.current.get(kind, &name);
-        let created = old.map_or(now, |old| old.created);
+        let created = old.map_or(now - annotation(&json, AGE).map_or(0, |age| age.parse().unwrap()), |old| old.created);
         let is_respecified = old.is_none_or(|old| old.json["spec"] != json["spec"]);
         let replicas = json["spec"]["replicas"].as_u64().unwrap_or(0) as usize;
         let raised = old.filter(|old| replicas <= old.replicas()).map_or(now, |old| old.raised);

@@ -32,7 +32,7 @@ pub struct World {
     pub lowerings: BTreeMap<String, Lowering>,
     /// The pods that stand in for evicted ones.
     pub successors: BTreeSet<String>,
-    /// The tainted nodes that only consolidation would remove, and the successors of the pods evicted from such nodes.
+    /// The tainted nodes that stock would not remove, and the successors of the pods evicted from such nodes.
     pub consolidated: BTreeSet<String>,
     pub moved_pods: Vec<String>,
     /// Writes that scale, as opposed to those of leases, events and the status.

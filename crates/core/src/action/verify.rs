@@ -28,6 +28,7 @@ pub enum Stale {
     },
     NodeChanged(Str),
     ForeignDeletionCost(ObjectKey),
+    PodChanged(ObjectKey),
 }
 
 impl Action {
@@ -42,7 +43,9 @@ impl Action {
     /// | `Unmark` | The machine, and its group with all its sets and machines |
     /// | `Release` | The node, its machine, and if that is marked, its group with all its sets and machines |
     /// | `Taint`, `SoftTaint`, `SteeringTaint`, `Evict` | The node |
-    /// | `SetDeletionCost` | The pod |
+    /// | `SetDeletionCost`, `Reattach` | The pod |
+    /// | `Detach` | The pod and its node |
+    /// | `EvictOrphan` | The pod and its ReplicaSet |
     /// | `Answer` | The request |
     pub fn verify(&self, live: &Snapshot, config: &Config, now: Time) -> Result<(), Stale> {
         match self {
@@ -118,8 +121,17 @@ impl Action {
                 }
                 Some(_) => Ok(()),
             },
-            Action::Evict { node, .. } => {
-                being_removed(live.node(node).ok_or_else(|| Stale::Gone(ObjectKey::global(node.clone())))?)
+            Action::Evict { node, .. } => is_drained(live, node),
+            Action::Detach { pod, node, replica_set } => {
+                is_drained(live, node)?;
+                runs_for(live, pod, replica_set, false)
+            }
+            Action::Reattach { pod, replica_set } => runs_for(live, pod, replica_set, true),
+            Action::EvictOrphan { pod, replica_set, .. } => {
+                runs_for(live, pod, replica_set, true)?;
+                let id = ObjectId::new(Kind::ReplicaSet, pod.key.sibling(replica_set));
+                let exists = live.workloads.contains_key(&id) || live.unreadable.contains_key(&id);
+                if exists { Err(Stale::PodChanged(pod.key.clone())) } else { Ok(()) }
             }
             Action::Answer { request, .. } => {
                 let same = live.provisioning_requests.get(&request.key).is_some_and(|found| found.uid == request.uid);
@@ -183,6 +195,18 @@ fn find<'a>(live: &'a Snapshot, node: &Ref) -> Result<&'a Node, Stale> {
     live.node(&node.key.name).filter(|found| found.uid == node.uid).ok_or_else(|| Stale::Gone(node.key.clone()))
 }
 
+fn runs_for(live: &Snapshot, pod: &Ref, replica_set: &Str, is_detached: bool) -> Result<(), Stale> {
+    let found = live.pod(&pod.key).filter(|found| found.uid == pod.uid && found.deletion.is_none());
+    let attributes = &found.ok_or_else(|| Stale::Gone(pod.key.clone()))?.attributes;
+    let is_same = attributes.is_detached == is_detached
+        && attributes.controller.as_ref().is_some_and(|controller| controller.name == *replica_set);
+    if is_same { Ok(()) } else { Err(Stale::PodChanged(pod.key.clone())) }
+}
+
+fn is_drained(live: &Snapshot, node: &Str) -> Result<(), Stale> {
+    being_removed(live.node(node).ok_or_else(|| Stale::Gone(ObjectKey::global(node.clone())))?)
+}
+
 fn being_removed(node: &Node) -> Result<(), Stale> {
     match node.taint(keys::DELETION_TAINT) {
         None => Err(Stale::NotTainted(node.name.clone())),
@@ -236,6 +260,7 @@ impl fmt::Display for Stale {
             Stale::NotTainted(node) => write!(f, "node {node} has lost the deletion taint"),
             Stale::Occupied { node, pod } => write!(f, "pod {pod} is on node {node}"),
             Stale::ForeignDeletionCost(pod) => write!(f, "somebody else has set the deletion cost of {pod}"),
+            Stale::PodChanged(pod) => write!(f, "pod {pod} was changed since the decision"),
             Stale::NodeChanged(node) => write!(f, "node {node} was changed since the decision"),
         }
     }

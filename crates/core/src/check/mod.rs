@@ -4,6 +4,7 @@
 //! one mistake cannot hide in both.
 
 mod claims;
+mod detached;
 mod devices;
 mod filters;
 mod machines;
@@ -30,6 +31,7 @@ pub fn check(snapshot: &Snapshot, config: &Config, plan: &Plan, now: Time) -> Ve
     checker.deleted_machines();
     checker.removals();
     checker.evictions();
+    checker.detached_pods();
     checker.budgets();
     checker.found
 }

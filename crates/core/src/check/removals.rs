@@ -92,7 +92,9 @@ impl<'a> Checker<'a> {
 
     pub(super) fn evictions(&mut self) {
         for action in &self.plan.actions {
-            let Action::Evict { pod: named, node, .. } = action else { continue };
+            let (Action::Evict { pod: named, node, .. } | Action::Detach { pod: named, node, .. }) = action else {
+                continue;
+            };
             let as_read = |pod: &&Pod| pod.uid == named.uid && pod.state == PodState::Bound(node.clone());
             let Some(pod) = self.snapshot.pod(&named.key).map(|pod| &**pod).filter(as_read) else {
                 self.found.push(Violation::NotAsRead { object: named.key.clone() });
@@ -110,15 +112,18 @@ impl<'a> Checker<'a> {
     /// A node with more pods than a budget allows is drained a few at a time, so it needs only one disruption left.
     pub(super) fn budgets(&mut self) {
         let (evicted, tainted) = (self.evicted(), self.newly_tainted());
-        // Consolidation evicts one pod at a time, so the nodes that it taints count as one.
+        // Consolidation, drift and expiry evict one pod at a time, so the nodes that they taint count as one.
         let (consolidated, single): (Vec<_>, Vec<_>) = tainted.into_iter().partition(|node| {
+            use RemovalReason::{Consolidated, Drifted, Expired};
             let mut actions = self.plan.actions.iter();
             actions.any(
-                |a| matches!(a, Action::Taint { node: named, cause: RemovalReason::Consolidated, .. } if named.uid == node.uid),
+                |a| matches!(a, Action::Taint { node: named, cause: Consolidated | Drifted | Expired, .. } if named.uid == node.uid),
             )
         });
         let mut pods_to_move: Vec<_> = single.into_iter().map(|node| self.pods_to_move(node)).collect();
         pods_to_move.push(consolidated.into_iter().flat_map(|node| self.pods_to_move(node)).collect());
+        // The new pod allows the disruption of the old one, which is checked when that is evicted.
+        pods_to_move.iter_mut().for_each(|pods| pods.retain(|pod| self.reason_not_to_detach(pod).is_some()));
         for (key, budget) in &self.snapshot.budgets {
             let counts = |pod: &&&Pod| {
                 let excused = pod.attributes.safe_to_evict == Some(SafeToEvict::Yes) || pod.deletion.is_some();

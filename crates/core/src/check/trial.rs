@@ -143,11 +143,12 @@ impl<'a> Checker<'a> {
         }
         promised.extend(self.newly_tainted().into_iter().flat_map(|node| self.pods_to_move(node)));
         for action in &self.plan.actions {
-            if let Action::Evict { pod, .. } = action {
+            if let Action::Evict { pod, .. } | Action::Detach { pod, .. } = action {
                 promised.extend(self.snapshot.pod(&pod.key).map(|pod| &**pod).filter(|pod| self.matters(pod)));
             }
         }
-        promised.retain(|pod| pod.deletion.is_none());
+        // The successor of a detached pod exists, and has a verdict of its own.
+        promised.retain(|pod| pod.deletion.is_none() && !pod.attributes.is_detached);
         promised.sort_by_key(|pod| &pod.key);
         promised.dedup_by_key(|pod| &pod.key);
         while let Some(&first) = promised.first() {

@@ -27,6 +27,9 @@ pub(crate) struct Disruption {
     /// The resize that orders its replacements was not written.
     #[serde(skip)]
     pub is_order_lost: bool,
+    /// Its group's rotation has taken note that it was given up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_noted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +134,7 @@ impl Disruption {
             deadline: None,
             is_resumed: false,
             is_order_lost: false,
+            is_noted: false,
         }
     }
 
@@ -148,7 +152,7 @@ impl Disruption {
     /// A disruption of its own for a node that has left this one.
     pub fn split(&self, node: Target, phase: Phase, deadline: Option<Time>) -> Self {
         let single = Disruption::propose(self.reason, vec![node], Vec::new(), self.since);
-        Disruption { phase, deadline, is_resumed: self.is_resumed, ..single }
+        Disruption { phase, deadline, is_resumed: self.is_resumed, is_noted: self.is_noted, ..single }
     }
 
     pub fn node_ids(&self) -> impl Iterator<Item = NodeId> {

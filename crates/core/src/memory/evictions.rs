@@ -1,7 +1,7 @@
 //! The latest evictions, which pace a drain and keep the same pod from being moved again and again.
 //!
 //! Nothing links a pod to the one that it replaces, so a pod that its workload made just after an eviction is taken
-//! for the successor. That errs toward leaving pods alone.
+//! for the successor. That errs toward leaving pods alone. A pod that is detached first counts as evicted from then on.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -106,6 +106,11 @@ impl Evictions {
         {
             self.0.remove(at);
         }
+    }
+
+    /// For a pod that was detached, and stays after all.
+    pub fn forget(&mut self, pod_uid: &Str) {
+        self.0.retain(|eviction| eviction.uid != *pod_uid);
     }
 
     pub fn node_of(&self, pod_uid: &Str) -> Option<&Str> {

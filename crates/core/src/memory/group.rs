@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ANSWER_TIME, Learned};
+use super::{ANSWER_TIME, Learned, Rotation};
 use crate::model::*;
 use crate::report::{BackedOff, Failure};
 use crate::{Config, Outcome, Time};
@@ -21,6 +21,8 @@ pub(crate) struct GroupMemory {
     /// Since when a derived group has had neither replicas nor Machines.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub empty_since: Option<Time>,
+    #[serde(skip_serializing_if = "Rotation::is_empty")]
+    pub rotation: Rotation,
     #[serde(skip)]
     pub order: Option<Order>,
     /// The size that we last raised it to, and when.

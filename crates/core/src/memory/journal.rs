@@ -52,6 +52,9 @@ pub enum Decision {
         from: u32,
         to: u32,
         sample: Vec<Str>,
+        /// `None` for consolidation.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<RemovalReason>,
     },
     Removed {
         machine: Str,
@@ -72,8 +75,9 @@ impl Journal {
                     }
                     Purpose::Minimum => Decision::GrewToMinimum { from, to },
                     Purpose::Headroom => Decision::GrewForHeadroom { from, to },
-                    Purpose::Replacement { nodes } => {
-                        Decision::GrewToReplace { from, to, sample: nodes.iter().take(SAMPLE).cloned().collect() }
+                    Purpose::Replacement { nodes, cause } => {
+                        let sample = nodes.iter().take(SAMPLE).cloned().collect();
+                        Decision::GrewToReplace { from, to, sample, cause: cause.is_rotation().then_some(*cause) }
                     }
                     Purpose::Request { request } => Decision::GrewForRequest { from, to, request: request.clone() },
                 };

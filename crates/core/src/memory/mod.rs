@@ -8,7 +8,9 @@ mod group;
 mod journal;
 mod learned;
 mod load;
+mod rotation;
 mod saved;
+mod start_first;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,6 +22,7 @@ pub(crate) use group::{Delays, GroupMemory, Order};
 pub use journal::{Decision, Entry};
 pub(crate) use learned::{History, Learned};
 pub(crate) use load::Trend;
+pub(crate) use rotation::{Postponement, Rotation, RotationOrder, Stop};
 pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
 use crate::action::{Action, Outcome, Purpose};
@@ -63,6 +66,9 @@ pub struct Memory {
     pub(crate) steering: Steering,
     /// When the role last turned out to lack the right to create a MachineSet.
     pub(crate) derivation_forbidden_at: Option<Time>,
+    pub(crate) start_first: start_first::StartFirst,
+    /// The node that was last seen being updated, and when no node was any more.
+    pub(crate) last_update: Option<(Str, Option<Time>)>,
     journal: journal::Journal,
 }
 
@@ -131,7 +137,10 @@ impl Subject {
             Action::SoftTaint { node, on } => Subject::SoftTaint(node.uid.clone(), *on),
             Action::SteeringTaint { node, .. } => Subject::SteeringTaint(node.uid.clone()),
             Action::SetDeletionCost { pod, .. } => Subject::DeletionCost(pod.uid.clone()),
-            Action::Evict { pod, .. } => Subject::Pod(pod.uid.clone()),
+            Action::Evict { pod, .. }
+            | Action::Detach { pod, .. }
+            | Action::Reattach { pod, .. }
+            | Action::EvictOrphan { pod, .. } => Subject::Pod(pod.uid.clone()),
             Action::Answer { request, .. } => Subject::Request(request.key.clone()),
         }
     }
@@ -170,7 +179,8 @@ impl Memory {
             (Outcome::Done, Action::Grow { .. } | Action::Shrink { .. }) => Duration::ZERO,
             // These only keep a derived group tidy, and must not hold up its next scale-up.
             (_, Action::UpdateGroup { .. } | Action::DeleteGroup { .. }) => STALE_RETRY,
-            (Outcome::Stale(_), _) => STALE_RETRY,
+            // A detached pod's next write follows from what the watch shows.
+            (Outcome::Stale(_), _) | (Outcome::Done, Action::Detach { .. }) => STALE_RETRY,
             _ => RETRY,
         };
         self.quiet_until.insert(subject, now + pause);
@@ -193,7 +203,10 @@ impl Memory {
                 }
                 match outcome {
                     Outcome::Done | Outcome::Unknown(_) => {
-                        (self.delays.added, group.delays.added) = (Some(now), Some(now));
+                        // A rollout would otherwise keep scale-down off for as long as it lasts.
+                        if !matches!(purpose, Purpose::Replacement { cause, .. } if cause.is_rotation()) {
+                            (self.delays.added, group.delays.added) = (Some(now), Some(now));
+                        }
                         group.grown = (*outcome == Outcome::Done).then_some((resize.to, now));
                     }
                     Outcome::Failed(message) => {
@@ -225,15 +238,12 @@ impl Memory {
                 }
             }
             Action::Release { node, .. } => self.record_untaint(&node.uid, outcome, now),
-            Action::Evict { pod, .. } => match outcome {
-                Outcome::Done | Outcome::Unknown(_) => {
-                    if let Some(node) = self.evictions.node_of(&pod.uid).cloned().and_then(|uid| self.target(&uid)) {
-                        node.has_evicted = true;
-                        node.has_progressed |= *outcome == Outcome::Done;
-                    }
-                }
-                _ => self.evictions.note_not_made(&pod.uid),
-            },
+            Action::Evict { pod, .. } => self.record_eviction(&pod.uid, outcome),
+            Action::Detach { pod, replica_set, .. } => {
+                self.record_eviction(&pod.uid, outcome);
+                self.start_first.record_detach(pod.key.sibling(replica_set), outcome, now);
+            }
+            Action::Reattach { pod, .. } => self.evictions.forget(&pod.uid),
             Action::SetDeletionCost { pod, .. } => match outcome {
                 Outcome::Refused(_) => self.steering.forbidden_at = Some(now),
                 Outcome::Failed(_) => drop(self.steering.rejected.insert(pod.uid.clone(), now)),
@@ -242,8 +252,21 @@ impl Memory {
             Action::SteeringTaint { node, .. } if matches!(outcome, Outcome::Failed(_)) => {
                 self.steering.rejected.insert(node.uid.clone(), now);
             }
-            Action::Unmark { .. } | Action::SoftTaint { .. } | Action::SteeringTaint { .. } | Action::Answer { .. } => {
-            }
+            Action::Unmark { .. }
+            | Action::SoftTaint { .. }
+            | Action::SteeringTaint { .. }
+            | Action::EvictOrphan { .. }
+            | Action::Answer { .. } => {}
+        }
+    }
+
+    fn record_eviction(&mut self, pod_uid: &Str, outcome: &Outcome) {
+        if !matches!(outcome, Outcome::Done | Outcome::Unknown(_)) {
+            return self.evictions.note_not_made(pod_uid);
+        }
+        if let Some(node) = self.evictions.node_of(pod_uid).cloned().and_then(|uid| self.target(&uid)) {
+            node.has_evicted = true;
+            node.has_progressed |= *outcome == Outcome::Done;
         }
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::evictions::Evictions;
 use super::journal::Journal;
 use super::load::LoadHistory;
+use super::start_first::StartFirst;
 use super::{Delays, Dispute, Disruption, GroupMemory, Memory, Phase, Target};
 use crate::Time;
 use crate::action::RemovalReason;
@@ -49,6 +50,8 @@ pub struct Saved {
     load: LoadHistory,
     #[serde(default, rename = "derivationForbiddenAt", skip_serializing_if = "Option::is_none")]
     derivation_forbidden_at: Option<Time>,
+    #[serde(default, rename = "startFirst", skip_serializing_if = "StartFirst::is_empty")]
+    start_first: StartFirst,
 }
 
 impl Memory {
@@ -81,6 +84,7 @@ impl Memory {
             unmovable: self.unmovable.iter().take(MOST_PODS).map(|(uid, key)| (uid.clone(), key.clone())).collect(),
             load: self.load.clone(),
             derivation_forbidden_at: self.derivation_forbidden_at,
+            start_first: self.start_first.clone(),
         }
     }
 
@@ -99,6 +103,7 @@ impl Memory {
             unmovable,
             load,
             derivation_forbidden_at,
+            start_first,
         } = saved;
         for disruption in &mut disruptions {
             disruption.is_resumed = disruption.has_started();
@@ -125,6 +130,7 @@ impl Memory {
             unmovable,
             load,
             derivation_forbidden_at,
+            start_first,
             ..Memory::default()
         }
     }

@@ -1,11 +1,12 @@
 //! Node groups and their machines, for the Machine API and Cluster API alike.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bellows_catalog::{Cloud, Constraint, InstanceType};
 use serde::{Deserialize, Serialize};
 
-use super::{CPU, Labels, MEMORY, MIB, ObjectId, ObjectKey, Resources, Str, Taint, keys};
+use super::{CPU, Labels, MEMORY, MIB, MachineSpec, ObjectId, ObjectKey, Resources, Str, Taint, keys};
 use crate::Time;
 
 /// A MachineSet, MachineDeployment or MachinePool, autoscaled or not.
@@ -44,6 +45,9 @@ pub struct Group {
     /// Set on a MachineSet that bellows has created.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derivation: Option<Derivation>,
+    /// That of its template.
+    #[serde(default, skip_serializing_if = "MachineSpec::is_empty")]
+    pub spec: Arc<MachineSpec>,
 }
 
 /// A MachineSet as a copy of another, with an instance type of its own.
@@ -169,6 +173,8 @@ pub struct Machine {
     pub problem: Option<MachineProblem>,
     #[serde(rename = "blueprint")]
     pub declared: DeclaredNode,
+    #[serde(default, skip_serializing_if = "MachineSpec::is_empty")]
+    pub spec: Arc<MachineSpec>,
 }
 
 impl Machine {
@@ -225,4 +231,6 @@ impl ProblemKind {
 pub struct Infrastructure {
     pub capacity: Resources,
     pub labels: Labels,
+    #[serde(default, rename = "instanceType", skip_serializing_if = "Option::is_none")]
+    pub instance_type: Option<Str>,
 }

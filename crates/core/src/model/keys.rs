@@ -21,6 +21,11 @@ pub const ANNOTATION_PREFIX: &str = "bellows.dev/";
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// A copy of the deletion cost that bellows wrote. A cost that differs from it is somebody else's.
 pub const OWN_DELETION_COST: &str = "bellows.dev/pod-deletion-cost";
+/// On a Deployment or its pods: whether a new pod is Ready before an old one is evicted.
+pub const START_FIRST: &str = "bellows.dev/start-before-evicting";
+/// On a pod from which bellows has taken the label [`TEMPLATE_HASH`]. Its value is the name of the pod's ReplicaSet.
+pub const DETACHED_FROM: &str = "bellows.dev/detached-from";
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
 
 pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";

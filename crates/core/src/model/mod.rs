@@ -8,6 +8,7 @@ mod node;
 mod object;
 mod pod;
 mod resources;
+mod spec;
 mod storage;
 mod workload;
 
@@ -18,6 +19,7 @@ pub use node::*;
 pub use object::*;
 pub use pod::*;
 pub use resources::*;
+pub use spec::*;
 pub use storage::*;
 pub use workload::*;
 

@@ -38,6 +38,9 @@ pub struct Node {
     pub delays_deletion: bool,
     /// Present while bellows is removing the node.
     pub removal_note: Option<RemovalNote>,
+    /// The machine-config-operator is updating it, as it does to each node in an upgrade.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_updating: bool,
 }
 
 /// What bellows did to a node, written beside the taint so that exactly that can be undone.

@@ -36,6 +36,7 @@ pub enum Kind {
     CapiMachinePool,
     CapiMachine,
     InfrastructureTemplate,
+    ClusterVersion,
 }
 
 impl Kind {
@@ -68,11 +69,17 @@ impl Kind {
             Kind::CapiMachineDeployment => "MachineDeployment",
             Kind::CapiMachinePool => "MachinePool",
             Kind::InfrastructureTemplate => "InfrastructureTemplate",
+            Kind::ClusterVersion => "ClusterVersion",
         }
     }
 
     pub fn is_group(self) -> bool {
         matches!(self, Kind::MachineSet | Kind::CapiMachineDeployment | Kind::CapiMachineSet | Kind::CapiMachinePool)
+    }
+
+    /// A group whose controller carries no edit of its template to the machines that exist.
+    pub fn is_set(self) -> bool {
+        matches!(self, Kind::MachineSet | Kind::CapiMachineSet)
     }
 
     pub fn is_cluster_api(self) -> bool {
@@ -158,6 +165,8 @@ pub enum Object {
     Group(Box<Group>),
     Machine(Box<Machine>),
     Infrastructure(Infrastructure),
+    /// A ClusterVersion that is on its way to this version.
+    Upgrade(Str),
     /// It exists, but could not be read for the reason given.
     Unreadable(Str),
 }

@@ -84,7 +84,8 @@ impl Pod {
         let label = |key| self.identity.labels.get(key).map(|value| &**value);
         // A Deployment names its ReplicaSets after itself and the hash with which it labels their pods.
         let above = match &**kind {
-            "ReplicaSet" => label("pod-template-hash")
+            "ReplicaSet" if self.attributes.is_detached => name.rsplit_once('-').map(|(name, _)| ("Deployment", name)),
+            "ReplicaSet" => label(keys::TEMPLATE_HASH)
                 .and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'))
                 .map(|name| ("Deployment", name)),
             "ReplicationController" => label("deploymentconfig").map(|name| ("DeploymentConfig", name)),
@@ -95,6 +96,22 @@ impl Pod {
 
     pub fn is_ready(&self) -> bool {
         self.node().is_some() && !self.unready && self.deletion.is_none()
+    }
+
+    /// Whether it serves outside its ReplicaSet, until the pod that replaces it is Ready.
+    pub fn is_detached(&self) -> bool {
+        self.attributes.is_detached && self.deletion.is_none()
+    }
+
+    /// What [`Action::Detach`](crate::Action::Detach) and [`Action::Reattach`](crate::Action::Reattach) make of it.
+    pub fn set_detached(&mut self, is_detached: bool) {
+        let Some(Controller { name, .. }) = self.attributes.controller.clone() else { return };
+        let labels = &mut Arc::make_mut(&mut self.identity).labels;
+        match name.rsplit_once('-').filter(|_| !is_detached) {
+            Some((_, hash)) => labels.set(keys::TEMPLATE_HASH, hash),
+            None => labels.edit(|key, _| &**key != keys::TEMPLATE_HASH),
+        }
+        Arc::make_mut(&mut self.attributes).is_detached = is_detached;
     }
 
     pub fn is_safe_to_evict(&self) -> bool {
@@ -235,6 +252,9 @@ pub struct PodSelector {
 pub struct PodAttributes {
     pub role: Role,
     pub controller: Option<Controller>,
+    /// bellows has taken it out of its ReplicaSet, which `controller` still names.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_detached: bool,
     pub safe_to_evict: Option<SafeToEvict>,
     /// A hostPath or disk-backed emptyDir volume that no annotation excuses.
     pub local_volume: Option<Str>,

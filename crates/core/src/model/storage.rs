@@ -12,6 +12,9 @@ pub struct Claim {
     pub size: i64,
     /// `ReadWriteOncePod`.
     pub exclusive: bool,
+    /// `ReadWriteMany` or `ReadOnlyMany`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
     /// The node that the scheduler chose while the volume is being provisioned.
     pub selected_node: Option<Str>,
 }

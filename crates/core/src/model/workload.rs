@@ -1,5 +1,7 @@
 //! What stands behind pods: namespaces, controllers, disruption budgets and requests for capacity.
 
+use std::time::Duration;
+
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,20 @@ pub struct Namespace {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     pub replicas: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deployment: Option<Deployment>,
+}
+
+/// What a ReplicaSet tells of its Deployment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Deployment {
+    pub replicas: u32,
+    /// Its strategy is `RollingUpdate`, with a `maxSurge` above zero.
+    pub may_surge: bool,
+    pub min_ready: Duration,
+    /// The annotation [`keys::START_FIRST`](super::keys::START_FIRST).
+    pub starts_first: Option<bool>,
 }
 
 /// A PodDisruptionBudget.
@@ -25,6 +41,9 @@ pub struct Workload {
 pub struct Budget {
     pub selector: Option<Selector>,
     pub allowed: i32,
+    /// It has fewer healthy pods than it asks for, so one more would still allow no disruption.
+    #[serde(default, rename = "isShort", skip_serializing_if = "std::ops::Not::not")]
+    pub is_short: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -119,6 +119,8 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
         pending: added.pending,
         disruptions: removed.disruptions,
         savings: removed.savings,
+        outdated: removed.outdated,
+        stopped_rotations: removed.stopped_rotations,
         derivation_problems: if cluster.is_unsynced() { Vec::new() } else { offers.problems.clone() },
     };
     let plan = Plan {

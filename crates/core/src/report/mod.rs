@@ -9,6 +9,7 @@ mod group;
 mod node;
 mod pod;
 mod removal;
+mod rotation;
 mod template;
 mod text;
 
@@ -20,6 +21,7 @@ pub use group::*;
 pub use node::*;
 pub use pod::*;
 pub use removal::*;
+pub use rotation::*;
 use serde::Serialize;
 pub use template::*;
 pub use text::*;
@@ -40,4 +42,8 @@ pub struct Report {
     pub savings: Option<Savings>,
     /// The derived groups that the policy asks for and that cannot be had.
     pub derivation_problems: Vec<crate::derived::Problem>,
+    /// The nodes that have drifted, whether or not the policy has them replaced, and those that have expired. In order
+    /// of name.
+    pub outdated: Vec<OutdatedNode>,
+    pub stopped_rotations: Vec<StoppedRotation>,
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Blocker, Cooldown};
+use super::{Blocker, Cooldown, Upgrade};
 use crate::Time;
 use crate::action::RemovalReason;
 use crate::model::{ObjectId, ObjectKey, Str};
@@ -58,8 +58,16 @@ pub enum Wait {
     EvictionBudget {
         per_hour: u32,
     },
-    /// The cheaper nodes that will take its pods are not ready yet.
+    /// The new nodes that will take its pods are not ready yet.
     Replacement,
+    /// Its replacement is there, and this may pass.
+    Blocked {
+        blocker: Box<Blocker>,
+    },
+    /// One of its pods is replaced before it is evicted, which needs the others to be Ready.
+    WorkloadNotReady {
+        workload: ObjectKey,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -73,6 +81,11 @@ pub enum RemovalStep {
     AwaitingReady {
         pods: usize,
         workload: ObjectKey,
+    },
+    /// This pod is evicted once the one that replaces it is Ready.
+    AwaitingNewPod {
+        pods: usize,
+        pod: ObjectKey,
     },
     /// A `delay-deletion` annotation holds it.
     Delayed {
@@ -117,10 +130,17 @@ pub enum RollbackReason {
     WorkloadNotReady {
         workload: ObjectKey,
     },
+    /// No new pod became Ready in place of this one, which keeps serving.
+    NewPodNotReady {
+        pod: ObjectKey,
+    },
     StillTerminating {
         pod: ObjectKey,
     },
     WindowClosed,
+    Upgrade {
+        upgrade: Upgrade,
+    },
     ReplacementFailed,
     /// The policy no longer asks for removals of this kind.
     TurnedOff,
@@ -147,6 +167,8 @@ impl fmt::Display for Wait {
             Wait::Window { .. } => write!(f, "no disruption window is open"),
             Wait::EvictionBudget { per_hour } => write!(f, "the policy allows {per_hour} evictions an hour"),
             Wait::Replacement => write!(f, "its replacement is not ready yet"),
+            Wait::Blocked { blocker } => write!(f, "{blocker}"),
+            Wait::WorkloadNotReady { workload } => write!(f, "the pods of {workload} are not all Ready"),
             Wait::Turn => write!(f, "other removals go first"),
             Wait::Settling => write!(f, "its group is still changing size"),
         }
@@ -160,6 +182,9 @@ impl fmt::Display for RemovalStep {
             RemovalStep::Draining { pods } => write!(f, "it is being drained, with {pods} to go"),
             RemovalStep::AwaitingReady { pods, workload } => {
                 write!(f, "it is being drained, with {pods} to go once the pods of {workload} are all Ready")
+            }
+            RemovalStep::AwaitingNewPod { pods, pod } => {
+                write!(f, "it is being drained, with {pods} to go; pod {pod} serves until a new one is Ready")
             }
             RemovalStep::Delayed { .. } => write!(f, "a delay-deletion annotation holds it"),
             RemovalStep::Shrinking => write!(f, "its group is being shrunk"),
@@ -185,6 +210,8 @@ impl fmt::Display for RollbackReason {
             RollbackReason::WorkloadNotReady { workload } => {
                 write!(f, "the pods of {workload} did not all become Ready")
             }
+            RollbackReason::NewPodNotReady { pod } => write!(f, "no new pod became Ready in place of {pod}"),
+            RollbackReason::Upgrade { upgrade } => write!(f, "{upgrade}"),
             RollbackReason::StillTerminating { pod } => {
                 write!(f, "pod {pod} takes longer to terminate than a drain waits")
             }

@@ -50,6 +50,7 @@ impl Snapshot {
                 Object::ProvisioningRequest,
             ))
             .chain(table(Kind::ConfigMap, &self.priorities, namespaced, Object::Priorities))
+            .chain(table(Kind::ClusterVersion, &self.upgrades, global, Object::Upgrade))
             .chain(
                 pods.into_iter().map(|pod| (ObjectId::new(Kind::Pod, pod.key.clone()), Object::Pod(Pod::clone(pod)))),
             )

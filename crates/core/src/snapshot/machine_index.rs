@@ -1,11 +1,12 @@
 //! Which node and group each machine has. That seldom changes, so it is worked out once and kept until it might.
 
 use std::cell::LazyCell;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Snapshot;
 use super::node_table::EntryId;
+use super::{Snapshot, address};
 use crate::model::*;
 
 /// A node is known by its rank in name order, and a group by its rank among the top ones.
@@ -19,6 +20,8 @@ pub(crate) struct MachineIndex {
     pub pooled: Vec<(usize, usize)>,
     /// Whether any machine has a delete annotation or a problem. Nearly always none is, which spares several walks.
     pub has_exceptions: bool,
+    /// By the addresses of a machine's spec and of its MachineSet's, where those are not the same.
+    differences: FxHashMap<[usize; 2], Vec<SpecDifference>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +37,14 @@ pub(crate) struct Link {
 impl MachineIndex {
     pub fn rank(&self, entry: EntryId) -> Option<usize> {
         self.ranks.get(entry).copied().flatten()
+    }
+
+    pub fn differences(&self, machine: &Machine, group: &Group) -> &[SpecDifference] {
+        self.differences.get(&[&machine.spec, &group.spec].map(address)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_differences(&self) -> bool {
+        self.differences.values().any(|found| !found.is_empty())
     }
 
     /// Whether one version of a node may replace the other without the index being rebuilt.
@@ -54,12 +65,22 @@ impl MachineIndex {
             let current = group.is_none_or(|group| agrees(&machine.declared, &groups[group].declared));
             Link { group, node: named.or_else(|| hints.node_of(machine)), named: named.is_some(), current }
         };
-        let links =
+        let links: Vec<_> =
             snapshot.machines().map(|machine| (!snapshot.is_mirror_copy(&machine.id)).then(|| link(machine))).collect();
         let listed = groups.iter().zip(0..).flat_map(|(pool, rank)| pool.provider_ids.iter().map(move |id| (id, rank)));
         let pooled = listed.filter_map(|(provider_id, pool)| Some((hints.provided(provider_id)?, pool))).collect();
         let has_exceptions = snapshot.machines().any(|machine| machine.mark.is_some() || machine.problem.is_some());
-        MachineIndex { ranks, links, pooled, has_exceptions }
+        let mut differences = FxHashMap::default();
+        for (machine, link) in snapshot.machines().zip(&links) {
+            let group = link.and_then(|link| link.group).map(|group| groups[group]);
+            if let Some(group) =
+                group.filter(|group| group.id.kind.is_set() && !Arc::ptr_eq(&group.spec, &machine.spec))
+            {
+                let key = [&machine.spec, &group.spec].map(address);
+                differences.entry(key).or_insert_with(|| machine.spec.differences(&group.spec));
+            }
+        }
+        MachineIndex { ranks, links, pooled, has_exceptions, differences }
     }
 }
 

@@ -49,8 +49,10 @@ pub struct Snapshot {
     pub(crate) provisioning_requests: BTreeMap<ObjectKey, ProvisioningRequest>,
     pub(crate) infrastructure: BTreeMap<ObjectKey, Infrastructure>,
     pub(crate) priorities: BTreeMap<ObjectKey, Priorities>,
+    pub(crate) upgrades: BTreeMap<Str, Str>,
     pub(crate) unreadable: BTreeMap<ObjectId, Str>,
     unsynced: BTreeSet<Kind>,
+    specs: pool::Pool<MachineSpec>,
     machine_index: OnceLock<MachineIndex>,
     budget_index: OnceLock<budgets::BudgetIndex>,
     device_index: OnceLock<DeviceIndex>,
@@ -74,8 +76,10 @@ impl Snapshot {
             Object::Pod(pod) => self.pods.put(pod, &mut self.node_table),
             Object::Template(pod) => self.put_template(&id, Some(pod)),
             Object::Node(node) => self.put_node(id.key.name, *node),
-            Object::Group(group) => put(&mut self.groups, id, *group),
-            Object::Machine(machine) => put(&mut self.machines, id, *machine),
+            Object::Group(group) => put(&mut self.groups, id, Group { spec: self.specs.share(&group.spec), ..*group }),
+            Object::Machine(machine) => {
+                put(&mut self.machines, id, Machine { spec: self.specs.share(&machine.spec), ..*machine })
+            }
             Object::Namespace(namespace) => put(&mut self.namespaces, id.key.name, namespace),
             Object::Workload(workload) => self.workloads.insert(id, workload.clone()) != Some(workload),
             Object::Budget(budget) => {
@@ -96,6 +100,7 @@ impl Snapshot {
             Object::ProvisioningRequest(request) => put(&mut self.provisioning_requests, id.key, request),
             Object::Infrastructure(template) => put(&mut self.infrastructure, id.key, template),
             Object::Priorities(priorities) => put(&mut self.priorities, id.key, priorities),
+            Object::Upgrade(version) => put(&mut self.upgrades, id.key.name, version),
             // The last readable version stays, so that a node or machine goes on counting against the limits.
             Object::Unreadable(why) => {
                 if id.kind == Kind::ConfigMap {
@@ -162,6 +167,7 @@ impl Snapshot {
             Kind::ProvisioningRequest => self.provisioning_requests.remove(key).is_some(),
             Kind::ConfigMap => self.priorities.remove(key).is_some(),
             Kind::InfrastructureTemplate => self.infrastructure.remove(key).is_some(),
+            Kind::ClusterVersion => self.upgrades.remove(name).is_some(),
             Kind::Machine | Kind::CapiMachine => self.machines.remove(id).is_some(),
             Kind::MachineSet | Kind::CapiMachineDeployment | Kind::CapiMachineSet | Kind::CapiMachinePool => {
                 self.groups.remove(id).is_some()
@@ -260,6 +266,15 @@ impl Snapshot {
     /// The pods that bellows has given a deletion cost.
     pub fn steered_pods(&self) -> impl ExactSizeIterator<Item = &Arc<Pod>> {
         self.pods.steered.values()
+    }
+
+    /// The pods that serve outside their ReplicaSets.
+    pub fn detached_pods(&self) -> impl ExactSizeIterator<Item = &Arc<Pod>> {
+        self.pods.detached.values()
+    }
+
+    pub fn workload(&self, id: &ObjectId) -> Option<&Workload> {
+        self.workloads.get(id)
     }
 
     pub(crate) fn has_foreign_deletion_costs(&self, controller: &ObjectId) -> bool {

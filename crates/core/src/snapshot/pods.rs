@@ -84,10 +84,12 @@ pub(crate) struct Pods {
     pub claim_users: FxHashMap<ObjectKey, u32>,
     /// Pods that have spread or affinity rules of their own.
     pub topological: usize,
-    /// The millicores and bytes of memory that workloads request, with a node or without. Terminating pods do not count.
+    /// The millicores and bytes of memory that workloads request, with a node or without. Terminating and detached
+    /// pods do not count.
     pub requested: [i128; 2],
     /// The pods that bellows has given a deletion cost.
     pub steered: BTreeMap<ObjectKey, Arc<Pod>>,
+    pub detached: BTreeMap<ObjectKey, Arc<Pod>>,
     /// By controller: how many of its pods have a deletion cost of somebody else's.
     pub foreign_deletion_costs: FxHashMap<ObjectId, i32>,
     pub strings: Pool<str>,
@@ -133,7 +135,12 @@ impl Pods {
     }
 
     fn count(&mut self, pod: &Arc<Pod>, delta: i32) {
-        if pod.attributes.role == Role::Workload && pod.deletion.is_none() {
+        if pod.is_detached() {
+            match delta {
+                1 => self.detached.insert(pod.key.clone(), pod.clone()),
+                _ => self.detached.remove(&pod.key),
+            };
+        } else if pod.attributes.role == Role::Workload && pod.deletion.is_none() {
             self.requested[0] += i128::from(pod.shape.requests.milli_cpu) * i128::from(delta);
             self.requested[1] += i128::from(pod.shape.requests.memory) * i128::from(delta);
         }

@@ -3,6 +3,7 @@
 mod checker;
 mod cluster_api;
 mod counting;
+mod drift;
 mod properties;
 mod regressions;
 mod scale;

@@ -11,7 +11,7 @@ fn a_pods_budgets_follow_their_selectors() {
     let id = |name| ObjectId::new(Kind::PodDisruptionBudget, key(name));
     let budget = |labels: &[&str]| {
         let selector = labels.iter().map(|app| Requirement::equals("app".into(), (*app).into())).collect();
-        Object::Budget(Budget { selector: Some(Selector(selector)), allowed: 1 })
+        Object::Budget(Budget { selector: Some(Selector(selector)), allowed: 1, is_short: false })
     };
     let covering =
         |cluster: &Snapshot| cluster.budgets_of(&pod).map(|(key, _)| &*key.name).collect::<Vec<_>>().join(" ");

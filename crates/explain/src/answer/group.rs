@@ -7,6 +7,7 @@ use bellows_core::report::*;
 use bellows_core::{Difference, difference};
 use serde::Serialize;
 
+use super::outdated::Outdated;
 use super::overview::state;
 use super::pending::word_refusal;
 use super::staying::{self, NodeCause};
@@ -30,6 +31,7 @@ pub struct GroupAnswer {
     /// The group's machines that have no node.
     machines: Vec<UnregisteredMachine>,
     nodes: Vec<NodeCause>,
+    outdated: Outdated,
     balancing: bool,
     #[serde(rename = "twins")]
     similar: Vec<ObjectId>,
@@ -87,6 +89,7 @@ impl GroupAnswer {
             refused: refused(case, id),
             machines: unregistered(case, id),
             nodes: staying::causes(case, Some(id)),
+            outdated: Outdated::of(case, Some(id)),
             balancing: case.config.balancing.enabled,
             lone_labels: lone_labels(case, id, &similar),
             similar,
@@ -117,6 +120,7 @@ impl GroupAnswer {
             );
             write_rest(page, 2, self.machines.len(), extent.most(4));
         }
+        self.outdated.write(page, extent.most(5));
         staying::write(page, &self.nodes, extent.most(5));
         self.report.template.iter().for_each(|template| write_template(page, template, extent));
         self.write_comparison(page, extent);

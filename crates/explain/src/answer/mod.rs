@@ -3,6 +3,7 @@
 pub(crate) mod basis;
 mod group;
 mod node;
+mod outdated;
 mod overview;
 mod pending;
 mod pod;

@@ -6,10 +6,11 @@ use bellows_core::Time;
 use bellows_core::blockers::node::Utilized;
 use bellows_core::model::*;
 use bellows_core::report::*;
+use bellows_core::start_first::{self, Exclusion};
 use serde::Serialize;
 
 use super::staying::{lead, word_blocker};
-use super::{Extent, write_rest};
+use super::{Extent, outdated, write_rest};
 use crate::Case;
 use crate::history::{self, Arrival};
 use crate::page::{Page, Tone};
@@ -27,6 +28,12 @@ pub struct NodeAnswer {
     timers: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     steering: Option<String>,
+    /// That it has drifted or expired, or when it will expire.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outdated: Option<String>,
+    /// The pods that were to be replaced before their eviction, and must not run twice.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    evicted_first: Vec<String>,
     arrival: Option<Arrival>,
     allocatable: Resources,
     requested: Resources,
@@ -69,8 +76,10 @@ impl NodeAnswer {
             summary: String::new(),
             report: report.clone(),
             blockers: blockers.iter().map(|b| Worded { reason: b.clone(), text: word_blocker(b, case) }).collect(),
-            timers: timers(case, &report.verdict),
+            timers: if is_replaced(case, &report.name) { Vec::new() } else { timers(case, &report.verdict) },
             steering: steering(case, report),
+            outdated: outdated::of_node(case, &report.name),
+            evicted_first: load.pods.iter().filter_map(|pod| evicted_first(case, pod)).collect(),
             arrival: node.and_then(|node| history::arrival(case, node)),
             allocatable: node.map(|node| node.allocatable.clone()).unwrap_or_default(),
             requested: load.requested.clone(),
@@ -95,6 +104,9 @@ impl NodeAnswer {
                 }
                 blocker => format!("Node {name} stays: {}.", word_blocker(blocker, case)),
             },
+            NodeVerdict::Unneeded { wait, .. } if is_replaced(case, name) => {
+                format!("Node {name} is being replaced: {wait}.")
+            }
             NodeVerdict::Unneeded { wait, .. } => match earliest_start(wait, case.report().cluster.cooldown) {
                 Some(at) => format!("Node {name} is unneeded. Its removal can begin {}.", moment(at, case.now)),
                 None => format!("Node {name} is unneeded, but {wait}."),
@@ -107,8 +119,8 @@ impl NodeAnswer {
         page.toned(0, Tone::Strong, &self.summary);
         self.write_usage_gap(page);
         self.timers.iter().for_each(|timer| page.say(0, timer));
-        if let Some(steering) = &self.steering {
-            page.say(0, steering);
+        for line in self.outdated.iter().chain(&self.steering).chain(self.evicted_first.iter().take(extent.most(2))) {
+            page.say(0, line);
         }
         if let Some(arrival) = &self.arrival {
             page.say(0, format_args!("It {}", arrival.text));
@@ -221,6 +233,20 @@ impl NodeAnswer {
         page.heading("Requests");
         page.table(2, &titles.iter().map(String::as_str).collect::<Vec<_>>(), rows);
     }
+}
+
+fn is_replaced(case: &Case, name: &Str) -> bool {
+    let mut outdated = case.report().outdated.iter();
+    outdated.any(|node| node.name == *name && matches!(node.status, RotationStatus::Replacing { .. }))
+}
+
+fn evicted_first(case: &Case, pod: &Pod) -> Option<String> {
+    let workload = pod.workload().and_then(|id| case.snapshot().workload(&id));
+    let why = start_first::exclusion(pod, workload, case.snapshot())?;
+    // The policy speaks only of Deployments, whereas an annotation elsewhere is a mistake.
+    let is_meant = why != Exclusion::NotDeployment || pod.attributes.annotations.has(keys::START_FIRST);
+    (is_meant && start_first::is_asked_for(pod, workload, &case.config))
+        .then(|| format!("Pod {} is evicted before a new one starts, since {why}.", pod.key))
 }
 
 fn steering(case: &Case, report: &NodeReport) -> Option<String> {

@@ -9,6 +9,7 @@ use bellows_core::model::{ObjectId, Scaling, Str, keys};
 use bellows_core::report::{Cooldown, DerivedGroup, DisruptionReport, GroupReport, Limit, LimitUse, Savings};
 use serde::Serialize;
 
+use super::outdated::Outdated;
 use super::pending::{self, PendingCause};
 use super::staying::{self, NodeCause};
 use super::{Extent, removals, write_rest, write_stock};
@@ -33,6 +34,7 @@ pub struct Overview {
     findings: Vec<Finding>,
     nodes: Vec<NodeCause>,
     removals: Vec<Worded<DisruptionReport>>,
+    outdated: Outdated,
     /// The nodes that are in line to empty by themselves, in order.
     steered: Vec<Str>,
     groups: Vec<GroupLine>,
@@ -126,6 +128,7 @@ impl Overview {
         Overview {
             summary: summary(case, &pending, &nodes),
             removals: removals::removals(case),
+            outdated: Outdated::of(case, None),
             steered: steered.into_iter().map(|(_, name)| name.clone()).collect(),
             groups: shown.into_iter().map(line).collect(),
             offered_groups: offered.into_iter().map(|group| group.id.clone()).collect(),
@@ -170,6 +173,7 @@ impl Overview {
             page.say(2, sentence(format_args!("{after} holds removals back, and ends {}", moment(until, self.now))));
         }
         removals::write(page, &self.removals, extent.most(3));
+        self.outdated.write(page, extent.most(3));
         self.write_groups(page, extent);
         if !(self.nodes.is_empty() && self.groups.is_empty()) {
             self.write_totals(page);

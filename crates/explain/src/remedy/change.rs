@@ -81,6 +81,9 @@ pub enum Change {
         owner: Owner,
         labels: Labels,
     },
+    StartFirst {
+        owner: Owner,
+    },
     Consolidate,
     DeriveGroups {
         entries: Vec<DerivedTypes>,
@@ -186,6 +189,9 @@ impl Change {
             Change::SafeToEvict { owner } => edit_pods(snapshot, owner, |pod| {
                 Arc::make_mut(&mut pod.attributes).safe_to_evict = Some(SafeToEvict::Yes)
             }),
+            Change::StartFirst { owner } => edit_pods(snapshot, owner, |pod| {
+                Arc::make_mut(&mut pod.attributes).annotations.set(keys::START_FIRST, "true")
+            }),
             Change::ExcuseVolume { owner, .. } => {
                 edit_pods(snapshot, owner, |pod| Arc::make_mut(&mut pod.attributes).local_volume = None)
             }
@@ -205,7 +211,7 @@ impl Change {
 
 fn put_budget(snapshot: &mut Cow<'_, Snapshot>, key: &ObjectKey, selector: Option<Selector>) {
     let id = ObjectId::new(Kind::PodDisruptionBudget, key.clone());
-    snapshot.to_mut().put(id, Object::Budget(Budget { selector, allowed: 1 }));
+    snapshot.to_mut().put(id, Object::Budget(Budget { selector, allowed: 1, is_short: false }));
 }
 
 fn edit_groups(snapshot: &mut Cow<'_, Snapshot>, ids: &[ObjectId], edit: impl Fn(&mut Group)) {
@@ -260,6 +266,9 @@ impl fmt::Display for Change {
                 write!(f, "mark {}'s volume {volume} as safe to lose", owner.key.name)
             }
             Change::LoosenBudget { budget } => write!(f, "let the budget {budget} allow one disruption"),
+            Change::StartFirst { owner } => {
+                write!(f, "have a new pod of {owner} started before the old one is evicted")
+            }
             Change::AddBudget { owner, .. } => write!(f, "give {owner} a disruption budget"),
         }
     }

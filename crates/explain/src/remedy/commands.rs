@@ -294,6 +294,18 @@ impl Writer<'_> {
                     name,
                 ]));
             }
+            Change::StartFirst { owner } => {
+                self.run(
+                    "annotate",
+                    "deployment",
+                    &owner.key,
+                    &["--overwrite", &format!("{}=true", keys::START_FIRST)],
+                );
+                self.note(
+                    "Two copies run for a moment. Only bellows heeds this, and its role has to allow patch on pods, and \
+                     get on deployments and replicasets.",
+                );
+            }
             Change::Consolidate => self.set_policy("consolidation.enabled=true"),
             Change::DeriveGroups { entries } => {
                 let (tool, namespace) = (self.tool(), keys::MACHINE_API_NAMESPACE);

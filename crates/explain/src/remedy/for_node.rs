@@ -6,6 +6,7 @@ use bellows_core::blockers::node::{AtMinimum, BlockingPod, ClusterMinimum, NoPla
 use bellows_core::fit::Misfit;
 use bellows_core::model::*;
 use bellows_core::report::{Blocker, Limit, Nearest, NodeReport, NodeVerdict, PodBlocker};
+use bellows_core::start_first;
 
 use super::{Change, Depth, Effect, Remedy, Trial, edited_together, extend};
 use crate::Case;
@@ -113,7 +114,7 @@ fn changes_for(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> V
             return trimmed.unwrap_or_else(|| raised.into_iter().collect());
         }
         (Blocker::BlockingPod(BlockingPod { pod, reason }), _) => {
-            case.snapshot().pod(pod).and_then(|pod| unblock(pod, reason, way))
+            case.snapshot().pod(pod).and_then(|pod| unblock(case, pod, reason, way))
         }
         (Blocker::NoPlace(NoPlace { pod, nearest: Some(Nearest { misfit: Misfit::Short { shortages }, .. }) }), _) => {
             let lower = |pod| shortages.iter().map(|short| lowered(case, pod, &short.resource, short.free)).collect();
@@ -124,7 +125,7 @@ fn changes_for(case: &Case, node: &NodeReport, blocker: &Blocker, way: Way) -> V
     change.into_iter().collect()
 }
 
-fn unblock(pod: &Pod, reason: &PodBlocker, way: Way) -> Option<Change> {
+fn unblock(case: &Case, pod: &Pod, reason: &PodBlocker, way: Way) -> Option<Change> {
     let owner = Some(Owner::of(pod)).filter(Owner::has_template).unwrap_or_else(|| Owner::itself(pod));
     let is_lasting = |key: &str| !key.ends_with("-hash") && !key.contains("pod-name") && !key.contains("pod-index");
     let lasting = pod.identity.labels.iter().filter(|(key, _)| is_lasting(key));
@@ -137,9 +138,23 @@ fn unblock(pod: &Pod, reason: &PodBlocker, way: Way) -> Option<Change> {
             Some(Change::SafeToEvict { owner })
         }
         PodBlocker::LocalStorage(found) => Some(Change::ExcuseVolume { owner, volume: found.volume.clone() }),
+        // It comes first, since a looser budget would cost a single replica an outage.
+        PodBlocker::DisruptionBudget(_) if way == Way::First && may_start_first(case, pod) => {
+            Some(Change::StartFirst { owner })
+        }
+        PodBlocker::FewReplicas(_) if may_start_first(case, pod) => Some(Change::StartFirst { owner }),
         PodBlocker::DisruptionBudget(found) => Some(Change::LoosenBudget { budget: found.budget.clone() }),
         _ => None,
     }
+}
+
+/// Where it is asked for already, or its owner has said no, it is no remedy.
+fn may_start_first(case: &Case, pod: &Pod) -> bool {
+    let workload = pod.workload().and_then(|id| case.snapshot().workload(&id));
+    let is_decided = pod.attributes.annotations.has(keys::START_FIRST)
+        || workload.and_then(|workload| workload.deployment?.starts_first).is_some()
+        || start_first::is_asked_for(pod, workload, &case.config);
+    !is_decided && pod.is_ready() && start_first::exclusion(pod, workload, case.snapshot()).is_none()
 }
 
 /// Requests are cut in round steps.

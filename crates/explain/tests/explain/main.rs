@@ -5,6 +5,7 @@ mod clouds;
 mod cluster;
 mod next_node;
 mod nodes;
+mod outdated;
 mod playground;
 mod refusals;
 mod settings;

@@ -3,7 +3,9 @@
 
 use bellows_core::Time;
 use bellows_core::action::Answer;
-use bellows_core::model::keys::{CANDIDATE_TAINT, DELETION_COST, DELETION_TAINT, OWN_DELETION_COST, STEERING_TAINT};
+use bellows_core::model::keys::{
+    CANDIDATE_TAINT, DELETION_COST, DELETION_TAINT, DETACHED_FROM, OWN_DELETION_COST, STEERING_TAINT, TEMPLATE_HASH,
+};
 use serde_json::{Map, Value, json};
 
 use crate::objects::decode::MACHINE_API;
@@ -65,6 +67,39 @@ pub fn deletion_cost_patch(pod: &Value, cost: Option<i32>) -> Value {
         json!({ OWN_DELETION_COST: cost, DELETION_COST: cost })
     };
     json!({ "metadata": { "resourceVersion": pod["metadata"]["resourceVersion"], "annotations": annotations } })
+}
+
+/// The merge patch that takes this version of a pod out of its ReplicaSet, and notes which that was.
+pub fn detach_patch(pod: &Value, replica_set: &str) -> Value {
+    pod_patch(pod, Value::Null, json!(replica_set))
+}
+
+/// The merge patch that undoes [`detach_patch`]. A Deployment ends its ReplicaSets' names with their hash.
+pub fn reattach_patch(pod: &Value, replica_set: &str) -> Value {
+    pod_patch(pod, json!(replica_set.rsplit('-').next()), Value::Null)
+}
+
+fn pod_patch(pod: &Value, hash: Value, detached_from: Value) -> Value {
+    json!({ "metadata": {
+        "resourceVersion": pod["metadata"]["resourceVersion"],
+        "labels": { TEMPLATE_HASH: hash },
+        "annotations": { DETACHED_FROM: detached_from },
+    } })
+}
+
+/// Gives a pod back to its ReplicaSet, if it is detached.
+pub fn reattach(pod: &mut Value) -> bool {
+    let is_detached = pod["metadata"]["labels"][TEMPLATE_HASH].is_null();
+    let Some(replica_set) = annotation(pod, DETACHED_FROM).filter(|_| is_detached) else { return false };
+    let hash = json!(replica_set.rsplit('-').next());
+    put(pod, &["metadata", "labels", TEMPLATE_HASH], hash) | remove_annotation(pod, DETACHED_FROM)
+}
+
+/// Whether a Deployment lets a new pod run beside an old one.
+pub fn allows_surge(deployment: &Value) -> bool {
+    let strategy = &deployment["spec"]["strategy"];
+    let surge = &strategy["rollingUpdate"]["maxSurge"];
+    strategy["type"] != "Recreate" && *surge != 0 && !matches!(text(surge), "0" | "0%")
 }
 
 /// Takes off our deletion cost, and nobody else's.

@@ -1,6 +1,7 @@
 //! The crate through its public interface.
 
 mod derived;
+mod drift;
 mod dumps;
 mod edits;
 mod flags;

@@ -42,7 +42,7 @@ fn a_budget_allows_nothing_while_its_status_lags() {
     let mut manifest = sample("PodDisruptionBudget", "web");
     assert_eq!(decoded!(Budget, manifest).allowed, 1);
     (manifest["metadata"]["generation"], manifest["spec"]["selector"]) = (json!(3), json!({}));
-    assert_eq!(decoded!(Budget, manifest), Budget { selector: Some(Selector::default()), allowed: 0 });
+    assert_eq!(decoded!(Budget, manifest), Budget { selector: Some(Selector::default()), ..Budget::default() });
     manifest["apiVersion"] = json!("policy/v1beta1");
     assert_eq!(decoded!(Budget, manifest).selector, None);
 }

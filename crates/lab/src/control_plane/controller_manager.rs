@@ -8,7 +8,7 @@ use crate::programs::CONTROLLER_MANAGER;
 
 /// Leaves out what needs a network, disks or metrics, and what would only add writes. Every version knows these names.
 const CONTROLLERS: &str = "--controllers=*,-attachdetach,-csrapproving,-csrcleaner,-csrsigning,-endpoint,\
-    -endpointslice,-endpointslicemirroring,-horizontalpodautoscaling,-persistentvolume-expander,\
+    -endpointslicemirroring,-horizontalpodautoscaling,-persistentvolume-expander,\
     -root-ca-cert-publisher,-serviceaccount-token,-ttl";
 
 pub fn start_controller_manager(programs: &Programs, folder: &Folder) -> Result<Process> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use bellows_core::derived::stable_hash;
 use bellows_core::units::duration as parse_duration;
 use bellows_platform::keys::{RUN_TIME, START_TIME, STOP_TIME};
 use bellows_platform::manifest::{items, parse_annotation, text};
@@ -82,6 +83,9 @@ fn report(step: &mut Step, pod: &Value, phase: &str) {
     let mut next = pod.clone();
     next["status"]["phase"] = json!(phase);
     next["status"]["startTime"] = json!(started);
+    // Without an address a pod is no endpoint of its Services.
+    let [high, middle, low, ..] = stable_hash(text(&pod["metadata"]["uid"])).to_le_bytes();
+    next["status"]["podIP"] = json!(format!("10.{}.{middle}.{low}", high | 128));
     next["status"]["containerStatuses"] = items(&pod["spec"]["containers"]).iter().map(container_status).collect();
     conditions::set(&mut next, "Initialized", "True", "", "");
     for kind in ["ContainersReady", "Ready"] {

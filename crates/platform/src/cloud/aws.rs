@@ -55,6 +55,14 @@ impl Cloud for Aws {
         Some("/ami".into())
     }
 
+    fn spot_fields(&self) -> &'static [&'static str] {
+        &["marketType"]
+    }
+
+    fn optional_fields(&self) -> &'static [&'static str] {
+        &["capacityReservationId", "placementGroupName"]
+    }
+
     fn csi_zone_key(&self) -> Option<&'static str> {
         Some(catalog::Cloud::Aws.csi_zone_key())
     }

@@ -73,6 +73,10 @@ impl Cloud for Azure {
         }))
     }
 
+    fn optional_fields(&self) -> &'static [&'static str] {
+        &["capacityReservationGroupID", "dataDisks"]
+    }
+
     fn csi_zone_key(&self) -> Option<&'static str> {
         Some(catalog::Cloud::Azure.csi_zone_key())
     }

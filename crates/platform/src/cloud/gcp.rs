@@ -74,6 +74,19 @@ impl Cloud for Gcp {
         }))
     }
 
+    fn spot_fields(&self) -> &'static [&'static str] {
+        &["preemptible", "provisioningModel"]
+    }
+
+    fn optional_fields(&self) -> &'static [&'static str] {
+        &["gpus"]
+    }
+
+    /// Its `tags` select firewall rules.
+    fn tag_fields(&self) -> &'static [&'static str] {
+        &["labels", "resourceManagerTags"]
+    }
+
     fn csi_zone_key(&self) -> Option<&'static str> {
         Some(catalog::Cloud::Gcp.csi_zone_key())
     }

@@ -91,6 +91,26 @@ pub trait Cloud: Sync {
         None
     }
 
+    /// The fields of a providerSpec that only say whether the machine is a spot one.
+    fn spot_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The fields that no webhook fills in, so that a machine which still has one was made from an earlier template.
+    fn optional_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The fields that hold tags for billing and search, which change nothing about a machine.
+    fn tag_fields(&self) -> &'static [&'static str] {
+        &["tags", "labels", "serverMetadata", "categories"]
+    }
+
+    /// The fields that choose the boot image, and that [`Cloud::boot_image`] does not cover.
+    fn image_fields(&self) -> &'static [&'static str] {
+        &["image", "template", "customDeploy"]
+    }
+
     /// A providerSpec for a general-purpose machine. Zones are numbered from 0.
     fn write(&self, _cores: u64, _zone: u8) -> Option<Value> {
         None

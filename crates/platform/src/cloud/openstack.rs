@@ -24,6 +24,11 @@ impl Cloud for OpenStack {
         }
     }
 
+    /// A machine that boots from a volume names its image there.
+    fn boot_image(&self, _: &Value) -> Option<String> {
+        Some("/rootVolume/sourceUUID".into())
+    }
+
     fn csi_zone_key(&self) -> Option<&'static str> {
         Some("topology.cinder.csi.openstack.org/zone")
     }

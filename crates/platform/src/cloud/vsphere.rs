@@ -43,6 +43,14 @@ impl Cloud for VSphere {
         }))
     }
 
+    fn optional_fields(&self) -> &'static [&'static str] {
+        &["dataDisks"]
+    }
+
+    fn tag_fields(&self) -> &'static [&'static str] {
+        &["tagIDs"]
+    }
+
     fn csi_daemon_set(&self) -> &'static str {
         "vmware-vsphere-csi-driver-node"
     }

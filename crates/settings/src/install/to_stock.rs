@@ -5,7 +5,7 @@ use bellows_client::handover::{Leftovers, is_held_by_bellows};
 use bellows_client::status::OWN_STATUS_KEYS;
 use bellows_client::{Clock, Listed};
 use bellows_core::memory::STATUS_CONFIG_MAP;
-use bellows_core::model::keys::OWN_DELETION_COST;
+use bellows_core::model::keys::{DETACHED_FROM, OWN_DELETION_COST};
 use bellows_core::report::printable;
 use bellows_ingest::objects::{derive, edit};
 use bellows_ingest::settings::resources::beside::{self, DEPLOYMENT, LEASE, STOCK_DEPLOYMENT};
@@ -45,7 +45,7 @@ pub async fn run(cluster: &Cluster<'_>, files: &[&str]) -> Result<()> {
     }
     stop(cluster, DEPLOYMENT).await?;
     undo_removals(cluster).await?;
-    remove_deletion_costs(cluster).await?;
+    restore_pods(cluster).await?;
     hand_over_derived_groups(cluster).await?;
     stop(cluster, OPERATOR).await?;
     remove_what_the_pods_wrote(cluster).await?;
@@ -117,17 +117,18 @@ async fn undo_removals(cluster: &Cluster<'_>) -> Result<()> {
     cluster.wait("the removals under way to end", AGAIN, is_clean).await
 }
 
-/// A pod that cannot be changed only goes before its siblings, which is no reason to stop half-way.
-async fn remove_deletion_costs(cluster: &Cluster<'_>) -> Result<()> {
+/// Removes our deletion costs, and gives detached pods back to their ReplicaSets. A pod that cannot be changed still
+/// runs, which is no reason to stop half-way.
+async fn restore_pods(cluster: &Cluster<'_>) -> Result<()> {
     let is_clean = async || {
         let (all, mut steered) = (collection("v1", "Pod"), Vec::new());
-        let keep =
-            |pod: Listed<'_>| steered.extend(pod.json.contains(OWN_DELETION_COST).then(|| pod.json.parse::<Value>()));
+        let is_ours = |json: &str| json.contains(OWN_DELETION_COST) || json.contains(DETACHED_FROM);
+        let keep = |pod: Listed<'_>| steered.extend(is_ours(pod.json).then(|| pod.json.parse::<Value>()));
         cluster.api.each(&all, keep).await.context("cannot list pods")?;
         for pod in steered {
             let mut pod = pod?;
             (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
-            if edit::remove_deletion_cost(&mut pod)
+            if edit::remove_deletion_cost(&mut pod) | edit::reattach(&mut pod)
                 && let Err(error) = cluster.save(&pod).await
             {
                 match code(&error) {
@@ -141,7 +142,7 @@ async fn remove_deletion_costs(cluster: &Cluster<'_>) -> Result<()> {
     if cluster.options.dry_run {
         return is_clean().await.map(drop);
     }
-    cluster.wait("our deletion costs to be removed", AGAIN, is_clean).await
+    cluster.wait("our changes to pods to be undone", AGAIN, is_clean).await
 }
 
 /// The stock autoscaler cannot share a maximum, so it may shrink a derived group and never grow it past its size now.

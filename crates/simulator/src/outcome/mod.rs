@@ -58,6 +58,11 @@ pub struct Summary {
     pub wait: Waits,
     pub evictions: u64,
     pub preemptions: u64,
+    /// The nodes that were replaced for each reason.
+    pub drifted_nodes: u64,
+    pub expired_nodes: u64,
+    /// The pods whose successor was started before they were evicted.
+    pub started_before_evicting: u64,
     /// Requests as a share of allocatable.
     pub cpu_utilization: f64,
     pub memory_utilization: f64,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bellows_core::time::Span;
 
-use super::{Run, TimelineEvent, count};
+use super::{Run, Summary, TimelineEvent, count};
 
 /// A longer timeline shows only in JSON and in the report.
 const TIMELINE_LINES: usize = 120;
@@ -92,6 +92,26 @@ impl Table {
         });
         Table([heading.map(String::from).to_vec()].into_iter().chain(rows).collect())
     }
+
+    /// One row for each kind of replacement that any of the runs made. `None` if they made none.
+    pub fn of_replacements<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Option<Table> {
+        let runs: Vec<_> = runs.into_iter().collect();
+        let row = |what: &str, count: fn(&Summary) -> u64| {
+            let counts = runs.iter().map(|run| count(&run.summary).to_string());
+            runs.iter()
+                .any(|run| count(&run.summary) > 0)
+                .then(|| [what.to_owned()].into_iter().chain(counts).collect())
+        };
+        let rows = [
+            row("Drifted nodes", |summary| summary.drifted_nodes),
+            row("Expired nodes", |summary| summary.expired_nodes),
+            row("Pods, before their eviction", |summary| summary.started_before_evicting),
+        ];
+        let heading = ["Replaced".to_owned()].into_iter().chain(runs.iter().map(|run| run.name.clone())).collect();
+        rows.iter()
+            .any(Option::is_some)
+            .then(|| Table([heading].into_iter().chain(rows.into_iter().flatten()).collect()))
+    }
 }
 
 impl Run {
@@ -121,6 +141,7 @@ impl fmt::Display for Run {
         if hidden > 0 {
             writeln!(f, "{:12}and {}; see -o json or --report", "", count(hidden, "more line"))?;
         }
-        write!(f, "\n{}\n{}", Table::of_steps(self), Table::of_totals([self]))
+        write!(f, "\n{}\n{}", Table::of_steps(self), Table::of_totals([self]))?;
+        Table::of_replacements([self]).map_or(Ok(()), |table| write!(f, "\n{table}"))
     }
 }

@@ -21,6 +21,8 @@ pub enum TimelineEvent {
     BackedOff { group: String, seconds: f64, why: String },
     Removing { node: String, text: String },
     Evicted { node: String, pods: u32 },
+    StartedFirst { node: String, pods: u32 },
+    ReplacementStopped { group: String, text: String },
     Shrank { group: String, from: u32, to: u32, text: String },
     Kept { node: String, text: String },
     Steered { node: String, text: String },
@@ -37,6 +39,7 @@ impl TimelineEvent {
         match (self, next) {
             (Joined { group: mine, nodes: count }, Joined { group: theirs, nodes: more })
             | (Evicted { node: mine, pods: count }, Evicted { node: theirs, pods: more })
+            | (StartedFirst { node: mine, pods: count }, StartedFirst { node: theirs, pods: more })
             | (Preempted { workload: mine, pods: count }, Preempted { workload: theirs, pods: more })
                 if mine == theirs =>
             {
@@ -64,6 +67,7 @@ impl fmt::Display for TimelineEvent {
             | Shrank { text, .. }
             | Kept { text, .. }
             | Steered { text, .. }
+            | ReplacementStopped { text, .. }
             | GroupUpdated { text, .. }
             | GroupDeleted { text, .. }
             | WriteFailed { text } => {
@@ -75,6 +79,7 @@ impl fmt::Display for TimelineEvent {
                 write!(f, "back off {group} for {}: {why}", super::text::span(*seconds))
             }
             Evicted { node, pods } => write!(f, "evict {} from {node}", count(*pods, "pod")),
+            StartedFirst { node, pods } => write!(f, "start {} in place of those on {node}", count(*pods, "new pod")),
             Preempted { workload, pods } => write!(f, "the scheduler preempts {} for {workload}", count(*pods, "pod")),
         }
     }

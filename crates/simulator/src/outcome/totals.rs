@@ -21,6 +21,9 @@ pub(crate) struct Totals {
     pub preemptions: u64,
     pub added: u64,
     pub removed: u64,
+    pub drifted: u64,
+    pub expired: u64,
+    pub started_first: u64,
     pub passes: u64,
     /// Whether any machine was billed at an estimate.
     pub has_estimates: bool,

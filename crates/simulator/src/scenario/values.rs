@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use bellows_ingest::units::{BadValue, parse_duration};
+use bellows_ingest::units::{BadValue, parse_period};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -18,11 +18,8 @@ impl FromStr for Period {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        let split = text.split_once('d').and_then(|(days, rest)| Some((days.parse::<u32>().ok()?, rest)));
-        let (days, rest) = split.map_or((0, text), |(days, rest)| (days, if rest.is_empty() { "0" } else { rest }));
         // Virtual time moves in milliseconds.
-        let rest = Duration::from_millis(parse_duration(rest)?.as_millis() as u64);
-        Ok(Period(Duration::from_hours(24 * u64::from(days)) + rest))
+        Ok(Period(Duration::from_millis(parse_period(text)?.as_millis() as u64)))
     }
 }
 

@@ -17,7 +17,6 @@ use crate::scheduler::{Preference, Preferences, SoftConstraint};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
-pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
 
 /// What a workload's pods are like.
 #[derive(Clone, Default)]
@@ -82,7 +81,7 @@ impl World {
             merge(&mut pod, &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata }));
         }
         if owner["kind"] == "Deployment" {
-            merge(&mut pod, &json!({ "metadata": { "labels": { TEMPLATE_HASH: revision.to_string() } } }));
+            merge(&mut pod, &json!({ "metadata": { "labels": { keys::TEMPLATE_HASH: revision.to_string() } } }));
         }
         self.admit(&mut pod["spec"], namespace(owner))?;
         let span = |key| parse_annotation(&pod, key, "a duration such as 90s", parse_duration);

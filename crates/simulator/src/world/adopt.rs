@@ -8,7 +8,7 @@ use bellows_core::plan_in_detail;
 use bellows_core::report::Report;
 
 use super::World;
-use super::admission::{PodTemplate, TEMPLATE_HASH, default_spread};
+use super::admission::{PodTemplate, default_spread};
 use super::budgets::{DisruptionBudget, Rule};
 use super::groups::{NodeGroup, NodeTemplate};
 use super::machines::{Instance, Phase};
@@ -19,7 +19,7 @@ use crate::scheduler::Preferences;
 /// The workload that a pod belongs to. A ReplicaSet of a Deployment goes by the Deployment's name.
 fn owner_of(pod: &Pod) -> Name {
     let Some(owner) = &pod.attributes.controller else { return Name::new("Pod", &pod.key) };
-    let hash = pod.identity.labels.get(TEMPLATE_HASH).filter(|_| &*owner.kind == "ReplicaSet");
+    let hash = pod.identity.labels.get(keys::TEMPLATE_HASH).filter(|_| &*owner.kind == "ReplicaSet");
     match hash.and_then(|hash| owner.name.strip_suffix(&**hash)?.strip_suffix('-')) {
         Some(deployment) => Name::new("Deployment", &pod.key.sibling(&deployment.into())),
         None => Name::new(&owner.kind, &pod.key.sibling(&owner.name)),
@@ -60,6 +60,10 @@ impl World {
             }
             self.snapshot.remove(&ObjectId::new(Kind::Pod, pod.key.clone()));
             self.learn_daemon(&pod);
+            // Its ReplicaSet has made another already.
+            if pod.is_detached() {
+                continue;
+            }
             let is_stranded = pod.node().is_some_and(|node| self.snapshot.node(node).is_none());
             if pod.deletion.is_none() && !is_stranded {
                 self.adopt_pod(pod, None);
@@ -138,7 +142,7 @@ impl World {
         self.disruption_budgets =
             budgets.iter().map(|(key, budget)| (key.clone(), disruption_budget(budget.selector.clone(), 0))).collect();
         self.match_budgets();
-        for (key, Budget { selector, allowed }) in budgets {
+        for (key, Budget { selector, allowed, .. }) in budgets {
             let (expected, running) = self.expected_and_healthy(&self.disruption_budgets[&key]);
             self.disruption_budgets
                 .insert(key, disruption_budget(selector, allowed.max(0) as u32 + expected.saturating_sub(running)));

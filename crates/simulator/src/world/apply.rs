@@ -1,14 +1,16 @@
 //! Manifests taking effect, as after `kubectl apply`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::model::*;
+use bellows_core::start_first::parse_annotation;
 use bellows_ingest::manifests::Manifest;
-use bellows_ingest::objects::Provider;
+use bellows_ingest::objects::{Provider, edit};
 use bellows_ingest::settings::flags::Invocation;
 use bellows_ingest::settings::resources::bound_keys;
-use bellows_platform::manifest::{items, name, namespace, text};
+use bellows_platform::manifest::{annotation, items, name, namespace, text};
 use bellows_platform::{Behaviour, Failure, annotate_machine_set};
 use serde_json::{Value, json};
 
@@ -19,7 +21,7 @@ use super::workloads::{OwnerKind, Share};
 use super::{Requeue, World};
 use crate::scenario::{Fault, MAX_NODES, MAX_PODS, Name, merge};
 
-const GLOBAL_KINDS: [&str; 12] = [
+const GLOBAL_KINDS: [&str; 13] = [
     "Namespace",
     "Node",
     "PersistentVolume",
@@ -30,6 +32,7 @@ const GLOBAL_KINDS: [&str; 12] = [
     "DeviceClass",
     "ResourceSlice",
     "ClusterAutoscaler",
+    "ClusterVersion",
     "Scheduler",
     "CustomResourceDefinition",
 ];
@@ -120,7 +123,15 @@ impl World {
     }
 
     fn apply_other(&mut self, mut object: Value, before: &Value) -> Result<()> {
-        let Some((id, decoded)) = self.decode(&object)?.filter(|_| object != *before) else { return Ok(()) };
+        // One whose upgrade has ended decodes to nothing.
+        if object["kind"] == "ClusterVersion" {
+            self.snapshot.remove(&ObjectId::new(Kind::ClusterVersion, ObjectKey::global(name(&object))));
+        }
+        let Some((id, decoded)) =
+            self.decode(&object)?.filter(|(id, _)| object != *before || id.kind == Kind::ClusterVersion)
+        else {
+            return Ok(());
+        };
         match decoded {
             Object::Node(node) => {
                 let conditions_ready = node.conditions_ready || items(&object["status"]["conditions"]).is_empty();
@@ -211,6 +222,12 @@ impl World {
                 (workload.owner_kind, workload.outdated_below) = (owner_kind, revision);
             }
         }
+        self.workloads[id].deployment = (name.kind == "Deployment").then(|| Deployment {
+            may_surge: edit::allows_surge(object),
+            min_ready: Duration::from_secs(spec["minReadySeconds"].as_u64().unwrap_or(0).min(u32::MAX.into())),
+            starts_first: annotation(object, keys::START_FIRST).and_then(parse_annotation),
+            ..Deployment::default()
+        });
         self.set_replicas(id, replicas.or(known.map(|id| self.workloads[id].replicas)).unwrap_or(1));
         Ok(())
     }

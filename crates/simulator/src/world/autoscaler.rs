@@ -140,7 +140,11 @@ impl World {
             Action::SetDeletionCost { pod, cost } => {
                 self.edit_pod(&pod.key, |pod| Arc::make_mut(&mut pod.attributes).set_own_deletion_cost(*cost));
             }
-            Action::Evict { pod, grace_seconds, .. } => return self.evict(&pod.key, Some(*grace_seconds)),
+            Action::Detach { pod, .. } => self.set_detached(&pod.key, true),
+            Action::Reattach { pod, .. } => self.set_detached(&pod.key, false),
+            Action::Evict { pod, grace_seconds, .. } | Action::EvictOrphan { pod, grace_seconds, .. } => {
+                return self.evict(&pod.key, Some(*grace_seconds));
+            }
             Action::Answer { .. } => return Outcome::Failed("ProvisioningRequests are not simulated".into()),
         }
         Outcome::Done

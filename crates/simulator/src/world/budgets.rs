@@ -36,7 +36,8 @@ impl World {
     /// The pods that a budget expects, and those that are Ready.
     pub(super) fn expected_and_healthy(&self, pdb: &DisruptionBudget) -> (u32, u32) {
         let workloads = pdb.workloads.iter().map(|id| &self.workloads[*id]);
-        workloads.fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.ready))
+        workloads
+            .fold((0, 0), |(expected, running), one| (expected + one.expected(), running + one.ready + one.detached))
     }
 
     pub(super) fn update_budgets(&mut self, workload: WorkloadId) {
@@ -47,7 +48,8 @@ impl World {
                 Rule::MinAvailable(share) => share.of(expected, true),
                 Rule::MaxUnavailable(share) => expected.saturating_sub(share.of(expected, true)),
             };
-            let budget = Budget { selector: pdb.selector.clone(), allowed: running.saturating_sub(needed) as i32 };
+            let (allowed, is_short) = (running.saturating_sub(needed) as i32, running < needed);
+            let budget = Budget { selector: pdb.selector.clone(), allowed, is_short };
             if self.snapshot.put(ObjectId::new(Kind::PodDisruptionBudget, key), Object::Budget(budget)) {
                 self.requeue(Requeue::Routine);
             }

@@ -151,6 +151,7 @@ impl World {
             mark: None,
             problem: None,
             declared: self.snapshot.group(group).map(|group| group.declared.clone()).unwrap_or_default(),
+            spec: self.snapshot.group(group).map(|group| group.spec.clone()).unwrap_or_default(),
         };
         let instance = Instance::new(machine, Some(group.clone()), node_group.node_template.clone(), Phase::Requested);
         self.instances.insert(id.clone(), instance);

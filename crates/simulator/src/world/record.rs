@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bellows_core::Plan;
 use bellows_core::action::{Action, Outcome, RemovalReason};
 use bellows_core::model::*;
-use bellows_core::report::{NodeReport, NodeVerdict, PendingPods, PodVerdict, Report};
+use bellows_core::report::{NodeReport, NodeVerdict, PendingPods, PodVerdict, Report, RotationStatus, StoppedRotation};
 
 use super::World;
 use super::machines::{Instance, Phase};
@@ -25,6 +25,7 @@ pub(super) struct Recording {
     stuck: Vec<PodVerdict>,
     /// How many they were then.
     stuck_pods: usize,
+    stopped: Vec<StoppedRotation>,
     /// Requested and allocatable CPU and memory of the autoscaled nodes, summed over the samples.
     pub usage: [[f64; 2]; 2],
 }
@@ -97,6 +98,11 @@ impl World {
                 (failure.backoff.until.since(self.now).as_secs_f64(), failure.backoff.failure.to_string());
             self.note(TimelineEvent::BackedOff { group: failure.group.key.name.to_string(), seconds, why });
         }
+        let known = std::mem::replace(&mut self.recording.stopped, plan.report.stopped_rotations.clone());
+        for stopped in plan.report.stopped_rotations.iter().filter(|stopped| !known.contains(stopped)) {
+            let (group, text) = (stopped.group.key.name.to_string(), stopped.to_string());
+            self.note(TimelineEvent::ReplacementStopped { group, text });
+        }
         let decides = |action: &&Action| {
             matches!(
                 action,
@@ -129,7 +135,10 @@ impl World {
                 to: resize.to,
                 text: text(),
             },
-            (Action::Shrink { resize, .. }, _) => {
+            (Action::Shrink { resize, machines }, _) => {
+                let count = |cause| machines.iter().filter(|gone| gone.cause == cause).count() as u64;
+                self.totals.drifted += count(RemovalReason::Drifted);
+                self.totals.expired += count(RemovalReason::Expired);
                 self.totals.removed += u64::from(resize.from - resize.to);
                 TimelineEvent::Shrank {
                     group: resize.group.key.name.to_string(),
@@ -154,6 +163,7 @@ impl World {
             (Action::Evict { node, daemon: false, .. }, _) => {
                 TimelineEvent::Evicted { node: node.to_string(), pods: 1 }
             }
+            (Action::Detach { node, .. }, _) => TimelineEvent::StartedFirst { node: node.to_string(), pods: 1 },
             _ => return,
         };
         self.note(what);
@@ -225,7 +235,7 @@ impl World {
                 .chain(stuck_reasons(report))
                 .collect(),
             more_nodes: nodes.len().saturating_sub(NODES_IN_A_MOMENT),
-            nodes: nodes.into_iter().take(NODES_IN_A_MOMENT).map(|node| self.view(node)).collect(),
+            nodes: nodes.into_iter().take(NODES_IN_A_MOMENT).map(|node| self.view(node, report)).collect(),
         };
         let Recording { moments: Some(kept), spacing, .. } = &mut self.recording else { return };
         kept.push(moment);
@@ -235,7 +245,7 @@ impl World {
         }
     }
 
-    fn view(&self, node: &NodeReport) -> NodeView {
+    fn view(&self, node: &NodeReport, report: &Report) -> NodeView {
         let (mut pods, mut daemons) = (BTreeMap::<String, u32>::new(), 0);
         for pod in &self.snapshot.load(&node.name).pods {
             match self.workload_pods.get(&pod.key) {
@@ -245,7 +255,9 @@ impl World {
                 None => daemons += 1,
             }
         }
+        let outdated = report.outdated.iter().find(|it| it.name == node.name && it.status != RotationStatus::Off);
         let verdict = match &node.verdict {
+            _ if let Some(outdated) = outdated => format!("To be replaced, {}: {}", outdated.reason, outdated.status),
             NodeVerdict::Stays { blockers } => {
                 format!("Stays: {}", blockers.iter().map(|b| b.to_string()).collect::<Vec<_>>().join("; "))
             }

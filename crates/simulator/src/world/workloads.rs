@@ -25,6 +25,10 @@ pub(super) struct Workload {
     pub node_ids: BTreeMap<u64, NodeId>,
     /// How many are Ready.
     pub ready: u32,
+    /// How many Ready pods serve outside its ReplicaSet.
+    pub detached: u32,
+    /// What its ReplicaSets would say of it, if it is a Deployment with a manifest.
+    pub deployment: Option<model::Deployment>,
     pub budgets: Vec<ObjectKey>,
     /// Pods with an index below this one were made from an earlier template.
     pub outdated_below: u64,
@@ -73,6 +77,11 @@ impl Workload {
         }
     }
 
+    /// The count of Ready pods that this one belongs in.
+    pub fn count_of(&mut self, pod: &Pod) -> &mut u32 {
+        if pod.attributes.is_detached { &mut self.detached } else { &mut self.ready }
+    }
+
     pub fn complete(&mut self, index: u64) {
         self.pods.remove(&index);
         if let OwnerKind::Job { left } = &mut self.owner_kind {
@@ -95,6 +104,8 @@ impl World {
             pods,
             node_ids,
             ready: 0,
+            detached: 0,
+            deployment: None,
             budgets,
             outdated_below: 0,
             to_restart,
@@ -111,7 +122,9 @@ impl World {
     pub(super) fn set_replicas(&mut self, id: WorkloadId, replicas: u32) {
         self.workloads[id].replicas = replicas;
         if let Some(controller) = self.workloads[id].pod_template.pod.workload() {
-            self.snapshot.put(controller, Object::Workload(model::Workload { replicas: Some(replicas) }));
+            let known = self.workloads[id].deployment.or_else(|| self.snapshot.workload(&controller)?.deployment);
+            let deployment = known.map(|known| model::Deployment { replicas, ..known });
+            self.snapshot.put(controller, Object::Workload(model::Workload { replicas: Some(replicas), deployment }));
         }
         self.touch(id);
     }
@@ -129,11 +142,31 @@ impl World {
     pub(super) fn vacate(&mut self, id: WorkloadId, index: u64, pod: &Pod, run_time: Option<Duration>) {
         let workload = &mut self.workloads[id];
         workload.node_ids.remove(&index);
-        workload.ready -= u32::from(pod.is_ready());
+        *workload.count_of(pod) -= u32::from(pod.is_ready());
         if workload.pods.remove(&index).is_some() && matches!(workload.owner_kind, OwnerKind::Tasks) {
             workload.to_restart.push((pod.clone(), run_time));
         }
         self.touch(id);
+    }
+
+    /// A ReplicaSet lets go of a pod that has lost its hash, and adopts one that has it again.
+    pub(super) fn set_detached(&mut self, key: &ObjectKey, is_detached: bool) {
+        let (Some(pod), Some(known)) = (self.snapshot.pod(key).cloned(), self.workload_pods.get(key)) else { return };
+        let (id, index) = (known.workload, known.index);
+        self.vacate(id, index, &pod, None);
+        self.edit_pod(key, |pod| pod.set_detached(is_detached));
+        let (pod, workload) = (self.snapshot.pod(key).expect("the pod was just put"), &mut self.workloads[id]);
+        *workload.count_of(pod) += u32::from(pod.is_ready());
+        if is_detached {
+            self.totals.started_first += 1;
+        } else if matches!(workload.owner_kind, OwnerKind::Nobody) {
+            self.terminate(key, None);
+        } else {
+            workload.pods.insert(index, key.clone());
+            workload
+                .node_ids
+                .extend(pod.node().and_then(|node| self.scheduler.node_infos.id_of(node)).map(|it| (index, it)));
+        }
     }
 
     pub(super) fn reconcile(&mut self, id: WorkloadId) {

@@ -5,6 +5,7 @@ mod derived;
 mod health;
 mod node_group;
 mod node_state;
+mod outdated;
 mod reports;
 mod workloads;
 
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 pub(super) use derived::SharedMaximum;
 pub(super) use node_group::{Member, NodeGroup, NodeGroupId};
 pub(super) use node_state::NodeView;
+pub(super) use outdated::revision;
 
 use super::builder::PlanBuilder;
 use super::template;
@@ -25,7 +27,7 @@ use crate::config::Expander;
 use crate::derived::Offers;
 use crate::model::*;
 use crate::policy::weight;
-use crate::report::{Hold, NodeCounts, NodeState};
+use crate::report::{Hold, NodeCounts, NodeState, Upgrade};
 use crate::{Config, Snapshot, Time};
 
 pub(super) struct ClusterState<'a> {
@@ -42,6 +44,10 @@ pub(super) struct ClusterState<'a> {
     pub staying: ResourceTotals,
     pub counts: NodeCounts,
     pub hold: Option<Hold>,
+    /// In order of node.
+    pub outdated: Vec<outdated::Outdated>,
+    /// Looked for only where the policy has nodes replaced.
+    pub upgrade: Option<Upgrade>,
     workloads: workloads::Workloads<'a>,
     /// Per group. Found when first needed.
     priorities: OnceCell<Vec<Option<i64>>>,
@@ -73,6 +79,8 @@ impl<'a> ClusterState<'a> {
             staying: ResourceTotals::new(&config.limits),
             counts: NodeCounts::default(),
             hold: None,
+            outdated: Vec::new(),
+            upgrade: None,
             workloads: Default::default(),
             priorities: OnceCell::new(),
         };
@@ -90,6 +98,7 @@ impl<'a> ClusterState<'a> {
             cluster.counts.unregistered += node_group.counts.unregistered;
             cluster.counts.long_unregistered += node_group.counts.long_unregistered;
         }
+        cluster.find_outdated(builder);
         template::learn(&cluster, builder);
         if detailed || cluster.needs_templates() {
             for (id, template) in template::build(&cluster, builder, detailed).into_iter().enumerate() {
@@ -146,6 +155,7 @@ impl<'a> ClusterState<'a> {
             || !self.snapshot.provisioning_requests.is_empty()
             || !policy.headroom.is_empty()
             || policy.consolidation.enabled
+            || self.outdated.iter().any(|outdated| outdated.is_due)
             || self
                 .node_groups
                 .iter()

@@ -28,6 +28,8 @@ pub(in crate::plan) struct WorkloadStatus<'a> {
     not_ready: u32,
     /// The replicas that its controllers ask for. A Deployment has several during a rollout.
     wanted: u32,
+    /// Pods that serve outside their ReplicaSet. They count as neither Ready nor not.
+    detached: u32,
     controllers: Vec<&'a Controller>,
     /// Those of the nodes on which a pod is Ready. Filled only in a cluster with several.
     architectures: Vec<&'a Str>,
@@ -35,7 +37,11 @@ pub(in crate::plan) struct WorkloadStatus<'a> {
 
 impl WorkloadStatus<'_> {
     pub fn is_fully_ready(&self) -> bool {
-        self.not_ready == 0 && self.ready >= self.wanted
+        self.not_ready == 0 && self.detached == 0 && self.has_all_replicas()
+    }
+
+    pub fn has_all_replicas(&self) -> bool {
+        self.ready >= self.wanted
     }
 }
 
@@ -50,8 +56,12 @@ impl<'a> ClusterState<'a> {
         for pod in self.snapshot.pods().filter(|pod| pod.attributes.role == Role::Workload) {
             let Some((owner, controller)) = pod.top_owner().zip(pod.attributes.controller.as_ref()) else { continue };
             let status = statuses.entry((&*pod.key.namespace, owner)).or_default();
-            status.ready += u32::from(pod.is_ready());
-            status.not_ready += u32::from(!pod.is_ready() && pod.deletion.is_none());
+            if pod.is_detached() {
+                status.detached += 1;
+            } else {
+                status.ready += u32::from(pod.is_ready());
+                status.not_ready += u32::from(!pod.is_ready() && pod.deletion.is_none());
+            }
             if !status.controllers.contains(&controller) {
                 status.controllers.push(controller);
                 let id = pod.workload().filter(|id| id.kind != Kind::Job);

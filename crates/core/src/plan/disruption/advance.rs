@@ -61,6 +61,7 @@ impl<'a> Planner<'_, 'a> {
             self.each_disruption(Self::find_room);
             self.each_disruption(|planner, disruption| planner.note_waiting(disruption, &evictions));
             self.each_disruption(Self::check_deadline);
+            self.each_disruption(Self::evict_replaced);
             self.evict(&evictions);
             self.delete_drained();
         }
@@ -127,7 +128,9 @@ impl<'a> Planner<'_, 'a> {
         let drain_start = node.tainted_at.map(|at| at + self.cluster.config.drain.delay_after_taint);
         let is_drained = node.was_empty || disruption.phase == Phase::Deleting;
         // A pod that tolerates the taint would come back after every eviction.
-        let is_newcomer = |pod: &Pod| is_drained || !must_move(pod) || drain_start.is_some_and(|at| pod.created > at);
+        let is_newcomer = |pod: &Pod| {
+            is_drained || !(must_move(pod) || pod.is_detached()) || drain_start.is_some_and(|at| pod.created > at)
+        };
         if let Some(pod) = pods.iter().find(|pod| pod.deletion.is_none() && is_newcomer(pod)) {
             return Some(RollbackReason::PodArrived { pod: pod.key.clone() });
         }
@@ -136,11 +139,16 @@ impl<'a> Planner<'_, 'a> {
         }
         if !pods.iter().any(|pod| must_move(pod)) {
             None
-        } else if !methods::of(disruption.reason).is_enabled(self.cluster.config) {
+        } else if !methods::of(disruption.reason).is_enabled(self.cluster.config)
+            || (disruption.reason.is_rotation() && self.cluster.due_for(node.id).is_none())
+        {
             Some(RollbackReason::TurnedOff)
+        } else if node.has_evicted {
+            None
+        } else if let Some(upgrade) = self.cluster.upgrade.clone().filter(|_| disruption.reason.is_rotation()) {
+            Some(RollbackReason::Upgrade { upgrade })
         } else {
-            let is_too_late = !node.has_evicted && self.closed_window(Duration::ZERO).is_some();
-            is_too_late.then_some(RollbackReason::WindowClosed)
+            self.closed_window(Duration::ZERO).map(|_| RollbackReason::WindowClosed)
         }
     }
 
@@ -155,11 +163,10 @@ impl<'a> Planner<'_, 'a> {
         if disruption.phase != Phase::Draining {
             return;
         }
+        let mut has_progressed = false;
         for mut node in std::mem::take(&mut disruption.nodes) {
             let pods = self.pods_to_evict(node.id);
-            if std::mem::take(&mut node.has_progressed) || pods.iter().any(|pod| pod.deletion.is_some()) {
-                self.restart_deadline(disruption);
-            }
+            has_progressed |= std::mem::take(&mut node.has_progressed) || pods.iter().any(|pod| pod.deletion.is_some());
             // Until its evicted pods have other nodes, a ready node can still be given back to them.
             let is_ready = self.cluster.nodes[node.id].state == NodeState::Ready;
             if !pods.is_empty() || (is_ready && self.unscheduled_successor(&node).is_some()) {
@@ -170,6 +177,10 @@ impl<'a> Planner<'_, 'a> {
             let mut drained = disruption.split(node, Phase::Deleting, None);
             self.restart_deadline(&mut drained);
             self.removals.disruptions.push(drained);
+        }
+        // The time allowed depends on the nodes, so they have to be back first.
+        if has_progressed {
+            self.restart_deadline(disruption);
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Planner;
 use super::methods::Method;
 use crate::Time;
+use crate::action::RemovalReason;
 use crate::fit::NodeId;
 use crate::memory::{Delays, Disruption};
 use crate::plan::cluster_state::ClusterState;
@@ -136,11 +137,15 @@ impl Planner<'_, '_> {
     }
 
     /// Counts a node whose removal starts now against the limits, and starts the delay after a removal.
-    pub(super) fn spend_budget(&mut self, id: NodeId, evictions: usize) {
+    pub(super) fn spend_budget(&mut self, id: NodeId, evictions: usize, reason: RemovalReason) {
         let now = self.builder.now;
         self.removals.budget.count(evictions == 0);
-        self.builder.memory.delays.deleted = Some(now);
         self.builder.memory.drains.extend((evictions > 0).then_some((now, evictions as u32)));
+        // A rollout would otherwise keep scale-down off for as long as it lasts.
+        if reason.is_rotation() {
+            return;
+        }
+        self.builder.memory.delays.deleted = Some(now);
         if let Some(node_group) = self.cluster.node_group_of(id) {
             self.builder.group(&node_group.object.id).delays.deleted = Some(now);
         }

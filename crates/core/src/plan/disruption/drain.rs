@@ -5,14 +5,14 @@
 //! those have their nodes.
 //!
 //! In a removal that the stock autoscaler would not have made, pods leave one at a time, and only from a workload whose
-//! pods are all Ready.
+//! pods are all Ready. A pod that is replaced first is detached when its turn comes, and evicted later.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::trial::{must_move, needs_room};
-use super::{Planner, methods};
+use super::{Planner, methods, start_first};
 use crate::action::{Action, RemovalReason};
 use crate::config::Drain;
 use crate::fit::NodeId;
@@ -36,6 +36,7 @@ pub(super) struct NextEviction<'a> {
     node: NodeId,
     pod: &'a Arc<Pod>,
     is_paced: bool,
+    starts_first: bool,
 }
 
 impl NextEviction<'_> {
@@ -46,7 +47,10 @@ impl NextEviction<'_> {
 
 pub(super) fn time_without_progress(cluster: &ClusterState<'_>, disruption: &Disruption) -> Duration {
     let eviction_time = cluster.config.drain.eviction_time;
-    if methods::is_stock(cluster, disruption) { eviction_time } else { eviction_time.max(READY_TIME) }
+    match start_first::min_ready_time(cluster, disruption) {
+        None if methods::is_stock(cluster, disruption) => eviction_time,
+        min_ready => eviction_time.max(READY_TIME + min_ready.unwrap_or_default()),
+    }
 }
 
 /// The pod's step in `--drain-priority-config`, and that step's cap on the grace period. Zero is no cap.
@@ -84,13 +88,21 @@ impl<'a> Planner<'_, 'a> {
             if !is_retry && !is_its_turn {
                 continue;
             }
-            if next.is_paced {
-                if has_paced || self.workload_not_ready(next.pod).is_some() {
+            if next.is_paced || next.starts_first {
+                let is_sibling = |other: &NextEviction<'_>| {
+                    (&other.pod.key.namespace, other.pod.top_owner()) == (&next.pod.key.namespace, next.pod.top_owner())
+                };
+                let is_taken = if next.is_paced { has_paced } else { chosen.iter().any(is_sibling) };
+                if is_taken || self.workload_not_ready(next.pod).is_some() {
                     continue;
                 }
-                has_paced = true;
             }
-            chosen.push(*next);
+            let starts_first = next.starts_first && self.fits_beside_itself(next.pod);
+            if starts_first != next.starts_first && !self.can_spare(next.pod) {
+                continue;
+            }
+            has_paced |= next.is_paced;
+            chosen.push(NextEviction { starts_first, ..*next });
         }
         chosen
     }
@@ -116,7 +128,13 @@ impl<'a> Planner<'_, 'a> {
         });
         let pods = self.largest_first(&nodes.keys().copied().collect::<Vec<_>>()).into_iter();
         let due = pods.filter(|(node, pod)| must_move(pod) && Some(priority_step(pod, rules).0) == nodes[node].0);
-        due.map(|(node, pod)| NextEviction { node, pod, is_paced: nodes[&node].1 }).collect()
+        due.map(|(node, pod)| NextEviction {
+            node,
+            pod,
+            is_paced: nodes[&node].1,
+            starts_first: self.starts_first(pod),
+        })
+        .collect()
     }
 
     fn draining_nodes(&self) -> Vec<&Target> {
@@ -132,7 +150,7 @@ impl<'a> Planner<'_, 'a> {
     fn unconfirmed_evictions(&self) -> impl Iterator<Item = &Eviction> {
         let is_running = |eviction: &&Eviction| {
             let pod = self.cluster.snapshot.pod(&eviction.pod);
-            pod.is_some_and(|pod| pod.uid == eviction.uid && pod.deletion.is_none())
+            pod.is_some_and(|pod| pod.uid == eviction.uid && pod.deletion.is_none() && !pod.is_detached())
         };
         self.recent_evictions().filter(is_running)
     }
@@ -204,6 +222,12 @@ impl<'a> Planner<'_, 'a> {
                 return;
             }
             for next in chosen.iter().filter(|next| next.is_of(disruption)) {
+                if next.starts_first {
+                    if planner.issue_detach(next.node, next.pod) {
+                        planner.note_eviction(next, disruption.reason);
+                    }
+                    continue;
+                }
                 if let Some((key, budget)) =
                     planner.removals.trial.owners.of(next.pod, planner.cluster.snapshot).budgets[0]
                 {
@@ -221,32 +245,35 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn note_eviction(&mut self, next: &NextEviction<'a>, reason: RemovalReason) {
-        let status = if next.is_paced { self.cluster.workload_of(next.pod) } else { None };
+        let status = if next.is_paced || next.starts_first { self.cluster.workload_of(next.pod) } else { None };
         let (node, ready) = (&self.cluster.nodes[next.node].node.uid, status.map_or(0, |status| status.ready));
         let is_consolidation = reason == RemovalReason::Consolidated;
         self.builder.memory.evictions.note(next.pod, node, ready, is_consolidation, self.builder.now);
     }
 
-    /// The workload that keeps a paced drain of this node waiting.
-    fn awaited_workload(&self, disruption: &Disruption, id: NodeId) -> Option<ObjectKey> {
-        let pods = self.pods_to_evict(id).into_iter().filter(|pod| must_move(pod));
-        pods.filter(|_| !methods::is_stock(self.cluster, disruption)).find_map(|pod| self.workload_not_ready(pod))
+    /// The workload that keeps a drain of this node waiting.
+    pub(super) fn awaited_workload(&mut self, id: NodeId, is_paced: bool) -> Option<ObjectKey> {
+        let mut pods = self.pods_to_evict(id).into_iter().filter(|pod| must_move(pod));
+        pods.find_map(|pod| (is_paced || self.starts_first(pod)).then(|| self.workload_not_ready(pod))?)
     }
 
     fn report_wait_for_workloads(&mut self, disruption: &Disruption) {
         for id in disruption.node_ids() {
-            if let Some(workload) = self.awaited_workload(disruption, id) {
+            if let Some(workload) = self.awaited_workload(id, !methods::is_stock(self.cluster, disruption)) {
                 self.set_step(id, RemovalStep::AwaitingReady { pods: self.pods_to_evict(id).len(), workload });
             }
         }
     }
 
     /// Why a drain has made no progress.
-    pub(super) fn why_stalled(&self, disruption: &Disruption) -> RollbackReason {
-        let ids: Vec<_> = disruption.node_ids().collect();
-        if let Some(pod) = disruption.nodes.iter().find_map(|node| self.unscheduled_successor(node)) {
+    pub(super) fn why_stalled(&mut self, disruption: &Disruption) -> RollbackReason {
+        let (ids, is_paced): (Vec<_>, _) =
+            (disruption.node_ids().collect(), !methods::is_stock(self.cluster, disruption));
+        if let Some(why) = self.give_up_new_pods(disruption) {
+            why
+        } else if let Some(pod) = disruption.nodes.iter().find_map(|node| self.unscheduled_successor(node)) {
             RollbackReason::NotRescheduled { pod: pod.key.clone() }
-        } else if let Some(workload) = ids.iter().find_map(|&id| self.awaited_workload(disruption, id)) {
+        } else if let Some(workload) = ids.iter().find_map(|&id| self.awaited_workload(id, is_paced)) {
             RollbackReason::WorkloadNotReady { workload }
         } else if let Some((_, pod)) = self.largest_first(&ids).first() {
             RollbackReason::DrainStalled { pod: pod.key.clone() }
@@ -280,7 +307,7 @@ impl<'a> Planner<'_, 'a> {
         }
     }
 
-    fn issue_eviction(&mut self, id: NodeId, pod: &Pod) -> bool {
+    pub(super) fn issue_eviction(&mut self, id: NodeId, pod: &Pod) -> bool {
         let (own, (_, cap)) = (pod.attributes.grace_seconds, priority_step(pod, &self.cluster.config.drain));
         self.builder.issue(Action::Evict {
             pod: pod.into(),

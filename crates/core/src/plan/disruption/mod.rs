@@ -17,6 +17,8 @@ mod propose;
 mod reconcile;
 mod replacements;
 mod rollback;
+mod rotation;
+mod start_first;
 mod steering;
 mod trial;
 
@@ -41,6 +43,8 @@ pub(super) struct ScaleDownResult {
     pub disruptions: Vec<DisruptionReport>,
     pub cooldown: Option<Cooldown>,
     pub savings: Option<Savings>,
+    pub outdated: Vec<OutdatedNode>,
+    pub stopped_rotations: Vec<StoppedRotation>,
 }
 
 /// What the steps of one pass know about removals.
@@ -52,6 +56,10 @@ pub(super) struct Removals<'a> {
     recently_rolled_back: FxHashMap<NodeId, (Time, RollbackReason)>,
     /// The groups from which replacements have been ordered.
     replacement_groups: Vec<ObjectId>,
+    /// The nodes that have come to replace drifted or expired ones.
+    replacements: Vec<NodeId>,
+    /// What this pass found in the way of replacing such a node.
+    rotation_statuses: FxHashMap<NodeId, RotationStatus>,
     /// Per node, since when its removal has been proposed.
     proposed_since: Vec<Option<Time>>,
     /// The nodes that a method selects and no blocker keeps, in the order in which they are tried.
@@ -80,6 +88,8 @@ impl<'a> Removals<'a> {
             single_proposals: Vec::new(),
             recently_rolled_back: FxHashMap::default(),
             replacement_groups: Vec::new(),
+            replacements: Vec::new(),
+            rotation_statuses: FxHashMap::default(),
             proposed_since: vec![None; cluster.nodes.len()],
             candidates: Vec::new(),
             verdicts: verdicts.collect(),
@@ -88,6 +98,9 @@ impl<'a> Removals<'a> {
             depth,
         };
         for disruption in reconcile::with_nodes(cluster, builder) {
+            if let Some(group) = rotation::group_of(cluster, &disruption) {
+                removals.replacements.extend(rotation::replacements_in(cluster, builder, group));
+            }
             removals.add(disruption);
         }
         removals
@@ -109,7 +122,7 @@ impl<'a> Removals<'a> {
             self.proposed_since[id] = Some(disruption.since);
             self.verdicts[id] = self.verdicts[id].take().or(verdict);
         }
-        if disruption.phase == Phase::AwaitingReplacements {
+        if disruption.phase == Phase::AwaitingReplacements && !disruption.reason.is_rotation() {
             self.replacement_groups.extend(disruption.replacements.iter().cloned());
         }
         if is_timer_only(&disruption) { &mut self.single_proposals } else { &mut self.disruptions }.push(disruption);
@@ -166,9 +179,12 @@ impl Planner<'_, '_> {
     /// Reports on every node, and puts the disruptions back into the memory.
     pub fn finish(mut self, new_nodes: &super::up::NewNodes) -> ScaleDownResult {
         let is_detailed = self.removals.depth == Depth::Detailed;
+        self.settle_detached_pods();
+        let stopped_rotations = self.stopped_rotations();
         // What follows only informs, so it sets no timer.
         let wake_at = self.builder.wake_at;
         let savings = methods::next_saving(&mut self, new_nodes, is_detailed);
+        let outdated = if self.removals.depth == Depth::Brief { Vec::new() } else { self.outdated_nodes() };
         if is_detailed {
             self.find_every_blocker();
         }
@@ -180,7 +196,8 @@ impl Planner<'_, '_> {
         self.builder.memory.disruptions.append(&mut removals.single_proposals);
         let verdicts = std::mem::take(&mut removals.verdicts).into_iter();
         let verdicts = verdicts.map(|verdict| verdict.expect("every node is being removed, blocked or tried"));
-        ScaleDownResult { verdicts: verdicts.collect(), disruptions, cooldown: removals.budget.cooldown, savings }
+        let (verdicts, cooldown) = (verdicts.collect(), removals.budget.cooldown);
+        ScaleDownResult { verdicts, disruptions, cooldown, savings, outdated, stopped_rotations }
     }
 }
 

@@ -93,6 +93,9 @@ impl Planner<'_, '_> {
         }
         later.retain(|(id, _)| self.removals.verdicts[*id].is_none());
         unneeded.extend(self.try_candidates(later));
+        let is_spare = |(id, method): &&Candidate| method.reason() == RemovalReason::Empty && !reused.contains(id);
+        let spare: Vec<_> = unneeded.iter().filter(is_spare).map(|(id, _)| *id).collect();
+        reused.extend(self.rotate(&scale_up.new_nodes, &spare));
 
         let earlier = std::mem::take(&mut self.removals.single_proposals);
         for (id, method) in unneeded {
@@ -137,16 +140,25 @@ impl Planner<'_, '_> {
         }
     }
 
+    pub(super) fn wait_for_completion(&mut self, id: NodeId) -> Option<Wait> {
+        let mut pods = self.pods_to_evict(id).into_iter();
+        let pod = pods.find(|pod| (pod.deletion.is_none() && !must_move(pod)) || self.outlasts_a_drain(pod))?;
+        Some(Wait::Completion { pod: pod.key.clone() })
+    }
+
     fn wait_to_drain(&mut self, id: NodeId, method: &dyn Method, is_reused: bool) -> Option<Wait> {
         let pods = self.pods_to_evict(id);
-        let ends_by_itself =
-            pods.iter().find(|pod| (pod.deletion.is_none() && !must_move(pod)) || self.outlasts_a_drain(pod));
-        if let Some(pod) = ends_by_itself {
-            return Some(Wait::Completion { pod: pod.key.clone() });
+        if let Some(wait) = self.wait_for_completion(id) {
+            return Some(wait);
         }
-        // Its pods might land on a node that is drained next.
-        let is_next =
-            |disruption: &Disruption| matches!(disruption.phase, Phase::Proposed | Phase::AwaitingReplacements);
+        if let Some(workload) = self.awaited_workload(id, false) {
+            return Some(Wait::WorkloadNotReady { workload });
+        }
+        // Its pods might land on a node that is drained next. A rollout may take days, and is not waited for.
+        let is_next = |disruption: &Disruption| {
+            matches!(disruption.phase, Phase::Proposed | Phase::AwaitingReplacements)
+                && !disruption.reason.is_rotation()
+        };
         let yields = method.reason() == RemovalReason::Underutilized && self.removals.disruptions.iter().any(is_next);
         if yields || is_reused {
             return Some(Wait::Turn);
@@ -246,7 +258,7 @@ impl Planner<'_, '_> {
                 pods: pods.iter().map(|pod| (&***pod).into()).collect(),
             });
             if is_issued {
-                self.spend_budget(id, pods.len());
+                self.spend_budget(id, pods.len(), disruption.reason);
                 self.set_step(id, RemovalStep::Tainting);
                 tainted.push(Target {
                     was_empty: pods.is_empty(),

@@ -124,6 +124,7 @@ fn adopt(cluster: &ClusterState<'_>, builder: &PlanBuilder, id: NodeId) -> Disru
     let is_empty = cluster.pods_to_evict(id, now).next().is_none();
     let reason = match view.state {
         NodeState::Unready => RemovalReason::Unready,
+        _ if let Some(reason) = cluster.due_for(id) => reason,
         _ if is_empty => RemovalReason::Empty,
         _ if cluster.config.policy.consolidation.enabled && methods::over_threshold(cluster, id).is_some() => {
             RemovalReason::Consolidated

@@ -55,7 +55,7 @@ impl Planner<'_, '_> {
             if let Some((resize, template)) = resize.zip(node_group.template.clone()) {
                 self.builder.issue(Action::Grow {
                     resize,
-                    purpose: Purpose::Replacement { nodes: nodes.clone() },
+                    purpose: Purpose::Replacement { nodes: nodes.clone(), cause: disruption.reason },
                     template,
                 });
             }
@@ -75,7 +75,9 @@ impl Planner<'_, '_> {
             return self.restart_deadline(disruption);
         }
         let ids: Vec<_> = disruption.node_ids().collect();
-        let wait = self.try_to_start(disruption).unwrap_or_else(|why| {
+        let try_to_start =
+            if disruption.reason.is_rotation() { Self::try_to_start_rotation } else { Self::try_to_start };
+        let wait = try_to_start(self, disruption).unwrap_or_else(|why| {
             self.removals.disruptions.extend(rollback::pause_replacements(self.builder, disruption, &why));
             disruption.nodes.clear();
             None

@@ -66,6 +66,10 @@ pub(super) fn pause_replacements(
     why: &RollbackReason,
 ) -> Option<Disruption> {
     let replacements = Some(std::mem::take(&mut disruption.replacements)).filter(|groups| !groups.is_empty())?;
+    // Drift and expiry have pauses of their own.
+    if disruption.reason.is_rotation() {
+        return None;
+    }
     let until = builder.now + PAUSE_AFTER_FAILED_REPLACEMENT;
     builder.reached(until);
     let mut done = Disruption::propose(disruption.reason, Vec::new(), replacements, disruption.since);

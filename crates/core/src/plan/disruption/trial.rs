@@ -56,9 +56,11 @@ impl Trial<'_> {
     }
 }
 
-/// Whether a pod that holds its node will have to be evicted, rather than end by itself.
+/// Whether a pod that holds its node needs a new place: it does not end by itself, and has no successor yet.
 pub(super) fn must_move(pod: &Pod) -> bool {
-    pod.deletion.is_none() && pod.attributes.safe_to_evict != Some(SafeToEvict::OnCompletion)
+    pod.deletion.is_none()
+        && !pod.attributes.is_detached
+        && pod.attributes.safe_to_evict != Some(SafeToEvict::OnCompletion)
 }
 
 /// A StatefulSet makes the next pod only once this one is gone, so its room has to be kept until then.
@@ -270,8 +272,11 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn spend_disruptions(&mut self, pods: &[&'a Arc<Pod>]) {
-        let trial = &mut self.removals.trial;
         for pod in pods.iter().filter(|pod| must_move(pod)) {
+            if self.starts_first(pod) {
+                continue;
+            }
+            let trial = &mut self.removals.trial;
             for (key, _) in trial.owners.of(pod, self.cluster.snapshot).budgets.into_iter().flatten() {
                 *trial.spent.entry(key).or_default() += 1;
             }

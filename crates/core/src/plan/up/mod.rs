@@ -21,7 +21,7 @@ mod requests;
 use std::sync::Arc;
 
 pub(super) use headroom::spare_pods;
-pub(super) use offers::may_order;
+pub(super) use offers::with_orders;
 
 use self::classes::{PodSource, UnboundPods};
 pub(super) use self::new_nodes::NewNodes;

@@ -69,18 +69,18 @@ pub(super) fn group_order(cluster: &ClusterState<'_>, id: NodeGroupId, new_nodes
     (cluster.node_groups[id].zone_is_down, size >= cluster.node_groups[id].min, size, new_nodes.size_of_zone(id), id)
 }
 
-/// Whether one more node from each of these groups could be ordered, on top of `new_nodes`.
-pub(in crate::plan) fn may_order(
+/// `new_nodes` and one more from each of these groups, if all could be ordered.
+pub(in crate::plan) fn with_orders(
     cluster: &ClusterState<'_>,
     new_nodes: &NewNodes,
     node_groups: &[NodeGroupId],
-) -> bool {
+) -> Result<NewNodes, Refusal> {
     let mut new_nodes = new_nodes.clone();
-    node_groups.iter().all(|&id| {
-        let template =
-            cluster.node_groups[id].template.as_ref().filter(|_| obstacle(cluster, id, &new_nodes).is_none());
-        template.map(|template| new_nodes.add(id, template, 1)).is_some()
-    })
+    for &id in node_groups {
+        obstacle(cluster, id, &new_nodes).map_or(Ok(()), Err)?;
+        new_nodes.add(id, cluster.node_groups[id].template.as_ref().ok_or(Refusal::NoTemplate)?, 1);
+    }
+    Ok(new_nodes)
 }
 
 pub(super) fn has_devices(template: &Template) -> bool {

@@ -180,6 +180,9 @@ impl World {
                     self.add_pod(Pod { deletion: Some(self.now + stop_time), ..Pod::clone(&pod) });
                 }
             }
+            Action::Detach { .. } | Action::Reattach { .. } | Action::EvictOrphan { .. } => {
+                unreachable!("there are no Deployments")
+            }
             Action::Answer { .. } => unreachable!("there are no ProvisioningRequests"),
             Action::UpdateGroup { .. } | Action::DeleteGroup { .. } => unreachable!("there are no derived groups"),
         }

@@ -1,5 +1,7 @@
 //! What a group or machine declares about its node: in its spec, and in the scale-from-zero annotations.
 
+use std::sync::Arc;
+
 use bellows_core::catalog::Constraint;
 use bellows_core::model::{self, DeclaredNode, Effect, Infrastructure, Labels, MIB, Object, ObjectKey, Str, keys};
 use bellows_platform::cloud::{self, Cloud};
@@ -8,7 +10,7 @@ use serde_json::Value;
 
 use super::selectors::{Taint, effect, taints};
 use super::wire::{Amounts, Manifest, Meta, Named, Pairs, present};
-use super::{MACHINE_API, provider};
+use super::{MACHINE_API, provider, spec};
 use crate::units::{BadValue, parse_milli, parse_quantity};
 
 pub(crate) const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
@@ -25,6 +27,7 @@ pub struct MachineSpec {
     taints: Option<Vec<Taint>>,
     provider_spec: Option<ProviderSpec>,
     failure_domain: Option<Str>,
+    version: Option<Str>,
     infrastructure_ref: Option<Named>,
 }
 
@@ -41,6 +44,15 @@ impl MachineSpec {
 
     pub fn cloud(&self) -> &'static dyn Cloud {
         cloud::of(self.provider_spec())
+    }
+
+    /// What it is compared in, for drift.
+    pub fn fields(&self, is_cluster_api: bool) -> Arc<model::MachineSpec> {
+        let (labels, taints) = (self.metadata.as_ref().map(|meta| &meta.labels), self.taints.as_deref().map(taints));
+        Arc::new(match is_cluster_api {
+            true => spec::of_cluster_api(self.version.as_ref(), self.failure_domain.as_ref()),
+            false => spec::of_machine_api(self.provider_spec(), labels, &taints.unwrap_or_default()),
+        })
     }
 
     pub fn constraints(&self) -> Vec<Constraint> {
@@ -176,9 +188,12 @@ struct NodeInfo {
     operating_system: Str,
 }
 
-pub fn infrastructure(manifest: Manifest<serde::de::IgnoredAny, TemplateStatus>) -> Option<Object> {
+pub fn infrastructure(manifest: Manifest<Value, TemplateStatus>) -> Option<Object> {
     let TemplateStatus { capacity, node_info } = manifest.status;
     let platform = [(keys::ARCH[0], node_info.architecture), (keys::OS[0], node_info.operating_system)];
     let labels: Labels = platform.into_iter().filter(|(_, value)| !value.is_empty()).collect();
-    Some(Object::Infrastructure(Infrastructure { capacity: capacity.resources(), labels }))
+    let named =
+        ["instanceType", "vmSize"].into_iter().find_map(|name| manifest.spec["template"]["spec"][name].as_str());
+    let instance_type = named.filter(|name| !name.is_empty()).map(Str::from);
+    Some(Object::Infrastructure(Infrastructure { capacity: capacity.resources(), labels, instance_type }))
 }

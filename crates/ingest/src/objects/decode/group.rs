@@ -69,6 +69,7 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
         revision: Str::default(),
         constraints: Vec::new(),
         derivation: None,
+        spec: spec.template.spec.fields(is_cluster_api),
     };
     if !is_cluster_api {
         (group.revision, group.derivation) = (derive::revision(tree), derive::derivation(tree));

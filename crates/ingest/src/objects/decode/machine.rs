@@ -68,6 +68,7 @@ pub fn machine(decoder: &Decoder, kind: Kind, manifest: Manifest<MachineSpec, St
         mark: mark(&metadata, decoder.api_group(kind)),
         problem,
         declared,
+        spec: spec.fields(is_cluster_api),
     })))
 }
 

@@ -15,6 +15,7 @@ mod provisioning;
 mod requests;
 mod scheduling;
 mod selectors;
+mod spec;
 mod storage;
 pub(crate) mod wire;
 mod workload;
@@ -128,6 +129,7 @@ impl Decoder {
             "ResourceSlice" => (Kind::ResourceSlice, "resource.k8s.io"),
             "DeviceClass" => (Kind::DeviceClass, "resource.k8s.io"),
             "ProvisioningRequest" => (Kind::ProvisioningRequest, "autoscaling.x-k8s.io"),
+            "ClusterVersion" => (Kind::ClusterVersion, "config.openshift.io"),
             "MachineSet" if group == capi => (Kind::CapiMachineSet, capi),
             "Machine" if group == capi => (Kind::CapiMachine, capi),
             "MachineSet" => (Kind::MachineSet, MACHINE_API),
@@ -175,6 +177,7 @@ impl Decoder {
                 let object = match kind {
                     Kind::Namespace => workload::namespace(&head.metadata),
                     Kind::ConfigMap => workload::priorities(self, &head.metadata, &tree),
+                    Kind::ClusterVersion => workload::upgrade(&tree),
                     Kind::PodTemplate => pod::pod_template(&head.metadata, read(&tree).map_err(blame)?),
                     Kind::StorageClass => storage::class(read(&tree).map_err(blame)?),
                     Kind::CsiStorageCapacity => storage::capacity(read(&tree).map_err(blame)?),

@@ -97,7 +97,14 @@ pub fn node(Manifest { metadata, spec, status, .. }: NodeManifest, capi_group: &
         removal_note: annotations
             .get(REMOVAL_NOTE)
             .map(|note| if &**note == CORDONED { RemovalNote::Cordoned } else { RemovalNote::Tainted }),
+        is_updating: is_updating(annotations),
     })))
+}
+
+fn is_updating(annotations: &Pairs) -> bool {
+    let [state, current, desired] = ["state", "currentConfig", "desiredConfig"]
+        .map(|name| annotations.under("machineconfiguration.openshift.io", name).filter(|value| !value.is_empty()));
+    state.is_some_and(|state| &**state == "Working") || current.zip(desired).is_some_and(|(now, wanted)| now != wanted)
 }
 
 fn machine(annotations: &Pairs, api_group: &str) -> Option<ObjectKey> {

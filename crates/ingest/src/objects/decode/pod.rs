@@ -219,6 +219,10 @@ fn shape(spec: Spec, status: &Status, identity: &Identity, is_bound_daemon: bool
 fn attributes(meta: &Meta, spec: &Spec) -> PodAttributes {
     let annotation = |name| meta.annotations.under(AUTOSCALER, name).map(|value| &**value);
     let controller = meta.owner_references.iter().find(|owner| owner.controller);
+    // The ReplicaSet takes a moment to remove its owner reference. A pod of any other owner has only copied the annotation.
+    let detached_from = meta.annotations.get(keys::DETACHED_FROM).filter(|name| {
+        meta.labels.get(keys::TEMPLATE_HASH).is_none() && controller.is_none_or(|owner| owner.name == **name)
+    });
     let excused: BTreeSet<_> =
         annotation("safe-to-evict-local-volumes").into_iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     let is_local = |volume: &&PodVolume| {
@@ -236,7 +240,11 @@ fn attributes(meta: &Meta, spec: &Spec) -> PodAttributes {
         } else {
             Role::Workload
         },
-        controller: controller.map(|owner| Controller { kind: owner.kind.clone(), name: owner.name.clone() }),
+        controller: match detached_from {
+            Some(name) => Some(Controller { kind: Kind::ReplicaSet.name().into(), name: name.clone() }),
+            None => controller.map(|owner| Controller { kind: owner.kind.clone(), name: owner.name.clone() }),
+        },
+        is_detached: detached_from.is_some(),
         // Only a protection is recognised in any spelling, so that no pod is evicted which stock would keep.
         safe_to_evict: annotation("safe-to-evict").and_then(|value| match value {
             "true" => Some(SafeToEvict::Yes),

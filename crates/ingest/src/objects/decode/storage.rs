@@ -36,6 +36,7 @@ pub fn claim(Manifest { metadata, spec, .. }: Manifest<ClaimSpec>) -> Option<Obj
             class: class_name(&metadata, &spec.storage_class_name),
             size: spec.resources.requests.get("storage").unwrap_or(0),
             exclusive: spec.access_modes.iter().any(|mode| &**mode == "ReadWriteOncePod"),
+            shared: spec.access_modes.iter().any(|mode| matches!(&**mode, "ReadWriteMany" | "ReadOnlyMany")),
             selected_node: metadata.annotations.get("volume.kubernetes.io/selected-node").cloned(),
         })
     })

@@ -1,8 +1,10 @@
-//! Controllers, disruption budgets, namespaces and the priority expander's table.
+//! Controllers, disruption budgets, namespaces, upgrades and the priority expander's table.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use bellows_core::model::{Budget, Namespace, Object, Priorities, Selector, Workload};
+use bellows_core::model::{Budget, Deployment, Namespace, Object, Priorities, Selector, Workload, keys};
+use bellows_core::start_first::parse_annotation;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,12 +13,23 @@ use super::wire::{Manifest, Meta};
 use super::{Decoder, PRIORITY_CONFIG_MAP};
 
 #[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Replicas {
     replicas: Option<u32>,
+    min_ready_seconds: u32,
 }
 
 pub fn workload(manifest: Manifest<Replicas>) -> Option<Object> {
-    Some(Object::Workload(Workload { replicas: manifest.spec.replicas }))
+    let Manifest { metadata: Meta { annotations, .. }, spec, .. } = manifest;
+    // A Deployment notes its size, and its size with the surge, on its ReplicaSets, and copies its annotations there.
+    let count = |name| annotations.under("deployment.kubernetes.io", name)?.parse::<u32>().ok();
+    let deployment = count("desired-replicas").map(|replicas| Deployment {
+        replicas,
+        may_surge: count("max-replicas").is_some_and(|most| most > replicas),
+        min_ready: Duration::from_secs(spec.min_ready_seconds.into()),
+        starts_first: annotations.get(keys::START_FIRST).and_then(|value| parse_annotation(value)),
+    });
+    Some(Object::Workload(Workload { replicas: spec.replicas, deployment }))
 }
 
 #[derive(Default, Deserialize)]
@@ -28,6 +41,8 @@ pub struct BudgetSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct BudgetStatus {
     disruptions_allowed: i32,
+    current_healthy: i32,
+    desired_healthy: i32,
     observed_generation: Option<i64>,
 }
 
@@ -37,7 +52,15 @@ pub fn budget(manifest: Manifest<BudgetSpec, BudgetStatus>) -> Option<Object> {
     let selector = spec.selector.map(Selector::from).filter(|s| !s.0.is_empty() || &*api_version != "policy/v1beta1");
     // The eviction API refuses everything until the status has caught up with the spec.
     let is_stale = status.observed_generation.is_some_and(|seen| seen < metadata.generation);
-    Some(Object::Budget(Budget { selector, allowed: if is_stale { 0 } else { status.disruptions_allowed } }))
+    let allowed = if is_stale { 0 } else { status.disruptions_allowed };
+    Some(Object::Budget(Budget { selector, allowed, is_short: status.current_healthy < status.desired_healthy }))
+}
+
+/// The newest entry of a ClusterVersion's history is `Partial` until the upgrade has ended.
+pub fn upgrade(cluster_version: &Value) -> Option<Object> {
+    let newest = &cluster_version["status"]["history"][0];
+    (newest["state"] == "Partial")
+        .then(|| Object::Upgrade(newest["version"].as_str().unwrap_or("another release").into()))
 }
 
 pub fn namespace(meta: &Meta) -> Option<Object> {

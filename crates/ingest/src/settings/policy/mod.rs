@@ -2,6 +2,7 @@
 
 mod derived_groups;
 mod prices;
+mod rotation;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -76,6 +77,10 @@ struct Written {
     #[serde(deserialize_with = "or_empty")]
     steering: Steering,
     #[serde(deserialize_with = "or_empty")]
+    drift: rotation::Drift,
+    #[serde(deserialize_with = "or_empty")]
+    expiry: rotation::Expiry,
+    #[serde(deserialize_with = "or_empty")]
     multi_arch_namespaces: Vec<Str>,
     #[serde(deserialize_with = "or_empty")]
     disruption: Disruption,
@@ -107,6 +112,7 @@ struct Disruption {
     evictions_per_hour: Option<u32>,
     #[serde(deserialize_with = "or_empty")]
     windows: Vec<Window>,
+    start_before_evicting: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -190,7 +196,7 @@ impl Written {
                 .and_then(|(name, rules)| TimeZone::tzif(name, rules).ok())
                 .ok_or_else(|| format!("timeZone: {name:?} is unknown; use an IANA name such as Europe/Berlin"))?,
         };
-        let Disruption { max_nodes, evictions_per_hour, windows } = self.disruption;
+        let Disruption { max_nodes, evictions_per_hour, windows, start_before_evicting } = self.disruption;
         let min_saving = share("consolidation.minSaving", self.consolidation.min_saving, 1.0)?;
         let mut prices = self.prices.read(self.price_list)?;
         prices.sources = self.derived_groups.iter().map(|entry| entry.like.clone()).collect();
@@ -211,7 +217,10 @@ impl Written {
                 max_nodes,
                 evictions_per_hour,
                 windows: each("disruption.windows", windows, |window| window.read(&zone))?,
+                start_before_evicting,
             },
+            drift: self.drift.read()?,
+            expiry: self.expiry.read()?,
             headroom: each("headroom", self.headroom, Headroom::read)?,
             minimums: each("minimums", self.minimums, |Minimum { group, min, window }| {
                 let window = window.read(&zone).map_err(|why| format!("window.{why}"))?;

@@ -4,13 +4,17 @@ mod buying;
 mod consolidation;
 mod derived;
 mod disruption;
+mod drift;
 mod endings;
+mod expiry;
 mod growth;
 mod reserves;
+mod start_first;
 mod steering;
 mod workloads;
 
 use bellows_core::Action;
+use bellows_core::action::RemovalReason;
 use bellows_core::model::keys::DELETION_TAINT;
 use serde_json::{Value, json};
 
@@ -31,6 +35,18 @@ fn rollbacks(played: &Played) -> Vec<String> {
         _ => None,
     };
     played.actions().filter_map(why).collect()
+}
+
+/// When each node was removed for this reason.
+fn removed_for(played: &Played, reason: RemovalReason) -> Vec<(f64, String)> {
+    let mut removed = Vec::new();
+    for (at, action) in played.actions() {
+        if let Action::Shrink { machines, .. } = action {
+            let nodes = machines.iter().filter(|gone| gone.cause == reason).flat_map(|gone| &gone.node);
+            removed.extend(nodes.map(|node| (at, node.key.to_string())));
+        }
+    }
+    removed
 }
 
 fn ends_untainted(played: &Played) -> bool {

@@ -3,7 +3,9 @@
 //! To add one, write a file like `underutilized.rs`, add a [`RemovalReason`], and list it in [`METHODS`].
 
 mod consolidation;
+mod drift;
 mod empty;
+mod expiry;
 mod underutilized;
 mod unready;
 
@@ -23,8 +25,14 @@ use crate::report::{Blocker, NodeState};
 use crate::{Config, Time};
 
 /// A node goes for the reason of the first that selects it.
-const METHODS: &[&dyn Method] =
-    &[&unready::Unready, &empty::Empty, &underutilized::Underutilized, &consolidation::Consolidation];
+const METHODS: &[&dyn Method] = &[
+    &unready::Unready,
+    &empty::Empty,
+    &underutilized::Underutilized,
+    &consolidation::Consolidation,
+    &drift::Drift,
+    &expiry::Expiry,
+];
 
 /// What a method that selects single nodes is shown.
 pub(super) struct NodeFacts<'a> {
@@ -51,7 +59,8 @@ pub(super) struct SearchInput<'i> {
     pub empty_nodes: &'i [NodeId],
 }
 
-/// Implement either [`Method::selects`], or [`Method::searches`] and [`Method::search`].
+/// Implement either [`Method::selects`], or [`Method::searches`] and [`Method::search`]. Drift and expiry need neither,
+/// since the cluster state lists their nodes.
 pub(super) trait Method {
     fn reason(&self) -> RemovalReason;
 

@@ -1,4 +1,4 @@
-//! The node is empty, and its group was raised to replace nodes that are still to be drained.
+//! The node was added to replace nodes that are still to be drained.
 
 use std::fmt;
 
@@ -15,12 +15,13 @@ impl NodeRule for Replacement {
 
     fn check(node: &mut Candidate<'_, '_, '_>) -> impl IntoIterator<Item = Self> {
         let is_awaited = node.planner.removals.replacement_groups.contains(&node.group.object.id);
-        (is_awaited && node.view.load.workloads == 0).then_some(Replacement)
+        let serves = is_awaited && node.view.load.workloads == 0;
+        (serves || node.planner.removals.replacements.contains(&node.id)).then_some(Replacement)
     }
 }
 
 impl fmt::Display for Replacement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "it is about to take the pods of costlier nodes")
+        write!(f, "it is about to take the pods of the nodes that it replaces")
     }
 }

@@ -1,5 +1,5 @@
 //! The pod's PodDisruptionBudget has no disruption left, after the nodes that go before this one. A drain that has
-//! begun uses the budget up itself, and waits for it.
+//! begun uses the budget up itself, and waits for it. A pod that is replaced first brings its own disruption.
 
 use std::fmt;
 
@@ -18,10 +18,11 @@ impl PodRule for DisruptionBudget {
         "a disruption budget allows no eviction".into()
     }
 
-    fn check<'a>(node: &mut Candidate<'_, '_, 'a>, _: &'a Pod, owner: Owner<'a>) -> Option<Self> {
+    fn check<'a>(node: &mut Candidate<'_, '_, 'a>, pod: &'a Pod, owner: Owner<'a>) -> Option<Self> {
         let (key, budget) = owner.budgets[0].filter(|_| owner.budgets[1].is_none() && !node.scope.is_draining)?;
         let spent = node.planner.removals.trial.spent.get(key).copied().unwrap_or(0);
-        (budget.allowed <= spent).then(|| DisruptionBudget { budget: key.clone() })
+        (budget.allowed <= spent && (budget.is_short || !node.planner.starts_first(pod)))
+            .then(|| DisruptionBudget { budget: key.clone() })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The pod's controller has fewer replicas than `--min-replica-count`.
+//! The pod's controller has fewer replicas than `--min-replica-count`, and would be one short for a while.
 
 use std::fmt;
 
@@ -18,10 +18,11 @@ impl PodRule for FewReplicas {
         "a pod has too few replicas".into()
     }
 
-    fn check<'a>(node: &mut Candidate<'_, '_, 'a>, _: &'a Pod, owner: Owner<'a>) -> Option<Self> {
+    fn check<'a>(node: &mut Candidate<'_, '_, 'a>, pod: &'a Pod, owner: Owner<'a>) -> Option<Self> {
         let (replicas, rules) = (owner.workload?.replicas?, &node.config.blockers);
         let applies = rules.custom_controllers && matches!(owner.kind?, Kind::ReplicaSet | Kind::ReplicationController);
-        (applies && replicas < rules.min_replicas).then_some(FewReplicas { replicas, min: rules.min_replicas })
+        (applies && replicas < rules.min_replicas && !node.planner.starts_first(pod))
+            .then_some(FewReplicas { replicas, min: rules.min_replicas })
     }
 }
 

@@ -49,6 +49,7 @@ register! {
         "localStorage" local_storage::LocalStorage,
         "twoBudgets" two_budgets::TwoBudgets,
         "budget" disruption_budget::DisruptionBudget,
+        "startFirstFailed" start_first_failed::StartFirstFailed,
         "otherArchitecture" other_architecture::OtherArchitecture,
         "toSpot" to_spot::ToSpot,
         "toLowerPriority" to_lower_priority::ToLowerPriority,
@@ -61,7 +62,7 @@ pub(super) fn blockers_of<'a>(node: &mut Candidate<'_, '_, 'a>, pod: &'a Pod) ->
     if let Some(why) = pod.attributes.unreadable.clone() {
         return vec![Unreadable { why }.into()];
     }
-    if !must_move(pod) {
+    if !must_move(pod) && !pod.is_detached() {
         return Vec::new();
     }
     let owner = node.planner.removals.trial.owners.of(pod, node.snapshot);

@@ -19,7 +19,7 @@ use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::{ClusterState, NodeGroupId, NodeView};
 use crate::plan::disruption::blockers::Scope;
 use crate::plan::disruption::{Planner, replacements};
-use crate::plan::up::{NewNodes, may_order};
+use crate::plan::up::{NewNodes, with_orders};
 use crate::policy::weight;
 use crate::report::*;
 use crate::{Config, Time};
@@ -170,7 +170,7 @@ fn lasting_hours(builder: &mut PlanBuilder) -> f64 {
 
 /// Whether one new node from each of these groups can be had, as an empty node or by an order.
 fn may_add(cluster: &ClusterState<'_>, groups: &[NodeGroupId], input: SearchInput<'_>) -> bool {
-    may_order(cluster, input.new_nodes, &replacements::reuse(cluster, groups, input.empty_nodes).1)
+    with_orders(cluster, input.new_nodes, &replacements::reuse(cluster, groups, input.empty_nodes).1).is_ok()
 }
 
 /// What keeps a node out of any move. Its group's size and its pods' places depend on the move.
