@@ -3,9 +3,10 @@
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bellows_explain::{Case, Extent, Question, Style, printable};
 use bellows_output::Stdout;
+use bellows_output::file::{self, Readers};
 use clap::{Args, ColorChoice, Subcommand, ValueEnum};
 
 use crate::input::{Input, as_text};
@@ -100,6 +101,7 @@ pub fn is_coloured(choice: ColorChoice) -> bool {
 }
 
 pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
+    file::ensure_no_input(&file, input.paths())?;
     let (dump, source) = input.read(&[])?;
     let lacks = dump.gaps.iter().map(|gap| format!("the snapshot is incomplete: {gap}"));
     let unread = dump.broken.iter().map(ToString::to_string).chain(source.refused);
@@ -107,14 +109,7 @@ pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
     if file == Path::new("-") {
         return Ok(dump.write(Stdout)?);
     }
-    // The file appears whole or not at all, so an earlier snapshot is never lost to a failed one.
-    let write = || -> Result<()> {
-        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        dump.write(&mut draft)?;
-        Ok(draft.persist(&file).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", file.display()))?;
+    file::save(&file, Readers::Owner, |output| dump.write(output))?;
     eprintln!("Saved {} objects to {}.", dump.counts.values().sum::<usize>(), printable(file.display()));
     Ok(())
 }

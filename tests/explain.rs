@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const DUMP: &str = "
 kind: Node
@@ -89,6 +89,53 @@ fn a_broken_file_is_named_and_the_rest_is_read() {
     std::fs::write(folder.path().join("pods.json"), r#"{"kind": "PodList", "items": [{"#).unwrap();
     let text = printed(&["explain", "--from", folder.path().to_str().unwrap()], "");
     assert!(text.contains("pods.json") && text.contains("Read 1 node and 1 pod"), "{text}");
+}
+
+fn config_map(name: &str, data: Value) -> String {
+    let metadata = json!({ "name": name, "namespace": "openshift-machine-api" });
+    format!("---\n{}\n", json!({ "kind": "ConfigMap", "metadata": metadata, "data": data }))
+}
+
+#[test]
+fn a_snapshot_keeps_only_the_keys_that_are_read() {
+    let policy = config_map("bellows", json!({ "policy.yaml": "pause: true", "notes": "hidden" }));
+    let status = config_map("cluster-autoscaler-status", json!({ "notes": "hidden" }));
+    let saved = printed(&["snapshot", "--from", "-", "-"], &format!("{DUMP}{policy}{status}"));
+    assert!(saved.contains("pause: true") && !saved.contains("hidden"), "{saved}");
+    let by_earlier_release = saved.replace(r#""policy.yaml":"#, r#""notes":"hidden","policy.yaml":"#);
+    assert!(by_earlier_release.contains("hidden"));
+    assert_eq!(printed(&["snapshot", "--from", "-", "-"], &by_earlier_release), saved);
+}
+
+#[test]
+fn after_a_bad_edit_the_last_good_policy_counts() {
+    let status = config_map("cluster-autoscaler-status", json!({ "last-good-policy.yaml": "pause: true" }));
+    for edit in [json!({ "policy.yaml": "paus: true" }), json!({ "policy.yml": "pause: false" })] {
+        let dump = format!("{DUMP}{status}{}", config_map("bellows", edit));
+        let text = printed(&["explain", "--from", "-"], &dump);
+        assert!(text.contains("paused") && text.contains("latest edit"), "{text}");
+        let Output { status, stderr, .. } = run(&["simulate", "--from", "-", "--duration", "1m"], &dump);
+        assert!(status.success() && String::from_utf8(stderr).unwrap().contains("latest edit"));
+    }
+}
+
+#[test]
+fn an_output_never_replaces_an_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["", "dump.yaml", "link", "page.html"].map(|name| folder.path().join(name));
+    let [folder, dump, link, page] = paths.each_ref().map(|path| path.to_str().unwrap());
+    std::fs::write(dump, DUMP).unwrap();
+    std::os::unix::fs::symlink(dump, link).unwrap();
+    for (from, to) in [(dump, dump), (dump, link), (link, dump), (folder, dump)] {
+        for arguments in [&["snapshot", "--from", from, to][..], &["simulate", "--from", from, "--report", to]] {
+            let Output { status, stderr, .. } = run(arguments, "");
+            assert!(!status.success() && String::from_utf8(stderr).unwrap().contains("an input"), "{arguments:?}");
+            assert_eq!(std::fs::read_to_string(dump).unwrap(), DUMP);
+        }
+    }
+    std::fs::write(page, "an earlier report").unwrap();
+    printed(&["simulate", "--from", folder, "--duration", "1m", "--report", page], "");
+    assert!(std::fs::read_to_string(page).unwrap().contains("Nodes by group"));
 }
 
 #[test]

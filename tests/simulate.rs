@@ -34,6 +34,19 @@ fn a_built_in_example_plays_anywhere_as_its_folder_does() {
 }
 
 #[test]
+fn a_report_that_cannot_be_written_whole_leaves_the_earlier_one() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("page.html"), "earlier").unwrap();
+    // The limit on a file's size stands for a full disk.
+    let script = r#"trap '' XFSZ; ulimit -f 8; exec "$0" simulate --example idle-node --report page.html"#;
+    let mut shell = Command::new("sh");
+    let output = shell.current_dir(&folder).args(["-c", script, env!("CARGO_BIN_EXE_bellows")]).output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("cannot write page.html"));
+    assert_eq!(std::fs::read_to_string(folder.path().join("page.html")).unwrap(), "earlier");
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
 fn an_unmet_expectation_sets_the_exit_status() {
     let folder = tempfile::tempdir().unwrap();
     let start = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/idle-node/groups.yaml");

@@ -27,6 +27,10 @@ impl Input {
         if self.from.is_empty() { live(&self.connection, overrides) } else { dumps(&self.from) }
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.from.iter().chain(&self.connection.kubeconfig)
+    }
+
     /// The options that choose the same input again.
     pub fn options(&self) -> Vec<String> {
         let paths = self

@@ -6,8 +6,9 @@ mod what_if;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bellows_output::Stdout;
+use bellows_output::file::{self, Readers};
 use bellows_simulator::compare::{frontier, play_all, setting, sweep};
 use bellows_simulator::outcome::{Table, VERSION, printable};
 use bellows_simulator::scenario::{Period, Step, schema};
@@ -53,6 +54,11 @@ pub fn run(command: Command) -> Result<()> {
     if command.schema {
         return Ok(Stdout.write_all(format!("{:#}\n", schema()).as_bytes())?);
     }
+    if let Some(report) = &command.report {
+        // A scenario may name files in any folder, so a report replaces no manifest, dump or table at all.
+        let anywhere = PathBuf::from("/");
+        file::ensure_no_input(report, command.source.paths().chain(&command.what_if.apply).chain([&anywhere]))?;
+    }
     let mut scenario = command.source.load()?;
     scenario.seed = command.seed.unwrap_or(scenario.seed);
     command.duration.into_iter().for_each(|duration| scenario.set_duration(duration.0));
@@ -80,7 +86,7 @@ pub fn run(command: Command) -> Result<()> {
     Stdout.write_all(text.as_bytes())?;
     if let Some(file) = &command.report {
         let page = bellows_report::page(&scenario.name, &scenario.description, &runs);
-        std::fs::write(file, page).with_context(|| format!("cannot write the report to {}", file.display()))?;
+        file::save(file, Readers::ByUmask, |output| output.write_all(page.as_bytes()))?;
     }
     let of_run = |run: &Run| {
         run.failures().iter().map(|line| format!("\n  {}, {line}", printable(&run.name))).collect::<String>()

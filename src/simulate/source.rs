@@ -36,6 +36,10 @@ fn example_names() -> PossibleValuesParser {
 }
 
 impl Source {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.path.iter().chain(&self.from).chain(&self.connection.kubeconfig)
+    }
+
     pub fn load(&self) -> Result<Scenario> {
         let names_a_cluster = self.connection.kubeconfig.is_some() || self.connection.context.is_some();
         ensure!(self.live || !names_a_cluster, "--kubeconfig and --context apply only to --live");

@@ -17,7 +17,7 @@ pub struct WhatIf {
     pub at: Period,
     /// Apply a manifest file, folder or kustomization.
     #[arg(long, value_name = "PATH")]
-    apply: Vec<PathBuf>,
+    pub apply: Vec<PathBuf>,
     /// Set a field of the ClusterAutoscaler's spec, or of the policy under "policy.", or a flag, such as max-nodes-total=20.
     #[arg(long, value_name = "PATH=VALUE", allow_hyphen_values = true)]
     set: Vec<String>,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use bellows_core::memory::MEMORY_KEY;
+use bellows_core::policy::LAST_GOOD_KEY;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub const GROWTH_KEY: &str = "growth.json";
-pub const POLICY_KEY: &str = "last-good-policy.yaml";
-pub const OWN_STATUS_KEYS: [&str; 3] = [MEMORY_KEY, GROWTH_KEY, POLICY_KEY];
+pub const OWN_STATUS_KEYS: [&str; 3] = [MEMORY_KEY, GROWTH_KEY, LAST_GOOD_KEY];
 
 /// What blocks scale-up, for the cluster and for each node group. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,8 @@ use crate::price::Prices;
 /// The ConfigMap in the autoscaler's namespace that holds the policy, and its key.
 pub const CONFIG_MAP: &str = "bellows";
 pub const KEY: &str = "policy.yaml";
+/// Where the status ConfigMap keeps the policy in force.
+pub const LAST_GOOD_KEY: &str = "last-good-policy.yaml";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {

@@ -62,11 +62,10 @@ impl Case {
         let memory = saved.map(|saved| Memory::resume(saved, now));
 
         let mut config = settings.config;
-        let policy = dump.context.policy(&settings.namespace).and_then(|map| map.data.get(bellows_core::policy::KEY));
-        match policy.map(|text| bellows_ingest::settings::policy::parse(text)) {
-            Some(Ok(policy)) => config.policy = policy,
-            Some(Err(why)) => passed_over.push(format!("the policy: {why}")),
-            None => {}
+        let (policy, bad_edit) = dump.context.policy_in_force(&settings.namespace);
+        passed_over.extend(bad_edit);
+        if let Some(Ok(policy)) = policy.map(bellows_ingest::settings::policy::parse) {
+            config.policy = policy;
         }
         // Where pods are missing, room is no sign that the scheduler disagrees.
         let saved = memory.clone().unwrap_or_default();

@@ -70,7 +70,7 @@ pub(crate) fn has_no_break_space(line: &[u8]) -> bool {
     !line.is_ascii() && line.split(|byte| *byte == b':').map(<[u8]>::trim_ascii_start).any(is_gap)
 }
 
-fn yaml_error(file: &Path, yaml: &str, error: &serde_saphyr::Error) -> Error {
+pub(crate) fn yaml_error(file: &Path, yaml: &str, error: &serde_saphyr::Error) -> Error {
     let suspect = yaml.lines().position(|line| has_no_break_space(line.as_bytes()));
     Error::yaml(file, 0, error).noting(suspect.map(|at| at as u64 + 1))
 }

@@ -1,4 +1,6 @@
-//! Where every command prints.
+//! Where every command prints and saves.
+
+pub mod file;
 
 use std::io::{self, ErrorKind, Write};
 

@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bellows_client::status::{GROWTH_KEY, POLICY_KEY};
+use bellows_client::status::GROWTH_KEY;
 use bellows_client::{Api, ApiError, Endpoint, Permit, log};
 use bellows_core::action::Ref;
 use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::model::{ObjectKey, Str};
+use bellows_core::policy::LAST_GOOD_KEY;
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -49,7 +50,7 @@ impl StatusMap {
                 self.store(None, json!({ "status": "autoscalerStatus: Initializing\n" }), None, permit).await?;
                 return Ok(None);
             };
-            policy.extend(map["data"][POLICY_KEY].as_str());
+            policy.extend(map["data"][LAST_GOOD_KEY].as_str());
             let saved: Option<Saved> = map["data"][MEMORY_KEY].as_str().map(serde_json::from_str).transpose()?;
             anyhow::ensure!(saved.as_ref().is_none_or(|saved| saved.version <= VERSION), "a later version wrote it");
             Ok(saved)
@@ -101,7 +102,7 @@ impl StatusMap {
         let (status, memory) = (serde_saphyr::to_string(&document)?, serde_json::to_string(memory)?);
         let fits = status.len() + growth.len() + memory.len() + policy.len() <= ROOM;
         let mut data = json!({ "status": status });
-        for (key, text) in [(MEMORY_KEY, memory.as_str()), (GROWTH_KEY, growth.as_str()), (POLICY_KEY, policy)] {
+        for (key, text) in [(MEMORY_KEY, memory.as_str()), (GROWTH_KEY, growth.as_str()), (LAST_GOOD_KEY, policy)] {
             if fits && !text.is_empty() {
                 data[key] = text.into();
             }

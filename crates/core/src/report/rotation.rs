@@ -56,7 +56,7 @@ pub enum RotationStatus {
     /// Its group cannot grow. With a blocker, that is only for a limit, and the node cannot go unreplaced either.
     NoReplacement {
         refusal: Refusal,
-        blocker: Option<Blocker>,
+        blocker: Option<Box<Blocker>>,
     },
     Stopped {
         why: Str,

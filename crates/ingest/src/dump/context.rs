@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use bellows_core::memory::STATUS_CONFIG_MAP;
+use bellows_core::memory::{MEMORY_KEY, STATUS_CONFIG_MAP};
 use bellows_core::model::{ObjectKey, Resources, Str};
-use bellows_core::policy::CONFIG_MAP as POLICY;
+use bellows_core::policy::{CONFIG_MAP as POLICY, KEY as POLICY_KEY, LAST_GOOD_KEY};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::objects::decode::wire::{Amounts, Pairs, items, text};
 use crate::settings::flags::{Environment, Invocation};
+use crate::settings::policy;
 use crate::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, beside};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,15 @@ pub struct Context {
 pub struct ConfigMap {
     pub key: ObjectKey,
     pub data: BTreeMap<String, String>,
+}
+
+impl ConfigMap {
+    /// Other keys may hold anything, and must not reach a snapshot.
+    fn with_read_keys_only(mut self) -> ConfigMap {
+        let read: &[&str] = if &*self.key.name == POLICY { &[POLICY_KEY] } else { &[MEMORY_KEY, LAST_GOOD_KEY] };
+        self.data.retain(|name, _| read.contains(&name.as_str()));
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,10 +161,26 @@ impl Context {
         self.config_map(namespace, |name| name == POLICY)
     }
 
+    /// The text of the policy that the autoscaler goes by, which after a bad edit is the last good one, and what is
+    /// wrong with that edit.
+    pub fn policy_in_force(&self, namespace: &str) -> (Option<&str>, Option<String>) {
+        let Some(map) = self.policy(namespace) else { return (None, None) };
+        let why = match map.data.get(POLICY_KEY).map(|text| (text, policy::parse(text))) {
+            Some((text, Ok(_))) => return (Some(text), None),
+            Some((_, Err(why))) => why.to_string(),
+            None => format!("the ConfigMap {POLICY} has no key {POLICY_KEY}"),
+        };
+        let saved = self.status(namespace).and_then(|status| status.data.get(LAST_GOOD_KEY));
+        match saved.filter(|text| policy::parse(text).is_ok()) {
+            Some(text) => (Some(text), Some(format!("the policy's latest edit, for the last good one: {why}"))),
+            None => (None, Some(format!("the policy: {why}"))),
+        }
+    }
+
     pub fn replace_policy(&mut self, text: String) {
         self.config_maps.retain(|_, found| &*found.key.name != POLICY);
         let key = ObjectKey::new(crate::objects::Provider::MACHINE_API_NAMESPACE, POLICY);
-        let data = [(bellows_core::policy::KEY.to_owned(), text)].into();
+        let data = [(POLICY_KEY.to_owned(), text)].into();
         self.config_maps.insert(key.to_string(), ConfigMap { key, data });
     }
 
@@ -207,7 +233,7 @@ impl Context {
                 if is_stamped || [STATUS_CONFIG_MAP, POLICY].contains(&&*key.name) {
                     let pairs = Pairs::deserialize(&object["data"]).map_err(|e| blame(&e))?;
                     let data = pairs.0.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-                    self.config_maps.insert(key.to_string(), ConfigMap { key, data });
+                    self.config_maps.insert(key.to_string(), ConfigMap { key, data }.with_read_keys_only());
                 }
             }
             _ => {}
@@ -235,7 +261,7 @@ impl Context {
         self.scheduler_profile = other.scheduler_profile.or(self.scheduler_profile.take());
         self.platform = other.platform.or(self.platform.take());
         self.machine_autoscalers.extend(other.machine_autoscalers);
-        self.config_maps.extend(other.config_maps);
+        self.config_maps.extend(other.config_maps.into_iter().map(|(name, map)| (name, map.with_read_keys_only())));
         self.node_usage.extend(other.node_usage);
         self.pod_usage.extend(other.pod_usage);
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufRead, Read};
 
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::file::{File, Type};
@@ -179,8 +179,13 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
                 object[key] = map.next_value()?;
             }
         }
+        let own = Type::of(&object);
+        // kubectl prints a list's kind after its items, and YAML that is cut at a line's end still parses.
+        if is_list && own.kind.is_empty() && !own.api_version.is_empty() {
+            return Err(A::Error::custom("the list ends without its `kind`, so it is cut off; dump it again"));
+        }
         if is_list {
-            self.file.end_list(&Type::of(&object))
+            self.file.end_list(&own)
         } else {
             self.file.add_tree(object)
         }

@@ -5,7 +5,7 @@ mod aws;
 mod azure;
 mod gcp;
 mod select;
-mod table;
+pub(crate) mod table;
 mod vantage;
 
 use std::fmt;

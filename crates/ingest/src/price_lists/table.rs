@@ -10,7 +10,7 @@ const MAX_BYTES: u64 = 256 << 20;
 /// `start` is the beginning of the input.
 pub fn delimiter(start: &[u8]) -> u8 {
     let header = start.split(|byte| *byte == b'\n').find(|line| !matches!(line.trim_ascii(), [] | [b'#', ..]));
-    header.into_iter().flatten().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
+    header.into_iter().flatten().copied().find(|byte| b",;\t|".contains(byte)).unwrap_or(b',')
 }
 
 pub fn listing(input: impl Read, delimiter: u8) -> Result<Listing, Error> {

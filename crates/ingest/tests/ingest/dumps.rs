@@ -125,6 +125,18 @@ fn a_snapshot_has_nothing_secret_and_names_its_version() {
 }
 
 #[test]
+fn a_yaml_list_that_is_cut_at_any_line_is_a_broken_file() {
+    let node = |name: &str| format!("- apiVersion: v1\n  kind: Node\n  metadata:\n    name: {name}\n");
+    let whole = format!("apiVersion: v1\nitems:\n{}{}kind: List\n", node("a"), node("b"));
+    let is_broken = |text: &str| stream("-", text.as_bytes()).ok().is_none_or(|dump| !dump.broken.is_empty());
+    assert!(!is_broken(&whole));
+    for lines in 1..whole.lines().count() {
+        let cut: String = whole.split_inclusive('\n').take(lines).collect();
+        assert!(is_broken(&cut), "{cut}");
+    }
+}
+
+#[test]
 fn cluster_info_output_is_read_around_its_logs() {
     let lists = [
         list("NodeList", &[untyped("Node", "node-a")]),

@@ -5,8 +5,7 @@ mod edit;
 mod fetch;
 mod place;
 
-use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -14,6 +13,7 @@ use bellows_core::catalog::Cloud;
 use bellows_core::policy::KEY;
 use bellows_ingest::manifests::read_text;
 use bellows_ingest::price_lists::{self, Listing, Wanted};
+use bellows_output::file::{Readers, save};
 use clap::{Args, Subcommand};
 
 use self::edit::Import;
@@ -78,19 +78,9 @@ pub fn run(command: Command) -> Result<()> {
     let imports = command.read(&existing()?, None)?;
     let written = edit::apply(&existing()?, &imports)?;
     if !command.common.dry_run {
-        save(file, &written).with_context(|| format!("cannot write {}", file.display()))?;
+        save(file, Readers::ByUmask, |output| output.write_all(written.as_bytes()))?;
     }
     command.report(&imports, &file.display().to_string())
-}
-
-/// The file changes whole or not at all, and keeps its permissions and the links to it.
-fn save(file: &Path, written: &str) -> Result<()> {
-    File::options().create(true).append(true).open(file)?;
-    let file = file.canonicalize()?;
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new("/")))?;
-    draft.write_all(written.as_bytes())?;
-    draft.as_file().set_permissions(file.metadata()?.permissions())?;
-    Ok(draft.persist(file).map(drop)?)
 }
 
 impl Command {

@@ -65,11 +65,12 @@ impl From<Dump> for Cluster {
         let scheduler =
             |profile| json!({ "kind": "Scheduler", "metadata": { "name": "cluster" }, "spec": { "profile": profile } });
         settings.extend(context.scheduler_profile.as_ref().map(scheduler));
-        settings.extend(
-            context
-                .policy(namespace)
-                .map(|map| json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": map.key, "data": map.data })),
-        );
+        let (policy, bad_edit) = context.policy_in_force(namespace);
+        warnings.extend(bad_edit.map(|what| format!("passing over {what}")));
+        settings.extend(context.policy(namespace).zip(policy).map(|(map, text)| {
+            let data = json!({ bellows_core::policy::KEY: text });
+            json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": map.key, "data": data })
+        }));
         let saved =
             context.status(namespace).and_then(|map| serde_json::from_str::<Saved>(map.data.get(MEMORY_KEY)?).ok());
         let memory =

@@ -7,7 +7,7 @@ mod rotation;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use bellows_core::model::{Effect, Placement, Requirement, Resources, Selector, Str, Toleration};
+use bellows_core::model::{Effect, MIB, Placement, Requirement, Resources, Selector, Str, Toleration};
 use bellows_core::policy::{self as model, KEY, Policy, Profile};
 use bellows_core::price::PriceList;
 use jiff::civil::{Time, Weekday};
@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 pub use self::derived_groups::DerivedGroups;
 use self::prices::Prices;
-use crate::manifests::{Error, read_text, yaml_options};
+use crate::manifests::{Error, read_text, yaml_error, yaml_options};
 use crate::units::parse_amount;
 
 pub const VERSION: u32 = 1;
@@ -51,7 +51,25 @@ pub fn read_file(file: &Path) -> Result<String, Error> {
 }
 
 fn documents<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
-    serde_saphyr::from_str_multiple_with_options(text, yaml_options()).map_err(|e| Error::yaml(Path::new(KEY), 0, &e))
+    serde_saphyr::from_str_multiple_with_options(text, yaml_options()).map_err(|error| {
+        let error = yaml_error(Path::new(KEY), text, &error);
+        match wrong_field::<T>(text) {
+            Some(field) => Error { problem: format!("{}: {}", field.escape_debug(), error.problem), ..error },
+            None => error,
+        }
+    })
+}
+
+/// The parser's own errors name only the line.
+fn wrong_field<T: serde::de::DeserializeOwned>(text: &str) -> Option<String> {
+    let mut field = None;
+    let _ = serde_saphyr::with_deserializer_from_str_with_options(text, yaml_options(), |input| {
+        serde_path_to_error::deserialize::<_, T>(input).map_err(|error| {
+            field = Some(error.path().to_string());
+            error.into_inner()
+        })
+    });
+    field.filter(|field| field != "." && !field.ends_with('?'))
 }
 
 #[derive(Deserialize)]
@@ -271,10 +289,12 @@ impl Headroom {
                     "requests: {name:?} is no resource; use cpu, memory or a name such as nvidia.com/gpu"
                 ));
             }
-            requests.set(
-                &name,
-                parse_amount(&name, text).map_err(|why| format!("requests.{}: {why}", name.escape_debug()))?,
-            );
+            let amount = parse_amount(&name, text).map_err(|why| format!("requests.{}: {why}", name.escape_debug()))?;
+            // No container starts with so little, and a share of the cluster would be millions of such pods.
+            if self.share.is_some() && ["memory", "ephemeral-storage"].contains(&&*name) && (1..MIB).contains(&amount) {
+                return Err(format!("requests.{name}: {text:?} is less than 1Mi; write it as 512Mi or 4Gi"));
+            }
+            requests.set(&name, amount);
         }
         if requests == Resources::default() {
             return Err("requests: say what one spare pod asks for, such as {cpu: 1, memory: 2Gi}".into());

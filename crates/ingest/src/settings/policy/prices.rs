@@ -7,6 +7,7 @@ use bellows_core::price::{self as model, PriceList};
 use serde::Deserialize;
 
 use super::{or_empty, share};
+use crate::price_lists::table::delimiter;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -66,14 +67,24 @@ fn table(text: &str) -> Result<BTreeMap<Str, f64>, String> {
     if text.trim().is_empty() {
         return Ok(prices);
     }
-    let mut table = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
+    let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').as_bytes();
+    let mut table =
+        csv::ReaderBuilder::new().delimiter(delimiter(text)).trim(csv::Trim::All).flexible(true).from_reader(text);
     let header = table.headers().map_err(|error| error.to_string())?.clone();
     let column = |names: &[&str]| header.iter().position(|found| names.contains(&&*found.to_lowercase()));
     let (name, price) = column(&["instance_type"])
         .zip(column(&["price", "usd_per_hour"]))
-        .ok_or("the first line must name the columns instance_type and price (or usd_per_hour), parted by commas")?;
+        .ok_or("the first line must name the columns instance_type and price (or usd_per_hour)")?;
     for row in table.records() {
         let row = row.map_err(|error| error.to_string())?;
+        if row.iter().all(str::is_empty) {
+            continue;
+        } else if row.len() != header.len() {
+            let (first, found, wanted) = (&row[0], row.len(), header.len());
+            return Err(format!(
+                "the row of {first:?} has {found} values for {wanted} columns; look for a stray or missing separator"
+            ));
+        }
         let (name, text) = (&row[name], &row[price]);
         let price =
             text.parse().map_err(|_| format!("the price {text:?} of {name:?} is not a number such as 0.192"))?;

@@ -142,13 +142,35 @@ fn a_file_as_editors_save_it_reads_the_same() {
 }
 
 #[test]
+fn a_price_table_reads_the_same_as_spreadsheets_save_it() {
+    let of = |table: &str| parse(&serde_json::json!({ "prices": { "csv": table } }).to_string()).unwrap();
+    let clean = of("instance_type,price\na,1\nb,2.5\n");
+    assert_ne!(clean, Policy::default());
+    for separator in [",", ";", "\t", "|"] {
+        let saved = "\u{feff}\r\nInstance_Type,Price\r\na,1\r\n  \r\nb, 2.5\r\n,\r\n".replace(',', separator);
+        assert_eq!(of(&saved), clean, "{saved:?}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named_with_its_field() {
     for (text, expected) in [
         ("version: 2\nnew: 1", "reads version 1, not 2"),
         ("consolidation: {enable: true}", "enable"),
         ("consolidation: {minSaving: 20}", "consolidation.minSaving: \"20\" is not a share"),
         ("prices: {groups: {a: 0}}", "prices.groups: \"a\" costs 0"),
-        ("prices: {csv: \"instance_type;price\\na;1\"}", "parted by commas"),
+        ("prices: {csv: \"type,price\\na,1\"}", "must name the columns instance_type and price"),
+        ("prices: {csv: \"instance_type,price\\na,0,192\"}", "\"a\" has 3 values for 2 columns"),
+        ("prices: {csv: \"instance_type;price\\na;0,192\"}", "not a number such as 0.192"),
+        ("prices:\n  instanceTypes:\n    m6i.xlarge: 0,192", ":3: prices.instanceTypes.m6i.xlarge: "),
+        ("disruption:\n  maxNodes: 10%", ":2: disruption.maxNodes: "),
+        ("disruption:\n  windows:\n  - days: Mon-Fri", "disruption.windows[0].days: "),
+        ("consolidation:\n\u{a0} enabled: true", "line 2 has a no-break space"),
+        (
+            "headroom: [{requests: {memory: 512m}, share: 0.1}]",
+            "headroom[0].requests.memory: \"512m\" is less than 1Mi",
+        ),
+        ("headroom: [{requests: {memory: 4}, share: 10%}]", "headroom[0].requests.memory: \"4\" is less than 1Mi"),
         ("multiArchNamespaces: [shop-*]", "multiArchNamespaces: \"shop-*\" is not a namespace"),
         ("multiArchNamespaces: [Shop]", "lower-case"),
         ("timeZone: CEST", "IANA"),

@@ -184,7 +184,7 @@ impl Planner<'_, '_> {
         if let Some(blocker) = self.failed_trial(&nodes, group, most) {
             let is_for_room = is_unreplaced || matches!(blocker, Blocker::NoPlace(_));
             return Err(match refusal.or_else(|| refusal_of(most + 1)).filter(|_| is_for_room) {
-                Some(refusal) => RotationStatus::NoReplacement { refusal, blocker: Some(blocker) },
+                Some(refusal) => RotationStatus::NoReplacement { refusal, blocker: Some(Box::new(blocker)) },
                 None => RotationStatus::Blocked { blocker },
             });
         }
