@@ -13,6 +13,7 @@ pub mod model;
 mod plan;
 pub mod policy;
 pub mod price;
+pub mod proportional;
 pub mod report;
 mod snapshot;
 pub mod start_first;

@@ -1,5 +1,6 @@
-//! What a user sets: the stock autoscaler's flags, the operator's resources and the policy.
+//! What a user sets: the stock autoscaler's flags, the operator's resources, the policy and proportional scaling.
 
 pub mod flags;
 pub mod policy;
+pub mod proportional;
 pub mod resources;

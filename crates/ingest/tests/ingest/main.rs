@@ -11,6 +11,7 @@ mod mutations;
 mod objects;
 mod pods;
 mod price_lists;
+mod proportional;
 mod real_dumps;
 mod releases;
 mod resources;

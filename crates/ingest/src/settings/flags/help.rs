@@ -1,11 +1,15 @@
 //! The table of flags, worded for a terminal and for the manual.
 
-use super::table::{SECTIONS, Standing};
+use super::table::{SECTIONS, Sections, Standing};
 
 /// What `--help` prints.
 pub fn help() -> String {
-    let mut text = "Runs the autoscaler.\n\nUsage: bellows run [--flag=value]...\n".to_owned();
-    for (title, flags) in SECTIONS {
+    "Runs the autoscaler.\n\nUsage: bellows run [--flag=value]...\n".to_owned() + &describe(&SECTIONS)
+}
+
+pub(crate) fn describe<S>(sections: &Sections<S>) -> String {
+    let mut text = String::new();
+    for &(title, flags) in sections {
         text += &format!("\n{title}:\n");
         for flag in flags {
             text += &format!("  --{}={}", flag.name, flag.value.placeholder());

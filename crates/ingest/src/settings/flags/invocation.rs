@@ -93,7 +93,7 @@ impl Invocation {
     }
 }
 
-fn words(container: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn words(container: &Value) -> impl Iterator<Item = &str> {
     items(&container["command"]).iter().chain(items(&container["args"])).map(text)
 }
 
@@ -106,7 +106,7 @@ fn is_autoscaler(container: &Value) -> bool {
 /// `None` stands for a value that is kept elsewhere, as in a Secret.
 type Values<'a> = BTreeMap<&'a str, Option<String>>;
 
-fn values_of<'a>(container: &'a Value, namespace: &str) -> Values<'a> {
+pub(crate) fn values_of<'a>(container: &'a Value, namespace: &str) -> Values<'a> {
     let mut values = Values::new();
     for variable in items(&container["env"]) {
         let source = &variable["valueFrom"];
@@ -124,7 +124,7 @@ fn values_of<'a>(container: &'a Value, namespace: &str) -> Values<'a> {
 const LONGEST_VALUE: usize = 64 << 10;
 
 /// Replaces `$(NAME)` and `$$` as the kubelet does. `None` if a value is not known.
-fn expand(mut rest: &str, values: &Values) -> Option<String> {
+pub(crate) fn expand(mut rest: &str, values: &Values) -> Option<String> {
     let mut expanded = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         let value;

@@ -1,11 +1,11 @@
 //! The stock autoscaler's command line, in the syntax of Go's pflag. `docs/flags.md` lists every flag.
 
-mod help;
-mod invocation;
+pub(super) mod help;
+pub(super) mod invocation;
 mod planning;
 mod runtime;
-mod table;
-mod values;
+pub(super) mod table;
+pub(super) mod values;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +16,7 @@ use bellows_core::Config;
 use bellows_core::model::Str;
 pub use help::{help, markdown};
 pub use invocation::{Environment, Invocation};
-use table::{Flag, Standing, Type};
+use table::{Flag, Sections, Standing, Type};
 
 use crate::objects::{Decoder, Discovery, Provider};
 
@@ -148,7 +148,7 @@ pub struct FlagError {
     pub problem: String,
 }
 
-fn refuse<T>(flag: &str, problem: impl Into<String>) -> Result<T, FlagError> {
+pub(super) fn refuse<T>(flag: &str, problem: impl Into<String>) -> Result<T, FlagError> {
     Err(FlagError { flag: flag.into(), problem: problem.into() })
 }
 
@@ -164,26 +164,13 @@ impl Settings {
         arguments: impl IntoIterator<Item = impl AsRef<str>>,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Settings, FlagError> {
-        let (mut settings, mut given, mut stray) = (Settings::default(), BTreeSet::new(), Vec::new());
-        let mut arguments = arguments.into_iter().map(|argument| argument.as_ref().to_owned());
-        let mut removal_limits = BTreeMap::new();
-        while let Some(argument) = arguments.next() {
-            if argument == "--" {
-                stray.extend(arguments.by_ref());
-            } else if let Some((flag, value)) = split(&argument)? {
-                let implied = || (flag.value == Type::Bool).then(|| "true".to_owned());
-                let Some(value) = value.map(str::to_owned).or_else(implied).or_else(|| arguments.next()) else {
-                    return refuse(flag.name, format!("needs a value: --{}={}", flag.name, flag.value.placeholder()));
-                };
-                flag.apply(&mut settings, &value).or_else(|why| refuse(flag.name, why.to_string()))?;
-                given.insert(flag.name);
-                if ["max-scale-down-parallelism", "max-empty-bulk-delete"].contains(&flag.name) {
-                    removal_limits.insert(flag.name, settings.config.scale_down.max_parallel_removals);
-                }
-            } else {
-                stray.push(argument);
+        let (mut settings, mut given, mut removal_limits) = (Settings::default(), BTreeSet::new(), BTreeMap::new());
+        let stray = apply_all(&table::SECTIONS, arguments, &mut settings, |name, settings| {
+            given.insert(name);
+            if ["max-scale-down-parallelism", "max-empty-bulk-delete"].contains(&name) {
+                removal_limits.insert(name, settings.config.scale_down.max_parallel_removals);
             }
-        }
+        })?;
         if !settings.help {
             settings.check(&given)?;
         }
@@ -233,11 +220,38 @@ impl Settings {
         if !names.is_empty() {
             self.warnings.push(format!("these flags do nothing in bellows: {}", names.join(", ")));
         }
-        // Stock passes over these in silence, and so reads `--scale-down-enabled false` as true.
-        if !stray.is_empty() {
-            self.warnings.push(format!("ignoring the arguments {stray:?}; write a boolean as --flag=false"));
+        self.warnings.extend(stray_warning(stray));
+    }
+}
+
+/// Applies each flag to `settings`, and then calls `applied` with its name. Returns the arguments that are no flags.
+pub(super) fn apply_all<S>(
+    sections: &Sections<S>,
+    arguments: impl IntoIterator<Item = impl AsRef<str>>,
+    settings: &mut S,
+    mut applied: impl FnMut(&'static str, &S),
+) -> Result<Vec<String>, FlagError> {
+    let (mut arguments, mut stray) = (arguments.into_iter().map(|argument| argument.as_ref().to_owned()), Vec::new());
+    while let Some(argument) = arguments.next() {
+        if argument == "--" {
+            stray.extend(arguments.by_ref());
+        } else if let Some((flag, value)) = split(sections, &argument)? {
+            let implied = || (flag.value == Type::Bool).then(|| "true".to_owned());
+            let Some(value) = value.map(str::to_owned).or_else(implied).or_else(|| arguments.next()) else {
+                return refuse(flag.name, format!("needs a value: --{}={}", flag.name, flag.value.placeholder()));
+            };
+            flag.apply(settings, &value).or_else(|why| refuse(flag.name, why.to_string()))?;
+            applied(flag.name, settings);
+        } else {
+            stray.push(argument);
         }
     }
+    Ok(stray)
+}
+
+/// Stock passes over these in silence, and so reads `--scale-down-enabled false` as true.
+pub(super) fn stray_warning(stray: &[String]) -> Option<String> {
+    (!stray.is_empty()).then(|| format!("ignoring the arguments {stray:?}; write a boolean as --flag=false"))
 }
 
 /// Those of a running autoscaler's arguments that bear on its decisions, each as `--flag=value`. What is left out
@@ -249,15 +263,19 @@ fn deciding_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Vec<S
     let decides = |name| ALSO.contains(&name) || planning.into_iter().flatten().any(|flag| flag.name == name);
     let (mut arguments, mut kept) = (arguments.into_iter(), Vec::new());
     while let Some(argument) = arguments.next() {
-        let Ok(Some((flag, value))) = split(argument) else { continue };
+        let Ok(Some((flag, value))) = split(&table::SECTIONS, argument) else { continue };
         let value = value.or((flag.value == Type::Bool).then_some("true")).or_else(|| arguments.next());
         kept.extend(value.filter(|_| decides(flag.name)).map(|value| format!("--{}={value}", flag.name)));
     }
     kept
 }
 
-/// The flag that an argument names and the value attached to it, or `None` if it is no flag.
-fn split(argument: &str) -> Result<Option<(&'static Flag, Option<&str>)>, FlagError> {
+/// A flag, and the value attached to it.
+type Given<'a, S> = (&'static Flag<S>, Option<&'a str>);
+
+/// The flag that an argument names, or `None` if it is no flag.
+fn split<'a, S>(sections: &Sections<S>, argument: &'a str) -> Result<Option<Given<'a, S>>, FlagError> {
+    let all = || sections.iter().flat_map(|(_, flags)| *flags);
     let Some(short) = argument.strip_prefix('-').filter(|rest| !rest.is_empty()) else { return Ok(None) };
     let long = short.strip_prefix('-');
     let (name, value) = match (long, short.strip_prefix('v')) {
@@ -269,11 +287,11 @@ fn split(argument: &str) -> Result<Option<(&'static Flag, Option<&str>)>, FlagEr
         }
     };
     let name = name.replace('_', "-");
-    match table::all().find(|flag| flag.name == name) {
+    match all().find(|flag| flag.name == name) {
         Some(flag) if long.is_some() || flag.name == "v" || short == "h" => Ok(Some((flag, value))),
         Some(flag) => refuse(flag.name, "needs two dashes"),
         None => {
-            let near = table::all().find(|flag| name.len() > 3 && flag.name.contains(&name.to_lowercase()));
+            let near = all().find(|flag| name.len() > 3 && flag.name.contains(&name.to_lowercase()));
             let hint = near.map_or("--help lists the flags".into(), |flag| format!("did you mean --{}?", flag.name));
             refuse(&name, format!("unknown flag; {hint}"))
         }

@@ -6,19 +6,23 @@ use super::values::{Parsed, boolean, float, integer};
 use super::{Settings, planning, runtime};
 use crate::units::parse_duration;
 
-pub struct Flag {
+/// `S` is the settings that it changes.
+pub struct Flag<S = Settings> {
     pub name: &'static str,
     pub value: Type,
-    pub standing: Standing,
+    pub standing: Standing<S>,
 }
 
-type Setter = fn(&mut Settings, &str) -> Parsed<()>;
+/// Titles, each with its flags.
+pub type Sections<S> = [(&'static str, &'static [Flag<S>])];
 
-pub enum Standing {
+type Setter<S> = fn(&mut S, &str) -> Parsed<()>;
+
+pub enum Standing<S> {
     Honoured {
         default: &'static str,
         meaning: &'static str,
-        set: Setter,
+        set: Setter<S>,
     },
     /// It tunes machinery that bellows does not have.
     Tuning,
@@ -55,9 +59,9 @@ impl Type {
     }
 }
 
-impl Flag {
+impl<S> Flag<S> {
     /// A flag without effect still has its value checked, as it does in stock.
-    pub fn apply(&self, settings: &mut Settings, text: &str) -> Parsed<()> {
+    pub fn apply(&self, settings: &mut S, text: &str) -> Parsed<()> {
         match (&self.standing, self.value) {
             (Standing::Honoured { set, .. }, _) => set(settings, text),
             (_, Bool) => boolean(text).map(drop),
@@ -69,11 +73,17 @@ impl Flag {
     }
 }
 
-pub const fn flag(name: &'static str, value: Type, default: &'static str, meaning: &'static str, set: Setter) -> Flag {
+pub const fn flag<S>(
+    name: &'static str,
+    value: Type,
+    default: &'static str,
+    meaning: &'static str,
+    set: Setter<S>,
+) -> Flag<S> {
     Flag { name, value, standing: Standing::Honoured { default, meaning, set } }
 }
 
-const fn tuning(name: &'static str, value: Type) -> Flag {
+pub const fn tuning<S>(name: &'static str, value: Type) -> Flag<S> {
     Flag { name, value, standing: Standing::Tuning }
 }
 
