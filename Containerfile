@@ -5,10 +5,11 @@ WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --bin bellows
 ENV BINARY=/source/target/release/bellows ROOT=/image
-# The whole image: the program under its three names, the libraries that it links, and the public authorities.
+# The whole image: the program under its four names, the libraries that it links, and the public authorities.
 RUN install -D --strip "$BINARY" "$ROOT/usr/bin/bellows" \
     && ln -s bellows "$ROOT/usr/bin/cluster-autoscaler" \
     && ln -s bellows "$ROOT/usr/bin/cluster-autoscaler-operator" \
+    && ln -s usr/bin/bellows "$ROOT/cluster-proportional-autoscaler" \
     && cp --parents --dereference $(ldd "$BINARY" | grep -o '/[^ ]*') /etc/ssl/certs/ca-certificates.crt "$ROOT"
 
 FROM scratch

@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use bellows_ingest::settings::proportional;
 use clap::{CommandFactory, Parser, Subcommand};
 use include_dir::{Dir, include_dir};
 
@@ -34,6 +35,12 @@ enum Command {
     /// Run the autoscaler. It takes the stock autoscaler's flags; see `bellows run --help`.
     #[command(disable_help_flag = true)]
     Run {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
+    /// Scale workloads with the cluster. It takes cluster-proportional-autoscaler's flags.
+    #[command(disable_help_flag = true)]
+    Proportional {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         flags: Vec<String>,
     },
@@ -69,15 +76,32 @@ fn arguments() -> Vec<OsString> {
     if arguments.first().is_some_and(|program| Path::new(program).ends_with(bellows_operator::PROGRAM)) {
         arguments.insert(1, "operator".into());
     }
+    let flags: Vec<_> = arguments.iter().skip(1).map(|argument| argument.to_string_lossy()).collect();
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with(proportional::PROGRAM))
+        || proportional::are_its_arguments(&flags)
+    {
+        arguments.insert(1, "proportional".into());
+    }
     if arguments.get(1).is_some_and(|command| command == "operator") {
         arguments = bellows_operator::stock_arguments(arguments);
     }
     arguments
 }
 
+/// `proportional` reads its own flags and is meant to be small. Building the parser of every other command would page
+/// in code from all over the program.
+fn command(arguments: Vec<OsString>) -> Command {
+    if arguments.get(1).is_some_and(|command| command == "proportional") {
+        let flags = arguments[2..].iter().map(|flag| flag.to_string_lossy().into_owned());
+        return Command::Proportional { flags: flags.collect() };
+    }
+    Cli::parse_from(arguments).command
+}
+
 fn main() -> ExitCode {
-    let result = match Cli::parse_from(arguments()).command {
+    let result = match command(arguments()) {
         Command::Run { flags } => bellows_controller::run(flags),
+        Command::Proportional { flags } => bellows_proportional::run(flags),
         Command::Explain(command) => explain::run(command),
         Command::Cost(command) => cost::run(command),
         Command::Prices(command) => bellows_settings::prices::run(command).map_err(input::as_text),

@@ -1,4 +1,4 @@
-# The image of both the operator and the autoscaler. Build it from the Containerfile and push it to your registry.
+# The image of the operator and the autoscalers. Build it from the Containerfile and push it to your registry.
 image: bellows:0.1.0
 # openshift or clusterapi.
 cloudProvider: clusterapi
@@ -15,3 +15,11 @@ tolerations: []
 certificateSecret: ""
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard: true
+# False leaves out the operator, and with it the node autoscaler, for a release that has only `proportional`.
+operator: true
+# Workloads to scale with the cluster. Each entry runs one `bellows proportional`; see docs/proportional.md.
+#   dns:
+#     namespace: kube-system
+#     target: deployment/coredns
+#     linear: {coresPerReplica: 256, nodesPerReplica: 16, preventSinglePointFailure: true}
+proportional: {}

@@ -13,6 +13,7 @@ mod explain;
 mod faults;
 mod monitoring;
 mod playground;
+mod proportional;
 mod races;
 mod releases;
 mod removals;

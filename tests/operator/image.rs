@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::terminal::BELLOWS;
 
 #[test]
-fn the_image_holds_all_that_the_program_needs_under_its_three_names() {
+fn the_image_holds_all_that_the_program_needs_under_its_four_names() {
     let file = include_str!("../../Containerfile").replace("\\\n", "");
     let last = |instruction: &str| file.lines().rev().find_map(|line| line.strip_prefix(instruction)).unwrap();
     assert!(last("USER ").split(':').all(|id| id.parse::<u32>().is_ok_and(|id| id != 0)));
@@ -23,7 +23,8 @@ fn the_image_holds_all_that_the_program_needs_under_its_three_names() {
     let run = |options: &[&str], name: &str, arguments: &[&str]| {
         let mut command = Command::new(loader);
         command.env_clear().arg("--library-path").arg(&libraries).args(options);
-        printed(command.arg(format!("{root}{}/{name}", last("ENV PATH="))).args(arguments))
+        let path = Path::new(last("ENV PATH=")).join(name);
+        printed(command.arg(format!("{root}{}", path.display())).args(arguments))
     };
     let loaded = run(&["--list"], "bellows", &[]);
     let mut sources = loaded.lines().filter_map(|line| line.split_once("=> ")).peekable();
@@ -33,6 +34,8 @@ fn the_image_holds_all_that_the_program_needs_under_its_three_names() {
     assert!(run(&[], &entry_point, &["--version"]).contains(env!("CARGO_PKG_VERSION")));
     assert!(run(&[], "cluster-autoscaler", &["--help"]).contains("--max-nodes-total"));
     assert!(run(&[], "cluster-autoscaler-operator", &["-alsologtostderr", "--help"]).contains("WEBHOOKS_PORT"));
+    assert!(run(&[], "/cluster-proportional-autoscaler", &["--help"]).contains("--default-params"));
+    assert!(run(&[], &entry_point, &["--configmap=dns", "--target=deployment/dns", "-h"]).contains("--default-params"));
 }
 
 fn printed(command: &mut Command) -> String {

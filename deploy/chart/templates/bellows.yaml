@@ -1,4 +1,5 @@
 {{- /* The objects are in files/, where kustomize reads them too. This puts the values into them. */ -}}
+{{- if .Values.operator }}
 {{- $namespace := printf "namespace: %q" .Release.Namespace }}
 {{- $secret := .Values.certificateSecret | default "bellows-operator-certificate" }}
 {{- $openshift := eq .Values.cloudProvider "openshift" }}
@@ -64,4 +65,5 @@ kind: ConfigMap
 metadata: {name: bellows-dashboard, {{ $namespace }}, labels: {grafana_dashboard: "1"}}
 data:
   bellows.json: {{ .Files.Get "files/dashboard.json" | toJson }}
+{{- end }}
 {{- end }}
