@@ -79,7 +79,11 @@ fn article(index: usize, run: &Run, all: &[&Run]) -> Markup {
                 }
             }
             section.card { h2 { "Decisions" } (moments::chooser(index, run)) }
-            section.card { h2 { "Steps" } (table(&Table::of_steps(run))) (timeline(run)) }
+            section.card {
+                h2 { "Steps" } (table(&Table::of_steps(run)))
+                @if let Some(scaled) = Table::of_proportional(run) { h2 { "Proportional scaling" } (table(&scaled)) }
+                (timeline(run))
+            }
         }
     }
 }

@@ -46,6 +46,20 @@ fn the_page_draws_its_charts_offline_in_light_and_dark_and_on_a_phone() {
 }
 
 #[test]
+fn a_workload_that_is_scaled_in_proportion_has_a_row() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let folder = tempfile::tempdir().unwrap();
+    let start = ["examples/zone-balancing/groups.yaml", "docs/samples/proportional.yaml"].map(|file| root.join(file));
+    let scenario = json!({ "version": 1, "start": start, "steps": [{ "at": "1m", "scale": { "dns": 9 } }] });
+    std::fs::write(folder.path().join("scenario.yaml"), scenario.to_string()).unwrap();
+    let browser = Browser::start();
+    browser.show("proportional", &page(&Scenario::read(folder.path()).unwrap()), 360, "light");
+    let shown = browser.visible_text("tr").split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(shown.contains("Deployment/default/dns Deployment/default/dns-autoscaler 2 2 9 2 1"), "{shown}");
+    assert!(fits_its_window(&browser));
+}
+
+#[test]
 fn choosing_a_moment_shows_its_nodes_and_the_reasons() {
     let browser = Browser::start();
     browser.show("moments", &page(&example("playground")), 1200, "light");

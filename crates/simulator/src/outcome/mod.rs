@@ -26,6 +26,9 @@ pub struct Run {
     pub steps: Vec<StepResult>,
     /// The scenario's own expectations that were not met. Those of steps are with the steps.
     pub mismatches: Vec<Mismatch>,
+    /// One for each target of each proportional autoscaler.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proportional: Vec<ScaledWorkload>,
     /// The manifests that `set` changed, as they were at the end.
     pub settings: Vec<serde_json::Value>,
     pub warnings: Vec<String>,
@@ -99,6 +102,26 @@ impl StepResult {
     pub fn nodes(&self) -> u32 {
         self.groups.values().sum()
     }
+}
+
+/// A target of a proportional autoscaler.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ScaledWorkload {
+    pub workload: String,
+    pub autoscaler: String,
+    /// `None` if the autoscaler never had a running pod, valid parameters and this workload at once.
+    pub replicas: Option<Replicas>,
+    /// Not counting those that put the start in place.
+    pub changes: u64,
+}
+
+/// Over the time in which the autoscaler was at work.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Replicas {
+    pub first: u32,
+    pub lowest: u32,
+    pub highest: u32,
+    pub last: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -63,6 +63,19 @@ impl Table {
         Table([heading].into_iter().chain(rows).collect())
     }
 
+    /// One row for each target of a proportional autoscaler, if the run has any.
+    pub fn of_proportional(run: &Run) -> Option<Table> {
+        let heading = ["Workload", "Scaled by", "First replicas", "Lowest", "Highest", "Last", "Changes"];
+        let rows = run.proportional.iter().map(|scaled| {
+            let replicas = scaled.replicas.map(|seen| [seen.first, seen.lowest, seen.highest, seen.last]);
+            let replicas =
+                replicas.map_or(["never scaled", "", "", ""].map(String::from), |all| all.map(|n| n.to_string()));
+            [&[scaled.workload.clone(), scaled.autoscaler.clone()], &replicas[..], &[scaled.changes.to_string()]]
+                .concat()
+        });
+        (rows.len() > 0).then(|| Table([heading.map(String::from).to_vec()].into_iter().chain(rows).collect()))
+    }
+
     /// One row of totals for each run.
     pub fn of_totals<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Table {
         let runs: Vec<_> = runs.into_iter().collect();
@@ -142,6 +155,7 @@ impl fmt::Display for Run {
             writeln!(f, "{:12}and {}; see -o json or --report", "", count(hidden, "more line"))?;
         }
         write!(f, "\n{}\n{}", Table::of_steps(self), Table::of_totals([self]))?;
-        Table::of_replacements([self]).map_or(Ok(()), |table| write!(f, "\n{table}"))
+        let further = [Table::of_replacements([self]), Table::of_proportional(self)];
+        further.iter().flatten().try_for_each(|table| write!(f, "\n{table}"))
     }
 }

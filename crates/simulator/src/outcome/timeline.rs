@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bellows_core::proportional::{Count, Rescale};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -30,6 +31,8 @@ pub enum TimelineEvent {
     GroupDeleted { group: String, text: String },
     Preempted { workload: String, pods: u32 },
     WriteFailed { text: String },
+    Scaled { workload: String, from: u32, to: u32, count: Count },
+    NotScaled { autoscaler: String, text: String },
 }
 
 impl TimelineEvent {
@@ -44,6 +47,13 @@ impl TimelineEvent {
                 if mine == theirs =>
             {
                 *count += more;
+                true
+            }
+            (
+                Scaled { workload: mine, from, to, count },
+                Scaled { workload: theirs, from: via, to: end, count: latest },
+            ) if mine == theirs && *to == *via && (*from < *to) == (via < end) => {
+                (*to, *count) = (*end, *latest);
                 true
             }
             _ => false,
@@ -70,8 +80,12 @@ impl fmt::Display for TimelineEvent {
             | ReplacementStopped { text, .. }
             | GroupUpdated { text, .. }
             | GroupDeleted { text, .. }
+            | NotScaled { text, .. }
             | WriteFailed { text } => {
                 write!(f, "{text}")
+            }
+            Scaled { workload, from, to, count } => {
+                write!(f, "scale {workload} {}", Rescale { from: *from, to: *to, count: *count })
             }
             Joined { group, nodes } => write!(f, "{} of {group} ready", count(*nodes, "node")),
             Stuck { pods, .. } => write!(f, "no group can help {}", count(*pods as u64, "pod")),

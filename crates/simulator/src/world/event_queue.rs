@@ -16,6 +16,8 @@ pub(super) enum Event {
     PodFinishes(ObjectKey, u64),
     /// The next change of the load with this index.
     Load(usize),
+    /// A proportional autoscaler may have a write due.
+    Proportional,
 }
 
 #[derive(Default)]

@@ -16,6 +16,7 @@ mod machines;
 mod nodes;
 mod play;
 mod pods;
+mod proportional;
 mod record;
 mod settings;
 mod workloads;
@@ -77,6 +78,7 @@ struct World {
     disruption_budgets: BTreeMap<ObjectKey, budgets::DisruptionBudget>,
     budgets_stale: bool,
     drivers: Vec<load::Driver>,
+    proportional: proportional::Proportional,
 
     totals: Totals,
     recording: record::Recording,
@@ -114,6 +116,7 @@ impl World {
             disruption_budgets: BTreeMap::new(),
             budgets_stale: false,
             drivers: Vec::new(),
+            proportional: Default::default(),
             totals: Totals::default(),
             recording: Default::default(),
             warnings: BTreeSet::new(),
@@ -146,6 +149,7 @@ impl World {
                     Event::PodStops(key, serial) => self.stop_pod(&key, serial),
                     Event::PodFinishes(key, serial) => self.finish_pod(&key, serial),
                     Event::Load(index) => self.drive(index),
+                    Event::Proportional => {}
                 }
             }
             if std::mem::take(&mut self.budgets_stale) {
@@ -156,7 +160,10 @@ impl World {
                 self.update_budgets(workload);
                 self.check_size()?;
             }
-            if !self.schedule() && self.event_queue.next_time().is_none_or(|next| next > self.now) {
+            if !self.schedule()
+                && !self.scale_proportionally()?
+                && self.event_queue.next_time().is_none_or(|next| next > self.now)
+            {
                 return self.check_size();
             }
         }

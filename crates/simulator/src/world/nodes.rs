@@ -36,6 +36,7 @@ impl World {
         if self.snapshot.node(&node.name) != Some(&node) {
             self.scheduler.node_infos.put(&node);
             self.snapshot.put(id, Object::Node(Box::new(node)));
+            self.proportional.nodes_changed();
             self.requeue(Requeue::Urgent);
         }
     }
@@ -57,6 +58,7 @@ impl World {
         }
         self.scheduler.node_infos.remove(name);
         self.snapshot.remove(&ObjectId::new(Kind::Node, ObjectKey::global(name.clone())));
+        self.proportional.nodes_changed();
         self.requeue(Requeue::Urgent);
     }
 

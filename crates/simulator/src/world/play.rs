@@ -63,6 +63,7 @@ impl World {
                 _ => self.change(change).with_context(|| step.origin.clone())?,
             }
         }
+        self.find_proportional_autoscalers();
         self.review_bills();
         Ok(())
     }
@@ -112,6 +113,7 @@ impl World {
                 .collect(),
             summary,
             steps: results,
+            proportional: self.proportional.results(),
             settings: self.changed_settings(),
             warnings: self.all_warnings(),
             timeline: self.totals.timeline,

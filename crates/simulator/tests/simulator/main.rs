@@ -9,5 +9,6 @@ mod inputs;
 mod load;
 mod mutations;
 mod policy;
+mod proportional;
 mod rig;
 mod scheduling;
