@@ -5,8 +5,9 @@ mod edit;
 mod fetch;
 mod place;
 
+use std::fs::File;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use bellows_core::catalog::Cloud;

@@ -93,7 +93,7 @@ fn what_must_not_run_twice_never_does() {
 #[test]
 fn a_new_pod_that_never_turns_ready_leaves_the_old_one_serving_and_is_not_tried_again_at_once() {
     let played = movable([single().pods_annotated(START_TIME, "100h"), no_disruption(), policy(FIRST)]).play("80m");
-    assert_says(&rollbacks(&played).join("|"), &["no new pod became Ready in place of default/single-"]);
+    assert_says(rollbacks(&played).join("|"), &["no new pod became Ready in place of default/single-"]);
     assert_eq!((played.run.summary.started_before_evicting, played.run.summary.evictions), (1, 0));
     assert_eq!((fewest_ready(&played), &played.last().pods), (1, &played.passes[0].pods));
     assert_says(
