@@ -68,15 +68,6 @@ fn replica_set(name: &str, replicas: usize, cpu: &str, node: Option<&str>) -> Va
     set
 }
 
-/// Unlike `eventually`, waits for as long as a large cluster takes.
-async fn until(pause: Duration, is_done: impl AsyncFn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(30 * 60);
-    while !is_done().await {
-        assert!(Instant::now() < deadline, "no progress in half an hour");
-        sleep(pause).await;
-    }
-}
-
 async fn populate(groups: usize) -> TestCluster {
     let cluster = TestCluster::start(stock()).await;
     let set_names: Vec<_> = (0..groups).map(|index| format!("g{index}")).collect();
@@ -127,13 +118,6 @@ async fn bare_listing(cluster: &TestCluster) -> (Duration, u64) {
     (start.elapsed(), bytes[0])
 }
 
-fn cpu_time(process: &Child) -> Duration {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
-    // User and system time, in hundredths of a second.
-    let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
-    Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
-}
-
 /// Undoes an earlier start's scale-up. None of its machines has booted.
 async fn undo_scale_up(cluster: &TestCluster, nodes: usize) {
     let node_names = names(cluster, NODES, "").await;
@@ -173,9 +157,9 @@ async fn measure(cluster: &mut TestCluster, command: &mut Command, nodes: usize)
     starts.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
 
     sleep(SETTLE_TIME).await;
-    let busy = cpu_time(&autoscaler);
+    let busy = autoscaler.cpu_time();
     sleep(IDLE).await;
-    let idle_percent = 100.0 * (cpu_time(&autoscaler) - busy).div_duration_f64(IDLE);
+    let idle_percent = 100.0 * (autoscaler.cpu_time() - busy).div_duration_f64(IDLE);
 
     // A new API server has no history, so every watch has to begin with a list again.
     cluster.lab.restart_api_server().await.unwrap();

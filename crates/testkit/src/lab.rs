@@ -34,6 +34,15 @@ pub async fn eventually<T: Debug + PartialEq<E>, E: Debug>(what: &str, expected:
     }
 }
 
+/// Unlike `eventually`, waits for as long as a large cluster takes.
+pub async fn until(pause: Duration, is_done: impl AsyncFn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30 * 60);
+    while !is_done().await {
+        assert!(Instant::now() < deadline, "no progress in half an hour");
+        tokio::time::sleep(pause).await;
+    }
+}
+
 /// Grants the autoscaler the right that steering needs beyond the stock role.
 pub async fn allow_patching_pods(lab: &Lab) {
     let (api_group, name) = ("rbac.authorization.k8s.io", "bellows-steering");

@@ -11,6 +11,7 @@ pub mod manifests;
 pub mod model;
 pub mod price_lists;
 mod rng;
+pub mod rush;
 mod shared;
 pub mod usage;
 
