@@ -50,6 +50,8 @@ async fn start(program: &str, groups: Vec<Value>) -> (TestCluster, Child) {
     }
     let mut command = Command::new(program);
     command.args(["run", "--cloud-provider=openshift", "--address=127.0.0.1:0", "--v=1", "--namespace", NAMESPACE]);
+    // OpenShift's. On two cores the API server can stall for longer than the default deadline.
+    command.args(["--leader-elect-lease-duration=137s", "--leader-elect-renew-deadline=107s"]);
     let autoscaler = Child::spawn(&cluster, command.arg("--kubeconfig").arg(cluster.autoscaler_kubeconfig()));
     autoscaler.await_log("No unschedulable pods").await;
     (cluster, autoscaler)
@@ -92,11 +94,12 @@ fn print_writes(audit_events: &[Value]) {
 }
 
 async fn measure_rush(program: &str, seed: u64) -> bool {
-    let (cluster, autoscaler) = start(program, rush::groups()).await;
+    let (cluster, mut autoscaler) = start(program, rush::groups()).await;
     let requests = || cluster.audit_events("cluster-autoscaler").unwrap();
     let (earlier_requests, earlier_cpu) = (requests().len(), autoscaler.cpu_time());
     let history = play::play(&cluster, seed).await;
     let cpu = autoscaler.cpu_time() - earlier_cpu;
+    assert!(autoscaler.is_running());
 
     let created = history.pods.iter().filter_map(|pod| pod.created).max().unwrap();
     println!("The last pod was created after {created:.0?}, and the rush was over after {:.0?}", history.length);
