@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bellows_client::reflector::{Reflector, State};
 use bellows_core::Snapshot;
-use bellows_core::model::{Kind, Object, ObjectKey, PodState, Str};
+use bellows_core::model::{Kind, Object, ObjectKey, Str};
 use bellows_ingest::objects::Decoder;
 use feed::{Feed, Update};
 use serde_json::Value;
@@ -140,11 +140,7 @@ impl Cache {
         match update {
             Update::Put(id, object) => {
                 self.has_device_claims |= matches!(&object, Object::Pod(pod) if !pod.device_claims.is_empty());
-                let trigger = match &object {
-                    Object::Pod(pod) if pod.state == PodState::Unschedulable => Trigger::PodUnschedulable,
-                    Object::Pod(pod) if pod.state == PodState::Queued => Trigger::PodQueued,
-                    _ => Trigger::Change,
-                };
+                let trigger = Trigger::of(&object, &self.snapshot);
                 self.snapshot.put(id, object).then_some(trigger)
             }
             Update::Remove(id) => self.snapshot.remove(&id).then_some(Trigger::Change),
