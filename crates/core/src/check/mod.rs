@@ -51,7 +51,14 @@ impl<'a> Checker<'a> {
             Action::Taint { node, .. } => self.snapshot.node(&node.key.name),
             _ => None,
         });
-        named.collect()
+        named.filter(|node| !self.is_deleted_by_us(node)).collect()
+    }
+
+    /// Whether the replicas were lowered for the node's machine already, so that a taint begins no removal.
+    fn is_deleted_by_us(&self, node: &Node) -> bool {
+        let has_surplus = |group: &Group| self.members(group).len() > group.replicas as usize;
+        let mut marked = self.snapshot.machines.values().filter(|machine| machine.mark == Some(Mark::Ours));
+        marked.any(|ours| runs_on(node, ours) && (ours.deleting || self.group_of(ours).is_some_and(has_surplus)))
     }
 
     /// Whether a removal of the node has begun, or begins now, and is not being undone.

@@ -109,6 +109,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
     let mut planner = removals.planner(cluster, &mut sim, builder);
     planner.propose(&added);
     let removed = planner.finish(&added.new_nodes);
+    repair::taint_late_nodes(cluster, builder);
     repair::lift_unused_marks(cluster, builder);
     derived_groups::update_and_delete(cluster, offers, builder);
 

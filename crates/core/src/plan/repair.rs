@@ -1,10 +1,12 @@
-//! Deletes the machines of failed scale-ups, and lifts the delete annotations that a removal left behind.
+//! Deletes the machines of failed scale-ups, taints the nodes that join too late, and lifts the delete annotations that
+//! a removal left behind.
 
 use super::builder::PlanBuilder;
 use super::cluster_state::{ClusterState, NodeGroup};
-use crate::action::{Action, MachineDeletion};
+use crate::action::{Action, MachineDeletion, RemovalReason};
 use crate::memory::Subject;
 use crate::model::{Machine, Mark};
+use crate::report::NodeState;
 
 pub(super) fn withdraw_failed(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) {
     if cluster.is_unsynced() {
@@ -63,6 +65,32 @@ fn delete_some(
     }
     let resize = node_group.resize(node_group.replicas - count as u32);
     resize.is_some_and(|resize| builder.issue(Action::Shrink { resize, machines }))
+}
+
+/// A machine that we deleted while it had no node may still register one. Its controller can be busy for a long time
+/// before it cordons that, and would then drain whatever has been bound to it.
+pub(super) fn taint_late_nodes(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) {
+    if cluster.counts.deleting == 0 || cluster.snapshot.unsynced().next().is_some() {
+        return;
+    }
+    for (id, view) in cluster.nodes.iter().enumerate().filter(|(_, view)| view.state == NodeState::Deleting) {
+        let is_lowered = cluster.node_group_of(id).is_some_and(|node_group| !node_group.ordering);
+        let is_deleted_by_us = view.machine.is_some_and(|machine| {
+            machine.mark == Some(Mark::Ours) && !machine.has_failed() && (machine.deleting || is_lowered)
+        });
+        let is_closed = view.has_deletion_taint || view.has_removal_note || view.cordoned || view.node.deleting;
+        let is_empty = view.load.workloads + view.load.unreadable == 0;
+        if is_deleted_by_us && is_empty && !is_closed && !view.node.scale_down_disabled {
+            let (node, utilization) = (view.node.into(), view.utilization);
+            builder.issue(Action::Taint {
+                node,
+                cordon: false,
+                cause: RemovalReason::Empty,
+                utilization,
+                pods: vec![],
+            });
+        }
+    }
 }
 
 /// Runs last, so that a delete annotation which this pass puts to use stays.

@@ -263,3 +263,20 @@ fn a_clock_far_ahead_does_not_add_and_delete_machines_without_pause() {
     assert_eq!(failed_scale_ups(memory), 1);
     assert_eq!(failed_scale_ups(Memory::default()), 0, "found at start-up, the failure is old");
 }
+
+#[test]
+fn a_node_that_joins_after_its_machine_was_given_up_is_tainted() {
+    let is_tainted = |replicas, mark, deleting| {
+        let (mut cluster, set) = (Snapshot::default(), Group { replicas, ..group("g", 0, 5) });
+        let late = Machine { mark: Some(mark), deleting, ..machine(&set, "g-0", NOW) };
+        cluster.add_node(node(&late));
+        cluster.add_machine(late);
+        cluster.add_group(set);
+        let (plan, _) = plan(&cluster, &Config::default(), Memory::default(), NOW);
+        assert_eq!(bellows_core::check(&cluster, &Config::default(), &plan, NOW), []);
+        plan.actions.iter().any(|action| matches!(action, Action::Taint { .. }))
+    };
+    assert!(is_tainted(0, Mark::Ours, false) && is_tainted(0, Mark::Ours, true));
+    assert!(!is_tainted(1, Mark::Ours, false), "the replicas were never lowered");
+    assert!(!is_tainted(0, Mark::Foreign, true));
+}
