@@ -19,6 +19,8 @@ use super::series::EVENTS_DROPPED;
 /// At most 20 events a second.
 const PAUSE: Duration = Duration::from_millis(50);
 const QUEUE: usize = 1000;
+/// A rush would fill the queue with these, keep it busy for a minute and crowd out the events that tell of a fault.
+const SCALE_UP_BACKLOG: usize = 200;
 const LONGEST_MESSAGE: usize = 1024;
 /// Half the time for which an API server keeps an event by default.
 const REPEAT_UNCHANGED: Duration = Duration::from_secs(30 * 60);
@@ -50,6 +52,7 @@ pub(crate) enum Reason {
 }
 
 pub(super) const SCALE_DOWN_BLOCKED: Reason = Reason::Normal("ScaleDownBlocked");
+pub(super) const TRIGGERED_SCALE_UP: Reason = Reason::Normal("TriggeredScaleUp");
 
 struct Event {
     subject: Subject,
@@ -78,7 +81,8 @@ impl Events {
 
     pub fn send(&self, subject: Subject, reason: Reason, message: impl Into<String>) {
         let queue = &self.queues[usize::from(subject.kind == "Pod" || reason == SCALE_DOWN_BLOCKED)];
-        if queue.try_send(Event { subject, reason, message: message.into() }).is_err() {
+        let is_crowded = reason == TRIGGERED_SCALE_UP && QUEUE - queue.capacity() >= SCALE_UP_BACKLOG;
+        if is_crowded || queue.try_send(Event { subject, reason, message: message.into() }).is_err() {
             self.registry.add(EVENTS_DROPPED, &[], 1);
         }
     }
@@ -152,5 +156,29 @@ impl EventWriter {
             failing = written.is_err();
             sleep(PAUSE).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pods_of_a_large_scale_up_leave_room_for_other_events() {
+        let ((first, _first_queue), (pods, pod_queue)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+        let events = Events {
+            queues: [first, pods],
+            last_sent: FxHashMap::default(),
+            repeat_changed: Duration::ZERO,
+            registry: Registry::default(),
+            _task: JoinSet::new(),
+        };
+        let pod = Subject::core(Kind::Pod, &Ref { key: ObjectKey::new("ci", "task"), uid: "1".into() });
+        for _ in 0..3000 {
+            events.send(pod.clone(), TRIGGERED_SCALE_UP, "");
+        }
+        assert!(events.has_room_for_conditions());
+        events.send(pod, Reason::Normal("ScaleDown"), "");
+        assert_eq!(pod_queue.len(), SCALE_UP_BACKLOG + 1);
     }
 }
