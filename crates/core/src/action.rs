@@ -110,6 +110,13 @@ pub enum Action {
     },
 }
 
+impl Action {
+    /// Whether it deletes booting machines that no pod needs.
+    pub fn is_cancellation(&self) -> bool {
+        matches!(self, Action::Shrink { machines, .. } if machines.iter().any(|m| m.cause == RemovalReason::Cancelled))
+    }
+}
+
 /// Names an object with its uid, so that a later one of the same name does not match.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Ref {
@@ -209,6 +216,8 @@ pub enum RemovalReason {
     Failed,
     /// It has had no node for longer than the provision time.
     Unregistered,
+    /// It is still booting, and the pods that it was ordered for have found other room or are gone.
+    Cancelled,
 }
 
 impl RemovalReason {
@@ -261,6 +270,7 @@ impl fmt::Display for RemovalReason {
             RemovalReason::Expired => "expired",
             RemovalReason::Failed => "failed",
             RemovalReason::Unregistered => "unregistered",
+            RemovalReason::Cancelled => "cancelled",
         })
     }
 }

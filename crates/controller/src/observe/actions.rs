@@ -9,6 +9,7 @@ use bellows_core::start_first::NO_SURGE;
 use bellows_core::time::Span;
 
 use super::events::Reason::{Normal, Warning};
+use super::events::TRIGGERED_SCALE_UP;
 use super::{EventRecorder, Subject};
 
 fn step(resize: &Resize) -> String {
@@ -81,13 +82,17 @@ fn done(recorder: &mut EventRecorder, action: &Action) {
                     log::info!(1, "Scale-up: {choice}");
                 }
                 let message = format!("pod triggered scale-up: [{}]", step(resize));
-                pods.iter().for_each(|pod| {
-                    recorder.record(Subject::core(Kind::Pod, pod), Normal("TriggeredScaleUp"), &message)
-                });
+                pods.iter()
+                    .for_each(|pod| recorder.record(Subject::core(Kind::Pod, pod), TRIGGERED_SCALE_UP, &message));
             }
         }
         Action::Shrink { resize: Resize { group, from, to, .. }, machines } if machines.is_empty() => {
             log::info!(0, "Decreasing size of {group}, expected={from} current={to} delta=-{}", from - to);
+        }
+        Action::Shrink { resize: Resize { group, from, to, .. }, .. } if action.is_cancellation() => {
+            log::info!(0, "Scale-down: {action}");
+            let message = format!("Group {group} size set to {to} instead of {from}: no pod needs its last machines");
+            recorder.record_on_status(Normal("CancelledScaleUp"), message);
         }
         Action::Shrink { resize, machines } => {
             let unregistered = machines.iter().filter(|deletion| deletion.cause == RemovalReason::Unregistered).count();

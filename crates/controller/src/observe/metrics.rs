@@ -19,6 +19,7 @@ const SKIPPING_LIMITS: [(Limit, &str); 2] =
 pub(super) fn start(registry: &Registry) {
     registry.add(SCALED_UP, &NO_GPU, 0);
     registry.add(UNREGISTERED_REMOVED, &[], 0);
+    registry.add(CANCELLED, &[], 0);
     registry.add(EVENTS_DROPPED, &[], 0);
     for kind in ["cloudProviderError", "apiCallError", "internalError", "transientError", "configurationError"] {
         registry.add(ERRORS, &[("type", kind)], 0);
@@ -251,6 +252,7 @@ pub(super) fn after_action(registry: &Registry, action: &Action, outcome: &Outco
                 let reason = [("reason", &*deletion.cause.to_string())];
                 match deletion.cause {
                     RemovalReason::Failed => {}
+                    RemovalReason::Cancelled => registry.add(CANCELLED, &[], 1),
                     RemovalReason::Unregistered => registry.add(UNREGISTERED_REMOVED, &[], 1),
                     _ => count_nodes(registry, [SCALED_DOWN, SCALED_DOWN_GPU], &reason, node, 1),
                 }

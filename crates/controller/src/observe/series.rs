@@ -62,6 +62,7 @@ metrics! { "bellows_";
     OUTDATED outdated_nodes "Nodes that have drifted or expired, by how far their replacement has come."
     STOPPED_ROTATIONS stopped_replacements "Groups whose drifted and expired nodes are not replaced, after a failure."
     DETACHED_PODS detached_pods "Pods that serve outside their ReplicaSets until a new one is Ready."
+    CANCELLED cancelled_machines_total "Booting machines that were deleted because no pod needed them any more."
     COSTLIER costlier_scale_ups_total "Scale-ups that passed over the cheapest node that fits, by the reason."
     ACTIONS actions_total "Actions, by what came of them."
     EVENTS_DROPPED events_dropped_total "Events that were not written."

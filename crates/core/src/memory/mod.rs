@@ -9,6 +9,7 @@ mod journal;
 mod learned;
 mod load;
 mod rotation;
+mod rush;
 mod saved;
 mod start_first;
 
@@ -23,6 +24,7 @@ pub use journal::{Decision, Entry};
 pub(crate) use learned::{History, Learned};
 pub(crate) use load::Trend;
 pub(crate) use rotation::{Postponement, Rotation, RotationOrder, Stop};
+pub(crate) use rush::{PodOrders, Rush};
 pub use saved::{MEMORY_KEY, STATUS_CONFIG_MAP, Saved, VERSION};
 
 use crate::action::{Action, Outcome, Purpose};
@@ -62,6 +64,8 @@ pub struct Memory {
     pub(crate) evictions: evictions::Evictions,
     pub(crate) search: Search,
     pub(crate) batch: Option<PendingBatch>,
+    pub(crate) pod_orders: BTreeMap<ObjectId, PodOrders>,
+    pub(crate) rush: Option<Rush>,
     pub(crate) load: load::LoadHistory,
     pub(crate) steering: Steering,
     /// When the role last turned out to lack the right to create a MachineSet.

@@ -152,6 +152,9 @@ pub struct GroupOptions {
     pub unready_time: Option<Duration>,
     pub provision_time: Option<Duration>,
     pub startup_time: Option<Duration>,
+    /// None of its machines is cancelled after a rush.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_booting_machines: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -58,6 +58,14 @@ fn bad_bounds_make_the_group_invalid_and_name_the_annotation() {
 }
 
 #[test]
+fn only_true_keeps_booting_machines_and_any_other_word_is_a_warning() {
+    for (value, keeps, warnings) in [("true", true, 0), ("false", false, 0), ("yes", false, 1)] {
+        let group = annotated(&[("bellows.dev/keep-booting-machines", value)]);
+        assert_eq!((group.options.keeps_booting_machines, group.warnings.len()), (keeps, warnings), "{value}");
+    }
+}
+
+#[test]
 fn any_other_bad_annotation_is_a_warning() {
     let group = annotated(&[
         ("cap/memory", "16GB"),

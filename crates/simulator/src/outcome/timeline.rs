@@ -18,6 +18,7 @@ pub enum TimelineEvent {
     Step { name: String },
     Grew { group: String, from: u32, to: u32, text: String },
     Joined { group: String, nodes: u32 },
+    Cancelled { group: String, machines: u32 },
     Stuck { pods: usize, reasons: Vec<String> },
     BackedOff { group: String, seconds: f64, why: String },
     Removing { node: String, text: String },
@@ -41,6 +42,7 @@ impl TimelineEvent {
         use TimelineEvent::*;
         match (self, next) {
             (Joined { group: mine, nodes: count }, Joined { group: theirs, nodes: more })
+            | (Cancelled { group: mine, machines: count }, Cancelled { group: theirs, machines: more })
             | (Evicted { node: mine, pods: count }, Evicted { node: theirs, pods: more })
             | (StartedFirst { node: mine, pods: count }, StartedFirst { node: theirs, pods: more })
             | (Preempted { workload: mine, pods: count }, Preempted { workload: theirs, pods: more })
@@ -88,6 +90,9 @@ impl fmt::Display for TimelineEvent {
                 write!(f, "scale {workload} {}", Rescale { from: *from, to: *to, count: *count })
             }
             Joined { group, nodes } => write!(f, "{} of {group} ready", count(*nodes, "node")),
+            Cancelled { group, machines } => {
+                write!(f, "cancel {} of {group} that no pod needs", count(*machines, "booting machine"))
+            }
             Stuck { pods, .. } => write!(f, "no group can help {}", count(*pods as u64, "pod")),
             BackedOff { group, seconds, why } => {
                 write!(f, "back off {group} for {}: {why}", super::text::span(*seconds))

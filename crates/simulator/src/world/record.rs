@@ -135,6 +135,10 @@ impl World {
                 to: resize.to,
                 text: text(),
             },
+            (Action::Shrink { resize, .. }, _) if action.is_cancellation() => {
+                self.totals.removed += u64::from(resize.from - resize.to);
+                TimelineEvent::Cancelled { group: resize.group.key.name.to_string(), machines: resize.from - resize.to }
+            }
             (Action::Shrink { resize, machines }, _) => {
                 let count = |cause| machines.iter().filter(|gone| gone.cause == cause).count() as u64;
                 self.totals.drifted += count(RemovalReason::Drifted);

@@ -5,6 +5,7 @@
 
 mod architecture;
 mod batch;
+mod cancel;
 mod choice;
 mod classes;
 mod cost_expander;
@@ -89,6 +90,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
             self.settle(builder);
         }
         self.order(builder);
+        self.cancel_unneeded(builder);
         headroom.extend(self.nodes_used_by(PodSource::Headroom));
         verdicts.extend(self.verdicts());
         ScaleUpResult { pending: verdicts, new_nodes: self.new_nodes, headroom }

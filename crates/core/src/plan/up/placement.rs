@@ -47,6 +47,8 @@ pub(in crate::plan) struct ScaleUp<'s, 'a> {
     pub(super) classes: Vec<PodClass<'a>>,
     pub(super) placements_by_class: Vec<Placements>,
     pub(super) new_nodes: NewNodes,
+    /// Per group, the booting machines that this pass cancels.
+    pub(super) cancelled: Vec<u32>,
     /// Per group, the forecast that its new nodes were chosen for.
     pub(super) forecasts: Vec<Option<Forecast>>,
     /// The new nodes come from the search for the cheapest mix.
@@ -110,6 +112,7 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
             classes: Vec::new(),
             placements_by_class: Vec::new(),
             new_nodes: NewNodes::none(cluster),
+            cancelled: vec![0; cluster.node_groups.len()],
             forecasts: vec![None; cluster.node_groups.len()],
             is_mix_searched: false,
             awaits_batch: false,
@@ -326,8 +329,8 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         for (id, node_group) in self.cluster.node_groups.iter().enumerate() {
             self.upcoming[id].retain(|node_id| *node_id < lasting);
             if let Some(template) = &node_group.template {
-                self.upcoming[id]
-                    .extend((0..node_group.booting + self.new_nodes.counts[id]).map(|_| self.sim.add(template)));
+                let count = node_group.booting - self.cancelled[id] + self.new_nodes.counts[id];
+                self.upcoming[id].extend((0..count).map(|_| self.sim.add(template)));
             }
         }
         self.placements_by_class.fill(Placements::default());

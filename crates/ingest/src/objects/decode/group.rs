@@ -125,6 +125,11 @@ fn options(annotations: &mut Annotations, api_group: &str) -> GroupOptions {
         unready_time: span("scaledownunreadytime"),
         provision_time: span("maxnodeprovisiontime"),
         startup_time: span("maxnodestartuptime"),
+        keeps_booting_machines: annotations
+            .parse("bellows.dev", "keep-booting-machines", |text| {
+                text.parse().map_err(|_| BadValue::new(text, "true or false"))
+            })
+            .unwrap_or(false),
     }
 }
 

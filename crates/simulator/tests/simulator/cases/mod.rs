@@ -8,4 +8,5 @@ mod from_zero;
 mod lived_in;
 mod overscaling;
 mod restarts;
+mod rushes;
 mod staying;
