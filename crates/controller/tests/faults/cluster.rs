@@ -29,6 +29,7 @@ impl World {
         }
         self.store.list(Kind::Machine).iter().for_each(|machine| self.reconcile_machine(machine));
         self.start_and_end_pods();
+        self.play_rush();
         self.schedule();
         self.store.list(Kind::ReplicaSet).iter().for_each(|app| self.reconcile_app(app));
         self.reconcile_budget();
@@ -112,7 +113,7 @@ impl World {
             ("Provisioned", Some(Failure::NeverJoins)) => return,
             ("" | "Provisioning", _) => {
                 self.store.edit(Kind::Machine, name, |json| api.record_instance(json, serial(), now));
-                self.span(5 * SECOND, 30 * SECOND)
+                self.boot_time()
             }
             ("Provisioned", _) => {
                 let mut node = api.new_node(&machine.json, serial());

@@ -29,7 +29,7 @@ impl World {
         }
     }
 
-    fn scale_app(&mut self, app: &str, replicas: usize) {
+    pub fn scale_app(&mut self, app: &str, replicas: usize) {
         self.note("load", format_args!("{app} to {replicas}"));
         self.store.edit(Kind::ReplicaSet, app, |app| app["spec"]["replicas"] = json!(replicas));
     }

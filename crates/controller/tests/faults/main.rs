@@ -13,6 +13,7 @@ mod rest;
 mod rotation;
 mod rules;
 mod run;
+mod rushes;
 mod sabotage;
 mod server;
 mod setup;
@@ -29,13 +30,14 @@ use std::sync::Mutex;
 use std::thread;
 
 use run::run;
-use setup::{Rotation, Setup};
+use setup::{FIRST_RUSH_SEED, Rotation, Setup};
 use world::Record;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SEEDS: u64 = 200;
+const RUSH_SEEDS: u64 = 4;
 
 fn seeds() -> Range<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number of seeds"));
@@ -89,6 +91,14 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
         pod given back";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
+}
+
+#[test]
+fn rushes_of_short_pods_break_no_rule() {
+    let totals = check((FIRST_RUSH_SEED..FIRST_RUSH_SEED + RUSH_SEEDS).map(|seed| (seed, Setup::of(seed))), false);
+    for what in ["rush", "pod finishes", "removal: cancelled", "crash after a write"] {
+        assert!(totals.contains_key(what), "{what} never happened: {totals:?}");
+    }
 }
 
 #[test]

@@ -283,6 +283,8 @@ impl World {
             .cloned();
         if victim.phase() == "Failed" {
             self.note("removal: failed", name);
+        } else if node.is_empty() && self.is_booting_well(victim) {
+            self.note("removal: cancelled", name);
         } else if node.is_empty() {
             self.note("removal: unregistered", name);
         }

@@ -73,7 +73,9 @@ async fn faults(shared: &Shared) {
     let end = shared.lock().unwrap().store.now() + FAULTY_PERIOD;
     turn_until(shared, 2 * SECOND, |world| {
         let now = world.store.now();
-        if now >= next_load {
+        if now >= next_load && world.setup.has_rushes {
+            next_load = now + world.begin_rush();
+        } else if now >= next_load {
             high = !high || world.rng.chance(20);
             world.change_load(high);
             next_load = now + world.span(10 * SECOND, 2 * MINUTE);

@@ -12,6 +12,8 @@ use crate::store::{MINUTE, SECOND};
 
 const NAMESPACE: &str = "openshift-machine-api";
 pub const PROVISION_TIME: i64 = 3 * MINUTE;
+/// The seeds from this one on play rushes.
+pub const FIRST_RUSH_SEED: u64 = 1_000_000_000;
 /// The one group that may have a fault.
 pub const FAULTY_GROUP: &str = "b";
 /// The one group from which another may be derived.
@@ -136,6 +138,8 @@ pub struct Setup {
     pub bad_watches: u32,
     /// Whether there are other writers, failing machines, jumping clocks and partitions. The load changes either way.
     pub outside_events: bool,
+    /// Batch pods come in rushes and finish by themselves, the groups are larger, and machines take longer to boot.
+    pub has_rushes: bool,
     /// A crash at the write with this number, and whether the write is made first.
     pub crash: Option<(usize, bool)>,
     pub sabotage: Option<Sabotage>,
@@ -143,13 +147,14 @@ pub struct Setup {
 
 impl Setup {
     pub fn of(seed: u64) -> Self {
-        let rng = &mut Rng::new(!seed);
+        let (rng, has_rushes) = (&mut Rng::new(!seed), seed >= FIRST_RUSH_SEED);
+        let scale = if has_rushes { 3 } else { 1 };
         let groups = rng.several(2, 3, |rng| {
             let min = rng.roll(0, 1);
-            [min, rng.roll(3, 5), rng.roll(min, 2)]
+            [min, scale * rng.roll(3, 5), rng.roll(min, 2)]
         });
         let api = rng.pick(&[Api::Machine, Api::Machine, Api::ClusterSets, Api::ClusterDeployments]);
-        let most_nodes = rng.pick(&[6, 7, 8, 99]);
+        let most_nodes = scale as usize * rng.pick(&[6, 7, 8, 99]);
         let limit = rng.pick(&[
             format!("--max-nodes-total={most_nodes}"),
             format!("--cores-total=0:{}", most_nodes * 4 + 3),
@@ -213,6 +218,7 @@ impl Setup {
             cloud: rng.pick(&bellows_platform::cloud::PLATFORMS).name(),
             may_patch_pods: rng.chance(80),
             outside_events: true,
+            has_rushes,
             crash: None,
             sabotage: None,
         };

@@ -35,6 +35,8 @@ pub struct World {
     /// The tainted nodes that stock would not remove, and the successors of the pods evicted from such nodes.
     pub consolidated: BTreeSet<String>,
     pub moved_pods: Vec<String>,
+    /// The pods of a rush that have yet to be made.
+    pub pods_to_come: usize,
     /// Writes that scale, as opposed to those of leases, events and the status.
     pub writes: usize,
     pub last_write: i64,
@@ -109,6 +111,7 @@ impl World {
             successors: BTreeSet::new(),
             consolidated: BTreeSet::new(),
             moved_pods: Vec::new(),
+            pods_to_come: 0,
             writes: 0,
             last_write: 0,
             record: Record { prints, ..Record::default() },
