@@ -19,6 +19,8 @@ const STEPS: usize = 40_000_000;
 /// How much dearer a step is where pods have spread or affinity. The runs leave those out, and the exact placement that
 /// each mix has to pass does not.
 const TOPOLOGY_FACTOR: usize = 8;
+/// A rush brings an order every second or two, each for a few more nodes, and each search plays the whole queue.
+const RUSH_FACTOR: usize = 16;
 const TRIES_PER_NODE: usize = 60;
 /// A search that could simulate fewer mixes than this is not begun.
 const FEWEST_MIXES: usize = 8;
@@ -119,6 +121,8 @@ impl ScaleUp<'_, '_> {
         let upcoming_nodes = self.upcoming.iter().map(Vec::len).sum::<usize>();
         let has_topology = self.classes.iter().any(|class| self.sim.is_topological(class.demand));
         let steps = if has_topology { STEPS / TOPOLOGY_FACTOR } else { STEPS };
+        let is_small_addition = (self.new_nodes.total - before.total) as usize * 4 < upcoming_nodes;
+        let steps = if builder.memory.rush.is_some() && is_small_addition { steps / RUSH_FACTOR } else { steps };
         let most_mixes = steps / (pods * upcoming_nodes * READY_SHARES.len()).max(1);
         let is_plain = |id: usize| {
             self.classes[id].source == PodSource::Pods
