@@ -21,11 +21,13 @@ use history::History;
 
 const MOST_UNUSED_PERCENT: f64 = 5.0;
 const SLOWEST_ORDER: Duration = Duration::from_secs(2);
+/// A host that takes longer to create the pods has played a gentler rush than the stated one.
+const LONGEST_ARRIVAL: Duration = Duration::from_secs(75);
 
 #[derive(Parser)]
 struct Arguments {
     /// Decides the pods and each machine's boot time.
-    #[arg(long, default_value_t = 101)]
+    #[arg(long, default_value_t = 1)]
     seed: u64,
     /// In place of the rush, measure the CPU time while 3,000 pods wait for 1,000 machines that never finish booting.
     #[arg(long)]
@@ -111,6 +113,7 @@ async fn measure_rush(program: &str, seed: u64) -> bool {
     print_writes(&requests()[earlier_requests..]);
     let (share, peak) = (100.0 * cpu.div_duration_f64(history.length), mebibytes(autoscaler.id(), "VmHWM:"));
     println!("CPU: {cpu:.1?}, {share:.1}% of a core; {peak:.0} MiB at the peak; host load {:.1?}", history.host_loads);
+    assert!(created <= LONGEST_ARRIVAL, "the host is too busy to create the pods on time");
     unused <= MOST_UNUSED_PERCENT && order <= SLOWEST_ORDER
 }
 
