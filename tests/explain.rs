@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use bellows_testkit::manifests::{Edit, bounds};
 use serde_json::{Value, json};
 
 const DUMP: &str = "
@@ -117,6 +118,43 @@ fn after_a_bad_edit_the_last_good_policy_counts() {
         let Output { status, stderr, .. } = run(&["simulate", "--from", "-", "--duration", "1m"], &dump);
         assert!(status.success() && String::from_utf8(stderr).unwrap().contains("latest edit"));
     }
+}
+
+/// A group with bounds and no replicas, as charts render it, and one machine.
+fn machine_deployment(patch: Value) -> String {
+    let head =
+        |kind, name| json!({ "apiVersion": "cluster.x-k8s.io/v1beta1", "kind": kind, "metadata": { "name": name } });
+    let owned_by =
+        |kind| json!({ "metadata": { "ownerReferences": [{ "kind": kind, "name": "g", "controller": true }] } });
+    let group = head("MachineDeployment", "g")
+        .patched(json!({ "metadata": { "annotations": bounds("cluster.x-k8s.io", 0, 5) } }));
+    let set = head("MachineSet", "g").patched(owned_by("MachineDeployment"));
+    let machine = head("Machine", "m")
+        .patched(owned_by("MachineSet"))
+        .patched(json!({ "status": { "nodeRef": { "name": "only" } } }));
+    format!("{DUMP}---\n{}\n---\n{set}\n---\n{machine}\n", group.patched(patch))
+}
+
+#[test]
+fn a_pause_of_a_group_or_its_cluster_is_named() {
+    let conditions = json!({ "conditions": [{ "type": "Paused", "status": "True" }] });
+    let said = |patch| printed(&["explain", "node", "only", "--from", "-"], &machine_deployment(patch));
+    assert!(!said(json!({})).contains("its group is paused"));
+    for patch in [
+        json!({ "spec": { "paused": true } }),
+        json!({ "status": conditions }),
+        json!({ "status": { "v1beta2": conditions } }),
+    ] {
+        assert!(said(patch.clone()).contains("its group is paused"), "{patch}");
+    }
+}
+
+#[test]
+fn millions_of_replicas_are_explained_and_not_simulated() {
+    let dump = machine_deployment(json!({ "spec": { "replicas": 2_000_000_000 } }));
+    assert!(printed(&["explain", "--from", "-"], &dump).contains("Read 1 node"));
+    let refusal = String::from_utf8(run(&["simulate", "--from", "-"], &dump).stderr).unwrap();
+    assert!(refusal.contains("past the limit of 10000 nodes"), "{refusal}");
 }
 
 #[test]

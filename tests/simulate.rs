@@ -6,6 +6,7 @@ use std::process::Command;
 
 use bellows_ingest::manifests::{self, Manifest};
 use bellows_lab::programs;
+use bellows_testkit::manifests::{deployment, group};
 use serde_json::{Value, json};
 
 /// The exit status, and what was printed to standard output and to standard error.
@@ -145,5 +146,53 @@ fn overlays_build_as_in_kustomize() {
         let theirs = manifests::parse(folder, &String::from_utf8(output.stdout).unwrap()).unwrap();
         let objects = |all: Vec<Manifest>| all.iter().map(|one| one.object.to_string()).collect::<BTreeSet<_>>();
         assert_eq!(objects(bellows_simulator::scenario::build(folder).unwrap()), objects(theirs), "{folder:?}");
+    }
+}
+
+/// Runs with only these programs on `PATH`, and returns what it printed to both streams.
+fn simulate_with(programs: &[programs::Program], folder: &Path, arguments: &str) -> String {
+    let bin = tempfile::tempdir().unwrap();
+    for program in programs {
+        std::os::unix::fs::symlink(programs::locate(*program, None).unwrap(), bin.path().join(program.name)).unwrap();
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
+    command.current_dir(folder).env("PATH", bin.path()).arg("simulate").args(arguments.split_whitespace());
+    let output = command.stdin(std::fs::File::open(folder.join("cluster/all.json")).unwrap()).output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+#[test]
+fn a_repository_plays_as_it_is_through_helm_and_kustomize() {
+    let root = tempfile::tempdir().unwrap();
+    let web = deployment("web", 3, "3").to_string();
+    for (name, text) in [
+        ("cluster/all.json", &*group("g", 1, 9, 1).to_string()),
+        ("cluster/more/notes.txt", ""),
+        ("base/web.json", &web),
+        ("base/kustomization.yaml", "resources: [web.json]\ncomponents:\n# - tracing\n"),
+        ("overlay/kustomization.yaml", "resources: [../base]\nnamePrefix: dev-\n"),
+        ("loop/kustomization.yaml", "resources: [.]\n"),
+        ("My_Chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n"),
+        ("My_Chart/values.yaml", "replicas: 5\n"),
+        ("My_Chart/templates/web.yaml", &web.replace(r#""replicas":3"#, r#""replicas":{{ .Values.replicas }}"#)),
+    ] {
+        let file = root.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, text).unwrap();
+    }
+    for (programs, arguments, part) in [
+        (&[][..], "cluster --apply base", "g=3"),
+        (&[], "cluster", "the folder cluster/more is left out"),
+        (&[], "- --apply base", "g=3"),
+        (&[], "base --apply -", "g=3"),
+        (&[], "cluster --apply overlay", "put kustomize, oc or kubectl on PATH"),
+        (&[programs::OC], "cluster --apply overlay --scale dev-web=4", "g=4"),
+        (&[], "loop", "includes itself"),
+        (&[programs::OC], "loop", "cycle"),
+        (&[], "cluster --apply My_Chart", "put helm on PATH"),
+        (&[programs::HELM], "cluster --apply My_Chart", "g=5"),
+    ] {
+        let said = simulate_with(programs, root.path(), arguments);
+        assert!(said.contains(part), "{arguments}: {said}");
     }
 }

@@ -15,7 +15,7 @@ use crate::{EXAMPLES, input};
 #[group(skip)]
 #[command(group = ArgGroup::new("source").required(true))]
 pub struct Source {
-    /// A scenario's folder or file.
+    /// A scenario's folder or file; or a folder of manifests, a kustomization, a chart, or - for standard input.
     #[arg(group = "source")]
     path: Option<PathBuf>,
     /// Play a built-in example.

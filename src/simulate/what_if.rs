@@ -15,7 +15,7 @@ pub struct WhatIf {
     /// When the what-ifs and the compared settings take effect.
     #[arg(long, value_name = "TIME", default_value = "0s")]
     pub at: Period,
-    /// Apply a manifest file, folder or kustomization.
+    /// Apply a manifest file, folder, kustomization or chart, or - for standard input.
     #[arg(long, value_name = "PATH")]
     pub apply: Vec<PathBuf>,
     /// Set a field of the ClusterAutoscaler's spec, or of the policy under "policy.", or a flag, such as max-nodes-total=20.

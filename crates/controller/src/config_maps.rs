@@ -1,14 +1,11 @@
 //! The two ConfigMaps that people edit while we run.
 
-use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bellows_client::log;
 use bellows_core::Config;
 use bellows_core::action::Ref;
 use bellows_core::config::Expander;
-use bellows_core::derived::{Offers, matches};
 use bellows_core::model::{Kind, ObjectKey, Scaling};
 use bellows_core::policy::{CONFIG_MAP, KEY};
 use bellows_ingest::objects::PRIORITY_CONFIG_MAP;
@@ -72,21 +69,8 @@ pub(crate) fn review(cache: &Cache, policy: &mut PolicyText, config: &mut Arc<Co
     }
 }
 
-/// A misspelt name would drop a minimum, a price or a replacement silently.
 fn review_group_names(cache: &Cache, config: &Config, observer: &mut Observer) {
-    let (snapshot, policy) = (&cache.snapshot, &config.policy);
-    if snapshot.unsynced().any(Kind::is_group) {
-        return;
-    }
-    let names = policy.minimums.iter().map(|minimum| &minimum.group).chain(policy.prices.groups.keys());
-    let known = LazyCell::new(|| {
-        let offers = Offers::of(snapshot, &policy.derived_groups);
-        let groups = snapshot.groups().chain(offers.groups.iter().map(|offer| &offer.group));
-        groups.map(|group| group.id.key.name.clone()).collect::<BTreeSet<_>>()
-    });
-    let patterns = policy.drift.groups.0.iter().chain(policy.expiry.iter().flat_map(|expiry| &expiry.groups.0));
-    let unmatched = patterns.filter(|pattern| !known.iter().any(|name| matches(pattern, name)));
-    for name in names.filter(|name| !known.contains(*name)).chain(unmatched) {
+    for name in config.policy.unmatched_groups(&cache.snapshot) {
         let message = format!("The policy names the group {name:?}, which does not exist");
         observer.recorder.warn(cache.config_maps.get(CONFIG_MAP).map(subject), "PolicyNotMatchedGroup", message);
     }

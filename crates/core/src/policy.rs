@@ -1,5 +1,7 @@
 //! What only bellows can be told: prices, consolidation, derived groups, drift, expiry, headroom, windows and pause.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::civil::Weekday;
@@ -7,10 +9,10 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
-use crate::derived::{matches, stable_hash};
-use crate::model::{DifferenceKind, GIB, Group, Machine, Placement, Resources, SpecDifference, Str};
+use crate::derived::{Offers, matches, stable_hash};
+use crate::model::{DifferenceKind, GIB, Group, Kind, Machine, Placement, Resources, SpecDifference, Str};
 use crate::price::Prices;
+use crate::{Snapshot, Time};
 
 /// The ConfigMap in the autoscaler's namespace that holds the policy, and its key.
 pub const CONFIG_MAP: &str = "bellows";
@@ -38,6 +40,22 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// The names and patterns that match no group. A misspelt one would drop a minimum, a price or a replacement.
+    pub fn unmatched_groups(&self, snapshot: &Snapshot) -> Vec<&Str> {
+        if snapshot.unsynced().any(Kind::is_group) {
+            return Vec::new();
+        }
+        let names = self.minimums.iter().map(|minimum| &minimum.group).chain(self.prices.groups.keys());
+        let known = LazyCell::new(|| {
+            let offers = Offers::of(snapshot, &self.derived_groups);
+            let groups = snapshot.groups().chain(offers.groups.iter().map(|offer| &offer.group));
+            groups.map(|group| group.id.key.name.clone()).collect::<BTreeSet<_>>()
+        });
+        let patterns = self.drift.groups.0.iter().chain(self.expiry.iter().flat_map(|expiry| &expiry.groups.0));
+        let unmatched = patterns.filter(|pattern| !known.iter().any(|name| matches(pattern, name)));
+        names.filter(|name| !known.contains(*name)).chain(unmatched).collect()
+    }
+
     /// Whether nodes are replaced for drift or for their age.
     pub fn rotates_nodes(&self) -> bool {
         self.drift.enabled || self.expiry.is_some()

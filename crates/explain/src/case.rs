@@ -67,6 +67,8 @@ impl Case {
         if let Some(Ok(policy)) = policy.map(bellows_ingest::settings::policy::parse) {
             config.policy = policy;
         }
+        let unmatched = config.policy.unmatched_groups(&dump.snapshot);
+        passed_over.extend(unmatched.iter().map(|name| format!("the policy's group {name:?}, which does not exist")));
         // Where pods are missing, room is no sign that the scheduler disagrees.
         let saved = memory.clone().unwrap_or_default();
         let before =

@@ -11,7 +11,7 @@ const HEIGHT: f64 = 100.0;
 const MOST_NAMED_STEPS: usize = 10;
 
 pub(crate) struct Chart {
-    pub title: &'static str,
+    pub title: String,
     /// Drawn in this order.
     pub series: Vec<Series>,
     /// The highest value that has to show.

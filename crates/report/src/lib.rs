@@ -81,7 +81,7 @@ fn article(index: usize, run: &Run, all: &[&Run]) -> Markup {
             section.card { h2 { "Decisions" } (moments::chooser(index, run)) }
             section.card {
                 h2 { "Steps" } (table(&Table::of_steps(run)))
-                @if let Some(scaled) = Table::of_proportional(run) { h2 { "Proportional scaling" } (table(&scaled)) }
+                @if let Some(scaled) = Table::of_scaled(run) { h2 { "Scaled workloads" } (table(&scaled)) }
                 (timeline(run))
             }
         }

@@ -9,6 +9,7 @@ use crate::chart::{Chart, Series};
 
 /// As many as the style sheet has colours for, less one for the rest.
 const NAMED_GROUPS: usize = 7;
+const MOST_DEMANDS: usize = 4;
 /// A limit further above the peak would flatten the chart, and tell nothing.
 const LIMIT_IN_VIEW: f64 = 3.0;
 
@@ -58,29 +59,50 @@ fn nodes(run: &Run, all: &[&Run]) -> Chart {
         (totals.len() > groups.len())
             .then(|| Series { floor: Some(floor), ..line(run, "other groups", "rest", total) }),
     );
-    let chart = Chart { title: "Nodes by group", series, peak: peak(all, total), is_count: true };
+    let chart = Chart { title: "Nodes by group".into(), series, peak: peak(all, total), is_count: true };
     with_limit(chart, run, all, |sample| sample.node_limit.map_or(f64::INFINITY, f64::from))
 }
 
 fn usage(title: &'static str, run: &Run, all: &[&Run], of: fn(&Sample) -> Usage) -> Chart {
     let series =
         vec![area(run, "capacity", "capacity", |s| of(s).capacity), area(run, "requested", "c0", |s| of(s).requested)];
-    let chart = Chart { title, series, peak: peak(all, |sample| of(sample).capacity), is_count: true };
+    let chart = Chart { title: title.into(), series, peak: peak(all, |sample| of(sample).capacity), is_count: true };
     with_limit(chart, run, all, |sample| of(sample).limit)
 }
 
-pub(crate) fn charts(run: &Run, all: &[&Run]) -> [Chart; 5] {
-    let single = |title, name, css_class, is_count, value: fn(&Sample) -> f64| Chart {
-        title,
+/// One for each of the workloads with the highest demand.
+fn demands(run: &Run, all: &[&Run]) -> Vec<Chart> {
+    let mut peaks = BTreeMap::<&str, f64>::new();
+    for (name, seen) in all.iter().flat_map(|run| &run.samples).flat_map(|sample| &sample.workloads) {
+        let peak = peaks.entry(name).or_default();
+        *peak = peak.max(seen.demand).max(seen.replicas.into());
+    }
+    let mut peaks = Vec::from_iter(peaks);
+    peaks.sort_by(|one, other| other.1.total_cmp(&one.1));
+    let chart = |(name, peak): (&str, f64)| {
+        let of = |sample: &Sample| sample.workloads.get(name).copied().unwrap_or_default();
+        let series = vec![
+            area(run, "replicas", "capacity", |sample| of(sample).replicas.into()),
+            area(run, "Ready", "c1", |sample| of(sample).ready.into()),
+            line(run, "demand, in replicas", "limit", |sample| of(sample).demand),
+        ];
+        Chart { title: format!("Demand on {name}"), series, peak, is_count: true }
+    };
+    peaks.into_iter().take(MOST_DEMANDS).map(chart).collect()
+}
+
+pub(crate) fn charts(run: &Run, all: &[&Run]) -> Vec<Chart> {
+    let single = |title: &str, name, css_class, is_count, value: fn(&Sample) -> f64| Chart {
+        title: title.into(),
         series: vec![area(run, name, css_class, value)],
         peak: peak(all, value),
         is_count,
     };
-    [
-        nodes(run, all),
+    let others = [
         single("Pending pods", "without a node", "c2", true, |sample| sample.pending.into()),
         single("Cost per hour", "autoscaled groups", "c1", false, |sample| sample.cost_per_hour),
         usage("CPU of the cluster, in cores", run, all, |sample| sample.cpu),
         usage("Memory of the cluster, in GiB", run, all, |sample| sample.memory),
-    ]
+    ];
+    [nodes(run, all)].into_iter().chain(demands(run, all)).chain(others).collect()
 }

@@ -29,6 +29,9 @@ pub struct Run {
     /// One for each target of each proportional autoscaler.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proportional: Vec<ScaledWorkload>,
+    /// One for each HorizontalPodAutoscaler that found its target.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub horizontal: Vec<ScaledWorkload>,
     /// The manifests that `set` changed, as they were at the end.
     pub settings: Vec<serde_json::Value>,
     pub warnings: Vec<String>,
@@ -104,7 +107,7 @@ impl StepResult {
     }
 }
 
-/// A target of a proportional autoscaler.
+/// A target of a proportional or horizontal autoscaler.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ScaledWorkload {
     pub workload: String,
@@ -124,6 +127,14 @@ pub struct Replicas {
     pub last: u32,
 }
 
+impl Replicas {
+    pub(crate) fn after(seen: Option<Replicas>, from: u32, to: u32) -> Replicas {
+        let Replicas { first, lowest, highest, .. } =
+            seen.unwrap_or(Replicas { first: from, lowest: from, highest: from, last: to });
+        Replicas { first, lowest: lowest.min(from).min(to), highest: highest.max(from).max(to), last: to }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sample {
@@ -137,6 +148,17 @@ pub struct Sample {
     /// In GiB.
     pub memory: Usage,
     pub cost_per_hour: f64,
+    /// Those that a HorizontalPodAutoscaler scales by the scenario's demand.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub workloads: BTreeMap<String, ScaledSample>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct ScaledSample {
+    /// As the replicas that would meet the autoscaler's target exactly.
+    pub demand: f64,
+    pub replicas: u32,
+    pub ready: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

@@ -63,17 +63,18 @@ impl Table {
         Table([heading].into_iter().chain(rows).collect())
     }
 
-    /// One row for each target of a proportional autoscaler, if the run has any.
-    pub fn of_proportional(run: &Run) -> Option<Table> {
+    /// One row for each target of a proportional or horizontal autoscaler, if the run has any.
+    pub fn of_scaled(run: &Run) -> Option<Table> {
         let heading = ["Workload", "Scaled by", "First replicas", "Lowest", "Highest", "Last", "Changes"];
-        let rows = run.proportional.iter().map(|scaled| {
+        let rows = run.proportional.iter().chain(&run.horizontal).map(|scaled| {
             let replicas = scaled.replicas.map(|seen| [seen.first, seen.lowest, seen.highest, seen.last]);
             let replicas =
                 replicas.map_or(["never scaled", "", "", ""].map(String::from), |all| all.map(|n| n.to_string()));
             [&[scaled.workload.clone(), scaled.autoscaler.clone()], &replicas[..], &[scaled.changes.to_string()]]
                 .concat()
         });
-        (rows.len() > 0).then(|| Table([heading.map(String::from).to_vec()].into_iter().chain(rows).collect()))
+        (rows.clone().count() > 0)
+            .then(|| Table([heading.map(String::from).to_vec()].into_iter().chain(rows).collect()))
     }
 
     /// One row of totals for each run.
@@ -155,7 +156,7 @@ impl fmt::Display for Run {
             writeln!(f, "{:12}and {}; see -o json or --report", "", count(hidden, "more line"))?;
         }
         write!(f, "\n{}\n{}", Table::of_steps(self), Table::of_totals([self]))?;
-        let further = [Table::of_replacements([self]), Table::of_proportional(self)];
+        let further = [Table::of_replacements([self]), Table::of_scaled(self)];
         further.iter().flatten().try_for_each(|table| write!(f, "\n{table}"))
     }
 }

@@ -34,6 +34,7 @@ pub enum TimelineEvent {
     WriteFailed { text: String },
     Scaled { workload: String, from: u32, to: u32, count: Count },
     NotScaled { autoscaler: String, text: String },
+    Rescaled { workload: String, from: u32, to: u32 },
 }
 
 impl TimelineEvent {
@@ -56,6 +57,12 @@ impl TimelineEvent {
                 Scaled { workload: theirs, from: via, to: end, count: latest },
             ) if mine == theirs && *to == *via && (*from < *to) == (via < end) => {
                 (*to, *count) = (*end, *latest);
+                true
+            }
+            (Rescaled { workload: mine, from, to }, Rescaled { workload: theirs, from: via, to: end })
+                if mine == theirs && *to == *via && (*from < *to) == (via < end) =>
+            {
+                *to = *end;
                 true
             }
             _ => false,
@@ -89,6 +96,7 @@ impl fmt::Display for TimelineEvent {
             Scaled { workload, from, to, count } => {
                 write!(f, "scale {workload} {}", Rescale { from: *from, to: *to, count: *count })
             }
+            Rescaled { workload, from, to } => write!(f, "an HPA scales {workload} {from} -> {to}"),
             Joined { group, nodes } => write!(f, "{} of {group} ready", count(*nodes, "node")),
             Cancelled { group, machines } => {
                 write!(f, "cancel {} of {group} that no pod needs", count(*machines, "booting machine"))

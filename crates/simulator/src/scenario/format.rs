@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::values::{Period, Within};
+use super::values::{Amount, Period, Within};
 
 /// A scenario for `bellows simulate`. Paths are relative to this file.
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +23,7 @@ pub(super) struct File {
     /// Dumps or a snapshot of the cluster to start from.
     #[serde(default)]
     pub from: Vec<PathBuf>,
-    /// Manifest files, folders and kustomizations that are in place at the start. Default: this folder.
+    /// Manifest files, folders, kustomizations and charts that are in place at the start. Default: this folder.
     pub start: Option<Vec<PathBuf>>,
     /// Flags of the autoscaler, added to those that the ClusterAutoscaler gives.
     #[serde(default)]
@@ -64,7 +64,7 @@ pub(super) struct StepEntry {
     /// Time since the start. Default: 0s.
     pub at: Option<Period>,
     pub name: Option<String>,
-    /// A manifest file, folder or kustomization.
+    /// A manifest file, folder, kustomization or chart.
     pub apply: Option<PathBuf>,
     /// Merge patches by KIND/NAME.
     pub patch: BTreeMap<String, Value>,
@@ -79,6 +79,8 @@ pub(super) struct StepEntry {
     pub fail: BTreeMap<String, Fault>,
     /// A zone whose instances vanish, and that gives no new ones.
     pub lose_zone: Option<String>,
+    /// How many machines the cloud takes back with two minutes' notice, by group.
+    pub interrupt: BTreeMap<String, u32>,
     /// `key=value:Effect` to add, or `key-` to remove, by node or group.
     pub taint: BTreeMap<String, String>,
     /// Objects to delete, as KIND/NAME.
@@ -163,7 +165,7 @@ pub(crate) struct Expect {
     pub max_wait: Option<Period>,
 }
 
-/// Takes exactly one of ramp, cycle, jobs and trace.
+/// Takes exactly one of ramp, cycle, jobs, trace and demand.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct LoadEntry {
@@ -177,6 +179,33 @@ pub(super) struct LoadEntry {
     pub cycle: Option<Cycle>,
     pub jobs: Option<Jobs>,
     pub trace: Option<Trace>,
+    pub demand: Option<Demand>,
+}
+
+/// What the workload's HorizontalPodAutoscaler measures, summed over all pods. Takes exactly one of cycle, points and
+/// prometheus.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Demand {
+    /// cpu, memory, or the name of a Pods, Object or External metric. Default: cpu.
+    pub metric: Option<String>,
+    pub cycle: Option<DemandCycle>,
+    /// Amounts by time since the load's start, joined by straight lines.
+    pub points: Option<BTreeMap<Period, Amount>>,
+    /// A file with the JSON answer to a range query. Its series are summed.
+    pub prometheus: Option<PathBuf>,
+}
+
+/// Demand along a sine wave.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DemandCycle {
+    pub min: Amount,
+    pub max: Amount,
+    /// Default: 24h.
+    pub period: Option<Period>,
+    /// When the demand is highest. Default: half the period.
+    pub peak: Option<Period>,
 }
 
 /// Replicas along a straight line.

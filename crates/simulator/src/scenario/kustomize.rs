@@ -1,4 +1,4 @@
-//! The part of kustomize that overlays for sizing need: resources, namespace, replicas and patches.
+//! The part of kustomize that the examples need, so that they play with no other program.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use bellows_platform::manifest::{name, namespace, text};
 use regex_lite::Regex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::read::document;
 use super::{closest, merge};
@@ -67,8 +67,8 @@ pub(super) fn file_in(folder: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-/// The objects of a manifest file, a folder of them, or a kustomization's folder.
-pub fn build(path: &Path) -> Result<Vec<Manifest>> {
+/// Fails for whatever needs the real kustomize.
+pub(super) fn build(path: &Path) -> Result<Vec<Manifest>> {
     expand(path, 0, &mut 0)
 }
 
@@ -76,17 +76,13 @@ fn expand(path: &Path, depth: usize, files: &mut usize) -> Result<Vec<Manifest>>
     *files += 1;
     let shown = path.display();
     ensure!(depth <= MAX_DEPTH, "{shown}: bases are nested over {MAX_DEPTH} deep; look for one that includes itself");
-    ensure!(
-        *files <= MAX_FILES,
-        "{shown}: past the limit of {MAX_FILES} resources; give the output of kustomize build"
-    );
+    ensure!(*files <= MAX_FILES, "{shown}: past the limit of {MAX_FILES} resources");
     let Some(file) = file_in(path) else { return Ok(manifests::read(path)?) };
-    let kustomization: Kustomization = document(&file).map_err(|error| match error.to_string() {
-        text if text.contains("unknown field") => {
-            anyhow::anyhow!("{text} (for the rest of kustomize, give the output of kustomize build)")
-        }
-        _ => error,
-    })?;
+    let mut fields: Map<String, Value> = document(&file)?;
+    // A heading whose entries are all commented out.
+    fields.retain(|_, value| !value.is_null());
+    let kustomization =
+        Kustomization::deserialize(Value::Object(fields)).with_context(|| file.display().to_string())?;
     let mut objects = Vec::new();
     for resource in kustomization.bases.iter().chain(&kustomization.resources) {
         objects.extend(expand(&path.join(resource), depth + 1, files)?);

@@ -58,6 +58,7 @@ impl Scenario {
                         overlapping.saturating_mul(u64::from(*pods)),
                     )
                 }
+                Wave::Demand(_) => (0, 0),
                 Wave::Trace(tasks) => {
                     let counts = || tasks.iter().map(|task| u64::from(task.count));
                     (counts().sum(), counts().max().unwrap_or(0))

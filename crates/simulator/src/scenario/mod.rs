@@ -1,12 +1,14 @@
 //! A scenario: where the cluster starts, what happens to it, and what is expected.
 
 mod cluster;
+mod demand;
 mod format;
 mod kustomize;
 mod limits;
 mod names;
 mod patch;
 mod read;
+mod render;
 mod trace;
 mod values;
 
@@ -17,16 +19,17 @@ use bellows_core::Time;
 use bellows_core::model::Bounds;
 use bellows_ingest::manifests::Manifest;
 pub use cluster::Cluster;
+pub(crate) use demand::{Demand, sine};
 pub(crate) use format::Expect;
 pub use format::{Control, Fault, NewGroup};
-pub use kustomize::build;
 pub(crate) use limits::{MAX_NODES, MAX_PODS};
 pub(crate) use names::{Name, closest, pick};
 pub(crate) use patch::merge;
+pub use render::build;
 use serde_json::Value;
 pub(crate) use trace::Task;
 pub use values::Period;
-pub(crate) use values::Within;
+pub(crate) use values::{Amount, Within};
 
 /// The name of a scenario's file in its folder.
 pub const FILE_NAME: &str = "scenario.yaml";
@@ -53,6 +56,8 @@ pub struct Scenario {
     pub(crate) steps: Vec<Step>,
     pub(crate) load: Vec<Load>,
     pub(crate) expect: Option<Expect>,
+    /// What was left out when it was read.
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +95,7 @@ pub enum Change {
     Bounds(String, Bounds),
     Fail(String, Fault),
     LoseZone(String),
+    Interrupt(String, u32),
     Taint(String, String),
     Delete(String),
     Scale(String, u32),
@@ -126,6 +132,8 @@ pub(crate) enum Wave {
     },
     /// In order of time.
     Trace(Arc<[Task]>),
+    /// What a HorizontalPodAutoscaler measures.
+    Demand(Arc<Demand>),
 }
 
 impl Scenario {
@@ -144,6 +152,7 @@ impl Scenario {
             steps: Vec::new(),
             load: Vec::new(),
             expect: None,
+            warnings: Vec::new(),
         }
     }
 

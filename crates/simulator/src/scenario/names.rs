@@ -7,7 +7,10 @@ use bellows_core::model::{ObjectId, ObjectKey};
 use bellows_platform::manifest::{name, namespace, text};
 use serde_json::Value;
 
-const SHORT_KINDS: [(&str, &str); 7] = [
+const SHORT_KINDS: [(&str, &str); 10] = [
+    ("hpa", "HorizontalPodAutoscaler"),
+    ("cj", "CronJob"),
+    ("pvc", "PersistentVolumeClaim"),
     ("deploy", "Deployment"),
     ("rs", "ReplicaSet"),
     ("sts", "StatefulSet"),

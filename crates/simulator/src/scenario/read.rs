@@ -1,5 +1,6 @@
 //! From files to a checked scenario.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,8 @@ use serde_saphyr::Spanned;
 
 use super::format::{File, LoadEntry, StepEntry};
 use super::limits::MAX_STEPS;
-use super::{Boot, Change, Cluster, FILE_NAME, Load, Period, Scenario, Step, Wave, build, closest, trace};
+use super::render::{STANDARD_INPUT, is_rendered};
+use super::{Boot, Change, Cluster, Demand, FILE_NAME, Load, Period, Scenario, Step, Wave, build, closest, trace};
 
 const VERSION: u32 = 1;
 
@@ -23,8 +25,27 @@ struct Versioned {
 }
 
 impl Scenario {
-    /// Reads a scenario's file, or the folder that holds it.
+    /// Manifests that are played as they are.
+    fn of_manifests(path: &Path) -> Result<Scenario> {
+        let (manifests, shown) = (build(path)?, path.display());
+        ensure!(!manifests.is_empty(), "{shown} has neither a {FILE_NAME} nor manifests; name a folder that has");
+        let is_plain = path.is_dir() && !is_rendered(path);
+        let entries = path.read_dir().into_iter().flatten().flatten().filter(|_| is_plain).map(|entry| entry.path());
+        let is_hidden =
+            |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let folders: BTreeSet<_> = entries.filter(|entry| entry.is_dir() && !is_hidden(entry)).collect();
+        let left_out = |folder: &PathBuf| format!("the folder {} is left out; add it with --apply", folder.display());
+        let start =
+            Step { changes: vec![Change::Apply(manifests.into())], origin: shown.to_string(), ..Step::default() };
+        let name = if path.is_dir() { folder_name(path)? } else { "standard input".into() };
+        Ok(Scenario { start, warnings: folders.iter().map(left_out).collect(), ..Scenario::empty(name) })
+    }
+
+    /// Reads a scenario's file or the folder that holds it, or else a folder of manifests or standard input.
     pub fn read(path: &Path) -> Result<Scenario> {
+        if path == Path::new(STANDARD_INPUT) || (path.is_dir() && !path.join(FILE_NAME).exists()) {
+            return Scenario::of_manifests(path);
+        }
         let file = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
         let (folder, shown) = (file.parent().unwrap_or(path), file.display());
         match document::<Versioned>(&file)?.version {
@@ -34,8 +55,7 @@ impl Scenario {
         }
         let written: File = document(&file)?;
         ensure!(written.steps.len() <= MAX_STEPS, "{shown}: past the limit of {MAX_STEPS} steps; use load instead");
-        let name =
-            std::path::absolute(&file)?.parent().and_then(Path::file_name).unwrap_or_default().display().to_string();
+        let name = folder_name(&file.with_file_name("."))?;
         let dumps: Vec<_> = written.from.iter().map(|dump| folder.join(dump)).collect();
         let plain =
             if dumps.is_empty() { Scenario::empty(name) } else { Scenario::of_cluster(name, Cluster::read(&dumps)?) };
@@ -75,6 +95,10 @@ impl Scenario {
     }
 }
 
+fn folder_name(folder: &Path) -> Result<String> {
+    Ok(std::path::absolute(folder)?.file_name().unwrap_or_default().display().to_string())
+}
+
 fn or(period: Option<Period>, usual: Duration) -> Duration {
     period.map_or(usual, |period| period.0)
 }
@@ -92,7 +116,7 @@ pub(super) fn document<T: serde::de::DeserializeOwned>(file: &Path) -> Result<T>
 /// The manifests in a scenario's own folder.
 fn beside(file: &Path) -> Result<Vec<Manifest>> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if super::kustomize::file_in(folder).is_some() {
+    if is_rendered(folder) {
         return build(folder);
     }
     let others: Vec<PathBuf> =
@@ -113,6 +137,7 @@ fn step(file: &Path, entry: Spanned<StepEntry>) -> Result<Step> {
         bounds,
         fail,
         lose_zone,
+        interrupt,
         taint,
         delete,
         scale,
@@ -128,6 +153,7 @@ fn step(file: &Path, entry: Spanned<StepEntry>) -> Result<Step> {
     changes.extend(bounds.into_iter().map(|(group, [min, max])| Change::Bounds(group, Bounds { min, max })));
     changes.extend(fail.into_iter().map(|(target, fault)| Change::Fail(target, fault)));
     changes.extend(lose_zone.map(Change::LoseZone));
+    changes.extend(interrupt.into_iter().map(|(group, machines)| Change::Interrupt(group, machines)));
     changes.extend(taint.into_iter().map(|(target, taint)| Change::Taint(target, taint)));
     changes.extend(delete.into_iter().map(Change::Delete));
     changes.extend(scale.into_iter().map(|(target, replicas)| Change::Scale(target, replicas)));
@@ -137,7 +163,7 @@ fn step(file: &Path, entry: Spanned<StepEntry>) -> Result<Step> {
 }
 
 fn load(folder: &Path, entry: LoadEntry, origin: &str, duration: Duration) -> Result<Load> {
-    let LoadEntry { workload, start, until, ramp, cycle, jobs, trace } = entry;
+    let LoadEntry { workload, start, until, ramp, cycle, jobs, trace, demand } = entry;
     let (start, mut until) = (or(start, Duration::ZERO), until.map(|period| period.0));
     let pause = |period: Option<Period>, usual: u64| {
         let pause = or(period, Duration::from_mins(usual));
@@ -146,25 +172,26 @@ fn load(folder: &Path, entry: LoadEntry, origin: &str, duration: Duration) -> Re
     };
     ensure!(workload.is_some() || trace.is_some(), "the workload is missing; name one such as Deployment/web");
     ensure!(until.is_none_or(|until| until > start), "until is not after start; raise it");
-    let wave = match (ramp, cycle, jobs, trace) {
-        (Some(ramp), None, None, None) => {
+    let wave = match (ramp, cycle, jobs, trace, demand) {
+        (Some(ramp), None, None, None, None) => {
             until.get_or_insert(duration);
             Wave::Ramp { from: ramp.from, to: ramp.to, every: pause(ramp.every, 1)? }
         }
-        (None, Some(cycle), None, None) => {
+        (None, Some(cycle), None, None, None) => {
             ensure!(cycle.min <= cycle.max, "min is above max; swap them");
             let (period, every) = (pause(cycle.period, 24 * 60)?, pause(cycle.every, 5)?);
             Wave::Cycle { min: cycle.min, max: cycle.max, period, peak: or(cycle.peak, period / 2), every }
         }
-        (None, None, Some(jobs), None) => {
+        (None, None, Some(jobs), None, None) => {
             let run_time = [jobs.run_time.0, or(jobs.max_run_time, jobs.run_time.0)];
             ensure!(run_time.is_sorted(), "maxRunTime is under runTime; swap them");
             Wave::Jobs { pods: jobs.pods.unwrap_or(1), every: pause(Some(jobs.every), 0)?, run_time }
         }
-        (None, None, None, Some(csv)) => {
+        (None, None, None, Some(csv), None) => {
             Wave::Trace(Arc::from(trace::read(&folder.join(csv.file), or(csv.skip, Duration::ZERO))?))
         }
-        _ => bail!("a load takes exactly one of ramp, cycle, jobs and trace"),
+        (None, None, None, None, Some(demand)) => Wave::Demand(Arc::new(Demand::read(folder, demand)?)),
+        _ => bail!("a load takes exactly one of ramp, cycle, jobs, trace and demand"),
     };
     Ok(Load { origin: origin.into(), workload, start, until: until.unwrap_or(Duration::MAX), wave })
 }

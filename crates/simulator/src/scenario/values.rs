@@ -5,12 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use bellows_ingest::units::{BadValue, parse_period};
+use bellows_ingest::units::{BadValue, parse_milli, parse_period};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 /// A Go duration that may begin with whole days, as in `2d12h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Period(pub Duration);
 
@@ -38,6 +38,30 @@ impl JsonSchema for Period {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "type": "string", "pattern": "^(0|([0-9]+d)?([0-9.]+(ns|us|ms|s|m|h))*)$", "examples": ["90s", "1h30m", "7d"] })
+    }
+}
+
+/// A Kubernetes quantity, in its plain unit: cores, bytes or a count.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub(crate) struct Amount(pub f64);
+
+impl TryFrom<serde_json::Value> for Amount {
+    type Error = BadValue;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, BadValue> {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Ok(Amount(parse_milli(&text)? as f64 / 1000.0))
+    }
+}
+
+impl JsonSchema for Amount {
+    fn schema_name() -> Cow<'static, str> {
+        "Quantity".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["number", "string"], "examples": [12, "500m", "40Gi"] })
     }
 }
 

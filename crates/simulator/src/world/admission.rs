@@ -84,6 +84,10 @@ impl World {
             merge(&mut pod, &json!({ "metadata": { "labels": { keys::TEMPLATE_HASH: revision.to_string() } } }));
         }
         self.admit(&mut pod["spec"], namespace(owner))?;
+        // A generic ephemeral volume is made wherever its pod runs, and goes with it.
+        if let Some(volumes) = pod["spec"].get_mut("volumes").and_then(Value::as_array_mut) {
+            volumes.retain(|volume| volume["ephemeral"].is_null());
+        }
         let span = |key| parse_annotation(&pod, key, "a duration such as 90s", parse_duration);
         let decoded = self.with_project_selector(self.decode_pod(&pod)?);
         let preferences = self.preferences(&pod, &decoded)?;

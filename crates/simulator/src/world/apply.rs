@@ -36,9 +36,6 @@ const GLOBAL_KINDS: [&str; 13] = [
     "Scheduler",
     "CustomResourceDefinition",
 ];
-/// Kinds that make or resize pods in ways that the simulator does not follow.
-const UNSIMULATED_KINDS: [&str; 5] =
-    ["CronJob", "HorizontalPodAutoscaler", "DeploymentConfig", "ProvisioningRequest", "MachineHealthCheck"];
 
 pub(crate) fn is_global(object: &Value) -> bool {
     GLOBAL_KINDS.contains(&text(&object["kind"]))
@@ -48,11 +45,11 @@ pub(crate) fn is_global(object: &Value) -> bool {
 fn rank(object: &Value) -> u8 {
     match text(&object["kind"]) {
         "Deployment" if Invocation::of_deployment(object).is_some() => 1,
-        "DaemonSet" | "CSIDriver" => 1,
+        "DaemonSet" | "CSIDriver" | "PersistentVolumeClaim" => 1,
         "Node" | "Machine" | "MachineSet" | "MachineDeployment" | "MachinePool" => 2,
         "MachineAutoscaler" => 3,
         "Pod" => 4,
-        "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" => 5,
+        "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" | "CronJob" => 5,
         _ => 0,
     }
 }
@@ -74,6 +71,12 @@ fn share(value: &Value) -> Result<Option<Share>> {
     Ok(share)
 }
 
+impl OwnerKind {
+    pub fn of_job(job: &Value) -> Result<OwnerKind> {
+        Ok(OwnerKind::Job { left: count(job, "completions")?.or(count(job, "parallelism")?).unwrap_or(1) })
+    }
+}
+
 impl World {
     pub(super) fn declared<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
         let first = Name { kind: kind.into(), namespace: String::new(), name: String::new() };
@@ -81,6 +84,7 @@ impl World {
     }
 
     pub(super) fn apply_all(&mut self, manifests: &[Manifest]) -> Result<()> {
+        self.warn_of_unplayed(manifests)?;
         let mut ordered: Vec<_> = manifests.iter().collect();
         ordered.sort_by_key(|manifest| rank(&manifest.object));
         for manifest in ordered {
@@ -102,10 +106,6 @@ impl World {
         let name = Name::of(&object);
         let before = self.manifests.insert(name.clone(), object.clone()).unwrap_or_default();
         self.requeue(Requeue::Urgent);
-        if UNSIMULATED_KINDS.contains(&&*name.kind) {
-            self.warnings.insert(format!("{name} is not simulated"));
-            return Ok(());
-        }
         match &*name.kind {
             "Deployment" => {
                 self.apply_autoscaler_deployment(&object)?;
@@ -114,6 +114,9 @@ impl World {
             "ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job" => {
                 self.apply_workload(name, &object, &before)
             }
+            "HorizontalPodAutoscaler" => self.apply_hpa(name, &object),
+            "CronJob" => self.apply_cron_job(name, &object),
+            "ProvisioningRequest" => Ok(()),
             "Pod" => self.apply_pod(&object, &before),
             "MachineSet" | "MachineDeployment" | "MachinePool" => self.apply_group(object, &before),
             "MachineAutoscaler" => self.apply_machine_autoscaler(&object, &before),
@@ -170,6 +173,7 @@ impl World {
                 self.snapshot.put(id, Object::Budget(budget));
                 self.budgets_stale = true;
             }
+            Object::Claim(claim) => self.apply_claim(id, claim, &object),
             // Manifests seldom hold what a running driver would publish, and without it no volume could be made.
             Object::CsiDriver(_) if self.declared("CSIStorageCapacity").next().is_none() => {}
             other => drop(self.snapshot.put(id, other)),
@@ -192,14 +196,14 @@ impl World {
         }
     }
 
-    fn apply_workload(&mut self, name: Name, object: &Value, before: &Value) -> Result<()> {
+    pub(super) fn apply_workload(&mut self, name: Name, object: &Value, before: &Value) -> Result<()> {
         let (spec, known) = (&object["spec"], self.workload_ids.get(&name).copied());
         let replicas = count(object, if name.kind == "Job" { "parallelism" } else { "replicas" })?;
         let rolling = |field: &str| {
             Ok::<_, anyhow::Error>(share(&spec["strategy"]["rollingUpdate"][field])?.unwrap_or(Share::Percent(25)))
         };
         let owner_kind = match &*name.kind {
-            "Job" => OwnerKind::Job { left: count(object, "completions")?.or(replicas).unwrap_or(1) },
+            "Job" => OwnerKind::of_job(object)?,
             "StatefulSet" => OwnerKind::Ordinals {
                 ordered: spec["podManagementPolicy"] != "Parallel",
                 claims: items(&spec["volumeClaimTemplates"]).iter().map(|claim| self::name(claim).into()).collect(),
@@ -214,8 +218,8 @@ impl World {
         let pod_template = self.pod_template(object, revision)?;
         let id = known.unwrap_or_else(|| self.add_workload(name.clone(), owner_kind.clone(), pod_template.clone()));
         if known.is_some() && spec["template"] != before["spec"]["template"] {
+            self.budgets_stale |= self.scheduler.identities[id] != pod_template.pod.identity;
             self.scheduler.identities[id] = pod_template.pod.identity.clone();
-            self.budgets_stale = true;
             let workload = &mut self.workloads[id];
             workload.pod_template = pod_template;
             if name.kind == "Deployment" {
@@ -277,7 +281,12 @@ impl World {
         };
         let (behaviour, node_template, known) =
             (Behaviour::of(&object)?, self.node_template(&object, &id)?, self.snapshot.group(&id));
-        let replicas = count(&object, "replicas")?.or(known.map(|known| known.replicas)).unwrap_or(1);
+        // Cluster API's webhook takes the default from the autoscaler's annotations.
+        let by_default = match &group.scaling {
+            Scaling::Auto(bounds) if id.kind.is_cluster_api() => bounds.min,
+            _ => 1,
+        };
+        let replicas = count(&object, "replicas")?.or(known.map(|known| known.replicas)).unwrap_or(by_default);
         ensure!(
             replicas as usize <= MAX_NODES,
             "{replicas} replicas are past the limit of {MAX_NODES} nodes; use fewer"

@@ -65,6 +65,7 @@ impl World {
             }
             Change::Fail(target, fault) => self.fail(target, Some(*fault).filter(|fault| *fault != Fault::None))?,
             Change::LoseZone(zone) => self.lose_zone(zone)?,
+            Change::Interrupt(target, machines) => self.interrupt_group(target, *machines)?,
             Change::Taint(target, taint) => self.taint(target, taint)?,
             Change::Delete(target) => self.delete(target)?,
             Change::Scale(target, replicas) => self.scale(target, *replicas)?,
@@ -84,6 +85,7 @@ impl World {
                 self.resize(&id, replicas, ADMINISTRATOR);
             }
             Subject::Workload(id) if !matches!(self.workloads[id].owner_kind, OwnerKind::Tasks | OwnerKind::Nobody) => {
+                self.hpas.scaled_directly.insert(id);
                 self.set_replicas(id, replicas)
             }
             _ => bail!("{target:?} has no replicas; name a Deployment, ReplicaSet, StatefulSet or group"),
@@ -172,6 +174,17 @@ impl World {
         self.advance_machine(id);
     }
 
+    /// Takes the oldest machines that have a node.
+    fn interrupt_group(&mut self, target: &str, machines: u32) -> Result<()> {
+        let group = self.find_group(target)?.id.clone();
+        let members = self.node_groups[&group].members.iter().map(|id| &self.instances[id].machine);
+        let running: BTreeSet<_> =
+            members.filter(|it| it.node.is_some()).map(|it| (it.created, it.id.clone())).collect();
+        running.iter().take(machines as usize).for_each(|(_, id)| self.interrupt(id));
+        self.converge(&group);
+        Ok(())
+    }
+
     fn lose_zone(&mut self, zone: &str) -> Result<()> {
         let of_nodes = self.snapshot.nodes().filter_map(|node| node.label(keys::ZONE));
         let zones: BTreeSet<_> =
@@ -255,6 +268,8 @@ impl World {
     fn delete_declared(&mut self, name: &Name, manifest: &Value) -> Result<()> {
         match &*name.kind {
             "Node" => self.remove_node(&name.name.as_str().into()),
+            "HorizontalPodAutoscaler" => self.hpas.remove(name),
+            "CronJob" => self.delete_cron_job(name),
             "DaemonSet" => self.set_daemon(&name.key(), None),
             "PodDisruptionBudget" => drop(self.disruption_budgets.remove(&name.key())),
             "MachineAutoscaler" => {

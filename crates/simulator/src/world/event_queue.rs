@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use bellows_core::Time;
 use bellows_core::model::{ObjectId, ObjectKey, Str};
 
+use crate::scenario::Name;
+
 /// An event may outlive its subject, so each handler checks that it still applies.
 pub(super) enum Event {
     /// The machine's boot, GPU delay or pause between drain attempts is over.
@@ -18,6 +20,10 @@ pub(super) enum Event {
     Load(usize),
     /// A proportional autoscaler may have a write due.
     Proportional,
+    HpaSync,
+    CronJob(Name),
+    /// The notice of a machine's interruption is over.
+    Reclaimed(ObjectId),
 }
 
 #[derive(Default)]

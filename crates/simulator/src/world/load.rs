@@ -1,6 +1,5 @@
 //! Load over time: replicas that follow a curve, and pods that arrive one by one.
 
-use std::f64::consts::TAU;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use super::World;
 use super::event_queue::Event;
 use super::workloads::OwnerKind;
 use crate::rng::SeededRng;
-use crate::scenario::{Load, Name, Task, Wave};
+use crate::scenario::{Load, Name, Task, Wave, sine};
 use crate::scheduler::WorkloadId;
 
 pub(super) struct Driver {
@@ -28,7 +27,14 @@ impl World {
         let index = self.drivers.len();
         let named = load.workload.as_ref().map(|target| self.find_workload(target)).transpose();
         let workload = match (&load.wave, named.with_context(|| load.origin.clone())?) {
-            (Wave::Ramp { .. } | Wave::Cycle { .. }, Some(workload)) => workload,
+            (Wave::Ramp { .. } | Wave::Cycle { .. }, Some(workload)) => {
+                self.hpas.scaled_directly.insert(workload);
+                workload
+            }
+            (Wave::Demand(demand), Some(workload)) => {
+                self.hpas.add_demand(self.workloads[workload].name.clone(), demand.clone(), load.start, load.until);
+                return Ok(());
+            }
             (_, like) => self.add_tasks(index, like)?,
         };
         let rng = SeededRng::new(self.seed, &format!("load of {}", self.workloads[workload].name));
@@ -70,8 +76,7 @@ impl World {
                 (share < 1.0).then(|| (elapsed + every).min(until))
             }
             Wave::Cycle { min, max, period, peak, every } => {
-                let phase = (elapsed.as_secs_f64() - peak.as_secs_f64()) / period.as_secs_f64();
-                self.set_replicas(id, between(min, max, (1.0 + (phase * TAU).cos()) / 2.0));
+                self.set_replicas(id, between(min, max, sine(elapsed, period, peak)));
                 Some(elapsed + every)
             }
             Wave::Jobs { pods, every, run_time: [shortest, longest] } => {
@@ -80,6 +85,7 @@ impl World {
                 }
                 Some(elapsed + every).filter(|next| *next < until)
             }
+            Wave::Demand(_) => None,
             Wave::Trace(ref tasks) => {
                 let (tasks, start) = (Arc::clone(tasks), load.start);
                 let due = *row..*row + tasks[*row..].partition_point(|task| task.at <= since_start);

@@ -18,6 +18,7 @@ use crate::scenario::Fault;
 
 /// The pause between attempts to drain a deleted machine's node.
 const DRAIN_RETRY: Duration = Duration::from_secs(10);
+const INTERRUPTION_NOTICE: Duration = Duration::from_mins(2);
 
 pub(super) struct Instance {
     pub machine: Machine,
@@ -179,6 +180,16 @@ impl World {
             node_group.members.remove(id);
         }
         self.advance_machine(id);
+    }
+
+    /// The termination handler has the Machine deleted at once, and the cloud does not wait for the drain to end.
+    pub(super) fn interrupt(&mut self, id: &ObjectId) {
+        self.event_queue.add(self.now + INTERRUPTION_NOTICE, Event::Reclaimed(id.clone()));
+        self.delete_machine(id);
+    }
+
+    pub(super) fn reclaim(&mut self, id: &ObjectId) {
+        self.instances.remove(id).into_iter().for_each(|instance| self.destroy(instance));
     }
 
     /// One attempt to drain a deleted machine's node. Returns whether no pod is left to evict.

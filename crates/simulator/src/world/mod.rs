@@ -8,9 +8,12 @@ mod apply;
 mod autoscaler;
 mod budgets;
 mod changes;
+mod claims;
+mod cron_jobs;
 mod derived;
 mod event_queue;
 mod groups;
+mod hpa;
 mod load;
 mod machines;
 mod nodes;
@@ -19,6 +22,7 @@ mod pods;
 mod proportional;
 mod record;
 mod settings;
+mod unplayed;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -79,6 +83,8 @@ struct World {
     budgets_stale: bool,
     drivers: Vec<load::Driver>,
     proportional: proportional::Proportional,
+    hpas: hpa::Hpas,
+    cron_jobs: cron_jobs::CronJobs,
 
     totals: Totals,
     recording: record::Recording,
@@ -117,9 +123,11 @@ impl World {
             budgets_stale: false,
             drivers: Vec::new(),
             proportional: Default::default(),
+            hpas: Default::default(),
+            cron_jobs: Default::default(),
             totals: Totals::default(),
             recording: Default::default(),
-            warnings: BTreeSet::new(),
+            warnings: scenario.warnings.iter().cloned().collect(),
         }
     }
 
@@ -150,8 +158,12 @@ impl World {
                     Event::PodFinishes(key, serial) => self.finish_pod(&key, serial),
                     Event::Load(index) => self.drive(index),
                     Event::Proportional => {}
+                    Event::HpaSync => self.sync_hpas(),
+                    Event::CronJob(name) => self.make_due(&name),
+                    Event::Reclaimed(id) => self.reclaim(&id),
                 }
             }
+            self.start_due_jobs()?;
             if std::mem::take(&mut self.budgets_stale) {
                 self.match_budgets();
             }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::autoscaler::Watch;
 use super::record::stuck_reasons;
 use super::{Pass, Requeue, World};
 use crate::outcome::{self, Run, StepResult, Summary, TimelineEvent};
-use crate::scenario::{Change, Scenario, Step};
+use crate::scenario::{Change, MAX_NODES, Scenario, Step};
 
 const SAMPLES: u32 = 400;
 
@@ -36,6 +36,9 @@ impl World {
         if let Some(cluster) = &scenario.cluster {
             (self.snapshot, self.autoscaler.memory) = (cluster.snapshot.clone(), cluster.memory.clone());
             self.warnings.extend(cluster.warnings.iter().cloned());
+            if let Some(group) = self.snapshot.groups().find(|group| group.replicas as usize > MAX_NODES) {
+                bail!("{}: {} replicas are past the limit of {MAX_NODES} nodes", group.id, group.replicas);
+            }
             self.adopt_settings(cluster)?;
             self.adopt();
             self.resume_machines();
@@ -63,6 +66,7 @@ impl World {
                 _ => self.change(change).with_context(|| step.origin.clone())?,
             }
         }
+        self.hpas.manifests_changed();
         self.find_proportional_autoscalers();
         self.review_bills();
         Ok(())
@@ -114,6 +118,7 @@ impl World {
             summary,
             steps: results,
             proportional: self.proportional.results(),
+            horizontal: self.hpas.results(),
             settings: self.changed_settings(),
             warnings: self.all_warnings(),
             timeline: self.totals.timeline,

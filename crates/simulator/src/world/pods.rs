@@ -144,6 +144,7 @@ impl World {
         self.workloads[id].ready += u32::from(!unready);
         self.workloads[id].node_ids.insert(index, node_id);
         self.touch(id);
+        self.provision_claims(key, &node);
         let claims = self.provision_volumes(id, index, key, &node);
         self.edit_pod(key, |pod| {
             pod.state = PodState::Bound(node);

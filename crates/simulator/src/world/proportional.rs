@@ -202,10 +202,7 @@ impl World {
 
         let last = rescale.map_or(before, |rescale| rescale.to);
         let first = if self.settling { last } else { before };
-        let unchanged = Replicas { first, lowest: first, highest: first, last };
-        let seen = scaled.replicas.filter(|_| !self.settling).unwrap_or(unchanged);
-        let (lowest, highest) = (seen.lowest.min(first).min(last), seen.highest.max(first).max(last));
-        scaled.replicas = Some(Replicas { lowest, highest, last, ..seen });
+        scaled.replicas = Some(Replicas::after(scaled.replicas.filter(|_| !self.settling), first, last));
 
         let Some(rescale) = rescale else {
             self.wake_proportional(wait);

@@ -213,7 +213,8 @@ impl World {
         let groups = self.group_sizes();
         let others = (self.snapshot.nodes().count() as u32).saturating_sub(groups.values().sum());
         let node_limit = self.settings.config.limits.max_nodes.map(|max| max.saturating_sub(others));
-        Sample { at: self.elapsed(), groups, node_limit, pending: self.pending(), cpu, memory, cost_per_hour }
+        let (pending, workloads) = (self.pending(), self.sample_hpas());
+        Sample { at: self.elapsed(), groups, node_limit, pending, cpu, memory, cost_per_hour, workloads }
     }
 
     /// Keeps a bounded number of moments, spread over the run.

@@ -231,7 +231,15 @@ impl World {
         for group in self.snapshot.groups() {
             let invalid = if let Scaling::Invalid(why) = &group.scaling { Some(why) } else { None };
             warnings.extend(group.warnings.iter().chain(invalid).map(|why| format!("{}: {why}", group.id)));
+            if group.scaling == Scaling::Paused {
+                warnings.push(format!("{} is paused, so it neither grows nor shrinks", group.id));
+            }
         }
+        for name in self.settings.config.policy.unmatched_groups(&self.snapshot) {
+            let hint = closest(name, self.snapshot.groups().map(|group| &group.id.key.name));
+            warnings.push(format!("the policy names the group {name:?}, which does not exist{hint}"));
+        }
+        warnings.extend(self.hpa_warnings());
         warnings.extend(self.autoscaler.last_plan.report.derivation_problems.iter().map(ToString::to_string));
         if self.group_sizes().is_empty() {
             warnings.push("no group is autoscaled; add a MachineAutoscaler, or give a group bounds".into());

@@ -300,18 +300,10 @@ impl World {
         if claims.is_empty() || kept.contains_key(&ordinal) {
             return None;
         }
-        let zones = Vec::from_iter(self.snapshot.node(node)?.label(keys::ZONE).cloned());
-        let mut names = pod_template.pod.claims.to_vec();
-        for claim in claims {
-            let claim = key.sibling(&format!("{claim}-{}", key.name).into());
-            let volume = ObjectKey::global(claim.to_string());
-            let bound = Claim { volume: Some(Arc::clone(&volume.name)), ..Claim::default() };
-            let placed = Volume { zones: zones.clone(), ..Volume::default() };
-            names.push(claim.name.clone());
-            self.snapshot.put(ObjectId::new(Kind::PersistentVolume, volume), Object::Volume(placed));
-            self.snapshot.put(ObjectId::new(Kind::PersistentVolumeClaim, claim), Object::Claim(bound));
-        }
-        kept.insert(ordinal, Pod { claims: names.clone().into(), ..pod_template.pod.clone() });
-        Some(names.into())
+        let own: Vec<_> = claims.iter().map(|claim| Str::from(format!("{claim}-{}", key.name))).collect();
+        let names: Box<[Str]> = pod_template.pod.claims.iter().chain(&own).cloned().collect();
+        kept.insert(ordinal, Pod { claims: names.clone(), ..pod_template.pod.clone() });
+        own.iter().for_each(|claim| self.provision_claim(key.sibling(claim), Claim::default(), node));
+        Some(names)
     }
 }

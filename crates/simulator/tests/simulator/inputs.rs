@@ -1,7 +1,6 @@
-//! Mistakes in a scenario, its limits, and kustomize.
+//! Mistakes in a scenario, and its limits.
 
 use bellows_simulator::Scenario;
-use bellows_simulator::scenario::build;
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -75,11 +74,11 @@ fn a_mistake_in_a_manifest_names_its_file_and_object() {
 fn what_is_not_simulated_or_has_no_effect_is_warned_about() {
     let target = json!({ "apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "name": "wroker" });
     let stray = json!({ "apiVersion": "autoscaling.openshift.io/v1beta1", "kind": "MachineAutoscaler", "metadata": { "name": "w" }, "spec": { "maxReplicas": 2, "scaleTargetRef": target } });
-    let played = case([group("worker", 0, 0, 1), stray, of_kind("CronJob", deployment("nightly", 0, "1"))]).play("1m");
+    let played = case([group("worker", 0, 0, 1), stray, of_kind("Rollout", deployment("nightly", 0, "1"))]).play("1m");
     assert_says(
         played.run.warnings.join("\n"),
         &[
-            "CronJob/default/nightly is not simulated",
+            "start.json:1: Rollout/default/nightly is not simulated",
             "did you mean \"openshift-machine-api/worker\"",
             "no group is autoscaled",
         ],
@@ -100,15 +99,6 @@ fn each_unmet_expectation_is_told() {
         "at the end: added: expected 3 to 4, found 2",
     ];
     assert_eq!(played.run.failures(), failures);
-}
-
-#[test]
-fn a_kustomization_that_loops_or_needs_more_than_the_subset_is_refused() {
-    for (kustomization, part) in [("resources: [.]", "includes itself"), ("namePrefix: dev-", "kustomize build")] {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("kustomization.yaml"), kustomization).unwrap();
-        assert_says(format!("{:#}", build(folder.path()).unwrap_err()), &[part]);
-    }
 }
 
 fn pointers(value: &Value, at: String) -> Vec<String> {

@@ -3,10 +3,13 @@
 mod cases;
 mod comparing;
 mod controllers;
+mod cron_jobs;
 mod dumps;
 mod examples;
+mod hpas;
 mod inputs;
 mod load;
+mod manifests;
 mod mutations;
 mod policy;
 mod proportional;

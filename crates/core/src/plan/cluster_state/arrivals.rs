@@ -10,6 +10,9 @@ use crate::plan::builder::PlanBuilder;
 use crate::report::{Failure, NodeState};
 use crate::{Config, Time};
 
+/// Each awaited node is simulated, so a slip in `replicas` must not exhaust the memory. It is twice what Kubernetes supports.
+const MOST_AWAITED: u32 = 10_000;
+
 /// A single refusal by the cloud may pass, so the provider gets to ask again.
 const OUT_OF_STOCK_GRACE: Duration = Duration::from_secs(30);
 /// An error of the cloud's own gets longer to pass.
@@ -151,9 +154,9 @@ impl NodeGroup<'_> {
             tally.failures.extend((missing > held_back).then_some(failure));
         } else if held.is_some_and(|since| builder.reached(since + after / 2)) {
             // The deletion may be stuck, or its drain may be waiting for the very node that it delays.
-            self.booting += missing - held_back;
+            self.booting += (missing - held_back).min(MOST_AWAITED);
         } else {
-            self.booting += missing;
+            self.booting += missing.min(MOST_AWAITED);
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Decoder;
 use super::declared::{self, Annotations, MachineSpec};
-use super::wire::{Manifest, Meta, Pairs, items, present, text};
+use super::wire::{Condition, Manifest, Meta, Pairs, items, present, text};
 use crate::objects::derive;
 use crate::units::{BadValue, parse_duration};
 
@@ -33,6 +33,17 @@ pub struct Status {
     replicas: u32,
     #[serde(rename = "authoritativeAPI")]
     authority: Str,
+    conditions: Vec<Condition>,
+    /// Where Cluster API `v1beta1` keeps the newer conditions.
+    v1beta2: Option<Box<Status>>,
+}
+
+impl Status {
+    /// The only sign on a group that its Cluster is paused.
+    fn is_paused(&self) -> bool {
+        Condition::holding(&self.conditions, "Paused").is_some()
+            || self.v1beta2.as_deref().is_some_and(Status::is_paused)
+    }
 }
 
 pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tree: &Value) -> Option<Object> {
@@ -49,6 +60,7 @@ pub fn group(decoder: &Decoder, kind: Kind, manifest: Manifest<Spec, Status>, tr
     let parent = metadata.owner(Kind::CapiMachineDeployment).filter(|_| kind == Kind::CapiMachineSet);
     let is_paused = spec.paused
         || metadata.deletion_timestamp.is_some()
+        || (is_cluster_api && status.is_paused())
         || is_paused(kind, &metadata, [&spec.authority, &status.authority]);
     let mut group = Group {
         id: metadata.id(kind),

@@ -70,9 +70,11 @@ impl MachineAutoscaler {
     /// The group that it scales in a cluster. OpenShift keeps Cluster API groups in a namespace of their own.
     pub fn target_in(&self, snapshot: &Snapshot) -> Result<ObjectId, Invalid> {
         let own = self.target()?;
-        let apart = ObjectId::new(own.kind, ObjectKey::new(Provider::CLUSTER_API_NAMESPACE, own.key.name.clone()));
-        let is_apart = own.kind.is_cluster_api() && snapshot.group(&own).is_none() && snapshot.group(&apart).is_some();
-        Ok(if is_apart { apart } else { own })
+        let apart = own.kind.is_cluster_api().then_some(Provider::CLUSTER_API_NAMESPACE);
+        // A rendered chart leaves the namespace out.
+        let namespaces = [Some(&*own.key.namespace), apart, Some("")].into_iter().flatten();
+        let mut candidates = namespaces.map(|home| ObjectId::new(own.kind, ObjectKey::new(home, own.key.name.clone())));
+        Ok(candidates.find(|id| snapshot.group(id).is_some()).unwrap_or_else(|| own.clone()))
     }
 
     /// Claims a group, and gives it the bounds and the capacity annotations. Returns whether it changed.

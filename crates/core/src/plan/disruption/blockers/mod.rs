@@ -114,7 +114,10 @@ impl<'s, 'a> Planner<'s, 'a> {
     pub(super) fn first_blocker(&mut self, id: NodeId, when: When, scope: Scope) -> Option<Blocker> {
         match self.candidate(id, scope) {
             Some(mut candidate) => node::check_each(&mut candidate, when, ControlFlow::Break).break_value(),
-            None => Some(NotAutoscaled.into()),
+            None => {
+                let group_paused = self.cluster.node_group_of(id).is_some_and(|group| group.object.paused);
+                Some(NotAutoscaled { group_paused }.into())
+            }
         }
     }
 
