@@ -112,9 +112,9 @@ fn a_snapshot_keeps_only_the_keys_that_are_read() {
 fn after_a_bad_edit_the_last_good_policy_counts() {
     let status = config_map("cluster-autoscaler-status", json!({ "last-good-policy.yaml": "pause: true" }));
     for edit in [json!({ "policy.yaml": "paus: true" }), json!({ "policy.yml": "pause: false" })] {
-        let dump = format!("{DUMP}{status}{}", config_map("bellows", edit));
-        let text = printed(&["explain", "--from", "-"], &dump);
-        assert!(text.contains("paused") && text.contains("latest edit"), "{text}");
+        let dump = format!("{}{status}{}", machine_deployment(json!({})), config_map("bellows", edit));
+        let text = printed(&["explain", "--all", "--from", "-"], &dump);
+        assert!(text.contains("latest edit") && text.contains("pauses all scaling"), "{text}");
         let Output { status, stderr, .. } = run(&["simulate", "--from", "-", "--duration", "1m"], &dump);
         assert!(status.success() && String::from_utf8(stderr).unwrap().contains("latest edit"));
     }

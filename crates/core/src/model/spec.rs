@@ -11,6 +11,7 @@ pub const LABELS_FIELD: &str = "metadata.labels";
 pub const TAINTS_FIELD: &str = "taints";
 /// A longer value is cut in a difference, which is shown and saved.
 const LONGEST_VALUE: usize = 120;
+const HIDDEN: &str = "<value ";
 
 pub type Fields = BTreeMap<Str, Field>;
 
@@ -113,6 +114,8 @@ impl Comparison<'_> {
             }
             (Some(only), None) | (None, Some(only)) if only.is_false() => {}
             _ if machine.into_iter().chain(template).any(Field::is_redacted) => {}
+            (Some(one), Some(other))
+                if one.is_private() && other.is_private() && one.is_hidden() != other.is_hidden() => {}
             _ => self.found.push(SpecDifference {
                 field: path.into(),
                 machine: machine.map(Field::shown),
@@ -136,6 +139,23 @@ fn agree_in_any_order(machine: &[Field], template: &[Field]) -> bool {
 impl Field {
     fn is_false(&self) -> bool {
         matches!(self, Field::Text(text) if &**text == "false")
+    }
+
+    /// Stands for a text that a snapshot leaves out. It can only be compared with another of that snapshot.
+    pub fn hidden(number: usize) -> Field {
+        Field::Text(format!("{HIDDEN}{number}>").into())
+    }
+
+    /// Any text but a switch or a size. An account's number is longer than a size.
+    pub fn is_private(&self) -> bool {
+        let is_plain = |text: &str| {
+            matches!(text, "" | "true" | "false" | "none") || text.parse::<u32>().is_ok_and(|n| n < 1 << 24)
+        };
+        matches!(self, Field::Text(text) if !is_plain(text)) && !self.is_redacted()
+    }
+
+    fn is_hidden(&self) -> bool {
+        matches!(self, Field::Text(text) if text.starts_with(HIDDEN))
     }
 
     /// Insights archives overwrite regions, zones and project names with as many `x`.

@@ -46,7 +46,8 @@ pub struct ConfigMap {
 impl ConfigMap {
     /// Other keys may hold anything, and must not reach a snapshot.
     fn with_read_keys_only(mut self) -> ConfigMap {
-        let read: &[&str] = if &*self.key.name == POLICY { &[POLICY_KEY] } else { &[MEMORY_KEY, LAST_GOOD_KEY] };
+        let read: &[&str] =
+            if &*self.key.name == POLICY { &[POLICY_KEY] } else { &["status", MEMORY_KEY, LAST_GOOD_KEY] };
         self.data.retain(|name, _| read.contains(&name.as_str()));
         self
     }

@@ -9,6 +9,7 @@ mod collector;
 mod context;
 mod file;
 mod gaps;
+mod hidden;
 mod json;
 mod layout;
 mod saved;

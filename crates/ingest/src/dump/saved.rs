@@ -11,6 +11,7 @@ use bellows_core::model::{Kind, Object, ObjectId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::hidden::HiddenTexts;
 use super::{Collector, Context, Dump, Gap, saved_v1};
 use crate::objects::Decoded;
 
@@ -61,7 +62,9 @@ impl Dump {
             let context = Context { pod_usage: pods.iter().cloned().collect(), ..Context::default() };
             write_item(&mut output, ",\n", "Usage", Usage { context })?;
         }
-        for (id, object) in self.snapshot.objects() {
+        let mut hidden = HiddenTexts::default();
+        for (id, mut object) in self.snapshot.objects() {
+            hidden.hide_in(&mut object);
             write_item(&mut output, ",\n", "Record", Record { id, object })?;
         }
         output.write_all(b"\n]}\n")?;

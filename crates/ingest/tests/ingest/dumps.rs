@@ -5,6 +5,7 @@ use std::path::Path;
 use bellows_core::model::{Kind, MIB, Resources};
 use bellows_ingest::dump::{self, ArgumentsOrigin, Collector, Dump, Error, Gap, MAX_OBJECT_BYTES, Managed};
 use bellows_ingest::units::parse_time;
+use bellows_testkit::manifests::Edit;
 use serde_json::{Value, json};
 
 use crate::{CLUSTER, cluster, sample};
@@ -117,11 +118,35 @@ fn a_snapshot_has_nothing_secret_and_names_its_version() {
     let saved = String::from_utf8(bytes(&dump)).unwrap();
     assert!(CLUSTER.contains("HIDDEN") && !saved.contains("HIDDEN"));
     assert_eq!(dump.snapshot.objects().count(), 21);
-    assert!(stream("-", saved.as_bytes()).unwrap().snapshot.objects().eq(dump.snapshot.objects()));
+    let masked = stream("-", CLUSTER.replace("{name: HIDDEN}", "{name: <value 1>}").as_bytes()).unwrap();
+    assert!(stream("-", saved.as_bytes()).unwrap().snapshot.objects().eq(masked.snapshot.objects()));
     let newer = stream("new.json", saved.replace("bellows.dev/v2", "bellows.dev/v3").as_bytes());
     assert!(newer.unwrap_err().to_string().starts_with("new.json: this bellows reads snapshot.bellows.dev/v2, not"));
     let cut = stream("-", &saved.as_bytes()[..saved.len() - 200]).unwrap();
     assert!(stream("-", &bytes(&cut)).unwrap().gaps.contains(&Gap::BrokenFiles { count: 1 }));
+}
+
+#[test]
+fn a_snapshot_keeps_which_fields_of_a_machine_differ_and_not_their_texts() {
+    let set = |name, size, script| {
+        let metadata = json!([{ "key": "startup-script", "value": script }]);
+        let provider = json!({ "kind": "GCPMachineProviderSpec", "machineType": size, "projectID": "HIDDEN", "gcpMetadata": metadata });
+        bellows_testkit::manifests::group(name, 0, 1, 0).provider(Value::Null).provider(provider)
+    };
+    let sets = list("List", &[set("a", "n2-standard-4", "HIDDEN-1"), set("b", "n2-standard-8", "HIDDEN-2")]);
+    let dump = stream("-", sets.to_string().as_bytes()).unwrap();
+    let saved = String::from_utf8(bytes(&dump)).unwrap();
+    assert!(!saved.contains("HIDDEN"));
+    let read = stream("-", saved.as_bytes()).unwrap();
+    let specs = |dump: &Dump| dump.snapshot.groups().map(|group| group.spec.clone()).collect::<Vec<_>>();
+    let (specs, originals) = (specs(&read), specs(&dump));
+    let differences: Vec<_> = specs[0].differences(&specs[1]).iter().map(ToString::to_string).collect();
+    assert_eq!(differences.len(), 2, "{differences:?}");
+    assert!(
+        differences[0].starts_with("gcpMetadata.0.value is <value ") && differences[1].contains("is n2-standard-4")
+    );
+    assert_eq!(specs[0].differences(&originals[0]), []);
+    assert!(bytes(&read) == saved.as_bytes());
 }
 
 #[test]

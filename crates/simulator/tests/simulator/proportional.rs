@@ -76,7 +76,7 @@ fn what_keeps_it_from_working_is_a_warning() {
     );
     let autoscaler = json!({
         "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": { "name": "by-load" },
-        "spec": { "scaleTargetRef": { "apiVersion": "apps/v1", "kind": "Deployment", "name": "dns" } },
+        "spec": { "minReplicas": 3, "maxReplicas": 9, "scaleTargetRef": { "apiVersion": "apps/v1", "kind": "Deployment", "name": "dns" } },
     });
     let two = scaler("scaler", &["--target=deployment/dsn,deployment/dns"]);
     let played = cluster([two, params("ladder", r#"{"coresToReplicas":[[8,3]]}"#), autoscaler]).play("1m");
