@@ -183,6 +183,7 @@ fn a_repository_plays_as_it_is_through_helm_and_kustomize() {
     for (programs, arguments, part) in [
         (&[][..], "cluster --apply base", "g=3"),
         (&[], "cluster", "the folder cluster/more is left out"),
+        (&[], "base --apply cluster", "the folder cluster/more is left out"),
         (&[], "- --apply base", "g=3"),
         (&[], "base --apply -", "g=3"),
         (&[], "cluster --apply overlay", "put kustomize, oc or kubectl on PATH"),

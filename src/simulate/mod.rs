@@ -11,7 +11,7 @@ use bellows_output::Stdout;
 use bellows_output::file::{self, Readers};
 use bellows_simulator::compare::{frontier, play_all, setting, sweep};
 use bellows_simulator::outcome::{Table, VERSION, printable};
-use bellows_simulator::scenario::{Period, Step, schema};
+use bellows_simulator::scenario::{Period, Step, left_out, schema};
 use bellows_simulator::{Run, Scenario};
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -63,6 +63,7 @@ pub fn run(command: Command) -> Result<()> {
     scenario.seed = command.seed.unwrap_or(scenario.seed);
     command.duration.into_iter().for_each(|duration| scenario.set_duration(duration.0));
     command.what_if.step()?.into_iter().for_each(|step| scenario.add(step));
+    scenario.warnings.extend(command.what_if.apply.iter().flat_map(|path| left_out(path)));
     let variants = variants(&command, &scenario)?;
     let shows_progress = !variants.is_empty() && io::stderr().is_terminal();
     let progress = |done| {

@@ -25,7 +25,7 @@ pub use format::{Control, Fault, NewGroup};
 pub(crate) use limits::{MAX_NODES, MAX_PODS};
 pub(crate) use names::{Name, closest, pick};
 pub(crate) use patch::merge;
-pub use render::build;
+pub use render::{build, left_out};
 use serde_json::Value;
 pub(crate) use trace::Task;
 pub use values::Period;
@@ -57,7 +57,7 @@ pub struct Scenario {
     pub(crate) load: Vec<Load>,
     pub(crate) expect: Option<Expect>,
     /// What was left out when it was read.
-    pub(crate) warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy)]

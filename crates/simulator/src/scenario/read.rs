@@ -1,6 +1,5 @@
 //! From files to a checked scenario.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use serde_saphyr::Spanned;
 
 use super::format::{File, LoadEntry, StepEntry};
 use super::limits::MAX_STEPS;
-use super::render::{STANDARD_INPUT, is_rendered};
+use super::render::{STANDARD_INPUT, is_rendered, left_out};
 use super::{Boot, Change, Cluster, Demand, FILE_NAME, Load, Period, Scenario, Step, Wave, build, closest, trace};
 
 const VERSION: u32 = 1;
@@ -29,16 +28,10 @@ impl Scenario {
     fn of_manifests(path: &Path) -> Result<Scenario> {
         let (manifests, shown) = (build(path)?, path.display());
         ensure!(!manifests.is_empty(), "{shown} has neither a {FILE_NAME} nor manifests; name a folder that has");
-        let is_plain = path.is_dir() && !is_rendered(path);
-        let entries = path.read_dir().into_iter().flatten().flatten().filter(|_| is_plain).map(|entry| entry.path());
-        let is_hidden =
-            |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let folders: BTreeSet<_> = entries.filter(|entry| entry.is_dir() && !is_hidden(entry)).collect();
-        let left_out = |folder: &PathBuf| format!("the folder {} is left out; add it with --apply", folder.display());
         let start =
             Step { changes: vec![Change::Apply(manifests.into())], origin: shown.to_string(), ..Step::default() };
         let name = if path.is_dir() { folder_name(path)? } else { "standard input".into() };
-        Ok(Scenario { start, warnings: folders.iter().map(left_out).collect(), ..Scenario::empty(name) })
+        Ok(Scenario { start, warnings: left_out(path), ..Scenario::empty(name) })
     }
 
     /// Reads a scenario's file or the folder that holds it, or else a folder of manifests or standard input.
@@ -64,6 +57,10 @@ impl Scenario {
             None if dumps.is_empty() => beside(&file)?,
             None => Vec::new(),
         };
+        let applied = written.steps.iter().chain(&written.compare).filter_map(|step| step.value.apply.as_ref());
+        // The scenario's own folder may hold those of its steps.
+        let named = written.start.iter().flatten().chain(applied).filter(|path| *path != Path::new("."));
+        let warnings = named.flat_map(|path| left_out(&folder.join(path))).collect();
         let changes = vec![Change::Flags(written.flags), Change::Apply(start.into())];
         let steps = |entries: Vec<Spanned<StepEntry>>| {
             entries.into_iter().map(|entry| step(&file, entry)).collect::<Result<Vec<_>>>()
@@ -81,6 +78,7 @@ impl Scenario {
             platform_daemon_sets: written.platform_daemon_sets.unwrap_or(plain.platform_daemon_sets),
             steps: steps(written.steps)?,
             expect: written.expect,
+            warnings,
             ..plain
         };
         if let Some([_, late]) = scenario.steps.array_windows().find(|[first, second]| first.at > second.at) {

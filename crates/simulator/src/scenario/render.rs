@@ -21,6 +21,14 @@ fn is_chart(folder: &Path) -> bool {
     folder.join("Chart.yaml").is_file()
 }
 
+/// A warning for each folder within a plain one, since [`build`] does not descend.
+pub fn left_out(path: &Path) -> Vec<String> {
+    let entries = path.read_dir().into_iter().flatten().flatten().filter(|_| !is_rendered(path));
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let folders = visible.map(|entry| entry.path()).filter(|entry| entry.is_dir());
+    folders.map(|folder| format!("the folder {} is left out; name it too, to play it", folder.display())).collect()
+}
+
 /// The objects of a manifest file, a folder of them, a kustomization, a chart or standard input.
 pub fn build(path: &Path) -> Result<Vec<Manifest>> {
     if path == Path::new(STANDARD_INPUT) {
