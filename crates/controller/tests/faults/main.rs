@@ -87,8 +87,7 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
         node tried, replacement ordered, removal: empty, removal: underutilized, removal: unready, \
         removal: consolidated, removal: failed, removal: unregistered, deletion cost set, \
         deletion cost removed, administrator sets a deletion cost, group created, group updated, group deleted, \
-        outdated node's replacement ordered, removal: drifted, removal: expired, pod detached, detached pod evicted, \
-        pod given back";
+        outdated node's replacement ordered, removal: drifted, removal: expired, pod detached, detached pod evicted";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }
@@ -137,8 +136,21 @@ fn a_crash_before_or_after_any_write_of_a_derived_group_breaks_no_rule() {
 
 #[test]
 fn a_crash_before_or_after_any_write_of_a_drifted_nodes_replacement_breaks_no_rule() {
-    let suits = |setup: &Setup| setup.rotation.drift && setup.rotation.starts_first && setup.consolidation.is_none();
-    crash_at_each_write(suits, &["removal: drifted", "detached pod evicted"]);
+    crash_at_each_write(starts_first_for_drift, &["removal: drifted", "detached pod evicted"]);
+}
+
+fn starts_first_for_drift(setup: &Setup) -> bool {
+    setup.rotation.drift && setup.rotation.starts_first && setup.consolidation.is_none()
+}
+
+/// The random seeds detach too few pods to be stopped while one is.
+#[test]
+fn a_process_that_is_stopped_gives_its_detached_pod_back() {
+    let seeds = (0..SEEDS).filter(|&seed| starts_first_for_drift(&Setup::of(seed)));
+    let mut runs =
+        seeds.map(|seed| check([(seed, Setup { stops_on_detach: true, ..Setup::fair(seed) })].into_iter(), false));
+    let totals = runs.find(|totals| totals.contains_key("pod detached")).expect("a run that detaches a pod");
+    assert_eq!(totals.get("pod given back"), Some(&1), "{totals:?}");
 }
 
 #[test]

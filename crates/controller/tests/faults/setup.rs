@@ -142,6 +142,8 @@ pub struct Setup {
     pub has_rushes: bool,
     /// A crash at the write with this number, and whether the write is made first.
     pub crash: Option<(usize, bool)>,
+    /// SIGTERM follows the first pod that is detached.
+    pub stops_on_detach: bool,
     pub sabotage: Option<Sabotage>,
 }
 
@@ -220,6 +222,7 @@ impl Setup {
             outside_events: true,
             has_rushes,
             crash: None,
+            stops_on_detach: false,
             sabotage: None,
         };
         Setup { derived: Derived::of(seed, &setup), ..setup }

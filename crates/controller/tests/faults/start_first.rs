@@ -69,6 +69,7 @@ impl World {
     /// A pod is detached for only a few seconds, which chance alone would seldom hit.
     fn disturb(&mut self, call: &Call) {
         match self.rng.roll(0, 7) {
+            _ if std::mem::take(&mut self.setup.stops_on_detach) => self.processes[call.process].stop = None,
             _ if !self.is_faulty_period || !self.setup.outside_events => {}
             0 => self.delete_service(),
             1 => self.change_load(true),

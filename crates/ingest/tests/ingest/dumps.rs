@@ -118,8 +118,8 @@ fn a_snapshot_has_nothing_secret_and_names_its_version() {
     let saved = String::from_utf8(bytes(&dump)).unwrap();
     assert!(CLUSTER.contains("HIDDEN") && !saved.contains("HIDDEN"));
     assert_eq!(dump.snapshot.objects().count(), 21);
-    let masked = stream("-", CLUSTER.replace("{name: HIDDEN}", "{name: <value 1>}").as_bytes()).unwrap();
-    assert!(stream("-", saved.as_bytes()).unwrap().snapshot.objects().eq(masked.snapshot.objects()));
+    let objects = |dump: &Dump| format!("{:?}", dump.snapshot.objects().collect::<Vec<_>>());
+    assert_eq!(objects(&stream("-", saved.as_bytes()).unwrap()), objects(&dump).replace("HIDDEN", "<value 1>"));
     let newer = stream("new.json", saved.replace("bellows.dev/v2", "bellows.dev/v3").as_bytes());
     assert!(newer.unwrap_err().to_string().starts_with("new.json: this bellows reads snapshot.bellows.dev/v2, not"));
     let cut = stream("-", &saved.as_bytes()[..saved.len() - 200]).unwrap();
