@@ -104,7 +104,7 @@ impl Prices {
         let level = self.list_level.or(self.own_level.filter(|level| is_derived && *level > 1.0)).unwrap_or(1.0);
         // A list prices the type alone, with Linux.
         let licence =
-            |sold: InstanceType| if node.labels.is_windows() { WINDOWS_LICENCE * f64::from(sold.cores) } else { 0.0 };
+            |sold: InstanceType| if class.is_windows { WINDOWS_LICENCE * f64::from(sold.cores) } else { 0.0 };
         let with_extras = |price: f64| match sold.map_or(0.0, |sold| attached_gpus(node, &sold, group) + licence(sold))
         {
             0.0 => given(price),

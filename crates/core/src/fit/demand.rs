@@ -26,6 +26,8 @@ pub(super) struct Demand<'a> {
     pub placement: usize,
     /// It asks a node for nothing but CPU, memory and one of its allocatable `pods`.
     pub plain: bool,
+    /// It has spread or affinity rules, and none of them tells two nodes of a class apart.
+    pub is_judged_by_class: bool,
 }
 
 /// The counters that the topology filters read for a pod.
@@ -42,6 +44,11 @@ pub(super) struct Rules {
 }
 
 impl Rules {
+    fn counters(&self) -> impl Iterator<Item = CounterId> {
+        let others = [&self.affinity, &self.anti_affinity, &self.existing_anti_affinity].into_iter().flatten().copied();
+        self.spread.iter().map(|(counter, _)| *counter).chain(others)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.spread.is_empty()
             && self.affinity.is_empty()
@@ -97,7 +104,7 @@ impl<'a> SimulatedCluster<'a> {
         }
         let key = (address(&pod.shape), self.rules(pod), Needs::of(self.snapshot, pod));
         let demands = &mut self.demands;
-        let id = *demands.ids.entry(key).or_insert_with_key(|(_, rules, needs)| {
+        let mut add = |(_, rules, needs): &(usize, Rules, Needs<'a>)| {
             let placement = *demands.placements.entry(address(&pod.shape.placement)).or_insert_with(|| {
                 demands.verdicts.push(Verdicts::new(Some(&pod.shape.placement)));
                 demands.verdicts.len() - 1
@@ -110,6 +117,7 @@ impl<'a> SimulatedCluster<'a> {
                 && *needs == Needs::default();
             demands.all.push(Demand {
                 plain,
+                is_judged_by_class: !rules.is_empty() && !rules.counters().any(|id| self.topology.is_per_node(id)),
                 shape: &pod.shape,
                 requests,
                 needs: needs.clone(),
@@ -117,7 +125,9 @@ impl<'a> SimulatedCluster<'a> {
                 placement,
             });
             demands.all.len() - 1
-        });
+        };
+        // Without claims or topology, the shape alone tells demands apart.
+        let id = if claimless && identity == 0 { add(&key) } else { *demands.ids.entry(key).or_insert_with_key(add) };
         if claimless {
             demands.known.insert(short_cut, id);
         }
@@ -126,6 +136,11 @@ impl<'a> SimulatedCluster<'a> {
 
     pub fn requests(&self, demand: DemandId) -> &Resources {
         &self.demands[demand].requests
+    }
+
+    /// The same for demands with the same tolerations and node selectors.
+    pub(crate) fn placement_of(&self, demand: DemandId) -> usize {
+        self.demands[demand].placement
     }
 
     /// Whether the demand's fit on one node depends on the pods of others.
@@ -218,10 +233,9 @@ impl<'a> SimulatedCluster<'a> {
     }
 
     fn watch(&mut self, counter: CounterId, source: usize, bindings: &FxHashMap<Binding, i32>, all: bool) {
-        let machine_index = self.snapshot.machine_index();
         let present = bindings.iter().filter(|(binding, _)| all || binding.priority >= self.cutoff).filter_map(
             |(binding, count)| {
-                let node_id = machine_index.rank(binding.entry)?;
+                let node_id = self.snapshot.node_table.rank(binding.entry)?;
                 (self.node_infos[node_id].presence == Presence::Here).then_some((node_id, binding, *count))
             },
         );

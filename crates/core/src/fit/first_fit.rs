@@ -5,10 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{DemandId, Move, NodeId, Search, SimulatedCluster};
-
-const BLOCK: usize = 16;
-const UNKNOWN: [i64; 2] = [i64::MAX; 2];
+use super::{DemandId, Move, NodeId, NodeList, Search, SimulatedCluster};
 
 /// Nodes in the order in which they are filled. A rollback of pods placed by `find` must go through `roll_back`, or be
 /// followed by `forget`.
@@ -29,9 +26,7 @@ pub(crate) struct FirstFit {
 
 /// The nodes that one placement admits.
 struct AdmittedNodes {
-    node_ids: Vec<NodeId>,
-    /// Per block, at least the most free CPU and memory of any of its nodes.
-    ceilings: Vec<[i64; 2]>,
+    list: NodeList,
     /// The positions to which a rollback gave room, and how many entries of [`FirstFit::freed`] that covers.
     freed: Vec<usize>,
     caught_up: usize,
@@ -54,46 +49,28 @@ impl FirstFit {
     }
 
     pub fn find(&mut self, sim: &SimulatedCluster<'_>, demand: DemandId) -> Option<NodeId> {
-        let AdmittedNodes { node_ids, ceilings, freed, caught_up } =
+        let AdmittedNodes { list, freed, caught_up } =
             self.by_placement.entry(sim.demands[demand].placement).or_insert_with(|| {
-                let node_ids: Vec<_> = admitted(&self.order, &self.by_class, sim, demand);
-                let ceilings = vec![UNKNOWN; node_ids.len().div_ceil(BLOCK)];
-                AdmittedNodes { node_ids, ceilings, freed: Vec::new(), caught_up: self.freed.len() }
+                let list = NodeList::new(admitted(&self.order, &self.by_class, sim, demand));
+                AdmittedNodes { list, freed: Vec::new(), caught_up: self.freed.len() }
             });
         for &node_id in &self.freed[std::mem::replace(caught_up, self.freed.len())..] {
-            if let Ok(position) = node_ids.binary_search_by_key(&self.rank[node_id], |&other| self.rank[other]) {
-                ceilings[position / BLOCK] = UNKNOWN;
+            if let Ok(position) = list.node_ids.binary_search_by_key(&self.rank[node_id], |&other| self.rank[other]) {
+                list.forget_bound(position);
                 freed.push(position);
             }
         }
         let (search, seen) = self.searches.entry(demand).or_insert_with(|| (Search::default(), freed.len()));
         for &position in &freed[std::mem::replace(seen, freed.len())..] {
-            if sim.has_room(demand, node_ids[position]) {
-                search.reconsider(position);
-            }
+            search.reconsider(sim, demand, position, list.node_ids[position]);
         }
-        let asked = sim.requests(demand);
-        let skip_full_blocks = |mut position: usize| {
-            while position.is_multiple_of(BLOCK) && position < node_ids.len() {
-                let covers = |[cpu, memory]: [i64; 2]| asked.milli_cpu <= cpu && asked.memory <= memory;
-                let ceiling = &mut ceilings[position / BLOCK];
-                if covers(*ceiling) {
-                    *ceiling = sim.most_room(&node_ids[position..node_ids.len().min(position + BLOCK)]);
-                    if covers(*ceiling) {
-                        break;
-                    }
-                }
-                position += BLOCK;
-            }
-            position
-        };
-        search.find_skipping(sim, demand, node_ids, skip_full_blocks).map(|position| node_ids[position])
+        list.find(sim, demand, search)
     }
 
     /// The nodes on which only spread or affinity kept the demand from being placed.
     pub fn passed_over(&self, sim: &SimulatedCluster<'_>, demand: DemandId) -> Vec<NodeId> {
-        let positions = self.searches.get(&demand).map_or(&[][..], |(search, _)| search.passed_over());
-        positions.iter().map(|&position| self.by_placement[&sim.demands[demand].placement].node_ids[position]).collect()
+        let positions = self.searches.get(&demand).map(|(search, _)| search.passed_over()).unwrap_or_default();
+        positions.into_iter().map(|at| self.by_placement[&sim.demands[demand].placement].list.node_ids[at]).collect()
     }
 
     /// Undoes a few moves, and keeps what the searches have learnt of all other nodes.
@@ -113,7 +90,7 @@ impl FirstFit {
     /// Starts every search afresh, after a rollback that this did not see.
     pub fn forget(&mut self) {
         self.searches.clear();
-        self.by_placement.values_mut().for_each(|admitted_nodes| admitted_nodes.ceilings.fill(UNKNOWN));
+        self.by_placement.values_mut().for_each(|admitted_nodes| admitted_nodes.list.forget_bounds());
     }
 }
 

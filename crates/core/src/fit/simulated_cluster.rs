@@ -184,19 +184,13 @@ impl<'a> SimulatedCluster<'a> {
     }
 
     pub fn id_of(&self, node: &str) -> Option<NodeId> {
-        self.snapshot.machine_index().rank(self.snapshot.node_table.id(node)?)
+        self.snapshot.node_table.rank(self.snapshot.node_table.id(node)?)
     }
 
     /// Keeps searches away from a node for the rest of the pass.
     pub fn exclude(&mut self, node_id: NodeId) {
         self.node_infos[node_id].takes_pods = false;
         self.free_resources[node_id] = self.node_infos[node_id].free_resources();
-    }
-
-    /// The most free CPU, and the most free memory, of any of the nodes.
-    pub(super) fn most_room(&self, node_ids: &[NodeId]) -> [i64; 2] {
-        let free_resources = node_ids.iter().map(|&node_id| &self.free_resources[node_id]);
-        free_resources.fold([-1; 2], |[cpu, memory], free| [cpu.max(free.milli_cpu), memory.max(free.memory)])
     }
 
     /// Adds a node made from a template, with its DaemonSet pods.

@@ -218,6 +218,10 @@ impl<'a> Topology<'a> {
         self.counters[counter].counts.is_empty()
     }
 
+    pub fn is_per_node(&self, counter: CounterId) -> bool {
+        &*self.keys[self.counters[counter].key].name == keys::HOSTNAME
+    }
+
     pub fn key_of(&self, counter: CounterId) -> Str {
         self.keys[self.counters[counter].key].name.clone()
     }

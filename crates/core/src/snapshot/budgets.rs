@@ -29,6 +29,9 @@ impl BudgetIndex {
 
     /// Those of the pod's namespace that may cover it, in order of name.
     pub fn candidates(&self, pod: &Pod) -> Vec<&ObjectKey> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
         let (namespace, labels) = (&pod.key.namespace, pod.identity.labels.iter().map(Some).chain([None]));
         let found = labels.filter_map(|label| self.0.get(&bucket(namespace, label))).flatten();
         let mut found: Vec<_> = found.filter(|key| key.namespace == *namespace).collect();

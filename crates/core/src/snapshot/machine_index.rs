@@ -5,15 +5,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::node_table::EntryId;
 use super::{Snapshot, address};
 use crate::model::*;
 
 /// A node is known by its rank in name order, and a group by its rank among the top ones.
 #[derive(Clone, Debug)]
 pub(crate) struct MachineIndex {
-    /// The rank of each node table entry's node, if it has one.
-    ranks: Vec<Option<usize>>,
     /// One for each machine, in their order. `None` for the inactive copy of a machine that is in both machine APIs.
     pub links: Vec<Option<Link>>,
     /// The nodes that a MachinePool lists, each with the pool.
@@ -35,10 +32,6 @@ pub(crate) struct Link {
 }
 
 impl MachineIndex {
-    pub fn rank(&self, entry: EntryId) -> Option<usize> {
-        self.ranks.get(entry).copied().flatten()
-    }
-
     pub fn differences(&self, machine: &Machine, group: &Group) -> &[SpecDifference] {
         self.differences.get(&[&machine.spec, &group.spec].map(address)).map_or(&[], Vec::as_slice)
     }
@@ -53,15 +46,13 @@ impl MachineIndex {
     }
 
     pub(super) fn of(snapshot: &Snapshot) -> Self {
-        let mut ranks = vec![None; snapshot.node_table.bound()];
-        snapshot.node_table.in_order().enumerate().for_each(|(rank, entry)| ranks[entry] = Some(rank));
         let groups: Vec<_> = snapshot.top_groups().collect();
         let group_ranks: FxHashMap<_, _> = groups.iter().map(|group| &group.id).zip(0..).collect();
         let hints = LazyCell::new(|| Hints::of(snapshot));
         let link = |machine: &Machine| {
             let group_of = |owner| group_ranks.get(owner).or_else(|| group_ranks.get(&snapshot.group_of(machine)?.id));
             let group: Option<usize> = machine.owner.as_ref().and_then(group_of).copied();
-            let named = machine.node.as_ref().and_then(|name| ranks[snapshot.node_table.id(name)?]);
+            let named = machine.node.as_ref().and_then(|name| snapshot.node_table.rank(snapshot.node_table.id(name)?));
             let current = group.is_none_or(|group| agrees(&machine.declared, &groups[group].declared));
             Link { group, node: named.or_else(|| hints.node_of(machine)), named: named.is_some(), current }
         };
@@ -80,7 +71,7 @@ impl MachineIndex {
                 differences.entry(key).or_insert_with(|| machine.spec.differences(&group.spec));
             }
         }
-        MachineIndex { ranks, links, pooled, has_exceptions, differences }
+        MachineIndex { links, pooled, has_exceptions, differences }
     }
 }
 

@@ -277,7 +277,7 @@ impl Snapshot {
         self.workloads.get(id)
     }
 
-    pub(crate) fn has_foreign_deletion_costs(&self, controller: &ObjectId) -> bool {
+    pub fn has_foreign_deletion_costs(&self, controller: &ObjectId) -> bool {
         self.pods.foreign_deletion_costs.contains_key(controller)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bellows_catalog::InstanceType;
 use rustc_hash::FxHashMap;
@@ -27,6 +27,7 @@ pub(crate) struct NodeClass {
     pub sold_as: Option<InstanceType>,
     pub architecture: Option<Str>,
     pub is_spot: bool,
+    pub is_windows: bool,
     pub is_virtual: bool,
 }
 
@@ -43,6 +44,7 @@ impl NodeClass {
             sold_as: node.label(keys::INSTANCE_TYPE).and_then(|name| bellows_catalog::lookup(name)),
             architecture: node.label(keys::ARCH).cloned(),
             is_spot: node.is_spot(),
+            is_windows: node.labels.is_windows(),
             is_virtual: node.is_virtual(),
             labels,
         }
@@ -67,6 +69,16 @@ pub(crate) struct NodeTable {
     ids: FxHashMap<Str, EntryId>,
     with_node: BTreeMap<Str, EntryId>,
     node_classes: Pool<NodeClass>,
+    /// Kept until a node comes or goes.
+    order: OnceLock<Order>,
+}
+
+#[derive(Clone, Debug)]
+struct Order {
+    /// The entries that have a node, by name.
+    entries: Vec<EntryId>,
+    /// By entry, its position among those.
+    ranks: Vec<Option<usize>>,
 }
 
 impl Index<EntryId> for NodeTable {
@@ -82,14 +94,22 @@ impl NodeTable {
         self.ids.get(name).copied()
     }
 
-    /// No id is as large.
-    pub fn bound(&self) -> usize {
-        self.all.len()
+    fn order(&self) -> &Order {
+        self.order.get_or_init(|| {
+            let (entries, mut ranks) = (Vec::from_iter(self.with_node.values().copied()), vec![None; self.all.len()]);
+            entries.iter().enumerate().for_each(|(rank, &entry)| ranks[entry] = Some(rank));
+            Order { entries, ranks }
+        })
+    }
+
+    /// The position of the entry's node in name order, if it has one.
+    pub fn rank(&self, entry: EntryId) -> Option<usize> {
+        self.order().ranks.get(entry).copied().flatten()
     }
 
     /// Those with a node, by name.
     pub fn in_order(&self) -> impl ExactSizeIterator<Item = EntryId> {
-        self.with_node.values().copied()
+        self.order().entries.iter().copied()
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {
@@ -102,11 +122,14 @@ impl NodeTable {
             let (hostname, load) = (node.labels.get(keys::HOSTNAME).cloned(), std::mem::take(&mut entry.load));
             *entry = NodeEntry { node, node_class, hostname, load, has_node: true };
         });
-        self.with_node.insert(name, id);
+        if self.with_node.insert(name, id).is_none() {
+            self.order.take();
+        }
     }
 
     pub fn remove_node(&mut self, name: &Str) -> bool {
         self.edit(name, |entry| *entry = NodeEntry { load: std::mem::take(&mut entry.load), ..NodeEntry::default() });
+        self.order.take();
         self.with_node.remove(name).is_some()
     }
 

@@ -27,7 +27,12 @@ pub struct Load {
 
 impl Load {
     fn insert(&mut self, pod: &Arc<Pod>) {
-        let at = self.pods.partition_point(|other| other.key < pod.key);
+        // Namespaces are interned, which spares most comparisons of them.
+        let is_before = |other: &Arc<Pod>| match Arc::ptr_eq(&other.key.namespace, &pod.key.namespace) {
+            true => other.key.name < pod.key.name,
+            false => other.key < pod.key,
+        };
+        let at = self.pods.partition_point(is_before);
         self.pods.insert(at, pod.clone());
         self.tally(pod, 1);
         self.lowest_priority = Some(self.lowest_priority.unwrap_or(i32::MAX).min(pod.shape.priority));

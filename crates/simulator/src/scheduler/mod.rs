@@ -18,7 +18,7 @@ use bellows_core::model::{AffinityTerm, Identity, ObjectKey, Pod};
 use bellows_core::policy::Profile;
 pub(crate) use node_infos::NodeId;
 use node_infos::NodeInfos;
-use queue::{Class, Queue};
+use queue::Queue;
 pub(crate) use queue::{ClassKey, QueueEntry};
 use rustc_hash::FxHashSet;
 pub(crate) use score::{Preference, Preferences, SoftConstraint};
@@ -93,22 +93,25 @@ impl Scheduler {
         if !(self.queue.take_arrivals() || placed_any || gained_room) {
             return round;
         }
-        let mut heads = BinaryHeap::new();
+        let mut heads = Vec::new();
         let mut needs_filters = false;
         for (key, class) in self.queue.classes() {
-            let Some((rank, pod)) = class.head(snapshot) else { continue };
-            let plain = self.is_plain(snapshot, pod);
+            let plain = self.is_plain(snapshot, &class.like);
             if class.has_fresh() || gained_room || (placed_any && !plain) {
-                needs_filters |= !plain && self.node_infos.has_room(&pod.shape.requests);
-                heads.push((rank, *key, plain));
+                needs_filters = needs_filters || (!plain && self.node_infos.has_room(&class.like.shape.requests));
+                let awaits_room = plain && class.stuck && !class.has_fresh() && !self.may_preempt(&class.like);
+                let requests = &class.like.shape.requests;
+                heads.push((class.rank(), *key, plain, awaits_room.then_some([requests.milli_cpu, requests.memory])));
             }
         }
+        let mut heads = BinaryHeap::from(heads);
         let mut sim = needs_filters.then(|| SimulatedCluster::new(snapshot, i32::MIN));
         let sim_nodes = sim.iter().flat_map(|_| 0..self.node_infos.len()).map(|_| OnceCell::new()).collect::<Vec<_>>();
         let mut feasible = Vec::with_capacity(if heads.is_empty() { 0 } else { self.node_infos.len() });
-        while let Some((_, key, plain)) = heads.pop() {
+        let mut most_gained = [i64::MAX; 2];
+        while let Some((_, key, plain, awaited)) = heads.pop() {
             let class = self.queue.class(key);
-            let (pod, preferences) = (class.head(snapshot).expect("a class has pods").1, class.preferences.clone());
+            let (pod, preferences) = (class.head(snapshot).expect("a class has pods"), class.preferences.clone());
             let demand = sim.as_mut().map(|sim| sim.demand(pod));
             let sim_node = |sim: &SimulatedCluster, node_infos: &NodeInfos, node_id: NodeId| {
                 *sim_nodes[node_id].get_or_init(|| sim.id_of(&node_infos[node_id].name))
@@ -124,6 +127,11 @@ impl Scheduler {
             self.node_infos.search(snapshot, pod, hint, &mut self.cursor, allows, &mut feasible);
             let Some(node_id) = self.best(snapshot, pod, key.workload, &preferences, &feasible) else {
                 round.refused.push(key);
+                // Once the room is used up, thousands of classes need not be refused again one by one.
+                let most = if awaited.is_some() { self.node_infos.most_room(&round.gained_room) } else { most_gained };
+                if std::mem::replace(&mut most_gained, most) != most {
+                    heads.retain(|(.., awaited)| awaited.is_none_or(|asked| asked[0] <= most[0] && asked[1] <= most[1]));
+                }
                 continue;
             };
             if let Some((sim, demand)) = sim.as_mut().zip(demand) {
@@ -137,8 +145,7 @@ impl Scheduler {
             self.node_infos.take(node_id, pod, Some(key.workload));
             round.placed.push((pod.key.clone(), node_id));
             self.placed_any = true;
-            let next = self.queue.pop(key).and_then(|class: &Class| class.head(snapshot));
-            heads.extend(next.map(|(rank, _)| (rank, key, plain)));
+            heads.extend(self.queue.pop(key).map(|class| (class.rank(), key, plain, awaited)));
         }
         round
     }

@@ -171,6 +171,12 @@ impl NodeInfos {
         self.resources.iter().any(|resources| resources.has_room(asked))
     }
 
+    /// The most free CPU, and the most free memory, of any of these nodes.
+    pub(super) fn most_room(&self, node_ids: &[NodeId]) -> [i64; 2] {
+        let free = node_ids.iter().map(|&id| self.resources[id].free);
+        free.fold([0; 2], |[cpu, memory], free| [cpu.max(free[0]), memory.max(free[1])])
+    }
+
     pub fn bound_pods(&self, workload: WorkloadId) -> Option<&FxHashMap<NodeId, u32>> {
         self.bound_pods.get(workload)
     }
@@ -214,27 +220,24 @@ impl NodeInfos {
         verdicts.resize(id_count, None);
         let asked = &pod.shape.requests;
         let is_common = asked.storage == 0 && asked.extended().next().is_none();
-        let mut fits = |id: &NodeId| {
-            let info = &self.all[*id];
-            let admits = || snapshot.node(&info.name).is_some_and(|node| placement.admits(node));
-            self.resources[*id].has_room(asked)
-                && (is_common || info.free.covers(asked))
-                && *verdicts[*id].get_or_insert_with(admits)
-                && allows(self, *id)
-        };
         let enough = (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(FEWEST_CANDIDATES);
         found.clear();
         let start = (*cursor).min(id_count);
-        let mut try_node = |id: NodeId| {
-            if fits(&id) {
+        for step in 0..only.map_or(id_count, <[_]>::len) {
+            let id = only.map_or(if start + step < id_count { start + step } else { start + step - id_count }, |only| only[step]);
+            let admits = || snapshot.node(&self.all[id].name).is_some_and(|node| placement.admits(node));
+            let fits = self.resources[id].has_room(asked)
+                && (is_common || self.all[id].free.covers(asked))
+                && *verdicts[id].get_or_insert_with(admits)
+                && allows(self, id);
+            if fits {
                 found.push(id);
+                if found.len() == enough {
+                    break;
+                }
             }
-            found.len() < enough
-        };
-        if let Some(only) = only {
-            only.iter().copied().all(&mut try_node);
-        } else {
-            (start..id_count).chain(0..start).all(&mut try_node);
+        }
+        if only.is_none() {
             *cursor = found.get(enough - 1).map_or(start, |last| last + 1);
         }
         self.verdicts.insert(address, (placement.clone(), verdicts));

@@ -20,12 +20,14 @@ fn is_protected(snapshot: &Snapshot, pod: &Pod) -> bool {
 }
 
 impl Scheduler {
+    pub(super) fn may_preempt(&self, pod: &Pod) -> bool {
+        !pod.shape.never_preempts && pod.shape.priority > self.lowest_priority
+    }
+
     /// Finds victims for the first pod of a class that `round` refused.
     pub fn preemption(&self, snapshot: &Snapshot, round: &Round, key: ClassKey) -> Option<Preemption> {
         let class = self.queue.find(key)?;
-        let (_, pod) = class
-            .head(snapshot)
-            .filter(|(_, pod)| !pod.shape.never_preempts && pod.shape.priority > self.lowest_priority)?;
+        let pod = class.head(snapshot).filter(|pod| self.may_preempt(pod))?;
         // A simulated cluster with this cutoff shows the cluster without the pods that could be preempted.
         let exact = (!self.is_plain(snapshot, pod)).then(|| {
             let mut sim = SimulatedCluster::new(snapshot, pod.shape.priority);

@@ -30,6 +30,8 @@ pub(crate) struct QueueEntry {
 type Rank = (i32, Reverse<u64>);
 
 pub(super) struct Class {
+    /// One of its pods, as it was when the class was made.
+    pub like: Arc<Pod>,
     pub preferences: Arc<Preferences>,
     /// Its first pod was refused, and room has been gained only on the nodes that the round names.
     pub stuck: bool,
@@ -39,9 +41,12 @@ pub(super) struct Class {
 }
 
 impl Class {
-    pub fn head<'a>(&self, snapshot: &'a Snapshot) -> Option<(Rank, &'a Arc<Pod>)> {
-        let (serial, key) = self.pods.first_key_value()?;
-        snapshot.pod(key).map(|pod| ((pod.shape.priority, Reverse(*serial)), pod))
+    pub fn head<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Arc<Pod>> {
+        snapshot.pod(self.pods.first_key_value()?.1)
+    }
+
+    pub fn rank(&self) -> Rank {
+        (self.like.shape.priority, Reverse(self.pods.first_key_value().map_or(0, |(serial, _)| *serial)))
     }
 
     pub fn has_fresh(&self) -> bool {
@@ -57,7 +62,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     /// `pod` must be the snapshot's own.
-    pub fn push(&mut self, pod: &Pod, serial: u64, workload: WorkloadId, preferences: &Arc<Preferences>) -> QueueEntry {
+    pub fn push(&mut self, pod: &Arc<Pod>, serial: u64, workload: WorkloadId, preferences: &Arc<Preferences>) -> QueueEntry {
         let key = ClassKey {
             workload,
             shape: Arc::as_ptr(&pod.shape) as usize,
@@ -65,6 +70,7 @@ impl Queue {
             alone: (!pod.claims.is_empty() || !pod.device_claims.is_empty()).then_some(serial),
         };
         let class = self.classes.entry(key).or_insert_with(|| Class {
+            like: pod.clone(),
             preferences: preferences.clone(),
             stuck: false,
             pods: BTreeMap::new(),

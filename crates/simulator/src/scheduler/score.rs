@@ -37,14 +37,20 @@ pub(crate) enum Preference {
 
 /// Scores are whole and never negative.
 fn whole(score: f64) -> f64 {
-    f64::from(score as u32)
+    score as i64 as f64
 }
 
+#[inline]
 fn resource_score(profile: Profile, node: &NodeResources, requests: &Resources, asked: [i64; 2]) -> f64 {
-    let share = |resource: usize, used: i64| (used as f64 / node.size[resource].max(1) as f64).min(1.0);
+    let share = |resource: usize, used: i64| used.min(node.size[resource].max(1)) as f64 / node.size[resource].max(1) as f64;
     let scored = [0, 1].map(|resource| share(resource, node.scored[resource] + asked[resource]));
     let requests = Some([requests.milli_cpu, requests.memory]).filter(|requests| *requests != [0, 0]);
-    let with_pod = |requests: [i64; 2]| [0, 1].map(|at| share(at, node.size[at] - node.free[at] + requests[at]));
+    let with_pod = |requests: [i64; 2]| {
+        let used = [0, 1].map(|at| node.size[at] - node.free[at] + requests[at]);
+        // They differ only beside pods without requests, and dividing is most of a score's cost.
+        let is_as_scored = used == [0, 1].map(|at| node.scored[at] + asked[at]);
+        if is_as_scored { scored } else { [0, 1].map(|at| share(at, used[at])) }
+    };
     score::resources(profile, Shares { scored, requested: requests.map(with_pod) }, whole)
 }
 

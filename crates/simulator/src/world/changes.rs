@@ -32,6 +32,17 @@ impl World {
         self.workload_ids.iter().filter(|(name, _)| name.kind != "Pod").map(|(name, id)| (name.clone(), *id))
     }
 
+    /// Those that `target` can mean. If there is none, all of them, for the error to suggest one.
+    fn workloads_for(&self, target: &str) -> Vec<(Name, WorkloadId)> {
+        let namesakes = target.rsplit('/').next().and_then(|name| self.namesakes.get(name));
+        let named = namesakes.into_iter().flatten().map(|&id| (self.workloads[id].name.clone(), id));
+        let is_meant = |(name, id): &(Name, WorkloadId)| {
+            name.kind != "Pod" && self.workload_ids.get(name) == Some(id) && name.answers_to(target)
+        };
+        let meant: Vec<_> = named.filter(is_meant).collect();
+        if meant.is_empty() { self.named_workloads().collect() } else { meant }
+    }
+
     fn named_groups(&self) -> impl Iterator<Item = (Name, Subject)> {
         self.node_groups.keys().map(|id| (id.into(), Subject::Group(id.clone())))
     }
@@ -41,7 +52,7 @@ impl World {
     }
 
     pub(super) fn find_workload(&self, target: &str) -> Result<WorkloadId> {
-        pick(target, "workload", self.named_workloads())
+        pick(target, "workload", self.workloads_for(target))
     }
 
     fn find_group(&self, target: &str) -> Result<&Group> {
@@ -75,7 +86,7 @@ impl World {
     }
 
     fn scale(&mut self, target: &str, replicas: u32) -> Result<()> {
-        let workloads = self.named_workloads().map(|(name, id)| (name, Subject::Workload(id)));
+        let workloads = self.workloads_for(target).into_iter().map(|(name, id)| (name, Subject::Workload(id)));
         match pick(target, "workload or group", workloads.chain(self.named_groups()))? {
             Subject::Group(id) => {
                 ensure!(

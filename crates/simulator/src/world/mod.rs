@@ -76,6 +76,8 @@ struct World {
     daemons: BTreeMap<ObjectKey, Pod>,
     workloads: Vec<workloads::Workload>,
     workload_ids: BTreeMap<Name, WorkloadId>,
+    /// By the last part of their names, deleted ones included.
+    namesakes: FxHashMap<String, Vec<WorkloadId>>,
     touched: BTreeSet<WorkloadId>,
     workload_pods: FxHashMap<ObjectKey, pods::WorkloadPod>,
     nominations: Vec<pods::Nomination>,
@@ -116,6 +118,7 @@ impl World {
             daemons: BTreeMap::new(),
             workloads: Vec::new(),
             workload_ids: BTreeMap::new(),
+            namesakes: FxHashMap::default(),
             touched: BTreeSet::new(),
             workload_pods: FxHashMap::default(),
             nominations: Vec::new(),

@@ -7,6 +7,7 @@ use bellows_core::Time;
 use bellows_core::model::*;
 
 use super::event_queue::Event;
+use super::workloads::BoundPod;
 use super::{Requeue, World};
 use crate::outcome::TimelineEvent;
 use crate::scheduler::{ClassKey, NodeId, QueueEntry, Round, WorkloadId};
@@ -67,7 +68,7 @@ impl World {
             PodState::Bound(node) => {
                 if let Some(node_id) = self.scheduler.node_infos.id_of(node) {
                     self.scheduler.node_infos.take(node_id, pod, Some(id));
-                    self.workloads[id].node_ids.insert(index, node_id);
+                    self.workloads[id].bound.insert(index, BoundPod::new(pod, node_id));
                 }
                 self.workloads[id].ready += u32::from(!pod.unready);
                 if pod.unready && self.now.since(pod.created) < STILL_STARTING {
@@ -142,7 +143,7 @@ impl World {
             self.event_queue.add(self.now + start_time, Event::PodReady(key.clone(), workload_pod.serial));
         }
         self.workloads[id].ready += u32::from(!unready);
-        self.workloads[id].node_ids.insert(index, node_id);
+        self.workloads[id].bound.extend(self.snapshot.pod(key).map(|pod| (index, BoundPod::new(pod, node_id))));
         self.touch(id);
         self.provision_claims(key, &node);
         let claims = self.provision_volumes(id, index, key, &node);

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bellows_core::Time;
 use bellows_core::model::{self, *};
 use rustc_hash::FxBuildHasher;
 
@@ -21,8 +22,8 @@ pub(super) struct Workload {
     pub replicas: u32,
     /// The pods that are not being deleted, by `WorkloadPod::index`.
     pub pods: BTreeMap<u64, ObjectKey>,
-    /// The nodes of those that have one, by `WorkloadPod::index`.
-    pub node_ids: BTreeMap<u64, NodeId>,
+    /// Those that have a node, by `WorkloadPod::index`.
+    pub bound: BTreeMap<u64, BoundPod>,
     /// How many are Ready.
     pub ready: u32,
     /// How many Ready pods serve outside its ReplicaSet.
@@ -34,6 +35,19 @@ pub(super) struct Workload {
     pub outdated_below: u64,
     /// Lost pods that are started afresh, with their run times.
     to_restart: Vec<(Pod, Option<Duration>)>,
+}
+
+/// What a shrinking ReplicaSet ranks a pod by, as far as it never changes.
+pub(super) struct BoundPod {
+    node_id: NodeId,
+    created: Time,
+    tie: u64,
+}
+
+impl BoundPod {
+    pub fn new(pod: &Pod, node_id: NodeId) -> Self {
+        BoundPod { node_id, created: pod.created, tie: FxBuildHasher.hash_one(&pod.uid) }
+    }
 }
 
 #[derive(Clone)]
@@ -95,14 +109,15 @@ impl World {
         let id = self.workloads.len();
         self.scheduler.identities.push(pod_template.pod.identity.clone());
         self.workload_ids.insert(name.clone(), id);
-        let (pods, node_ids, budgets, to_restart) = Default::default();
+        self.namesakes.entry(name.name.clone()).or_default().push(id);
+        let (pods, bound, budgets, to_restart) = Default::default();
         self.workloads.push(Workload {
             name,
             owner_kind,
             pod_template,
             replicas: 0,
             pods,
-            node_ids,
+            bound,
             ready: 0,
             detached: 0,
             deployment: None,
@@ -141,7 +156,7 @@ impl World {
     /// Notes that a pod no longer counts for its workload.
     pub(super) fn vacate(&mut self, id: WorkloadId, index: u64, pod: &Pod, run_time: Option<Duration>) {
         let workload = &mut self.workloads[id];
-        workload.node_ids.remove(&index);
+        workload.bound.remove(&index);
         *workload.count_of(pod) -= u32::from(pod.is_ready());
         if workload.pods.remove(&index).is_some() && matches!(workload.owner_kind, OwnerKind::Tasks) {
             workload.to_restart.push((pod.clone(), run_time));
@@ -163,9 +178,8 @@ impl World {
             self.terminate(key, None);
         } else {
             workload.pods.insert(index, key.clone());
-            workload
-                .node_ids
-                .extend(pod.node().and_then(|node| self.scheduler.node_infos.id_of(node)).map(|it| (index, it)));
+            let node_id = pod.node().and_then(|node| self.scheduler.node_infos.id_of(node));
+            workload.bound.extend(node_id.map(|node_id| (index, BoundPod::new(pod, node_id))));
         }
     }
 
@@ -225,21 +239,32 @@ impl World {
             return;
         }
         let bound_pods = self.scheduler.node_infos.bound_pods(id);
-        let siblings = |index| bound_pods?.get(workload.node_ids.get(index)?).copied();
+        let siblings = |bound: &BoundPod| Reverse(bound_pods.and_then(|counts| counts.get(&bound.node_id).copied()));
+        let age = |created: Time| self.now.since(created).as_nanos().checked_ilog2();
         let rank = |(index, key)| {
             let pod = self.snapshot.pod(key)?;
             let cost = pod.attributes.deletion_cost.as_ref().and_then(|cost| cost.parse::<i32>().ok()).unwrap_or(0);
-            let (age, tie) = (self.now.since(pod.created).as_nanos().checked_ilog2(), FxBuildHasher.hash_one(&pod.uid));
-            Some(((pod.node().is_some(), pod.is_ready(), cost, Reverse(siblings(index)), age, tie), key))
+            let (siblings, tie) = (workload.bound.get(index).map_or(Reverse(None), siblings), FxBuildHasher.hash_one(&pod.uid));
+            Some(((pod.node().is_some(), pod.is_ready(), cost, siblings, age(pod.created), tie), *index))
         };
-        let mut ranked: Vec<_> = workload.pods.iter().filter_map(rank).collect();
+        // Looking every pod up is slow, and as a rule all are Ready and none has a deletion cost.
+        let has_costs = self.snapshot.steered_pods().len() > 0
+            || workload.pod_template.pod.workload().is_none_or(|id| self.snapshot.has_foreign_deletion_costs(&id));
+        let is_even = !has_costs
+            && [workload.ready as usize, workload.bound.len()] == [workload.pods.len(); 2]
+            && workload.outdated_below == 0;
+        let of_bound = |(index, pod): (&u64, &BoundPod)| ((true, true, 0, siblings(pod), age(pod.created), pod.tie), *index);
+        let mut ranked: Vec<_> = match is_even {
+            true => workload.bound.iter().map(of_bound).collect(),
+            false => workload.pods.iter().filter_map(rank).collect(),
+        };
         let count = surplus.min(ranked.len());
         if count < ranked.len() {
             ranked.select_nth_unstable(count);
         }
         ranked.truncate(count);
         ranked.sort_unstable();
-        for key in ranked.into_iter().map(|(_, key)| key.clone()).collect::<Vec<_>>() {
+        for key in ranked.into_iter().map(|(_, index)| workload.pods[&index].clone()).collect::<Vec<_>>() {
             self.terminate(&key, None);
         }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{ClusterState, NodeGroup, NodeGroupId};
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
+use crate::price::Price;
 use crate::report::{NodeCounts, NodeState, Utilization};
 use crate::snapshot::{NodeClass, NodeEntry};
 use crate::{Config, Load, Time};
@@ -182,15 +183,25 @@ impl ClusterState<'_> {
     }
 
     pub(super) fn judge_nodes(&mut self, builder: &mut PlanBuilder) {
+        // Per group, the last node that was priced. The next one is nearly always like it.
+        let mut priced: Vec<Option<(&NodeClass, &Node, Price)>> = vec![None; self.node_groups.len() + 1];
+        let device_counts = &self.snapshot.devices().counts;
         for id in 0..self.nodes.len() {
             let view = &mut self.nodes[id];
             let node_group = view.node_group.map(|id| &mut self.node_groups[id]);
-            let devices = self.snapshot.devices().counts.get(&view.node.name);
+            let devices = device_counts.get(&view.node.name);
             let held = || crate::fit::allocated_devices(self.snapshot, view.load.pods.iter().map(|pod| &**pod));
             view.utilization = view.measure(devices.map(|all| (all, held())), self.config, builder);
             view.state = view.judge(node_group.as_deref(), devices, self.config, builder);
             let group = node_group.as_ref().map(|node_group| node_group.object);
-            let price = self.config.policy.prices.of_class(view.node, view.node_class, group);
+            let last = &mut priced[view.node_group.map_or(0, |id| id + 1)];
+            last.take_if(|(class, node, _)| {
+                !std::ptr::eq(*class, view.node_class)
+                    || (&node.capacity, &node.allocatable) != (&view.node.capacity, &view.node.allocatable)
+            });
+            let prices = &self.config.policy.prices;
+            let (.., price) = *last
+                .get_or_insert_with(|| (view.node_class, view.node, prices.of_class(view.node, view.node_class, group)));
             (view.price, view.is_estimate) = (price.per_hour, price.is_estimate);
             view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
             view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();

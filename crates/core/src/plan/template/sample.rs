@@ -141,9 +141,8 @@ fn samples<'s, 'a>(
     };
     let mut best = Vec::with_capacity(MOST_SAMPLES + 1);
     for view in members(node_group, cluster).filter(|view| now.since(view.created) >= age) {
-        let at = best.partition_point(|other: &&NodeView<'_>| rank(other) >= rank(view));
-        if at < MOST_SAMPLES {
-            best.insert(at, view);
+        if best.get(MOST_SAMPLES - 1).is_none_or(|last: &&NodeView<'_>| rank(last) < rank(view)) {
+            best.insert(best.partition_point(|other| rank(other) >= rank(view)), view);
             best.truncate(MOST_SAMPLES);
         }
     }

@@ -18,6 +18,7 @@ mod offers;
 mod outcome;
 mod placement;
 mod requests;
+mod upcoming;
 
 use std::sync::Arc;
 

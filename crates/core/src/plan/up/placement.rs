@@ -6,13 +6,14 @@ use super::Unplaced;
 use super::classes::{PodClass, PodClassId, PodSource};
 use super::forecast::Forecast;
 use super::new_nodes::NewNodes;
+use super::upcoming::UpcomingNodes;
 use crate::config::Expander;
 use crate::fit::{FirstFit, NodeId, Search, SimulatedCluster};
 use crate::memory::Subject;
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::{ClusterState, NodeGroupId};
-use crate::report::{NodeState, PendingPods, Template};
+use crate::report::{NodeState, PendingPods};
 
 /// Choosing nodes and placing the pods again nearly always agree at once. What is left after this many rounds waits for
 /// the next pass.
@@ -341,28 +342,30 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
     }
 
     fn place_from(&mut self, first: PodClassId) {
-        (first..self.classes.len()).for_each(|class| self.place(class));
+        if first == self.classes.len() {
+            return;
+        }
+        let mut upcoming = UpcomingNodes::new(self.cluster, &self.upcoming, &self.new_nodes);
+        (first..self.classes.len()).for_each(|class| self.place(class, &mut upcoming));
         // A pod may have been waiting for one that it must run beside, or for its spread to even out.
         for class in first..self.classes.len() {
             let shape = &self.classes[class].pods[0].shape;
             if self.left(class) > 0 && !(shape.affinity.is_empty() && shape.spread.is_empty()) {
-                self.place(class);
+                self.place(class, &mut upcoming);
             }
         }
     }
 
     /// Real nodes first, then upcoming ones, starting with the group where the pod's share of a node costs least.
-    fn place(&mut self, id: PodClassId) {
+    fn place(&mut self, id: PodClassId, upcoming: &mut UpcomingNodes<'a>) {
         let (class, placements) = (&self.classes[id], &mut self.placements_by_class[id]);
         let existing = self.existing.get_or_insert_with(|| existing(self.cluster, self.sim, &self.unneeded));
         let (mut coming, mut search) = (None, Search::default());
         while placements.placed < class.pods.len() {
             let real = if class.disagreement.is_some() { None } else { existing.find(self.sim, class.demand) };
             let found = real.or_else(|| {
-                let order = coming.get_or_insert_with(|| {
-                    cheapest_first(self.cluster, &self.upcoming, &self.new_nodes, self.sim, class)
-                });
-                search.find(self.sim, class.demand, order).map(|position| order[position])
+                let list = *coming.get_or_insert_with(|| upcoming.cheapest_first(self.sim, class));
+                upcoming.lists[list].find(self.sim, class.demand, &mut search)
             });
             let Some(node_id) = found else {
                 if class.disagreement.is_none() {
@@ -375,37 +378,6 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
             placements.on_nodes.push((node_id, count));
         }
     }
-}
-
-/// The upcoming nodes that the class may use. Those of another architecture come last, and none is ordered for it until
-/// that is allowed.
-fn cheapest_first(
-    cluster: &ClusterState<'_>,
-    upcoming: &[Vec<NodeId>],
-    new_nodes: &NewNodes,
-    sim: &SimulatedCluster<'_>,
-    class: &PodClass<'_>,
-) -> Vec<NodeId> {
-    let mut offered = Vec::new();
-    for (id, nodes) in upcoming.iter().enumerate().filter(|_| class.source != PodSource::Check) {
-        let is_admitted = nodes.first().is_some_and(|&node_id| sim.admits(class.demand, node_id));
-        let template = cluster.node_groups[id].template.as_ref().filter(|_| is_admitted);
-        if let Some(cost) = template.and_then(|template| cost_share(template, sim.requests(class.demand))) {
-            let withheld = if class.avoids(id) { new_nodes.counts[id] as usize } else { 0 };
-            offered.push(((class.other_architecture.contains(&id), cost), &nodes[..nodes.len() - withheld]));
-        }
-    }
-    offered.sort_by_key(|(rank, _)| *rank);
-    offered.into_iter().flat_map(|(_, nodes)| nodes).copied().collect()
-}
-
-/// The price of the share of a node that a pod uses up, in steps so coarse that similar groups tie. `None` if it is too
-/// large.
-fn cost_share(template: &Template, requests: &Resources) -> Option<i32> {
-    let share = |asked: i64, free: i64| asked as f64 / free.max(1) as f64;
-    let free = &template.free;
-    let share = share(requests.milli_cpu, free.milli_cpu).max(share(requests.memory, free.memory));
-    free.covers(requests).then(|| ((template.price * share).ln() * 10.0).round() as i32)
 }
 
 fn existing(cluster: &ClusterState<'_>, sim: &SimulatedCluster<'_>, unneeded: &[bool]) -> FirstFit {
