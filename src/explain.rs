@@ -3,14 +3,13 @@
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use bellows_explain::{Case, Extent, Question, Style, printable};
+use anyhow::{Result, anyhow};
+use bellows_explain::{Case, Error, Extent, Question, printable};
 use bellows_output::Stdout;
 use bellows_output::file::{self, Readers};
 use clap::{Args, ColorChoice, Subcommand, ValueEnum};
 
-use crate::input::{Input, as_text};
-use crate::plugin;
+use crate::input::{Events, Input, as_text};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -62,7 +61,7 @@ enum Subject {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     Json,
 }
@@ -82,16 +81,20 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
         Some(Subject::Node { name }) => Question::Node(name),
         Some(Subject::Group { name }) => Question::Group(name),
     };
-    let (dump, source) = input.read(&set)?;
+    let (dump, source) = input.read(&set, Events::Without)?;
     let case = Case::new(dump, source, &set).map_err(as_text)?;
     let extent = if all || output == Format::Json { Extent::Everything } else { Extent::Screen };
-    let answer = case.answer(&question, extent).map_err(as_text)?;
+    let style = input.style(&set, color);
+    let answer = case.answer(&question, extent).map_err(|error| match &error {
+        Error::Gone { node, .. } => {
+            as_text(anyhow!("{error}. `{}` tells more", style.command_for("history", &["node", node])))
+        }
+        _ => as_text(error),
+    })?;
     if output == Format::Json {
         return Ok(writeln!(Stdout, "{}", serde_json::to_string_pretty(&answer)?)?);
     }
-    let command = plugin::program().iter().chain(&["explain"]).map(|word| word.to_string());
-    let invocation = command.chain(input.options()).chain(set.iter().map(|flag| format!("--set={flag}"))).collect();
-    Ok(write!(Stdout, "{}", answer.text(&Style { colour: is_coloured(color), invocation }))?)
+    Ok(write!(Stdout, "{}", answer.text(&style))?)
 }
 
 pub fn is_coloured(choice: ColorChoice) -> bool {
@@ -102,7 +105,7 @@ pub fn is_coloured(choice: ColorChoice) -> bool {
 
 pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
     file::ensure_no_input(&file, input.paths())?;
-    let (dump, source) = input.read(&[])?;
+    let (dump, source) = input.read(&[], Events::Without)?;
     let lacks = dump.gaps.iter().map(|gap| format!("the snapshot is incomplete: {gap}"));
     let unread = dump.broken.iter().map(ToString::to_string).chain(source.refused);
     unread.chain(lacks).for_each(|line| eprintln!("warning: {}", printable(line)));

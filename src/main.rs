@@ -2,9 +2,12 @@
 
 mod cost;
 mod explain;
+mod history;
 mod input;
 mod plugin;
+mod shadow;
 mod simulate;
+mod top;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -46,6 +49,14 @@ enum Command {
     },
     /// Tell why pods are pending and why nodes stay, for the live cluster or a dump.
     Explain(explain::Command),
+    /// Tell why nodes came and went, and what else the autoscaler did.
+    History(history::Command),
+    /// Watch the nodes, pending pods and decisions in the terminal.
+    Top(top::Command),
+    /// Run beside the cluster's autoscaler with its settings, writing nothing, and record where the two differ.
+    Shadow(shadow::Shadow),
+    /// Sum up a shadow run or a dry run.
+    Verdict(shadow::Command),
     /// Show what the nodes cost, who uses that, and what would be saved.
     Cost(cost::Command),
     Prices(bellows_settings::prices::Command),
@@ -103,6 +114,10 @@ fn main() -> ExitCode {
         Command::Run { flags } => bellows_controller::run(flags),
         Command::Proportional { flags } => bellows_proportional::run(flags),
         Command::Explain(command) => explain::run(command),
+        Command::History(command) => history::run(command),
+        Command::Top(command) => top::run(command),
+        Command::Shadow(command) => shadow::shadow(command),
+        Command::Verdict(command) => shadow::verdict(command),
         Command::Cost(command) => cost::run(command),
         Command::Prices(command) => bellows_settings::prices::run(command).map_err(input::as_text),
         Command::Derive(command) => bellows_settings::derive::run(command).map_err(input::as_text),

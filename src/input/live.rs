@@ -6,12 +6,13 @@ use anyhow::Result;
 use bellows_client::{Api, ApiError, Clock, Collection, Connection, Listed};
 use bellows_controller::{Scope, Servers, read_cluster};
 use bellows_core::model::Kind::{self, *};
-use bellows_explain::Source;
-use bellows_ingest::dump::{Collector, Dump, Gap};
+use bellows_explain::{Source, as_flags};
+use bellows_ingest::dump::{Collector, Context, Dump, EVENT_SOURCE, Gap};
 use bellows_ingest::objects::Provider;
 use bellows_ingest::settings::flags::{Invocation, Settings};
 use bellows_ingest::settings::resources::beside;
 
+use super::Events;
 use super::progress::Progress;
 
 /// Whether a pod can move depends on all of these.
@@ -45,11 +46,10 @@ const OTHERS: [Kind; 11] = [
     DeviceClass,
 ];
 
-struct Reader {
+/// Reads what the planner does not: the autoscaler's settings and saved state, and its events.
+pub struct Reader {
     api: Api,
     collector: Collector,
-    /// Settings are needed before the rest is read, so their objects are gathered twice.
-    settings: Collector,
     refusals: Refusals,
 }
 
@@ -67,21 +67,32 @@ impl Refusals {
         };
     }
 
-    fn lines(self) -> Vec<String> {
-        let forbidden = Vec::from_iter(self.forbidden).join(", ");
+    fn lines(&self) -> Vec<String> {
+        let forbidden = Vec::from_iter(self.forbidden.iter().cloned()).join(", ");
         let forbidden = (!forbidden.is_empty()).then(|| format!("you may not list {forbidden}"));
-        forbidden.into_iter().chain(self.failed).collect()
+        forbidden.into_iter().chain(self.failed.iter().cloned()).collect()
     }
 }
 
 impl Reader {
+    pub fn new(api: Api) -> Self {
+        Reader { api, collector: Collector::default(), refusals: Refusals::default() }
+    }
+
+    pub fn context(&self) -> &Context {
+        self.collector.context()
+    }
+
+    /// What could not be read.
+    pub fn refused(&self) -> Vec<String> {
+        self.refusals.lines()
+    }
+
     /// Returns how many objects there were. `None` if the server lacks the kind, or will not tell.
-    async fn settings(&mut self, collection: Collection) -> Result<Option<usize>> {
+    async fn list(&mut self, collection: Collection) -> Result<Option<usize>> {
         let mut count = 0;
         let visit = |Listed { api_version, kind, json }: Listed| {
-            [&mut self.collector, &mut self.settings]
-                .into_iter()
-                .for_each(|collector| collector.add(api_version, kind, json));
+            self.collector.add(api_version, kind, json);
             count += 1;
         };
         match self.api.each(&collection, visit).await {
@@ -93,57 +104,90 @@ impl Reader {
         Ok(None)
     }
 
-    /// The autoscaler's settings, but only those that say where its state and Cluster API are.
-    async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<Settings> {
+    /// Reads the autoscaler's settings, and returns those that say where its state and Cluster API are.
+    pub async fn find_autoscaler(&mut self, overrides: &[String]) -> Result<Settings> {
         let resources = Collection::new("autoscaling.openshift.io/v1", "ClusterAutoscaler", "clusterautoscalers");
-        let resources = self.settings(resources).await?;
-        let resources = resources.max(self.settings(Collection::discovered(beside::GROUP, beside::KIND)).await?);
+        let resources = self.list(resources).await?;
+        let resources = resources.max(self.list(Collection::discovered(beside::GROUP, beside::KIND)).await?);
         let platform = Collection::new("config.openshift.io/v1", "Infrastructure", "infrastructures");
-        let platform = self.settings(platform).await?;
+        let platform = self.list(platform).await?;
         // Elsewhere than on OpenShift, the operator may be installed in any namespace.
         let is_operated = resources > Some(0) && platform.is_some();
         let deployments = Collection::new("apps/v1", "Deployment", "deployments");
-        self.settings(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments })
+        self.list(if is_operated { deployments.within(Provider::MACHINE_API_NAMESPACE) } else { deployments }).await?;
+        self.list(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers"))
             .await?;
-        self.settings(Collection::new("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "machineautoscalers"))
-            .await?;
-        let is_openshift = platform.or(resources).is_some();
-        self.settings(Collection::new("config.openshift.io/v1", "Scheduler", "schedulers")).await?;
+        self.list(Collection::new("config.openshift.io/v1", "Scheduler", "schedulers")).await?;
+        self.whereabouts(platform.or(resources).is_some(), overrides)
+    }
 
-        let context = std::mem::take(&mut self.settings).finish().context;
-        let usual = (is_openshift && context.deployment.is_none())
+    fn whereabouts(&self, is_openshift: bool, overrides: &[String]) -> Result<Settings> {
+        let usual = (is_openshift && self.context().deployment_arguments.is_none())
             .then(|| format!("--namespace={}", Provider::MACHINE_API_NAMESPACE));
-        let given = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-')));
         let says_where =
             |flag: &String| flag.starts_with("--namespace=") || flag.starts_with("--status-config-map-name=");
-        let (found, _) = context.invocation();
-        let arguments = usual.into_iter().chain(found.arguments).chain(given).filter(says_where).collect();
+        let (found, _) = self.context().invocation();
+        let arguments =
+            usual.into_iter().chain(found.arguments).chain(as_flags(overrides)?).filter(says_where).collect();
         Ok(Invocation { arguments, ..found }.settings()?)
+    }
+
+    /// For an autoscaler that has no Deployment, where the cluster's pods are not listed anyway.
+    pub async fn find_pod(&mut self, overrides: &[String], found: Settings) -> Result<Settings> {
+        for namespace in ["kube-system", &found.namespace] {
+            if self.context().deployment_arguments.is_none() {
+                self.list(Collection::new("v1", "Pod", "pods").within(namespace)).await?;
+            }
+        }
+        if self.context().pod.is_some() { self.whereabouts(false, overrides) } else { Ok(found) }
+    }
+
+    async fn read_config_maps(&mut self, settings: &Settings) -> Result<()> {
+        for name in [&settings.status_config_map, bellows_core::policy::CONFIG_MAP] {
+            self.list(Collection::new("v1", "ConfigMap", "configmaps").within(&settings.namespace).named(name)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn read_events(&mut self) -> Result<()> {
+        self.collector.with_events = true;
+        let fields = Some(format!("source={EVENT_SOURCE}"));
+        self.list(Collection { fields, ..Collection::new("v1", "Event", "events") }).await.map(drop)
     }
 }
 
-pub async fn read(connection: &Connection, overrides: &[String], progress: &mut Progress) -> Result<(Dump, Source)> {
-    let servers = Servers::one(connection.client().await?);
-    let mut reader = Reader {
-        api: servers.workload.clone(),
-        collector: Collector::default(),
-        settings: Collector::default(),
-        refusals: Refusals::default(),
-    };
-    let Settings { namespace, status_config_map: status, cluster_api, .. } = reader.find_autoscaler(overrides).await?;
-    reader.settings(Collection::new("v1", "ConfigMap", "configmaps").within(&namespace).named(&status)).await?;
+/// Everything that an autoscaler with its state and Cluster API there might read.
+pub fn scope(settings: &Settings) -> Scope {
+    let mut scope = Scope::default();
+    scope.decoder.capi_group.clone_from(&settings.cluster_api.group);
+    scope.decoder.namespace = Some(settings.namespace.as_str().into());
+    scope
+}
 
-    let Reader { api, mut collector, mut refusals, .. } = reader;
+pub fn name(connection: &Connection) -> String {
+    connection.context.as_ref().map_or("the cluster".into(), |context| format!("the cluster {context}"))
+}
+
+pub(super) async fn read(
+    connection: &Connection,
+    overrides: &[String],
+    events: Events,
+    progress: &mut Progress,
+) -> Result<(Dump, Source)> {
+    let servers = Servers::one(connection.client().await?);
+    let (api, mut reader) = (&servers.workload, Reader::new(servers.workload.clone()));
+    let settings = reader.find_autoscaler(overrides).await?;
+    reader.read_config_maps(&settings).await?;
+    if events == Events::With {
+        reader.read_events().await?;
+    }
     let mut objects = 0;
     let mut add = |Listed { api_version, kind, json }: Listed| {
-        collector.add(api_version, kind, json);
+        reader.collector.add(api_version, kind, json);
         objects += 1;
         progress.show(objects, kind);
     };
-    let mut scope = Scope::default();
-    scope.decoder.capi_group = cluster_api.group;
-    scope.decoder.namespace = Some(namespace.into());
-    let gaps = read_cluster(&servers, &scope, |_, object| add(object)).await?;
+    let gaps = read_cluster(&servers, &scope(&settings), |_, object| add(object)).await?;
     for (kind, plural) in [("NodeMetrics", "nodes"), ("PodMetrics", "pods")] {
         // Usage is only informative, and the metrics API is often absent or down.
         let _ = api.each(&Collection::new("metrics.k8s.io/v1beta1", kind, plural), &mut add).await;
@@ -151,6 +195,11 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
     // It only tells drift and expiry of an upgrade, and few roles may read it.
     let _ = api.each(&Collection::new("config.openshift.io/v1", "ClusterVersion", "clusterversions"), &mut add).await;
 
+    if reader.context().pod.is_some() {
+        reader.read_config_maps(&reader.whereabouts(false, overrides)?).await?;
+    }
+
+    let Reader { mut collector, mut refusals, .. } = reader;
     let is_whole = |kind: &Kind| gaps.iter().all(|gap| gap.kind != *kind);
     ESSENTIAL.into_iter().chain(OTHERS).filter(is_whole).for_each(|kind| collector.listed(kind));
     collector.seen_at(Clock::system().now());
@@ -160,6 +209,5 @@ pub async fn read(connection: &Connection, overrides: &[String], progress: &mut 
     // This is how a snapshot remembers that it is incomplete.
     dump.gaps.extend((count > 0).then_some(Gap::BrokenFiles { count }));
     gaps.iter().for_each(|gap| refusals.add(&gap.collection, &gap.error));
-    let name = connection.context.as_ref().map_or("the cluster".into(), |context| format!("the cluster {context}"));
-    Ok((dump, Source { name, live: true, refused: refusals.lines() }))
+    Ok((dump, Source { name: name(connection), live: true, refused: refusals.lines() }))
 }

@@ -1,15 +1,16 @@
-//! A cluster as `explain`, `cost`, `snapshot` and `simulate` read it: live, or from dumps. Nothing here writes to one.
+//! A cluster as the commands that answer questions read it: live, or from dumps. Nothing here writes to one.
 
-mod live;
+pub mod live;
+pub mod played;
 mod progress;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use bellows_client::Connection;
-use bellows_explain::{Source, printable};
+use bellows_explain::{Source, Style, printable};
 use bellows_ingest::dump::{self, Dump};
-use clap::{Args, ValueHint};
+use clap::{Args, ColorChoice, ValueHint};
 
 use self::progress::Progress;
 
@@ -22,9 +23,28 @@ pub struct Input {
     connection: Connection,
 }
 
+/// Whether the autoscaler's events are read too.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Events {
+    With,
+    Without,
+}
+
 impl Input {
-    pub fn read(&self, overrides: &[String]) -> Result<(Dump, Source)> {
-        if self.from.is_empty() { live(&self.connection, overrides) } else { dumps(&self.from) }
+    pub fn read(&self, overrides: &[String], events: Events) -> Result<(Dump, Source)> {
+        self.live().map_or_else(|| dumps(&self.from, events), |connection| live(connection, overrides, events))
+    }
+
+    /// `None` for dumps.
+    pub fn live(&self) -> Option<&Connection> {
+        self.from.is_empty().then_some(&self.connection)
+    }
+
+    /// How to print an answer about this input, with these overrides.
+    pub fn style(&self, overrides: &[String], colour: ColorChoice) -> Style {
+        let command = crate::plugin::program().iter().chain(&["explain"]).map(|word| word.to_string());
+        let invocation = command.chain(self.options()).chain(overrides.iter().map(|flag| format!("--set={flag}")));
+        Style { colour: crate::explain::is_coloured(colour), invocation: invocation.collect(), ..Style::default() }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -32,7 +52,7 @@ impl Input {
     }
 
     /// The options that choose the same input again.
-    pub fn options(&self) -> Vec<String> {
+    fn options(&self) -> Vec<String> {
         let paths = self
             .from
             .iter()
@@ -44,14 +64,19 @@ impl Input {
 }
 
 /// The overrides are autoscaler flags, which may say where its state is kept.
-pub fn live(connection: &Connection, overrides: &[String]) -> Result<(Dump, Source)> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(live::read(connection, overrides, &mut Progress::new())).map_err(as_text)
+pub fn live(connection: &Connection, overrides: &[String], events: Events) -> Result<(Dump, Source)> {
+    block_on(live::read(connection, overrides, events, &mut Progress::new()))
 }
 
-pub fn dumps(paths: &[PathBuf]) -> Result<(Dump, Source)> {
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work).map_err(as_text)
+}
+
+pub fn dumps(paths: &[PathBuf], events: Events) -> Result<(Dump, Source)> {
     let mut progress = Progress::new();
-    let dump = dump::read(paths, |step| progress.show(step.objects, step.file.display())).map_err(as_text)?;
+    let show = |step: dump::Progress<'_>| progress.show(step.objects, step.file.display());
+    let dump = if events == Events::With { dump::read_with_events(paths, show) } else { dump::read(paths, show) };
+    let dump = dump.map_err(as_text)?;
     let name =
         |path: &PathBuf| if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
     Ok((dump, Source { name: paths.iter().map(name).collect::<Vec<_>>().join(", "), ..Source::default() }))

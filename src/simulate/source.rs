@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bellows_client::Connection;
 use bellows_simulator::Scenario;
 use bellows_simulator::scenario::Cluster;
-use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Args};
 
-use crate::{EXAMPLES, input};
+use crate::input::played::{example, example_names};
+use crate::input::{self, Events};
 
 #[derive(Args)]
 #[group(skip)]
@@ -31,10 +31,6 @@ pub struct Source {
     connection: Connection,
 }
 
-fn example_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(EXAMPLES.dirs().filter_map(|folder| folder.path().to_str()))
-}
-
 impl Source {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.path.iter().chain(&self.from).chain(&self.connection.kubeconfig)
@@ -44,15 +40,16 @@ impl Source {
         let names_a_cluster = self.connection.kubeconfig.is_some() || self.connection.context.is_some();
         ensure!(self.live || !names_a_cluster, "--kubeconfig and --context apply only to --live");
         if let Some(name) = &self.example {
-            let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-            EXAMPLES.extract(folder.path()).context("cannot unpack the examples")?;
-            return Scenario::read(&folder.path().join(name));
+            return example(name);
         }
         if let Some(path) = &self.path {
             return Scenario::read(path);
         }
-        let (mut dump, source) =
-            if self.live { input::live(&self.connection, &[])? } else { input::dumps(&self.from)? };
+        let (mut dump, source) = if self.live {
+            input::live(&self.connection, &[], Events::Without)?
+        } else {
+            input::dumps(&self.from, Events::Without)?
+        };
         // What a live cluster lacks follows from what it refused.
         dump.gaps.retain(|_| !source.live);
         Ok(Scenario::of_cluster(source.name, Cluster::from(dump).lacking(source.refused)))

@@ -16,18 +16,30 @@ use crate::{Controller, Health, Servers};
 
 /// Runs the autoscaler with the stock autoscaler's arguments, until a signal. Call it outside any async runtime.
 pub fn run(arguments: impl IntoIterator<Item = String>) -> Result<()> {
-    let settings = Settings::read(arguments, |name| std::env::var(name).ok())?;
+    run_with(Vec::from_iter(arguments), |name| std::env::var(name).ok(), "Settings from the command line")
+}
+
+/// Like [`run`], with other variables than the process'. `source` says where they and the arguments came from.
+pub fn run_with(arguments: Vec<String>, variable: impl Fn(&str) -> Option<String>, source: &str) -> Result<()> {
+    let settings = Settings::read(&arguments, variable)?;
     if settings.help {
         return Ok(write!(Stdout, "{}", flags::help())?);
     }
     start_log(&settings.logging)?;
     log::info!(1, "Cluster Autoscaler: bellows {}", env!("CARGO_PKG_VERSION"));
+    let deciding = flags::deciding_arguments(arguments.iter().map(String::as_str)).join(" ");
+    let deciding = if deciding.is_empty() { "the defaults" } else { &deciding };
+    log::info!(0, "{source}: {deciding}. The policy is read from the namespace {}", settings.namespace);
     settings.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     // The planner has this thread to itself. One more keeps up with the watches, the lease and the writes.
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(serve(settings))
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?
+        .block_on(serve(settings, arguments))
 }
 
-async fn serve(settings: Settings) -> Result<()> {
+async fn serve(settings: Settings, arguments: Vec<String>) -> Result<()> {
     let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::quit())?];
     let (metrics, health) = (Registry::default(), Health::default());
     let servers = connect(&settings.connection).await?;
@@ -45,7 +57,7 @@ async fn serve(settings: Settings) -> Result<()> {
         futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
         log::info!(1, "Received a signal; finishing the writes under way");
     };
-    Controller { settings, servers, clock: Clock::system(), identity, metrics, health }.run(stop).await
+    Controller { settings, arguments, servers, clock: Clock::system(), identity, metrics, health }.run(stop).await
 }
 
 async fn connect(flags: &flags::Connection) -> Result<Servers> {

@@ -16,7 +16,7 @@ use crate::config_maps::{self, PolicyText};
 use crate::debounce::{Debounce, Trigger};
 use crate::dry_run::DryRun;
 use crate::execute::Executor;
-use crate::observe::{Observer, Pass, SavedState};
+use crate::observe::{History, Observer, Pass, SavedState};
 
 /// Well within the 30 s that a pod has to stop.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,7 +25,7 @@ const FIRST_ANSWER_TIME: Duration = Duration::from_millis(50);
 
 pub(crate) enum Mode {
     Writing(Executor),
-    Dry(DryRun),
+    Dry(Box<DryRun>),
 }
 
 pub(crate) struct ControlLoop<'a> {
@@ -36,6 +36,7 @@ pub(crate) struct ControlLoop<'a> {
     pub config: Arc<Config>,
     pub policy: PolicyText,
     pub memory: Memory,
+    pub history: History,
     pub mode: Mode,
     pub observer: Observer,
 }
@@ -90,11 +91,15 @@ impl ControlLoop<'_> {
             }
             Mode::Dry(dry_run) => dry_run.record_pass(&pass, &mut self.memory, &self.observer.registry),
         }
-        self.observer.passed(
-            &pass,
-            SavedState { memory: &self.memory, policy: &self.policy.last_good },
-            started.elapsed(),
-        );
+        match self.mode {
+            Mode::Writing(_) => {
+                self.history.keep(&mut self.memory.journal, &self.policy.last_good, now, &self.observer.registry)
+            }
+            Mode::Dry(_) => drop(self.memory.journal.take_older(0)),
+        }
+        let saved_state =
+            SavedState { memory: &self.memory, policy: &self.policy.last_good, history: &self.history.archive };
+        self.observer.passed(&pass, saved_state, started.elapsed());
         plan.wake_at.map_or(Duration::MAX, |at| at.since(self.clock.now())).min(self.settings.scan_interval)
     }
 
@@ -136,8 +141,15 @@ impl ControlLoop<'_> {
         };
         let _ = timeout(SHUTDOWN_TIMEOUT, actions).await;
         let is_settled = !matches!(&self.mode, Mode::Writing(executor) if !executor.is_settled());
-        drop(self.mode);
-        let saved_state = SavedState { memory: &self.memory, policy: &self.policy.last_good };
+        match self.mode {
+            Mode::Writing(executor) => {
+                drop(executor);
+                History::log(&mut self.memory.journal);
+            }
+            Mode::Dry(mut dry_run) => dry_run.close(self.clock.now()),
+        }
+        let saved_state =
+            SavedState { memory: &self.memory, policy: &self.policy.last_good, history: &self.history.archive };
         let _ = timeout(SHUTDOWN_TIMEOUT / 2, self.observer.close(saved_state, self.clock.now())).await;
         is_settled
     }

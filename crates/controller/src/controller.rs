@@ -7,21 +7,23 @@ use anyhow::{Result, bail};
 use bellows_client::{Clock, Lease, LeaseConfig, Permit, Registry, log};
 use bellows_core::Memory;
 use bellows_core::model::ObjectKey;
-use bellows_ingest::settings::flags::Settings;
+use bellows_ingest::settings::flags::{Settings, deciding_arguments};
 use tokio::task::JoinSet;
 
 use crate::cache::Cache;
 use crate::config_maps::PolicyText;
 use crate::control_loop::{ControlLoop, Mode};
-use crate::dry_run::DryRun;
+use crate::dry_run::{DryRun, Record};
 use crate::execute::Executor;
 use crate::observe::series::{BUILD, LEADER};
-use crate::observe::{EventWriter, Health, Observer, Reason, StatusMap, Subject};
+use crate::observe::{EventWriter, Health, History, Observer, Reason, StatusMap, Subject};
 use crate::scope::{Scope, Servers};
 
 /// It reaches the world only through `servers`, `clock` and tokio's timers, so a simulation can stand in for all three.
 pub struct Controller {
     pub settings: Settings,
+    /// Those that gave the settings, for the history to tell when they change.
+    pub arguments: Vec<String>,
     pub servers: Servers,
     pub clock: Clock,
     /// Our name in the lease. No two processes may share one.
@@ -36,15 +38,16 @@ impl Controller {
         let (settings, mut stop) = (&self.settings, pin!(stop));
         self.metrics.set(BUILD, &[("version", env!("CARGO_PKG_VERSION"))], 1);
         self.metrics.set(LEADER, &[], 0);
+        let record = Record::open(settings.dry_run_record.as_deref())?;
         let mut lease = (settings.leader_election.enabled && !settings.dry_run).then(|| self.lease());
         // A task of its own, so that a long pass cannot starve the renewal.
         let mut renewal = JoinSet::new();
         let start = async {
-            let Some(lease) = &mut lease else { return self.control_loop(Permit::unconditional()).await };
+            let Some(lease) = &mut lease else { return self.control_loop(Permit::unconditional(), record).await };
             let permit = lease.acquire().await;
             renewal.spawn(lease.clone().keep(permit.clone()));
             lease.outwait_predecessor().await;
-            let control_loop = self.control_loop(permit).await;
+            let control_loop = self.control_loop(permit, record).await;
             let subject = Subject::lease(ObjectKey::new(&*settings.namespace, &*settings.leader_election.name));
             let message = format!("{} became leader", self.identity);
             control_loop.observer.recorder.record(subject, Reason::Normal("LeaderElection"), &message);
@@ -85,14 +88,14 @@ impl Controller {
     }
 
     /// The watches start only now, so that they show everything that the last leader wrote.
-    async fn control_loop(&self, permit: Permit) -> ControlLoop<'_> {
+    async fn control_loop(&self, permit: Permit, record: Record) -> ControlLoop<'_> {
         let Controller { settings, servers, clock, .. } = self;
         let (scope, api) = (Scope::of(settings), &servers.workload);
         let cache = Cache::start(servers.clone(), &scope);
         let writes = !settings.dry_run;
         let key = ObjectKey::new(&*settings.namespace, &*settings.status_config_map);
         let status_map = (writes && settings.write_status).then(|| StatusMap::new(api.clone(), key));
-        let (saved, policy) = match &status_map {
+        let (saved, policy, history) = match &status_map {
             Some(map) => map.open(&permit).await,
             None => Default::default(),
         };
@@ -104,10 +107,18 @@ impl Controller {
             cache,
             policy: PolicyText::resume(&policy, &mut config),
             config: Arc::new(config),
-            memory: saved.map_or_else(Memory::default, |saved| Memory::resume(saved, clock.now())),
+            memory: match saved {
+                Some(saved) => Memory::resume(saved, clock.now()),
+                None if writes => Memory::default(),
+                None => Memory::for_dry_run(),
+            },
+            history: History::new(history, self.arguments.clone()),
             mode: match writes {
                 true => Mode::Writing(Executor::new(servers.clone(), scope, permit, clock.clone())),
-                false => Mode::Dry(DryRun::default()),
+                false => Mode::Dry(Box::new(DryRun::new(
+                    record,
+                    deciding_arguments(self.arguments.iter().map(String::as_str)),
+                ))),
             },
             observer: Observer::start(settings, (self.metrics.clone(), self.health.clone()), writer, status_map),
         }
@@ -146,6 +157,7 @@ mod tests {
         });
         let controller = Controller {
             settings: Settings::parse(["--v=0"]).unwrap(),
+            arguments: Vec::new(),
             servers: Servers::one(kube::Client::new(server, "default")),
             clock: Clock::system(),
             identity: "us".into(),

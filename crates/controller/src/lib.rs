@@ -5,8 +5,8 @@
 //!                └─── debounce ─────┘     └─ observer ─ events, status, metrics, log
 //! ```
 //!
-//! [`run`] is the command, and [`Controller`] the same without a process around it. [`read_cluster`] serves
-//! commands that only read.
+//! [`run`] is the command, and [`Controller`] the same without a process around it. [`read_cluster`] and
+//! [`Watcher`] serve commands that only read.
 
 mod cache;
 mod command;
@@ -19,9 +19,11 @@ mod execute;
 mod listing;
 mod observe;
 mod scope;
+mod watcher;
 
-pub use command::run;
+pub use command::{run, run_with};
 pub use controller::Controller;
 pub use listing::{Gap, read_cluster};
 pub use observe::Health;
 pub use scope::{Scope, Servers};
+pub use watcher::Watcher;

@@ -26,6 +26,8 @@ pub use action::{Action, Outcome};
 pub use check::{Violation, check};
 pub use config::Config;
 pub use memory::Memory;
-pub use plan::{Difference, Place, Plan, Step, blockers, difference, plan, plan_in_brief, plan_in_detail};
+pub use plan::{
+    Difference, Place, Plan, Step, blockers, difference, is_event_taint, plan, plan_in_brief, plan_in_detail,
+};
 pub use snapshot::{Load, Snapshot};
 pub use time::Time;

@@ -103,8 +103,7 @@ impl Prices {
         // A low price of the user's may be a reservation's, which says nothing of other types.
         let level = self.list_level.or(self.own_level.filter(|level| is_derived && *level > 1.0)).unwrap_or(1.0);
         // A list prices the type alone, with Linux.
-        let licence =
-            |sold: InstanceType| if class.is_windows { WINDOWS_LICENCE * f64::from(sold.cores) } else { 0.0 };
+        let licence = |sold: InstanceType| if class.is_windows { WINDOWS_LICENCE * f64::from(sold.cores) } else { 0.0 };
         let with_extras = |price: f64| match sold.map_or(0.0, |sold| attached_gpus(node, &sold, group) + licence(sold))
         {
             0.0 => given(price),

@@ -1,11 +1,14 @@
 //! A cluster with the settings and saved state found in it, and the plan that follows from them.
 
+use std::sync::OnceLock;
+
 use bellows_core::blockers::node::Held;
-use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
-use bellows_core::model::{Kind, Machine, ObjectId, Scaling};
-use bellows_core::report::{Blocker, GroupReport, Hold, NodeReport, Report};
-use bellows_core::{Config, Memory, Plan, Snapshot, Time, plan_in_detail};
-use bellows_ingest::dump::{ArgumentsOrigin, Dump, Gap, Managed};
+use bellows_core::memory::journal::Entry;
+use bellows_core::model::{Kind, Machine, Scaling};
+use bellows_core::report::{Blocker, GroupReport, Hold, Report};
+use bellows_core::{Config, Memory, Plan, Snapshot, Time, plan, plan_in_detail};
+use bellows_ingest::dump::{ArgumentsOrigin, Dump, Gap, Managed, Resolved, SettingsSource};
+use bellows_simulator::Frame;
 
 use crate::Error;
 
@@ -20,14 +23,20 @@ pub struct Source {
 }
 
 /// Everything that answers are drawn from.
+#[derive(Clone)]
 pub struct Case {
     pub(crate) dump: Dump,
     pub(crate) source: Source,
     pub(crate) config: Config,
-    pub(crate) origin: ArgumentsOrigin,
+    pub(crate) settings: SettingsSource,
+    /// Of the status ConfigMap.
+    pub(crate) namespace: String,
     pub(crate) overrides: Vec<String>,
     /// `None` where bellows has saved none, as under the stock autoscaler.
     pub(crate) memory: Option<Memory>,
+    pub(crate) saved_at: Option<Time>,
+    /// The journal before the entries in the memory, and what could not be read of it. Unpacked when first needed.
+    pub(crate) older_entries: OnceLock<(Vec<Entry>, Vec<String>)>,
     /// The state from which the planner starts when it tries a remedy.
     pub(crate) trial_memory: Memory,
     /// Settings and state that were found and could not be used.
@@ -36,46 +45,89 @@ pub struct Case {
     pub(crate) plan: Plan,
 }
 
+type Planner = fn(&Snapshot, &Config, Memory, Time) -> (Plan, Memory);
+
 impl Case {
     /// Each override is an autoscaler flag as `name=value`, and beats what the cluster says.
-    pub fn new(mut dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
-        let mut names = overrides.iter().filter_map(|flag| flag.split('=').next());
-        if let Some(path) =
-            names.find(|name| ["spec.", "resourceLimits.", "scaleDown."].iter().any(|top| name.starts_with(top)))
-        {
-            return Err(Error::FieldForFlag(path.into()));
-        }
-        let overrides: Vec<_> = overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect();
-        let (mut invocation, origin) = dump.context.invocation();
-        let mut passed_over = invocation.drop_unusable();
-        invocation.arguments.extend(overrides.iter().cloned());
-        let settings = invocation.settings().map_err(Error::Override)?;
-        // The operator's arguments always have some that do nothing, and none of them is the user's to change.
-        passed_over.extend(settings.warnings.iter().filter(|_| origin != ArgumentsOrigin::ClusterAutoscaler).cloned());
+    pub fn new(dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
+        Ok(Case::unplanned(dump, source, overrides)?.planned(plan_in_detail))
+    }
+
+    /// Quicker than [`Case::new`], and enough for [`Case::top`] and [`Case::history`].
+    pub fn in_brief(dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
+        Ok(Case::unplanned(dump, source, overrides)?.planned(plan))
+    }
+
+    /// A moment of a scenario, in brief.
+    pub fn of_frame(Frame { snapshot, config, memory, now, warnings, .. }: Frame, name: String) -> Case {
+        let counts = [(Kind::Node, snapshot.nodes().count()), (Kind::Pod, snapshot.pods().count())].into();
+        let case = Case {
+            dump: Dump { snapshot, counts, time: Some(now), ..Dump::default() },
+            source: Source { name, ..Source::default() },
+            config,
+            settings: SettingsSource { origin: ArgumentsOrigin::Scenario, beside: false },
+            namespace: String::new(),
+            overrides: Vec::new(),
+            memory: Some(memory),
+            saved_at: Some(now),
+            older_entries: OnceLock::new(),
+            trial_memory: Memory::default(),
+            passed_over: warnings,
+            now,
+            plan: Plan::default(),
+        };
+        case.planned(plan)
+    }
+
+    /// The same with every blocker of every node, as an answer needs it.
+    #[must_use]
+    pub fn in_detail(&self) -> Case {
+        self.clone().planned(plan_in_detail)
+    }
+
+    fn unplanned(mut dump: Dump, source: Source, overrides: &[String]) -> Result<Case, Error> {
+        let overrides = as_flags(overrides)?;
+        let Resolved { invocation, source: settings_source, settings, saved, mut passed_over, .. } =
+            dump.context.resolve(&overrides).map_err(Error::Override)?;
         invocation.decoder(&settings).restrict(&mut dump.snapshot);
-
-        let saved = dump.context.status(&settings.namespace).and_then(|status| status.data.get(MEMORY_KEY));
-        let saved = saved.and_then(|json| {
-            read_saved(json).map_err(|why| passed_over.push(format!("the autoscaler's saved state: {why}"))).ok()
-        });
-        let now = dump.time.max(saved.as_ref().map(|saved| saved.at)).unwrap_or_default();
-        let memory = saved.map(|saved| Memory::resume(saved, now));
-
-        let mut config = settings.config;
-        let (policy, bad_edit) = dump.context.policy_in_force(&settings.namespace);
-        passed_over.extend(bad_edit);
-        if let Some(Ok(policy)) = policy.map(bellows_ingest::settings::policy::parse) {
-            config.policy = policy;
-        }
-        let unmatched = config.policy.unmatched_groups(&dump.snapshot);
+        let unmatched = settings.config.policy.unmatched_groups(&dump.snapshot);
         passed_over.extend(unmatched.iter().map(|name| format!("the policy's group {name:?}, which does not exist")));
+        let saved_at = saved.as_ref().map(|saved| saved.at);
+        let now = dump.time.max(saved_at).unwrap_or_default();
+        Ok(Case {
+            dump,
+            source,
+            config: settings.config,
+            settings: settings_source,
+            namespace: settings.namespace,
+            overrides,
+            memory: saved.map(|saved| Memory::resume(saved, now)),
+            saved_at,
+            older_entries: OnceLock::new(),
+            trial_memory: Memory::default(),
+            passed_over,
+            now,
+            plan: Plan::default(),
+        })
+    }
+
+    fn planned(mut self, planner: Planner) -> Case {
+        let mut saved = self.memory.clone().unwrap_or_default();
+        saved.journal = Default::default();
         // Where pods are missing, room is no sign that the scheduler disagrees.
-        let saved = memory.clone().unwrap_or_default();
-        let before =
-            if dump.snapshot.unsynced().next().is_none() { saved.clone().for_one_pass() } else { saved.clone() };
-        let (plan, after) = plan_in_detail(&dump.snapshot, &config, before, now);
-        let trial_memory = saved.with_disputes_of(after);
-        Ok(Case { dump, source, config, origin, overrides, memory, trial_memory, passed_over, now, plan })
+        let before = if self.is_partial() { saved.clone() } else { saved.clone().for_one_pass() };
+        let (plan, after) = planner(&self.dump.snapshot, &self.config, before, self.now);
+        (self.plan, self.trial_memory) = (plan, saved.with_disputes_of(after));
+        self
+    }
+
+    /// Whether bellows has saved its state in the cluster.
+    pub fn has_journal(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
     }
 
     pub(crate) fn snapshot(&self) -> &Snapshot {
@@ -123,17 +175,13 @@ impl Case {
     }
 }
 
-fn read_saved(json: &str) -> Result<Saved, String> {
-    let saved: Saved = serde_json::from_str(json).map_err(|error| error.to_string())?;
-    if saved.version > VERSION { Err("a later version of bellows wrote it".into()) } else { Ok(saved) }
-}
-
-pub(crate) fn group_in<'a>(report: &'a Report, id: &ObjectId) -> Option<&'a GroupReport> {
-    report.groups.binary_search_by(|group| group.id.cmp(id)).ok().map(|at| &report.groups[at])
-}
-
-pub(crate) fn node_in<'a>(report: &'a Report, name: &str) -> Option<&'a NodeReport> {
-    report.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok().map(|at| &report.nodes[at])
+/// Overrides as a user gives them, as the autoscaler's arguments.
+pub fn as_flags(overrides: &[String]) -> Result<Vec<String>, Error> {
+    let mut names = overrides.iter().filter_map(|flag| flag.split('=').next());
+    match names.find(|name| ["spec.", "resourceLimits.", "scaleDown."].iter().any(|top| name.starts_with(top))) {
+        Some(path) => Err(Error::FieldForFlag(path.into())),
+        None => Ok(overrides.iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect()),
+    }
 }
 
 /// Whether a blocker only says that objects are missing from the input.

@@ -11,18 +11,21 @@ mod answer;
 mod case;
 pub mod cost;
 mod findings;
-mod history;
+pub mod history;
+mod journal;
 mod lookup;
 mod owner;
 mod page;
 mod remedy;
 mod shell;
 mod stock;
+pub mod top;
+pub mod verdict;
 mod words;
 
 pub use answer::{Answer, Extent, Question};
-pub use case::{Case, Source};
-pub use page::{Style, printable};
+pub use case::{Case, Source, as_flags};
+pub use page::{Style, Tone, printable};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -35,4 +38,6 @@ pub enum Error {
     /// The name matches no object, or several.
     #[error("{0}")]
     Name(String),
+    #[error("the node is gone: {what}")]
+    Gone { node: String, what: String },
 }

@@ -16,10 +16,15 @@ impl Case {
         let of_machine = self.snapshot().machines().find(|machine| &*machine.id.key.name == name);
         let is_a_node = self.snapshot().node(name).is_some();
         let name = of_machine.and_then(|machine| machine.node.as_deref()).filter(|_| !is_a_node).unwrap_or(name);
-        if let Some(removal) = crate::history::removal_of(self, name).filter(|_| self.snapshot().node(name).is_none()) {
-            return Err(Error::Name(format!("the node is gone: {removal}")));
+        let here = choose("node", name, self.report().nodes.iter().map(|node| (node.name.to_string(), node)).collect());
+        if here.as_ref().is_ok_and(|node| &*node.name == name) {
+            return here;
         }
-        choose("node", name, self.report().nodes.iter().map(|node| (node.name.to_string(), node)).collect())
+        // The whole name of a node that is gone beats a part of the name of one that is here.
+        match crate::history::gone_node(self, name, here.is_ok()) {
+            Some((node, what)) => Err(Error::Gone { node, what }),
+            None => here,
+        }
     }
 
     pub(crate) fn find_group(&self, name: &str) -> Result<&GroupReport, Error> {
@@ -48,7 +53,7 @@ impl Case {
 }
 
 /// Each candidate has a full name whose parts are joined by slashes.
-fn choose<T>(what: &str, name: &str, mut candidates: Vec<(String, T)>) -> Result<T, Error> {
+pub(crate) fn choose<T>(what: &str, name: &str, mut candidates: Vec<(String, T)>) -> Result<T, Error> {
     let shown = |names: &[(String, T)]| some(names.iter().map(|(full, _)| full), 5);
     let tail = format!("/{name}");
     let tests: [&dyn Fn(&str) -> bool; 2] = [&|full| full == name || full.ends_with(&tail), &|full| {

@@ -10,17 +10,27 @@ const WIDTH: usize = 110;
 #[derive(Clone, Debug)]
 pub struct Style {
     pub colour: bool,
+    /// The columns at which text is wrapped.
+    pub width: usize,
     /// The words that ask another question of the same cluster, such as `bellows explain --from dump`.
     pub invocation: Vec<String>,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Style { colour: false, invocation: vec!["bellows".into(), "explain".into()] }
+        Style { colour: false, width: WIDTH, invocation: vec!["bellows".into(), "explain".into()] }
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+impl Style {
+    /// The command for another job, such as `history`, on the same cluster.
+    pub fn command_for(&self, job: &str, words: &[&str]) -> String {
+        let start = self.invocation.iter().map(|word| if word == "explain" { job } else { word });
+        crate::shell::join(start.chain(words.iter().copied()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
     Plain,
     Strong,
@@ -112,7 +122,7 @@ impl<'a> Page<'a> {
 
     /// Writes from `column` on, and returns to it on each further line.
     fn wrap(&mut self, column: usize, tone: Tone, text: &str) {
-        let room = WIDTH.saturating_sub(column).max(40);
+        let room = self.style.width.saturating_sub(column).max(self.style.width.min(WIDTH) * 4 / 11);
         let (mut line, mut quoted) = (String::new(), false);
         // A command between backticks stays on one line.
         let is_break = |c: char| {

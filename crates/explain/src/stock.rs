@@ -10,7 +10,6 @@ use bellows_core::report::{Failure, GroupReport, PendingPods, PodVerdict, Refusa
 use serde::Serialize;
 
 use crate::Case;
-use crate::case::group_in;
 use crate::words::{Worded, count, names};
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -62,7 +61,7 @@ pub fn differences<'a>(case: &Case, batches: impl Iterator<Item = &'a PendingPod
     };
     let mut scales_up = false;
     for PendingPods { pods, verdict, .. } in batches {
-        let empty = |id| group_in(case.report(), id).filter(|group| group.counts.registered() == 0);
+        let empty = |id| case.report().group(id).filter(|group| group.counts.registered() == 0);
         match verdict {
             PodVerdict::Ordered { group } => {
                 scales_up = true;

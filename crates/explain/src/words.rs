@@ -86,10 +86,15 @@ pub fn date(time: Time) -> String {
     format_time(Time(time.unix_seconds() * 1000)).replace('T', " ").replace('Z', " UTC")
 }
 
-/// `at 10:25:00 (4m ago)`, with the day if it is not today.
-pub fn moment(time: Time, now: Time) -> String {
+/// `10:25:00`, with the day if that is not the day of `now`.
+pub fn clock(time: Time, now: Time) -> String {
     let (then, today) = (date(time), date(now));
-    let clock = today.get(..11).and_then(|day| then.strip_prefix(day)).unwrap_or(&then).trim_end_matches(" UTC");
+    today.get(..11).and_then(|day| then.strip_prefix(day)).unwrap_or(&then).trim_end_matches(" UTC").into()
+}
+
+/// `at 10:25:00 (4m ago)`.
+pub fn moment(time: Time, now: Time) -> String {
+    let clock = clock(time, now);
     match time > now {
         true => format!("at {clock} (in {})", span(time.since(now))),
         false => format!("at {clock} ({} ago)", span(now.since(time))),

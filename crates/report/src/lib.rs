@@ -1,15 +1,17 @@
-//! One HTML page for a simulation, for several side by side, or for a cost report. It has no script and loads nothing.
+//! One HTML page for a simulation, for several side by side, for a cost report or for a verdict. It has no script and loads nothing.
 
 mod chart;
 mod cost;
 mod moments;
 mod panels;
+mod verdict;
 
 use bellows_simulator::Run;
 use bellows_simulator::compare::frontier;
 use bellows_simulator::outcome::{Clock, Table, TimelineEvent, span};
 pub use cost::cost_page;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+pub use verdict::verdict_page;
 
 /// More runs are listed in the table, and not drawn.
 const MOST_DRAWN: usize = 4;

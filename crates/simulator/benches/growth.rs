@@ -51,8 +51,10 @@ fn write(kind: &Kind, times: usize) -> TempDir {
         });
         let containers = json!([{ "name": "main", "resources": { "requests": requests } }]);
         let pod = json!({ "containers": containers, "topologySpreadConstraints": spread });
-        let spec = json!({ "replicas": kind.replicas[0], "template": { "metadata": { "labels": labels }, "spec": pod } });
-        manifests.push(json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name }, "spec": spec }));
+        let spec =
+            json!({ "replicas": kind.replicas[0], "template": { "metadata": { "labels": labels }, "spec": pod } });
+        manifests
+            .push(json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name }, "spec": spec }));
         scale.insert(name, kind.replicas[1].into());
     }
     let file = json!({ "version": 1, "duration": "3h", "steps": [{ "at": "30m", "scale": scale }] });

@@ -12,4 +12,4 @@ mod world;
 
 pub use outcome::Run;
 pub use scenario::Scenario;
-pub use world::{Options, Pass};
+pub use world::{Frame, Options, Pass};

@@ -69,6 +69,7 @@ impl Proxied {
         let flags = format!("--leader-elect=false --scan-interval=300ms --namespace={NAMESPACE} {flags}");
         let controller = Controller {
             settings: Settings::parse(flags.split_whitespace()).unwrap(),
+            arguments: flags.split_whitespace().map(str::to_owned).collect(),
             servers: Servers::one(Client::new(service, "default")),
             clock: Clock::system(),
             identity: "proxied".into(),

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bellows_client::Collection;
 use bellows_client::reflector::{Reflector, State};
 use bellows_core::Snapshot;
 use bellows_core::model::{Kind, Object, ObjectKey, Str};
@@ -61,7 +62,7 @@ impl Cache {
         cache
     }
 
-    fn watch(&mut self, source: Source) {
+    pub fn watch(&mut self, source: Source) {
         if !self.states.contains_key(&source) {
             self.states.insert(source.clone(), State::Starting);
             let api = self.servers.of(source.kind).clone();
@@ -116,6 +117,17 @@ impl Cache {
     /// Whether we are not allowed to see the ConfigMap of this name.
     pub fn is_forbidden_config_map(&self, name: &str) -> bool {
         self.states.iter().any(|(source, state)| *state == State::Forbidden && source.collection.name() == Some(name))
+    }
+
+    pub fn forbidden(&self) -> impl Iterator<Item = &Collection> {
+        let is_needed = |kind: Kind| kind == Kind::ConfigMap || kind.counts_capacity() || !self.can_do_without(kind);
+        let sources =
+            self.states.iter().filter(move |(source, state)| **state == State::Forbidden && is_needed(source.kind));
+        sources.map(|(source, _)| &source.collection)
+    }
+
+    pub fn behind(&self) -> impl Iterator<Item = &Collection> {
+        self.states.iter().filter(|(_, state)| **state == State::Behind).map(|(source, _)| &source.collection)
     }
 
     /// Whether taking a kind for empty is safe.

@@ -5,6 +5,7 @@ pub(crate) mod endpoints;
 mod events;
 mod growth;
 mod health;
+mod history;
 mod metrics;
 mod recorder;
 mod recurring;
@@ -20,9 +21,11 @@ use bellows_client::Registry;
 use bellows_core::model::{Bounds, Scaling, Str};
 use bellows_core::report::{DisruptionReport, GroupReport, Hold, Report};
 use bellows_core::{Action, Config, Memory, Outcome, Plan, Snapshot, Time};
+use bellows_ingest::history::Archive;
 use bellows_ingest::settings::flags::Settings;
 pub(crate) use events::{EventWriter, Events, Reason, Subject};
 pub use health::Health;
+pub(crate) use history::History;
 pub(crate) use recorder::EventRecorder;
 use serde_json::Value;
 use status_map::Contents;
@@ -45,6 +48,7 @@ pub(crate) struct Pass<'a> {
 pub(crate) struct SavedState<'a> {
     pub memory: &'a Memory,
     pub policy: &'a Arc<str>,
+    pub history: &'a Archive,
 }
 
 pub(crate) struct Observer {
@@ -154,6 +158,7 @@ impl Status {
             document,
             memory: saved_state.memory.save(now),
             policy: saved_state.policy.clone(),
+            history: saved_state.history.clone(),
         })));
     }
 }

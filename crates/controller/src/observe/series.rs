@@ -65,6 +65,8 @@ metrics! { "bellows_";
     CANCELLED cancelled_machines_total "Booting machines that were deleted because no pod needed them any more."
     COSTLIER costlier_scale_ups_total "Scale-ups that passed over the cheapest node that fits, by the reason."
     ACTIONS actions_total "Actions, by what came of them."
+    HISTORY_START history_start_timestamp_seconds "How far back the history reaches, in Unix seconds."
+    HISTORY_BYTES history_bytes "The size of the compressed history in the status ConfigMap."
     EVENTS_DROPPED events_dropped_total "Events that were not written."
     DRY_ACTIONS dry_run_actions_total "What a dry run would have done."
     DRY_RESIZES dry_run_resizes_total "A dry run's resizes against the real ones."

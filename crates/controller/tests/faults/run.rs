@@ -166,6 +166,7 @@ fn start(shared: &Shared, replica: usize, identity: &mut String) -> (usize, Join
     let controller = Controller {
         settings: Settings::read(world.setup.flags.split_whitespace(), |name| is_set(name).then(|| "true".into()))
             .unwrap(),
+        arguments: world.setup.flags.split_whitespace().map(str::to_owned).collect(),
         servers: Servers::one(kube::Client::new(service, "default")),
         clock: Clock::new(move || {
             let world = time.lock().unwrap();

@@ -77,7 +77,13 @@ impl Search {
     }
 
     /// Looks at a position again, after a rollback gave its node room.
-    pub(super) fn reconsider(&mut self, sim: &SimulatedCluster<'_>, demand: DemandId, position: usize, node_id: NodeId) {
+    pub(super) fn reconsider(
+        &mut self,
+        sim: &SimulatedCluster<'_>,
+        demand: DemandId,
+        position: usize,
+        node_id: NodeId,
+    ) {
         if position < self.frontier && sim.has_room(demand, node_id) {
             let positions = &mut self.list_of(sim, demand, node_id).positions;
             if let Err(at) = positions.binary_search(&position) {

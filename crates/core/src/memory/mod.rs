@@ -5,7 +5,7 @@ mod dispute;
 mod disruption;
 mod evictions;
 mod group;
-mod journal;
+pub mod journal;
 mod learned;
 mod load;
 mod rotation;
@@ -20,7 +20,6 @@ pub(crate) use dispute::Dispute;
 pub(crate) use disruption::{Disruption, Phase, Retry, Target};
 pub(crate) use evictions::Eviction;
 pub(crate) use group::{Delays, GroupMemory, Order};
-pub use journal::{Decision, Entry};
 pub(crate) use learned::{History, Learned};
 pub(crate) use load::Trend;
 pub(crate) use rotation::{Postponement, Rotation, RotationOrder, Stop};
@@ -73,7 +72,9 @@ pub struct Memory {
     pub(crate) start_first: start_first::StartFirst,
     /// The node that was last seen being updated, and when no node was any more.
     pub(crate) last_update: Option<(Str, Option<Time>)>,
-    journal: journal::Journal,
+    /// Actions are listed and not carried out, so none is waited for and no removal starts.
+    pub(crate) is_dry_run: bool,
+    pub journal: journal::Journal,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -155,6 +156,17 @@ impl Memory {
     #[must_use]
     pub fn for_one_pass(self) -> Self {
         Memory { unwatched: true, ..self }
+    }
+
+    /// For passes whose actions are not carried out. Each pass lists them again for as long as they are due.
+    pub fn for_dry_run() -> Self {
+        Memory { is_dry_run: true, ..Memory::default() }
+    }
+
+    /// Starts the delay after a scale-up, for one that another autoscaler has made in our place.
+    pub fn note_scale_up(&mut self, group: &ObjectId, now: Time) {
+        self.delays.added = Some(now);
+        self.groups.entry(group.clone()).or_default().delays.added = Some(now);
     }
 
     /// For trying a change after the pass that left `later`. Room that only the change makes was never refused.
@@ -304,10 +316,5 @@ impl Memory {
             *deadline = Some(now);
             self.quiet_until.insert(Subject::Release(uid.clone()), now + RETRY);
         }
-    }
-
-    /// The latest decisions, oldest first.
-    pub fn journal(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.journal.entries()
     }
 }

@@ -1,12 +1,12 @@
 //! The part of the memory that survives a restart. This is a stored format: later versions must go on reading it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::evictions::Evictions;
-use super::journal::Journal;
+use super::journal::{Entry, Journal, Open};
 use super::load::LoadHistory;
 use super::start_first::StartFirst;
 use super::{Delays, Dispute, Disruption, GroupMemory, Memory, Phase, Target};
@@ -41,7 +41,10 @@ pub struct Saved {
     groups: Vec<(ObjectId, GroupMemory)>,
     #[serde(default)]
     drains: Vec<(Time, u32)>,
-    journal: Journal,
+    /// The latest entries. The history holds those before them.
+    pub journal: VecDeque<Entry>,
+    #[serde(default, rename = "openEntries")]
+    open_entries: Open,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     disputes: BTreeMap<Str, Dispute>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -79,7 +82,8 @@ impl Memory {
             evictions: self.evictions.to_save(),
             groups,
             drains: self.drains.clone(),
-            journal: self.journal.clone(),
+            journal: self.journal.entries.clone(),
+            open_entries: self.journal.open.clone(),
             disputes: disputes.map(|(uid, dispute)| (uid.clone(), dispute.clone())).collect(),
             unmovable: self.unmovable.iter().take(MOST_PODS).map(|(uid, key)| (uid.clone(), key.clone())).collect(),
             load: self.load.clone(),
@@ -99,6 +103,7 @@ impl Memory {
             groups,
             drains,
             journal,
+            open_entries,
             disputes,
             unmovable,
             load,
@@ -125,7 +130,7 @@ impl Memory {
             disruptions,
             evictions,
             drains,
-            journal,
+            journal: Journal::resume(journal, open_entries),
             disputes,
             unmovable,
             load,

@@ -60,6 +60,10 @@ impl PlanBuilder {
         if self.paused || self.is_busy(&subject) {
             return false;
         }
+        if self.memory.is_dry_run {
+            self.actions.push(action);
+            return false;
+        }
         let lost_at = self.now + ANSWER_TIME;
         self.memory.quiet_until.insert(subject, lost_at);
         self.reached(lost_at);

@@ -11,6 +11,7 @@ mod builder;
 mod cluster_state;
 mod derived_groups;
 mod disruption;
+mod journal;
 mod repair;
 mod scheduler_simulation;
 mod template;
@@ -24,7 +25,7 @@ use cluster_state::ClusterState;
 use disruption::Removals;
 pub use disruption::blockers;
 pub(crate) use disruption::is_timer_only;
-pub use template::{Difference, difference};
+pub use template::{Difference, difference, is_event_taint};
 use up::ScaleUp;
 
 use crate::derived::Offers;
@@ -112,6 +113,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
     repair::taint_late_nodes(cluster, builder);
     repair::lift_unused_marks(cluster, builder);
     derived_groups::update_and_delete(cluster, offers, builder);
+    journal::note(cluster, &removed.verdicts, &added.pending, builder);
 
     let report = Report {
         cluster: cluster.cluster_report(removed.cooldown),

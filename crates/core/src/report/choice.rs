@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Str;
+use super::Template;
+use crate::model::{Str, keys};
 use crate::price::estimated;
 use crate::time::Span;
 
@@ -19,7 +20,7 @@ pub struct Choice {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NodeType {
-    /// The instance type, or else the group.
+    /// The instance type. In a choice between groups of one type it is the group, and elsewhere it may be empty.
     pub name: Str,
     /// Per hour.
     pub price: f64,
@@ -46,6 +47,25 @@ pub enum ChoiceReason {
     Expander,
 }
 
+impl NodeType {
+    pub fn of(template: &Template) -> Self {
+        let name = template.node.label(keys::INSTANCE_TYPE).cloned().unwrap_or_default();
+        NodeType { name, price: rounded(template.price), is_estimate: template.is_estimate }
+    }
+}
+
+/// Keeps the saved journal short.
+pub(crate) fn rounded(number: f64) -> f64 {
+    (number * 1e4).round() / 1e4
+}
+
+impl fmt::Display for NodeType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let space = if self.name.is_empty() { "" } else { " " };
+        write!(f, "{}{space}at {}{:.3} an hour", self.name, estimated(self.is_estimate), self.price)
+    }
+}
+
 impl ChoiceReason {
     pub fn code(&self) -> &'static str {
         match self {
@@ -60,7 +80,7 @@ impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Choice { chosen, cheapest, reason } = self;
         let price = |of: &NodeType| format!("{}{:.3}", estimated(of.is_estimate), of.price);
-        write!(f, "{} at {} an hour was chosen over ", chosen.name, price(chosen))?;
+        write!(f, "{chosen} was chosen over ")?;
         write!(f, "{} at {}, the cheapest that fits: ", cheapest.name, price(cheapest))?;
         match *reason {
             ChoiceReason::Growth { is_rise, cores, seconds, chosen_cores, cheapest_cores } => write!(

@@ -47,3 +47,13 @@ pub struct Report {
     pub outdated: Vec<OutdatedNode>,
     pub stopped_rotations: Vec<StoppedRotation>,
 }
+
+impl Report {
+    pub fn group(&self, id: &crate::model::ObjectId) -> Option<&GroupReport> {
+        self.groups.binary_search_by(|group| group.id.cmp(id)).ok().map(|at| &self.groups[at])
+    }
+
+    pub fn node(&self, name: &str) -> Option<&NodeReport> {
+        self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok().map(|at| &self.nodes[at])
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bellows_core::Time;
 use bellows_core::model::Kind;
-use bellows_ingest::dump::{ArgumentsOrigin, Gap};
+use bellows_ingest::dump::{ArgumentsOrigin, Gap, SettingsSource};
 use serde::Serialize;
 
 use super::{Extent, write_rest};
@@ -43,8 +43,8 @@ impl Basis {
             live: case.source.live,
             time: case.now,
             objects,
-            settings: case.origin,
-            beside: case.dump.context.cluster_autoscaler.as_ref().is_some_and(|resource| resource.beside),
+            settings: case.settings.origin,
+            beside: case.settings.beside,
             overrides: case.overrides.clone(),
             saved_state: case.memory.is_some(),
             partial: case.is_partial(),
@@ -87,15 +87,18 @@ impl Basis {
         page.gap();
     }
 
+    /// Only what could not be read, for an answer that needs no whole cluster.
+    pub fn write_unread(&self, page: &mut Page, extent: Extent) {
+        self.unread.iter().take(extent.most(3)).for_each(|what| page.marked(0, Tone::Wary, "Not read:", what));
+        write_rest(page, 2, self.unread.len(), extent.most(3));
+        self.passed_over.iter().for_each(|what| page.marked(0, Tone::Wary, "Passed over:", what));
+        page.gap();
+    }
+
     pub fn write_sources(&self, page: &mut Page) {
         let objects = |kind, noun| count(self.objects.get(kind).copied().unwrap_or(0), noun);
         let time = if self.time.0 > 0 { format!(" at {}", date(self.time)) } else { String::new() };
-        let settings = match self.settings {
-            ArgumentsOrigin::ClusterAutoscaler if self.beside => "Settings from the BellowsAutoscaler",
-            ArgumentsOrigin::ClusterAutoscaler => "Settings from the ClusterAutoscaler",
-            ArgumentsOrigin::Deployment => "Settings from the autoscaler's Deployment",
-            ArgumentsOrigin::Defaults => "No settings found, so the autoscaler's defaults are used",
-        };
+        let settings = SettingsSource { origin: self.settings, beside: self.beside };
         let overrides =
             if self.overrides.is_empty() { String::new() } else { format!(", with {}", list(&self.overrides)) };
         let (nodes, pods) = (objects("Node", "node"), objects("Pod", "pod"));

@@ -1,6 +1,6 @@
 //! A group: its size, its next node and where each fact of that comes from, its similar groups and its history.
 
-use bellows_core::memory::Entry;
+use bellows_core::memory::journal::Entry;
 use bellows_core::model::*;
 use bellows_core::price::estimated;
 use bellows_core::report::*;
@@ -17,7 +17,7 @@ use crate::page::{Page, Tone};
 use crate::remedy::orders;
 use crate::stock::{self, StockDifference};
 use crate::words::{Worded, count, gather, names, sentence, size, span};
-use crate::{Case, history};
+use crate::{Case, journal};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -94,8 +94,8 @@ impl GroupAnswer {
             lone_labels: lone_labels(case, id, &similar),
             similar,
             others,
-            journal: history::entries(case, Some(id), extent.most(5)),
-            choice: history::choice_of(case, id),
+            journal: journal::entries(case, Some(id), extent.most(5)),
+            choice: journal::choice_of(case, id),
             stock,
         }
     }

@@ -4,11 +4,11 @@ pub(crate) mod basis;
 mod group;
 mod node;
 mod outdated;
-mod overview;
-mod pending;
+pub(crate) mod overview;
+pub(crate) mod pending;
 mod pod;
 mod removals;
-mod staying;
+pub(crate) mod staying;
 
 use serde::Serialize;
 

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use bellows_core::Time;
 use bellows_core::blockers::node::Utilized;
 use bellows_core::model::*;
 use bellows_core::report::*;
 use bellows_core::start_first::{self, Exclusion};
 use serde::Serialize;
 
-use super::staying::{lead, word_blocker};
+use super::staying::{earliest_start, lead, word_blocker};
 use super::{Extent, outdated, write_rest};
 use crate::Case;
-use crate::history::{self, Arrival};
+use crate::journal::{self, Arrival};
 use crate::page::{Page, Tone};
 use crate::remedy::{Remedy, for_node};
 use crate::words::{Worded, count, gather, moment, percent, resource, sentence, span};
@@ -80,7 +79,7 @@ impl NodeAnswer {
             steering: steering(case, report),
             outdated: outdated::of_node(case, &report.name),
             evicted_first: load.pods.iter().filter_map(|pod| evicted_first(case, pod)).collect(),
-            arrival: node.and_then(|node| history::arrival(case, node)),
+            arrival: node.and_then(|node| journal::arrival(case, node)),
             allocatable: node.map(|node| node.allocatable.clone()).unwrap_or_default(),
             requested: load.requested.clone(),
             requested_by_daemons,
@@ -259,16 +258,6 @@ fn steering(case: &Case, report: &NodeReport) -> Option<String> {
         _ => format!("shrinking ReplicaSets delete {pods} of its pods first"),
     };
     Some(format!("It is number {place} of {all} in line to empty by itself: new pods avoid it, and {costs}."))
-}
-
-fn earliest_start(wait: &Wait, cooldown: Option<Cooldown>) -> Option<Time> {
-    let own = match wait {
-        Wait::Timer { until } => Some(*until),
-        Wait::Cooldown { cooldown } => Some(cooldown.until),
-        Wait::Window { opens } => *opens,
-        _ => None,
-    };
-    Some(own?.max(cooldown.map(|cooldown| cooldown.until).unwrap_or_default()))
 }
 
 fn timers(case: &Case, verdict: &NodeVerdict) -> Vec<String> {

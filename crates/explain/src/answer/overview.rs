@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bellows_core::Time;
 use bellows_core::config::Limits;
-use bellows_core::memory::Entry;
+use bellows_core::memory::journal::Entry;
 use bellows_core::model::{ObjectId, Scaling, Str, keys};
 use bellows_core::report::{Cooldown, DerivedGroup, DisruptionReport, GroupReport, Limit, LimitUse, Savings};
 use serde::Serialize;
@@ -15,7 +15,7 @@ use super::staying::{self, NodeCause};
 use super::{Extent, removals, write_rest, write_stock};
 use crate::Case;
 use crate::findings::{self, Finding};
-use crate::history::{self, Arrival};
+use crate::journal::{self, Arrival};
 use crate::page::{Page, Tone};
 use crate::remedy::{Order, orders};
 use crate::stock::{self, StockDifference};
@@ -140,7 +140,7 @@ impl Overview {
             savings: report.savings.clone().filter(|_| !case.is_partial()),
             consolidating: case.config.policy.consolidation.enabled,
             newest_node: newest(case),
-            journal: history::entries(case, None, extent.most(2)),
+            journal: journal::entries(case, None, extent.most(2)),
             stock: stock::differences(case, report.pending.iter()),
             now: case.now,
             pending,
@@ -155,7 +155,11 @@ impl Overview {
         if !self.pending.is_empty() {
             page.heading("Pending pods");
             self.pending.iter().take(extent.most(3)).for_each(|cause| cause.write(page, extent.most(3)));
-            write_rest(page, 2, self.pending.len(), extent.most(3));
+            if let Some(rest) = self.pending.get(extent.most(3)..).filter(|rest| !rest.is_empty()) {
+                let (pods, causes) =
+                    (count(rest.iter().map(|it| it.pods.len()).sum(), "pod"), count(rest.len(), "more cause"));
+                page.toned(2, Tone::Faint, format_args!("and {pods} with {causes}: --all shows them"));
+            }
         }
         if !self.findings.is_empty() {
             page.heading("Findings");
@@ -229,18 +233,8 @@ impl Overview {
     }
 
     fn write_totals(&self, page: &mut Page) {
-        let unbounded = Limits::default();
-        let word = |LimitUse { limit, used, max, .. }: &LimitUse| {
-            let is_set = |max: &i64| match limit {
-                Limit::Cores => *max != unbounded.cores.max,
-                Limit::Memory => *max != unbounded.memory.max,
-                Limit::Nodes | Limit::Gpu { .. } => true,
-            };
-            let bound = max.filter(is_set).map_or("(no limit)".into(), |max| format!("of {}", limit.amount(max)));
-            format!("{limit} {} {bound}", limit.amount(*used))
-        };
         page.gap();
-        page.marked(0, Tone::Strong, "Limits", self.limits.iter().map(word).collect::<Vec<_>>().join(", "));
+        page.marked(0, Tone::Strong, "Limits", word_limits(&self.limits));
         let prices = match self.estimated_cost_per_hour {
             0.0 if self.priced => "the policy's prices",
             estimated if estimated < self.cost_per_hour => "the policy's prices and estimates for the rest",
@@ -268,14 +262,28 @@ impl Overview {
     }
 }
 
+pub fn word_limits(limits: &[LimitUse]) -> String {
+    let unbounded = Limits::default();
+    let word = |LimitUse { limit, used, max, .. }: &LimitUse| {
+        let is_set = |max: &i64| match limit {
+            Limit::Cores => *max != unbounded.cores.max,
+            Limit::Memory => *max != unbounded.memory.max,
+            Limit::Nodes | Limit::Gpu { .. } => true,
+        };
+        let bound = max.filter(is_set).map_or("(no limit)".into(), |max| format!("of {}", limit.amount(max)));
+        format!("{limit} {} {bound}", limit.amount(*used))
+    };
+    limits.iter().map(word).collect::<Vec<_>>().join(", ")
+}
+
 fn newest(case: &Case) -> Option<Newest> {
     let is_scaled = |name: &Str| {
-        let group = crate::case::node_in(case.report(), name).and_then(|node| node.group.as_ref());
+        let group = case.report().node(name).and_then(|node| node.group.as_ref());
         case.autoscaled().any(|scaled| Some(&scaled.id) == group)
     };
     let recent = case.snapshot().nodes().filter(|node| case.now.since(node.created) < RECENT && is_scaled(&node.name));
     let node = recent.max_by_key(|node| node.created)?;
-    Some(Newest { name: node.name.clone(), arrival: history::arrival(case, node)? })
+    Some(Newest { name: node.name.clone(), arrival: journal::arrival(case, node)? })
 }
 
 fn summary(case: &Case, pending: &[PendingCause], nodes: &[NodeCause]) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bellows_core::Time;
+use bellows_core::fit::Misfit;
 use bellows_core::model::{ObjectId, ObjectKey, Pod};
 use bellows_core::report::{Disagreement, GroupRefusal, Hold, PodVerdict, Refusal};
 use serde::Serialize;
@@ -77,11 +78,21 @@ pub fn with_disagreement(text: String, disagreement: Option<&Disagreement>) -> S
     disagreement.into_iter().fold(text, |text, disagreement| format!("{text}; {disagreement}"))
 }
 
+/// Pods that lack the same resources have one cause, whatever each asks for.
+fn without_amounts(refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::Misfit { misfit: Misfit::Short { shortages } } => {
+            shortages.iter().map(|short| &*short.resource).collect()
+        }
+        _ => refusal.to_string(),
+    }
+}
+
 /// Causes that need a person come first, then those with the most pods.
 pub fn causes(case: &Case) -> Vec<PendingCause> {
     let batches = &case.report().pending;
     let key = |verdict: &PodVerdict| match verdict {
-        PodVerdict::Stuck { refusals } => refusals.iter().map(|refusal| format!("{}\n", refusal.refusal)).collect(),
+        PodVerdict::Stuck { refusals } => refusals.iter().map(|it| without_amounts(&it.refusal) + "\n").collect(),
         PodVerdict::Ordered { .. } | PodVerdict::Awaiting { .. } | PodVerdict::Fits { .. } => code(verdict),
         PodVerdict::Young { .. } | PodVerdict::Nominated { .. } => code(verdict),
         _ => verdict.to_string(),
@@ -92,7 +103,8 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
             PodVerdict::Ordered { group } | PodVerdict::Awaiting { group } => Some(group),
             _ => None,
         });
-        let (groups, verdict) = (names(groups.collect::<BTreeSet<_>>()), &batches[alike[0]].verdict);
+        let largest = alike.iter().copied().rev().max_by_key(|&at| batches[at].pods.len()).unwrap_or(alike[0]);
+        let (groups, verdict) = (names(groups.collect::<BTreeSet<_>>()), &batches[largest].verdict);
         let text = match verdict {
             PodVerdict::Ordered { .. } => format!("{groups} should grow now"),
             PodVerdict::Awaiting { .. } => format!("waiting for machines of {groups} to boot"),
@@ -100,6 +112,9 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
                 "there is room on nodes that exist".into()
             }
             PodVerdict::Nominated { .. } if alike.len() > 1 => "nominated to nodes by the scheduler".into(),
+            PodVerdict::Stuck { .. } if verdicts().any(|other| other != verdict) => {
+                format!("{verdict}; the amounts are those of {}", batches[largest].pods[0].key)
+            }
             _ => word_verdict(verdict, case),
         };
         let disagreement = batches[alike[0]].disagreement.clone();
@@ -117,7 +132,7 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
             },
             disagreement,
             remedies: Vec::new(),
-            batch: alike.iter().copied().rev().max_by_key(|&at| batches[at].pods.len()).unwrap_or(alike[0]),
+            batch: largest,
         }
     };
     let mut causes: Vec<_> = gather(
@@ -133,6 +148,15 @@ pub fn causes(case: &Case) -> Vec<PendingCause> {
 impl PendingCause {
     pub fn is_stuck(&self) -> bool {
         self.code == "stuck" || self.code == "disputed"
+    }
+
+    pub fn owner_names(&self) -> String {
+        some(self.owners.iter().map(|owner| &owner.key), 1)
+    }
+
+    /// The refusal of the group that comes nearest to helping, else the verdict.
+    pub fn nearest(&self) -> String {
+        self.refusals.first().map_or(self.text.clone(), |first| first.refusal.text.clone())
     }
 
     pub fn try_remedy(&mut self, case: &Case) {

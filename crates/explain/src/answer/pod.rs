@@ -10,13 +10,12 @@ use serde::Serialize;
 use super::pending::{with_disagreement, word_refusal, word_verdict};
 use super::staying::word_blocker;
 use super::{Extent, write_rest, write_stock};
-use crate::case::node_in;
 use crate::owner::Owner;
 use crate::page::{Page, Tone};
 use crate::remedy::{Remedy, for_pods};
 use crate::stock::{self, StockDifference};
 use crate::words::{Worded, count, gather, list, names, resource, sentence, size, span};
-use crate::{Case, history};
+use crate::{Case, journal};
 
 #[derive(Serialize)]
 pub struct PodAnswer {
@@ -90,7 +89,7 @@ impl PodAnswer {
 
     fn explain_running(&mut self, case: &Case, pod: &Pod) {
         let Some(name) = pod.node() else { return self.summary = format!("Pod {} has no node.", pod.key) };
-        let verdict = node_in(case.report(), name).map(|node| &node.verdict);
+        let verdict = case.report().node(name).map(|node| &node.verdict);
         let blockers = if let Some(NodeVerdict::Stays { blockers }) = verdict { &blockers[..] } else { &[] };
         let is_its = |blocker: &&Blocker| blocker.pod() == Some(&pod.key);
         self.blockers =
@@ -120,7 +119,7 @@ impl PodAnswer {
         self.verdict = Some(Worded { reason: verdict.clone(), text });
         self.disagreement = batch.disagreement.clone();
         if let PodVerdict::Ordered { group } | PodVerdict::Awaiting { group } = verdict {
-            self.choice = history::choice_of(case, group);
+            self.choice = journal::choice_of(case, group);
         }
         let alike: Vec<_> =
             batch.pods.iter().filter(|other| other.shape == pod.shape && self.owner.owns(other)).cloned().collect();

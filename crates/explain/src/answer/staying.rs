@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use bellows_core::Time;
 use bellows_core::blockers::node::{BlockingPod, EvictedInVain, RecentlyRolledBack, Utilized};
 use bellows_core::blockers::pod::SystemPod;
 use bellows_core::model::{ObjectId, Str};
 use bellows_core::report::*;
 use serde::Serialize;
 
-use super::write_rest;
 use crate::Case;
 use crate::case::is_lack_of_evidence;
 use crate::page::Page;
@@ -26,6 +26,8 @@ pub struct NodeCause {
     code: String,
     text: String,
     pub nodes: Vec<Str>,
+    #[serde(rename = "costPerHour")]
+    cost: f64,
 }
 
 /// The blocker to show first. One found in the cluster beats one that only says that objects are missing.
@@ -51,8 +53,19 @@ pub fn word_blocker(blocker: &Blocker, case: &Case) -> String {
     }
 }
 
+/// When an unneeded node's removal can begin, if it waits for a time.
+pub fn earliest_start(wait: &Wait, cooldown: Option<Cooldown>) -> Option<Time> {
+    let own = match wait {
+        Wait::Timer { until } => Some(*until),
+        Wait::Cooldown { cooldown } => Some(cooldown.until),
+        Wait::Window { opens } => *opens,
+        _ => None,
+    };
+    Some(own?.max(cooldown.map(|cooldown| cooldown.until).unwrap_or_default()))
+}
+
 /// Words a blocker without one node's details, so that nodes can be grouped by the text.
-fn in_general(blocker: &Blocker, case: &Case) -> String {
+pub fn in_general(blocker: &Blocker, case: &Case) -> String {
     match blocker {
         _ if is_lack_of_evidence(blocker) => "cannot be judged, as objects are missing".into(),
         Blocker::Utilized(Utilized { resource: name, threshold, .. }) => {
@@ -63,7 +76,8 @@ fn in_general(blocker: &Blocker, case: &Case) -> String {
     }
 }
 
-/// Unneeded nodes and removals first, then by number of nodes. Nodes outside the autoscaled groups come last.
+/// Unneeded nodes and removals first, then what keeps nodes that could go otherwise, the costliest first. Nodes in use
+/// and those outside the autoscaled groups come last.
 pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
     let text = |node: &NodeReport| match &node.verdict {
         NodeVerdict::Stays { blockers } => in_general(lead(blockers), case),
@@ -81,12 +95,13 @@ pub fn causes(case: &Case, group: Option<&ObjectId>) -> Vec<NodeCause> {
         },
         text,
         nodes: nodes.iter().map(|node| node.name.clone()).collect(),
+        cost: nodes.iter().map(|node| node.price).sum(),
     };
     let nodes = case.report().nodes.iter().filter(|node| group.is_none() || node.group.as_ref() == group);
     let mut causes: Vec<_> = gather(nodes.map(|node| (text(node), node))).into_iter().map(cause).collect();
-    causes.sort_by_key(|cause| {
-        (cause.verdict == "stays", cause.code == "notAutoscaled", std::cmp::Reverse(cause.nodes.len()))
-    });
+    let rank = |cause: &NodeCause| (cause.verdict == "stays", cause.code == "notAutoscaled", cause.code == "utilized");
+    causes
+        .sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.cost.total_cmp(&a.cost)).then(b.nodes.len().cmp(&a.nodes.len())));
     causes
 }
 
@@ -95,13 +110,20 @@ pub fn write(page: &mut Page, causes: &[NodeCause], most: usize) {
         return;
     }
     page.heading("Nodes");
-    let digits = causes.iter().map(|cause| cause.nodes.len().to_string().len()).max().unwrap_or(1);
+    let digits = causes.iter().map(|cause| cause.nodes.len()).sum::<usize>().to_string().len();
     let examples = if most == usize::MAX { most } else { 1 };
-    let row = |cause: &NodeCause| {
-        vec![format!("{:>digits$}", cause.nodes.len()), cause.text.clone(), some(&cause.nodes, examples)]
+    let places = format!("{:.2}", causes.iter().map(|cause| cause.cost).sum::<f64>()).len();
+    let row = |nodes: usize, cost: f64, text, names| {
+        vec![format!("{nodes:>digits$}"), format!("{cost:>places$.2} an hour"), text, names]
     };
-    page.table(2, &[], causes.iter().take(most).map(row));
-    write_rest(page, 2, causes.len(), most);
+    let (shown, rest) = causes.split_at(if causes.len() - 1 > most { most } else { causes.len() });
+    // The rest are summed up, so that the columns still add up.
+    let rest = (!rest.is_empty()).then(|| {
+        let (nodes, cost) = (rest.iter().map(|it| it.nodes.len()).sum(), rest.iter().map(|it| it.cost).sum());
+        row(nodes, cost, format!("{} more causes: --all shows them", rest.len()), String::new())
+    });
+    let shown = shown.iter().map(|it| row(it.nodes.len(), it.cost, it.text.clone(), some(&it.nodes, examples)));
+    page.table(2, &[], shown.chain(rest));
 }
 
 impl NodeCause {

@@ -13,7 +13,6 @@ use serde::Serialize;
 use super::Money;
 use super::candidates::{self, Candidate};
 use crate::Case;
-use crate::case::group_in;
 use crate::remedy::{Change, Script, extend, script};
 use crate::words::{Worded, count, sentence};
 
@@ -141,7 +140,7 @@ fn simulated(case: &Case, snapshot: Snapshot, config: Config) -> Result<Outcome,
 }
 
 fn is_autoscaled(case: &Case, node: &NodeReport) -> bool {
-    let group = node.group.as_ref().and_then(|id| group_in(case.report(), id));
+    let group = node.group.as_ref().and_then(|id| case.report().group(id));
     group.is_some_and(|group| matches!(group.scaling, bellows_core::model::Scaling::Auto(_)))
 }
 
@@ -150,7 +149,7 @@ fn planned(Plan { report, .. }: &Plan, snapshot: &Snapshot, config: &Config) -> 
         report.nodes.iter().partition(|node| matches!(node.verdict, NodeVerdict::Stays { .. }));
     let replacements =
         report.savings.iter().filter(|_| config.policy.consolidation.enabled).flat_map(|found| &found.buy);
-    let added: Vec<_> = replacements.filter_map(|id| group_in(report, id)?.template.as_ref()).collect();
+    let added: Vec<_> = replacements.filter_map(|id| report.group(id)?.template.as_ref()).collect();
     let pods = going.iter().flat_map(|node| &snapshot.load(&node.name).pods);
     let stuck = report.pending.iter().filter(|batch| matches!(batch.verdict, PodVerdict::Stuck { .. }));
     Outcome {

@@ -10,7 +10,8 @@ use crate::Case;
 pub fn faults(case: &Case) -> Vec<Fault> {
     let context = &case.dump.context;
     // A dump may simply lack it, and a hosted cluster keeps its autoscaler elsewhere.
-    let would_be_seen = case.source.live && case.source.refused.is_empty() && case.origin == ArgumentsOrigin::Defaults;
+    let would_be_seen =
+        case.source.live && case.source.refused.is_empty() && case.settings.origin == ArgumentsOrigin::Defaults;
     let of_cluster = match &context.cluster_autoscaler {
         Some(found) => found
             .validate(ClusterAutoscaler::NAME)

@@ -9,7 +9,6 @@ use bellows_core::{Difference, difference};
 
 use super::Fault;
 use crate::Case;
-use crate::case::group_in;
 use crate::owner::Owner;
 use crate::remedy::{Change, Depth, Effect, Remedy, Trial, edited_together, is_assignable};
 use crate::words::gather;
@@ -79,9 +78,8 @@ pub fn share_label(case: &Case, owner: &Owner, lacking: &[ObjectId], label: &Req
     let (key, value) = (label.key.clone(), label.values.first().cloned().unwrap_or_default());
     let changes = vec![Change::GroupLabel { groups: groups.into_iter().collect(), key, value }];
     let report = Trial::run(case, &changes, Depth::Detail).plan.report;
-    let suits = |id| {
-        group_in(&report, id).and_then(|g| g.template.as_ref()).is_some_and(|t| pod.shape.placement.admits(&t.node))
-    };
+    let suits =
+        |id| report.group(id).and_then(|g| g.template.as_ref()).is_some_and(|t| pod.shape.placement.admits(&t.node));
     lacking.iter().all(suits).then(|| Remedy::new(case, changes, Effect::Suits))
 }
 
@@ -108,7 +106,7 @@ pub fn ignore_label(case: &Case, first: &ObjectId, second: &ObjectId, found: &Di
     let Difference::Label { key, .. } = found else { return None };
     let changes = vec![Change::IgnoreLabel { key: key.clone() }];
     let Trial { config, plan } = Trial::run(case, &changes, Depth::Detail);
-    let template = |id| group_in(&plan.report, id)?.template.as_deref();
+    let template = |id| plan.report.group(id)?.template.as_deref();
     difference(template(first)?, template(second)?, &config.balancing)
         .is_none()
         .then(|| Remedy::new(case, changes, Effect::Similar))

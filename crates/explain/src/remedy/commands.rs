@@ -120,7 +120,7 @@ impl Writer<'_> {
     fn set(&mut self, settings: &[Setting]) {
         let context = &self.case.dump.context;
         let flags = list(settings.iter().map(|setting| &setting.flag));
-        match (self.case.managed(), self.case.origin, &context.deployment) {
+        match (self.case.managed(), self.case.settings.origin, &context.deployment) {
             (Some(Managed::Rosa), ..) => self.set_on_rosa(settings),
             (Some(Managed::Dedicated), ..) => self.not_with_oc("the autoscaler's settings"),
             (None, ArgumentsOrigin::ClusterAutoscaler, _) => {
@@ -139,6 +139,10 @@ impl Writer<'_> {
                 let steps: Value =
                     settings.iter().map(|s| json!({"op": "add", "path": path, "value": s.flag})).collect();
                 self.run("patch", "deployment", &found.key, &["--type=json", "-p", &steps.to_string()]);
+            }
+            (None, ArgumentsOrigin::Scenario, _) => self.note(format!("Add {flags} to the scenario's flags.")),
+            (None, ArgumentsOrigin::Pod, _) => {
+                self.note(format!("Give {flags} to whatever starts the autoscaler's pod."))
             }
             _ => self.note(format!("The autoscaler's settings were not found. Where it runs, give it {flags}.")),
         }

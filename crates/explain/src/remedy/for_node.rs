@@ -10,7 +10,7 @@ use bellows_core::start_first;
 
 use super::{Change, Depth, Effect, Remedy, Trial, edited_together, extend};
 use crate::Case;
-use crate::case::{is_lack_of_evidence, node_in};
+use crate::case::is_lack_of_evidence;
 use crate::owner::Owner;
 use crate::words::gather;
 
@@ -54,7 +54,7 @@ fn try_changes(case: &Case, node: &NodeReport, blockers: &[Blocker], way: Way) -
             break;
         }
         let trial = Trial::run(case, &changes, Depth::Detail);
-        let NodeVerdict::Stays { blockers: left } = &node_in(&trial.plan.report, &node.name)?.verdict else {
+        let NodeVerdict::Stays { blockers: left } = &trial.plan.report.node(&node.name)?.verdict else {
             return Some((changes, Effect::NodeGoes));
         };
         blockers = left.iter().filter(|blocker| !is_lack_of_evidence(blocker)).cloned().collect();

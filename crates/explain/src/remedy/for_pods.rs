@@ -10,7 +10,6 @@ use rustc_hash::FxHashSet;
 use super::for_node::lowered;
 use super::{Change, Depth, Effect, Remedy, Trial, edited_together, extend, orders};
 use crate::Case;
-use crate::case::group_in;
 use crate::owner::Owner;
 
 /// A label, a taint, a request, the maximum and the limits may each need a change.
@@ -83,12 +82,12 @@ fn changes_for(
     id: &ObjectId,
     refusal: &Refusal,
 ) -> Vec<Change> {
-    let Some(template) = group_in(report, id).and_then(|group| group.template.as_ref()) else { return Vec::new() };
+    let Some(template) = report.group(id).and_then(|group| group.template.as_ref()) else { return Vec::new() };
     let is_one_per_node = !pod.shape.ports.is_empty() || !pod.shape.anti_affinity.is_empty();
     let per_node = if is_one_per_node { 1 } else { template.free.times(&pod.shape.requests).max(1) };
     let nodes = waiting.div_ceil(per_node as usize) as u32;
     // A derived group follows the edits of its source.
-    let derived = group_in(report, id).and_then(|group| group.derived.as_ref());
+    let derived = report.group(id).and_then(|group| group.derived.as_ref());
     let source = derived.map(|derived| ObjectId::new(id.kind, id.key.sibling(&derived.source)));
     let (owner, groups) = (Owner::of(pod), edited_together(case, &source.unwrap_or_else(|| id.clone())));
     match refusal {
@@ -109,7 +108,9 @@ fn changes_for(
             let value = unmet.values.first().cloned().unwrap_or_default();
             vec![Change::GroupLabel { groups, key: unmet.key.clone(), value }]
         }
-        Refusal::Misfit { misfit: Misfit::Taint { taint } } if owner.has_template() => {
+        Refusal::Misfit { misfit: Misfit::Taint { taint } }
+            if owner.has_template() && may_be_tolerated(taint, case) =>
+        {
             vec![Change::Tolerate { owner, taint: taint.clone() }]
         }
         Refusal::Misfit { misfit: Misfit::Short { shortages } } => {
@@ -118,6 +119,40 @@ fn changes_for(
         }
         _ => Vec::new(),
     }
+}
+
+/// A taint that sets nodes aside for some workloads may be tolerated. One that says that a node is not fit for pods, or
+/// is about to go, may not, and people name their own with these words.
+fn may_be_tolerated(taint: &Taint, case: &Case) -> bool {
+    const WORDS: [&str; 22] = [
+        "maint",
+        "drain",
+        "cordon",
+        "evict",
+        "interrupt",
+        "terminat",
+        "shutdown",
+        "reboot",
+        "upgrad",
+        "updat",
+        "patching",
+        "decom",
+        "retir",
+        "deprecat",
+        "quarantin",
+        "repair",
+        "broken",
+        "unhealthy",
+        "outofservice",
+        "notready",
+        "rebalanc",
+        "disrupt",
+    ];
+    let name = format!("{}{}", taint.key, taint.value).to_lowercase().replace(['-', '_', '.'], "");
+    !WORDS.iter().any(|word| name.contains(word))
+        && !bellows_core::is_event_taint(&taint.key)
+        && !case.config.templates.is_passing_taint(&taint.key)
+        && !keys::CONTROL_PLANE_ROLES.contains(&&*taint.key)
 }
 
 /// Whether the group could meet the requirement by declaring a label. Labels that the cloud or the kubelet

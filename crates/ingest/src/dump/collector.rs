@@ -17,6 +17,8 @@ use crate::objects::{Decoded, Decoder};
 #[derive(Default)]
 pub struct Collector {
     pub(super) decoder: Decoder,
+    /// Whether the autoscaler's events are read.
+    pub with_events: bool,
     pub(super) dump: Dump,
     pub(super) coverage: Coverage,
     /// Objects of a type that bellows reads, duplicates included.
@@ -48,6 +50,11 @@ impl Collector {
         let mut file = File::of_type(self, Path::new("-"), &mut silent, "", "");
         file.add_tree(object);
         file.close(Ok(()));
+    }
+
+    /// What has been read so far, other than the planner's objects.
+    pub fn context(&self) -> &super::Context {
+        &self.dump.context
     }
 
     /// Declares that every object of a kind has been added, be it none.

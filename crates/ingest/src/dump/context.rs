@@ -8,10 +8,10 @@ use bellows_core::policy::{CONFIG_MAP as POLICY, KEY as POLICY_KEY, LAST_GOOD_KE
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::history;
 use crate::objects::decode::wire::{Amounts, Pairs, items, text};
 use crate::settings::flags::{Environment, Invocation};
-use crate::settings::policy;
-use crate::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler, beside};
+use crate::settings::resources::{ClusterAutoscaler, MachineAutoscaler, beside};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -23,6 +23,9 @@ pub struct Context {
     pub deployment_arguments: Option<Vec<String>>,
     /// Where they are.
     pub deployment: Option<Deployment>,
+    /// Set if they are a pod's, for lack of a Deployment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<ObjectKey>,
     /// The variables that go with them. Older snapshots have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deployment_environment: Option<Environment>,
@@ -35,6 +38,9 @@ pub struct Context {
     pub node_usage: BTreeMap<Str, Resources>,
     /// From the metrics API, by `namespace/name`.
     pub pod_usage: BTreeMap<String, Resources>,
+    /// The autoscaler's events, where they were asked for. A snapshot holds none.
+    #[serde(skip)]
+    pub events: Vec<super::Event>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,8 +52,11 @@ pub struct ConfigMap {
 impl ConfigMap {
     /// Other keys may hold anything, and must not reach a snapshot.
     fn with_read_keys_only(mut self) -> ConfigMap {
-        let read: &[&str] =
-            if &*self.key.name == POLICY { &[POLICY_KEY] } else { &["status", MEMORY_KEY, LAST_GOOD_KEY] };
+        let read: &[&str] = if &*self.key.name == POLICY {
+            &[POLICY_KEY]
+        } else {
+            &["status", MEMORY_KEY, LAST_GOOD_KEY, history::KEY]
+        };
         self.data.retain(|name, _| read.contains(&name.as_str()));
         self
     }
@@ -81,14 +90,6 @@ pub enum Managed {
     Dedicated,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ArgumentsOrigin {
-    ClusterAutoscaler,
-    Deployment,
-    Defaults,
-}
-
 /// The types that [`Context::absorb`] reads, by API group and kind.
 const TYPES: [(&str, &str); 9] = [
     (beside::GROUP, beside::KIND),
@@ -103,17 +104,7 @@ const TYPES: [(&str, &str); 9] = [
 ];
 
 impl Context {
-    /// How the autoscaler is started. The arguments are those of a valid ClusterAutoscaler, else the Deployment's, else
-    /// none. The variables are the Deployment's.
-    pub fn invocation(&self) -> (Invocation, ArgumentsOrigin) {
-        let (running, (mut arguments, origin)) = (self.running(), self.arguments());
-        if origin == ArgumentsOrigin::ClusterAutoscaler {
-            arguments.extend(running.release_arguments());
-        }
-        (Invocation { arguments, ..running }, origin)
-    }
-
-    /// How the Deployment starts it.
+    /// How the Deployment, or else the pod, starts the autoscaler.
     pub fn running(&self) -> Invocation {
         let arguments = self.deployment_arguments.clone().unwrap_or_default();
         Invocation { arguments, environment: self.deployment_environment.clone() }
@@ -125,33 +116,6 @@ impl Context {
         variables_only.settings().unwrap_or_default().cluster_api.group
     }
 
-    fn arguments(&self) -> (Vec<String>, ArgumentsOrigin) {
-        let running = self.deployment_arguments.as_ref();
-        match self.cluster_autoscaler.as_ref().filter(|found| found.validate(ClusterAutoscaler::NAME).is_ok()) {
-            Some(resource) => {
-                // Feature gates show only in what the operator made of them.
-                let passes = |flag| running.into_iter().flatten().any(|argument| argument.starts_with(flag));
-                let mut installation = Installation {
-                    cluster_api: passes("--node-group-auto-discovery="),
-                    provisioning_requests: passes("--enable-provisioning-requests=true"),
-                    ..Installation::on(self.platform.as_ref().map_or("", |platform| &platform.cloud))
-                };
-                if let Some(deployment) = &self.deployment {
-                    installation.namespace = deployment.key.namespace.to_string();
-                }
-                // The operator passes no setting of a scale-down that is off, but they count once it is turned on.
-                let mut resource = resource.clone();
-                let was_on = resource.spec.scale_down.as_mut().map(|down| std::mem::replace(&mut down.enabled, true));
-                let mut arguments = resource.arguments(&installation);
-                let switch = arguments.iter_mut().find(|argument| argument.starts_with("--scale-down-enabled="));
-                switch.zip(was_on).into_iter().for_each(|(switch, on)| *switch = format!("--scale-down-enabled={on}"));
-                (arguments, ArgumentsOrigin::ClusterAutoscaler)
-            }
-            None if running.is_some() => (running.cloned().unwrap_or_default(), ArgumentsOrigin::Deployment),
-            None => (Vec::new(), ArgumentsOrigin::Defaults),
-        }
-    }
-
     /// The status ConfigMap: the one in `namespace`, else any.
     pub fn status(&self, namespace: &str) -> Option<&ConfigMap> {
         self.config_map(namespace, |name| name != POLICY)
@@ -160,22 +124,6 @@ impl Context {
     /// The ConfigMap `bellows`: the one in `namespace`, else any.
     pub fn policy(&self, namespace: &str) -> Option<&ConfigMap> {
         self.config_map(namespace, |name| name == POLICY)
-    }
-
-    /// The text of the policy that the autoscaler goes by, which after a bad edit is the last good one, and what is
-    /// wrong with that edit.
-    pub fn policy_in_force(&self, namespace: &str) -> (Option<&str>, Option<String>) {
-        let Some(map) = self.policy(namespace) else { return (None, None) };
-        let why = match map.data.get(POLICY_KEY).map(|text| (text, policy::parse(text))) {
-            Some((text, Ok(_))) => return (Some(text), None),
-            Some((_, Err(why))) => why.to_string(),
-            None => format!("the ConfigMap {POLICY} has no key {POLICY_KEY}"),
-        };
-        let saved = self.status(namespace).and_then(|status| status.data.get(LAST_GOOD_KEY));
-        match saved.filter(|text| policy::parse(text).is_ok()) {
-            Some(text) => (Some(text), Some(format!("the policy's latest edit, for the last good one: {why}"))),
-            None => (None, Some(format!("the policy: {why}"))),
-        }
     }
 
     pub fn replace_policy(&mut self, text: String) {
@@ -225,7 +173,7 @@ impl Context {
             "Deployment" => {
                 if let Some((Invocation { arguments, environment }, pointer)) = Invocation::of_deployment(object) {
                     (self.deployment_arguments, self.deployment_environment) = (Some(arguments), environment);
-                    self.deployment = Some(Deployment { key, arguments: pointer });
+                    (self.deployment, self.pod) = (Some(Deployment { key, arguments: pointer }), None);
                 }
             }
             "ConfigMap" => {
@@ -233,13 +181,40 @@ impl Context {
                 let is_stamped = metadata["annotations"]["cluster-autoscaler.kubernetes.io/last-updated"].is_string();
                 if is_stamped || [STATUS_CONFIG_MAP, POLICY].contains(&&*key.name) {
                     let pairs = Pairs::deserialize(&object["data"]).map_err(|e| blame(&e))?;
-                    let data = pairs.0.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+                    let history =
+                        object["binaryData"][history::KEY].as_str().map(|text| (history::KEY.into(), text.into()));
+                    let data = pairs
+                        .0
+                        .iter()
+                        .map(|(name, value)| (name.to_string(), value.to_string()))
+                        .chain(history)
+                        .collect();
                     self.config_maps.insert(key.to_string(), ConfigMap { key, data }.with_read_keys_only());
                 }
             }
             _ => {}
         }
         Ok(())
+    }
+
+    /// Whether a pod's name is reason enough to look for the autoscaler in it.
+    pub(super) fn may_be_autoscaler(pod: &ObjectKey) -> bool {
+        pod.name.contains("autoscaler") || pod.name.contains("bellows")
+    }
+
+    pub(super) fn absorb_pod(&mut self, key: &ObjectKey, pod: &Value) {
+        if self.deployment_arguments.is_none()
+            && let Some(Invocation { arguments, environment }) = Invocation::of_pod(pod)
+        {
+            (self.deployment_arguments, self.deployment_environment) = (Some(arguments), environment);
+            self.pod = Some(key.clone());
+        }
+    }
+
+    /// Takes a ConfigMap anew, or with `None` drops it.
+    pub fn update_config_map(&mut self, key: &ObjectKey, map: Option<&Value>) -> Result<(), String> {
+        self.config_maps.remove(&key.to_string());
+        map.map_or(Ok(()), |map| self.absorb("ConfigMap", map))
     }
 
     /// Keeps the resource that is in force. The operators pass over any other name than the usual one, and a
@@ -256,7 +231,7 @@ impl Context {
         }
         if other.deployment_arguments.is_some() {
             self.deployment_arguments = other.deployment_arguments;
-            self.deployment_environment = other.deployment_environment;
+            (self.deployment_environment, self.pod) = (other.deployment_environment, other.pod);
         }
         self.deployment = other.deployment.or(self.deployment.take());
         self.scheduler_profile = other.scheduler_profile.or(self.scheduler_profile.take());

@@ -10,7 +10,7 @@ use bellows_core::model::{Kind, Str};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Collector, Context, Error, Progress, layout, saved};
+use super::{Collector, Context, Error, Event, Progress, layout, saved};
 use crate::objects::Decoded;
 use crate::objects::decode::Typed;
 use crate::objects::decode::wire::text;
@@ -118,8 +118,15 @@ impl<'a> File<'a> {
             return None;
         }
         self.collector.seen_at(seen);
+        let length = input.into_iter::<serde::de::IgnoredAny>().byte_offset();
+        if expected == Kind::Pod
+            && Context::may_be_autoscaler(&decoded.id.key)
+            && let Ok(pod) = serde_json::from_slice(&json[..length])
+        {
+            self.collector.dump.context.absorb_pod(&decoded.id.key, &pod);
+        }
         self.put(decoded);
-        Some(input.into_iter::<serde::de::IgnoredAny>().byte_offset())
+        Some(length)
     }
 
     /// Reads one value of any type.
@@ -146,6 +153,12 @@ impl<'a> File<'a> {
             return;
         } else if let Some(Value::Array(items)) = object.get_mut("items").map(Value::take) {
             return items.into_iter().for_each(|item| self.add_tree(item));
+        }
+        if self.collector.with_events && ["involvedObject", "regarding"].iter().any(|field| object[field].is_object()) {
+            self.count();
+            let event = Event::of(&object);
+            event.iter().for_each(|event| self.collector.seen_at(event.at));
+            return self.collector.dump.context.events.extend(event);
         }
         let is_pod = own.kind.is_empty() && object["spec"]["containers"].is_array();
         let found = self.resolve(&own.api_version, if is_pod { "Pod" } else { &own.kind });
@@ -182,6 +195,9 @@ impl<'a> File<'a> {
         let decoded = match self.collector.decoder.strictly(kind, &object) {
             Ok(Typed { seen, decoded, .. }) if !decoded.id.key.name.is_empty() => {
                 self.collector.seen_at(seen);
+                if kind == Kind::Pod && Context::may_be_autoscaler(&decoded.id.key) {
+                    self.collector.dump.context.absorb_pod(&decoded.id.key, &object);
+                }
                 Ok(decoded)
             }
             _ => self.collector.decoder.leniently(kind, object),
@@ -219,6 +235,7 @@ impl<'a> File<'a> {
             || Context::reads(api_version, kind)
             || saved::is_record(api_version)
             || kind.ends_with("List")
+            || (kind == "Event" && self.collector.with_events)
             || layout::is_misspelt(kind)
     }
 

@@ -71,11 +71,12 @@ pub fn is_timestamp(path: &Path) -> bool {
 }
 
 /// Whether to read a file that was found in a folder or an archive. `path` is relative to that.
-pub fn is_wanted(path: &Path) -> bool {
+pub fn is_wanted(path: &Path, with_events: bool) -> bool {
     let unzipped = if has_extension(path, &["gz"]) { path.with_extension("") } else { path.to_owned() };
     let is_hidden = names(path).next() == Some("");
     // Bulky or secret, and of no use to the planner.
-    let is_skipped = ["events", "secrets"].iter().any(|name| unzipped.file_stem().is_some_and(|stem| stem == *name))
+    let skipped: &[&str] = if with_events { &["secrets"] } else { &["events", "secrets"] };
+    let is_skipped = skipped.iter().any(|name| unzipped.file_stem().is_some_and(|stem| stem == *name))
         && path.parent().is_none_or(|folder| kind(folder).is_none());
     let is_metrics = path.ancestors().any(|folder| folder.ends_with("monitoring/prometheus"));
     // A must-gather carries older, redacted copies of its own objects there.

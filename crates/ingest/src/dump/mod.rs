@@ -7,11 +7,13 @@
 
 mod collector;
 mod context;
+mod events;
 mod file;
 mod gaps;
 mod hidden;
 mod json;
 mod layout;
+mod resolved;
 mod saved;
 mod saved_v1;
 mod source;
@@ -23,8 +25,10 @@ use std::path::Path;
 use bellows_core::model::Kind;
 use bellows_core::{Snapshot, Time};
 pub use collector::Collector;
-pub use context::{ArgumentsOrigin, ConfigMap, Context, Deployment, Managed, Platform};
+pub use context::{ConfigMap, Context, Deployment, Managed, Platform};
+pub use events::{EVENT_SOURCE, Event};
 pub use gaps::Gap;
+pub use resolved::{ArgumentsOrigin, Resolved, SettingsSource};
 
 pub use crate::manifests::Error;
 use crate::objects::Decoder;
@@ -65,9 +69,23 @@ pub struct Progress<'a> {
 /// and every few hundred objects.
 ///
 /// Fails if a path cannot be opened, or holds nothing that bellows reads.
-pub fn read(paths: &[impl AsRef<Path>], mut progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
+pub fn read(paths: &[impl AsRef<Path>], progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
+    read_all(paths, false, progress)
+}
+
+/// Like [`read`], and takes the autoscaler's events too.
+pub fn read_with_events(paths: &[impl AsRef<Path>], progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
+    read_all(paths, true, progress)
+}
+
+fn read_all(
+    paths: &[impl AsRef<Path>],
+    with_events: bool,
+    mut progress: impl FnMut(Progress<'_>),
+) -> Result<Dump, Error> {
     let mut read_with = |decoder| {
         let mut collector = Collector::new(decoder);
+        collector.with_events = with_events;
         paths.iter().try_for_each(|path| collector.read_path(path.as_ref(), &mut progress))?;
         Ok(collector.finish())
     };

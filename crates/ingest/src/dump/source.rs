@@ -85,7 +85,9 @@ impl Reader<'_> {
             let path = entry.path();
             let result = if entry.file_type()?.is_dir() {
                 self.folder(root, &path)
-            } else if layout::is_wanted(path.strip_prefix(root).unwrap_or(&path)) && path.is_file() {
+            } else if layout::is_wanted(path.strip_prefix(root).unwrap_or(&path), self.collector.with_events)
+                && path.is_file()
+            {
                 fs::File::open(&path).and_then(|mut file| self.stream(&path, &mut file, 0))
             } else {
                 Ok(())
@@ -123,7 +125,7 @@ impl Reader<'_> {
         for entry in tar::Archive::new(input).entries()? {
             let mut entry = entry?;
             let name = entry.path()?.into_owned();
-            if entry.header().entry_type().is_file() && layout::is_wanted(&name) {
+            if entry.header().entry_type().is_file() && layout::is_wanted(&name, self.collector.with_events) {
                 let inner = path.join(name.strip_prefix("/").unwrap_or(&name));
                 let result = self.stream(&inner, &mut entry, depth);
                 self.note(&inner, result);

@@ -185,6 +185,7 @@ async fn remove_what_the_pods_wrote(cluster: &Cluster<'_>) -> Result<()> {
         let mut after = before.clone();
         if OWN_STATUS_KEYS.iter().any(|key| before["data"][key].is_string()) {
             OWN_STATUS_KEYS.iter().for_each(|key| put(&mut after, &["data", key], None));
+            put(&mut after, &["binaryData", bellows_ingest::history::KEY], None);
             cluster.save(&after).await?;
         }
         Ok(true)

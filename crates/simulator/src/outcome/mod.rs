@@ -34,6 +34,8 @@ pub struct Run {
     pub horizontal: Vec<ScaledWorkload>,
     /// The manifests that `set` changed, as they were at the end.
     pub settings: Vec<serde_json::Value>,
+    /// Where the autoscaler's settings came from, as a sentence.
+    pub settings_source: String,
     pub warnings: Vec<String>,
     pub timeline: Vec<Entry>,
     /// The entries that came after the timeline was full.

@@ -157,6 +157,7 @@ impl fmt::Display for Run {
         }
         write!(f, "\n{}\n{}", Table::of_steps(self), Table::of_totals([self]))?;
         let further = [Table::of_replacements([self]), Table::of_scaled(self)];
-        further.iter().flatten().try_for_each(|table| write!(f, "\n{table}"))
+        further.iter().flatten().try_for_each(|table| write!(f, "\n{table}"))?;
+        writeln!(f, "\n{}", printable(&self.settings_source))
     }
 }

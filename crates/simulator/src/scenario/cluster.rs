@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bellows_core::memory::{MEMORY_KEY, Saved, VERSION};
 use bellows_core::{Config, Memory, Snapshot, Time};
-use bellows_ingest::dump::{self, ArgumentsOrigin, Dump};
-use bellows_ingest::objects::Provider;
+use bellows_ingest::dump::{self, ArgumentsOrigin, Dump, Resolved, SettingsSource};
 use bellows_ingest::settings::flags::Invocation;
 use serde_json::{Value, json};
 
@@ -19,6 +17,7 @@ pub struct Cluster {
     pub(crate) memory: Memory,
     /// How its autoscaler is started, without the arguments that a ClusterAutoscaler explains.
     pub(crate) invocation: Invocation,
+    pub(crate) source: SettingsSource,
     /// Its ClusterAutoscaler, Scheduler and policy, as far as they are known.
     pub(crate) settings: Vec<Value>,
     pub(crate) warnings: Vec<String>,
@@ -44,37 +43,37 @@ impl Cluster {
 
 impl From<Dump> for Cluster {
     fn from(Dump { mut snapshot, context, time, gaps, broken, .. }: Dump) -> Cluster {
-        let (now, namespace) = (time.unwrap_or(DEFAULT_START), Provider::MACHINE_API_NAMESPACE);
+        let now = time.unwrap_or(DEFAULT_START);
         let lacks = gaps.iter().map(|gap| format!("the dump is incomplete: {gap}"));
         let mut warnings: Vec<_> = lacks.chain(broken.iter().map(ToString::to_string)).collect();
-        let (mut invocation, origin) = context.invocation();
-        warnings.extend(invocation.drop_unusable().into_iter().map(|what| format!("passing over {what}")));
-        invocation.decoder(&invocation.settings().unwrap_or_default()).restrict(&mut snapshot);
+        let Resolved { mut invocation, source, settings: found, policy, saved, passed_over } =
+            context.resolve(&[]).expect("only overrides can fail");
+        let is_repeated = |what: &String| found.warnings.contains(what);
+        warnings
+            .extend(passed_over.iter().filter(|what| !is_repeated(what)).map(|what| format!("passing over {what}")));
+        invocation.decoder(&found).restrict(&mut snapshot);
         let mut settings = Vec::new();
-        match (origin, &context.cluster_autoscaler) {
+        match (source.origin, &context.cluster_autoscaler) {
             (ArgumentsOrigin::ClusterAutoscaler, Some(resource)) => {
                 let mut manifest = json!({ "apiVersion": "autoscaling.openshift.io/v1", "kind": "ClusterAutoscaler" });
                 merge(&mut manifest, &json!({ "metadata": { "name": resource.name }, "spec": resource.spec }));
                 settings.push(manifest);
-                invocation.arguments = context.running().release_arguments();
+                invocation.arguments = context.added_arguments();
                 invocation.drop_unusable();
             }
-            (ArgumentsOrigin::Deployment, _) => {}
-            _ => warnings.push("the autoscaler's settings were not found, so the defaults apply".into()),
+            (ArgumentsOrigin::Defaults, _) => {
+                warnings.push("the autoscaler's settings were not found, so the defaults apply".into());
+            }
+            _ => {}
         }
         let scheduler =
             |profile| json!({ "kind": "Scheduler", "metadata": { "name": "cluster" }, "spec": { "profile": profile } });
         settings.extend(context.scheduler_profile.as_ref().map(scheduler));
-        let (policy, bad_edit) = context.policy_in_force(namespace);
-        warnings.extend(bad_edit.map(|what| format!("passing over {what}")));
-        settings.extend(context.policy(namespace).zip(policy).map(|(map, text)| {
+        settings.extend(context.policy(&found.namespace).zip(policy).map(|(map, text)| {
             let data = json!({ bellows_core::policy::KEY: text });
             json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": map.key, "data": data })
         }));
-        let saved =
-            context.status(namespace).and_then(|map| serde_json::from_str::<Saved>(map.data.get(MEMORY_KEY)?).ok());
-        let memory =
-            saved.filter(|saved| saved.version <= VERSION).map(|saved| Memory::resume(saved, now)).unwrap_or_default();
-        Cluster { snapshot, now, memory, invocation, settings, warnings, config: None }
+        let memory = saved.map(|saved| Memory::resume(saved, now)).unwrap_or_default();
+        Cluster { snapshot, now, memory, invocation, source, settings, warnings, config: None }
     }
 }

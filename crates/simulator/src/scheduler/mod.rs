@@ -130,7 +130,8 @@ impl Scheduler {
                 // Once the room is used up, thousands of classes need not be refused again one by one.
                 let most = if awaited.is_some() { self.node_infos.most_room(&round.gained_room) } else { most_gained };
                 if std::mem::replace(&mut most_gained, most) != most {
-                    heads.retain(|(.., awaited)| awaited.is_none_or(|asked| asked[0] <= most[0] && asked[1] <= most[1]));
+                    heads
+                        .retain(|(.., awaited)| awaited.is_none_or(|asked| asked[0] <= most[0] && asked[1] <= most[1]));
                 }
                 continue;
             };

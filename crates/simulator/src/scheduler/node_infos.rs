@@ -224,7 +224,10 @@ impl NodeInfos {
         found.clear();
         let start = (*cursor).min(id_count);
         for step in 0..only.map_or(id_count, <[_]>::len) {
-            let id = only.map_or(if start + step < id_count { start + step } else { start + step - id_count }, |only| only[step]);
+            let id = only
+                .map_or(if start + step < id_count { start + step } else { start + step - id_count }, |only| {
+                    only[step]
+                });
             let admits = || snapshot.node(&self.all[id].name).is_some_and(|node| placement.admits(node));
             let fits = self.resources[id].has_room(asked)
                 && (is_common || self.all[id].free.covers(asked))

@@ -62,7 +62,13 @@ pub(crate) struct Queue {
 
 impl Queue {
     /// `pod` must be the snapshot's own.
-    pub fn push(&mut self, pod: &Arc<Pod>, serial: u64, workload: WorkloadId, preferences: &Arc<Preferences>) -> QueueEntry {
+    pub fn push(
+        &mut self,
+        pod: &Arc<Pod>,
+        serial: u64,
+        workload: WorkloadId,
+        preferences: &Arc<Preferences>,
+    ) -> QueueEntry {
         let key = ClassKey {
             workload,
             shape: Arc::as_ptr(&pod.shape) as usize,

@@ -42,7 +42,8 @@ fn whole(score: f64) -> f64 {
 
 #[inline]
 fn resource_score(profile: Profile, node: &NodeResources, requests: &Resources, asked: [i64; 2]) -> f64 {
-    let share = |resource: usize, used: i64| used.min(node.size[resource].max(1)) as f64 / node.size[resource].max(1) as f64;
+    let share =
+        |resource: usize, used: i64| used.min(node.size[resource].max(1)) as f64 / node.size[resource].max(1) as f64;
     let scored = [0, 1].map(|resource| share(resource, node.scored[resource] + asked[resource]));
     let requests = Some([requests.milli_cpu, requests.memory]).filter(|requests| *requests != [0, 0]);
     let with_pod = |requests: [i64; 2]| {

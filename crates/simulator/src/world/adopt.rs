@@ -109,7 +109,7 @@ impl World {
                 OwnerKind::Replicas { surge: Share::Percent(25), unavailable: Share::Percent(25) }
             }
             "StatefulSet" if ordinal.is_some() => {
-                OwnerKind::Ordinals { ordered: false, claims: Vec::new(), kept: BTreeMap::new() }
+                OwnerKind::Ordinals { ordered: false, claims: Vec::new(), kept: BTreeMap::new(), updated_from: 0 }
             }
             _ => OwnerKind::Tasks,
         };

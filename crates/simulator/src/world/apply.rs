@@ -208,6 +208,10 @@ impl World {
                 ordered: spec["podManagementPolicy"] != "Parallel",
                 claims: items(&spec["volumeClaimTemplates"]).iter().map(|claim| self::name(claim).into()).collect(),
                 kept: Default::default(),
+                updated_from: match spec["updateStrategy"]["type"] == "OnDelete" {
+                    true => u64::MAX,
+                    false => spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0),
+                },
             },
             _ if spec["strategy"]["type"] == "Recreate" => {
                 OwnerKind::Replicas { surge: Share::Count(0), unavailable: Share::Percent(100) }
@@ -222,9 +226,16 @@ impl World {
             self.scheduler.identities[id] = pod_template.pod.identity.clone();
             let workload = &mut self.workloads[id];
             workload.pod_template = pod_template;
-            if name.kind == "Deployment" {
-                (workload.owner_kind, workload.outdated_below) = (owner_kind, revision);
+            match &*name.kind {
+                "Deployment" => (workload.owner_kind, workload.outdated_below) = (owner_kind.clone(), revision),
+                "StatefulSet" => workload.outdated_below = revision,
+                _ => {}
             }
+        }
+        if let (OwnerKind::Ordinals { updated_from, .. }, OwnerKind::Ordinals { updated_from: new, .. }) =
+            (&mut self.workloads[id].owner_kind, owner_kind)
+        {
+            *updated_from = new;
         }
         self.workloads[id].deployment = (name.kind == "Deployment").then(|| Deployment {
             may_surge: edit::allows_surge(object),

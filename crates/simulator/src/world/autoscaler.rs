@@ -74,7 +74,8 @@ impl World {
     }
 
     pub(super) fn pass(&mut self, watch: &mut Watch<'_>) {
-        let (now, memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
+        let (now, mut memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
+        memory.journal.note_settings(&self.settings.described, now);
         let needs_node_reports = watch.is_some() || self.recording.moments.is_some();
         let planner = if needs_node_reports { bellows_core::plan } else { bellows_core::plan_in_brief };
         let (plan, memory) = planner(&self.snapshot, &self.settings.config, memory, now);

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::autoscaler::Watch;
+use super::frames::{Frame, Frames, Stopped};
 use super::record::stuck_reasons;
 use super::{Pass, Requeue, World};
 use crate::outcome::{self, Run, StepResult, Summary, TimelineEvent};
@@ -27,7 +28,19 @@ impl Scenario {
         let mut world = World::new(self);
         world.recording.moments = options.moments.then(Vec::new);
         world.prepare(self)?;
-        world.play(self, &mut { options.watch })
+        world.play(self, &mut { options.watch }, None)
+    }
+
+    /// Plays the scenario, and hands `show` the cluster at `first`, and then at each time since the start that it asks
+    /// for. A time past the end gives the end, which is the last frame. `None` ends the run there.
+    pub fn show(&self, first: Duration, show: &mut dyn FnMut(Frame) -> Option<Duration>) -> Result<()> {
+        self.check_limits()?;
+        let mut world = World::new(self);
+        world.prepare(self)?;
+        match world.play(self, &mut None, Some(Frames { next: first, show })) {
+            Err(error) if !error.is::<Stopped>() => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -72,7 +85,7 @@ impl World {
         Ok(())
     }
 
-    fn play(mut self, scenario: &Scenario, watch: &mut Watch<'_>) -> Result<Run> {
+    fn play(mut self, scenario: &Scenario, watch: &mut Watch<'_>, mut frames: Option<Frames<'_>>) -> Result<Run> {
         let (duration, unnamed) = (scenario.duration(), Step { name: "start".into(), ..Step::default() });
         let opening = scenario.steps.first().is_none_or(|first| !first.at.is_zero()).then_some(&unnamed);
         let steps: Vec<_> = opening.into_iter().chain(&scenario.steps).collect();
@@ -89,11 +102,13 @@ impl World {
                 if due > end || (due == end && index + 1 < steps.len()) {
                     break;
                 }
+                self.show_until(due, &step.name, &mut frames)?;
                 self.run_until(due, watch)?;
                 samples.push(self.sample());
             }
             // Steps of one instant reach the autoscaler together, unless its answer to the first is expected.
             if step.at < end || index + 1 == steps.len() || step.expect.is_some() {
+                self.show_until(end, &step.name, &mut frames)?;
                 self.run_until(end, watch)?;
             }
             let result = self.result_since(&before);
@@ -104,6 +119,9 @@ impl World {
             let plan = std::mem::take(&mut self.autoscaler.last_plan);
             self.keep_moment(&plan.report, [].iter());
             self.autoscaler.last_plan = plan;
+        }
+        if let Some(frames) = frames {
+            (frames.show)(self.frame(steps.last().map_or("", |step| &step.name)));
         }
         let (summary, whole) = (self.summary(), self.result_since(&StepResult::default()));
         Ok(Run {
@@ -120,12 +138,28 @@ impl World {
             proportional: self.proportional.results(),
             horizontal: self.hpas.results(),
             settings: self.changed_settings(),
+            settings_source: match scenario.cluster {
+                Some(_) => format!(
+                    "{}. The cluster's own HorizontalPodAutoscalers and CronJobs are not played.",
+                    self.settings_source()
+                ),
+                None => format!("{}.", self.settings_source()),
+            },
             warnings: self.all_warnings(),
             timeline: self.totals.timeline,
             omitted: self.totals.omitted,
             samples,
             moments: self.recording.moments.unwrap_or_default(),
         })
+    }
+
+    /// Shows the frames that are due before `elapsed`.
+    fn show_until(&mut self, elapsed: Duration, step: &str, frames: &mut Option<Frames<'_>>) -> Result<()> {
+        while let Some(frames) = frames.as_mut().filter(|frames| frames.next < elapsed) {
+            self.run_until(frames.next.max(self.now.since(self.origin)), &mut None)?;
+            frames.next = (frames.show)(self.frame(step)).ok_or_else(|| anyhow!(Stopped))?;
+        }
+        Ok(())
     }
 
     fn run_until(&mut self, elapsed: Duration, watch: &mut Watch<'_>) -> Result<()> {

@@ -20,7 +20,7 @@ pub(super) struct WorkloadPod {
     pub workload: WorkloadId,
     /// Its key among the workload's pods: a StatefulSet's ordinal, else the serial.
     pub index: u64,
-    serial: u64,
+    pub serial: u64,
     run_time: Option<Duration>,
     /// `None` while it is gated, and once it runs.
     pub waiting_since: Option<Time>,

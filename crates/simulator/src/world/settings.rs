@@ -1,12 +1,13 @@
 //! The autoscaler's settings, derived as on OpenShift: the ClusterAutoscaler's arguments, then any further flags.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bellows_core::Config;
 use bellows_core::model::*;
 use bellows_core::policy;
+use bellows_ingest::dump::{ArgumentsOrigin, SettingsSource};
 use bellows_ingest::objects::{Decoder, Provider};
 use bellows_ingest::settings::flags::Invocation;
 use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
@@ -27,6 +28,11 @@ pub(super) struct Settings {
     /// From the autoscaler's Deployment, observed or declared. A ClusterAutoscaler overrides it.
     deployed: Invocation,
     added: Vec<String>,
+    after_resource: Vec<String>,
+    /// Where a real cluster's settings were found.
+    found_in: Option<SettingsSource>,
+    /// For the journal.
+    pub described: BTreeMap<Str, Str>,
     /// Takes the place of the configuration that follows from the rest.
     given: Option<Config>,
     /// The manifests that `set` has changed.
@@ -54,6 +60,11 @@ fn nested(path: &str, value: &Value) -> Value {
 impl World {
     pub(super) fn adopt_settings(&mut self, cluster: &Cluster) -> Result<()> {
         self.settings.deployed.clone_from(&cluster.invocation);
+        self.settings.found_in = Some(cluster.source);
+        // What an administrator has added comes after the operator's arguments.
+        if cluster.source.origin == ArgumentsOrigin::ClusterAutoscaler {
+            self.settings.after_resource.clone_from(&cluster.invocation.arguments);
+        }
         self.settings.given.clone_from(&cluster.config);
         cluster.settings.iter().try_for_each(|manifest| self.apply(manifest.clone()))?;
         self.derive_settings()
@@ -114,14 +125,15 @@ impl World {
             overlay(resource.arguments(&self.platform()));
         }
         overlay(self.settings.deployed.release_arguments());
+        overlay(self.settings.after_resource.clone());
         overlay(self.settings.added.clone());
         let invocation = Invocation { arguments, ..self.settings.deployed.clone() };
         let mut parsed = invocation.settings()?;
         self.settings.selection = invocation.decoder(&parsed);
         self.decoder.capi_group.clone_from(&parsed.cluster_api.group);
-        if let Some(map) = self.policy_map() {
-            parsed.config.policy = bellows_ingest::settings::policy::parse(text(&map["data"][policy::KEY]))?;
-        }
+        let policy = self.policy_map().map_or("", |map| text(&map["data"][policy::KEY]));
+        parsed.config.policy = bellows_ingest::settings::policy::parse(policy)?;
+        self.settings.described = bellows_ingest::settings::describe(&invocation.arguments, policy);
         let scheduler = self
             .declared("Scheduler")
             .map(|scheduler| &scheduler["spec"]["profile"])
@@ -135,6 +147,20 @@ impl World {
         Ok(())
     }
 
+    /// As a sentence without its full stop.
+    pub(super) fn settings_source(&self) -> String {
+        let origin = match &self.settings.deployed.environment {
+            _ if self.declared("ClusterAutoscaler").next().is_some() => ArgumentsOrigin::ClusterAutoscaler,
+            Some(_) => ArgumentsOrigin::Deployment,
+            None if self.settings.added.is_empty() => ArgumentsOrigin::Defaults,
+            None => ArgumentsOrigin::Scenario,
+        };
+        let source = self.settings.found_in.unwrap_or(SettingsSource { origin, beside: false });
+        let mut changes = self.settings.added.clone();
+        changes.extend(self.settings.edited.iter().map(|name| format!("edits of {name}")));
+        if changes.is_empty() { source.to_string() } else { format!("{source}, with {}", changes.join(", ")) }
+    }
+
     fn policy_map(&self) -> Option<&Value> {
         self.declared("ConfigMap").find(|map| name(map) == policy::CONFIG_MAP)
     }
@@ -146,7 +172,17 @@ impl World {
             None => self.edited_autoscaler(path.trim_start_matches("spec."), value)?,
         };
         self.settings.edited.insert(Name::of(&manifest));
+        self.yield_to(&manifest);
         self.apply(manifest).with_context(|| path.to_owned())
+    }
+
+    /// Lets an edit of the ClusterAutoscaler take effect, where an administrator's flag would override it.
+    fn yield_to(&mut self, edited: &Value) {
+        let arguments = |manifest| ClusterAutoscaler::from_value(manifest).map(|it| it.arguments(&self.platform()));
+        let before = self.declared("ClusterAutoscaler").next().and_then(|it| arguments(it).ok()).unwrap_or_default();
+        let mut changed = arguments(edited).unwrap_or_default();
+        changed.retain(|argument| edited["kind"] == "ClusterAutoscaler" && !before.contains(argument));
+        self.settings.after_resource.retain(|added| changed.iter().all(|new| flag_name(new) != flag_name(added)));
     }
 
     fn edited_policy(&self, path: &str, value: &Value) -> Result<Value> {

@@ -31,7 +31,7 @@ pub(super) struct Workload {
     /// What its ReplicaSets would say of it, if it is a Deployment with a manifest.
     pub deployment: Option<model::Deployment>,
     pub budgets: Vec<ObjectKey>,
-    /// Pods with an index below this one were made from an earlier template.
+    /// Pods with a serial below this one were made from an earlier template.
     pub outdated_below: u64,
     /// Lost pods that are started afresh, with their run times.
     to_restart: Vec<(Pod, Option<Duration>)>,
@@ -54,8 +54,9 @@ impl BoundPod {
 pub(super) enum OwnerKind {
     /// `surge` and `unavailable` bound a rolling update.
     Replicas { surge: Share, unavailable: Share },
-    /// `kept` holds the pod of each ordinal that has volumes of its own.
-    Ordinals { ordered: bool, claims: Vec<Str>, kept: BTreeMap<u64, Pod> },
+    /// `kept` holds the pod of each ordinal that has volumes of its own. A rolling update leaves the ordinals below
+    /// `updated_from` alone.
+    Ordinals { ordered: bool, claims: Vec<Str>, kept: BTreeMap<u64, Pod>, updated_from: u64 },
     /// Runs `replicas` pods at a time until none is left to complete.
     Job { left: u32 },
     /// Pods that come one by one, each started afresh if it is lost before its end.
@@ -192,7 +193,10 @@ impl World {
                 self.create_missing(id, wanted);
                 self.delete_surplus(id, wanted);
             }
-            OwnerKind::Ordinals { ordered, .. } => self.keep_ordinals(id, ordered),
+            OwnerKind::Ordinals { ordered, updated_from, .. } => {
+                self.keep_ordinals(id, ordered);
+                self.update_ordinals(id, updated_from);
+            }
             OwnerKind::Tasks => {
                 for (pod, run_time) in std::mem::take(&mut workload.to_restart) {
                     self.start_pod(id, pod, run_time);
@@ -244,7 +248,8 @@ impl World {
         let rank = |(index, key)| {
             let pod = self.snapshot.pod(key)?;
             let cost = pod.attributes.deletion_cost.as_ref().and_then(|cost| cost.parse::<i32>().ok()).unwrap_or(0);
-            let (siblings, tie) = (workload.bound.get(index).map_or(Reverse(None), siblings), FxBuildHasher.hash_one(&pod.uid));
+            let (siblings, tie) =
+                (workload.bound.get(index).map_or(Reverse(None), siblings), FxBuildHasher.hash_one(&pod.uid));
             Some(((pod.node().is_some(), pod.is_ready(), cost, siblings, age(pod.created), tie), *index))
         };
         // Looking every pod up is slow, and as a rule all are Ready and none has a deletion cost.
@@ -253,7 +258,8 @@ impl World {
         let is_even = !has_costs
             && [workload.ready as usize, workload.bound.len()] == [workload.pods.len(); 2]
             && workload.outdated_below == 0;
-        let of_bound = |(index, pod): (&u64, &BoundPod)| ((true, true, 0, siblings(pod), age(pod.created), pod.tie), *index);
+        let of_bound =
+            |(index, pod): (&u64, &BoundPod)| ((true, true, 0, siblings(pod), age(pod.created), pod.tie), *index);
         let mut ranked: Vec<_> = match is_even {
             true => workload.bound.iter().map(of_bound).collect(),
             false => workload.pods.iter().filter_map(rank).collect(),
@@ -303,9 +309,27 @@ impl World {
             let (may_start, runs) = (all_run || !ordered, existing.map(|pod| pod.is_ready()));
             all_run &= runs == Some(true);
             if runs.is_none() && may_start {
-                let pod = self.fresh_pod(kept.get(&ordinal).unwrap_or(&pod_template.pod).clone(), name);
+                let like = match (kept.get(&ordinal), self.workloads[id].outdated_below) {
+                    (Some(kept), 0) => kept.clone(),
+                    (Some(kept), _) => Pod { claims: kept.claims.clone(), ..pod_template.pod.clone() },
+                    (None, _) => pod_template.pod.clone(),
+                };
+                let pod = self.fresh_pod(like, name);
                 self.admit_pod(pod, id, Some(ordinal), None);
             }
+        }
+    }
+
+    /// Deletes the outdated pod with the highest ordinal, once all pods are Ready.
+    fn update_ordinals(&mut self, id: WorkloadId, from: u64) {
+        let Workload { pods, ready, replicas, outdated_below, .. } = &self.workloads[id];
+        let is_outdated =
+            |key: &&ObjectKey| self.workload_pods.get(*key).is_some_and(|pod| pod.serial < *outdated_below);
+        if *outdated_below > 0
+            && ready == replicas
+            && let Some(key) = pods.range(from..).rev().map(|(_, key)| key).find(is_outdated).cloned()
+        {
+            self.terminate(&key, None);
         }
     }
 

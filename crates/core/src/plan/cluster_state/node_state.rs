@@ -200,8 +200,9 @@ impl ClusterState<'_> {
                     || (&node.capacity, &node.allocatable) != (&view.node.capacity, &view.node.allocatable)
             });
             let prices = &self.config.policy.prices;
-            let (.., price) = *last
-                .get_or_insert_with(|| (view.node_class, view.node, prices.of_class(view.node, view.node_class, group)));
+            let (.., price) = *last.get_or_insert_with(|| {
+                (view.node_class, view.node, prices.of_class(view.node, view.node_class, group))
+            });
             (view.price, view.is_estimate) = (price.per_hour, price.is_estimate);
             view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
             view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();

@@ -11,6 +11,7 @@ pub mod blockers;
 mod budget;
 mod detail;
 mod drain;
+mod journal;
 mod methods;
 mod owners;
 mod propose;
@@ -62,6 +63,8 @@ pub(super) struct Removals<'a> {
     rotation_statuses: FxHashMap<NodeId, RotationStatus>,
     /// Per node, since when its removal has been proposed.
     proposed_since: Vec<Option<Time>>,
+    /// The nodes that were proposed and not yet tainted when the pass began, each with that time.
+    waiting: Vec<(NodeId, Time)>,
     /// The nodes that a method selects and no blocker keeps, in the order in which they are tried.
     candidates: Vec<(NodeId, &'static dyn Method)>,
     verdicts: Vec<Option<NodeVerdict>>,
@@ -91,6 +94,7 @@ impl<'a> Removals<'a> {
             replacements: Vec::new(),
             rotation_statuses: FxHashMap::default(),
             proposed_since: vec![None; cluster.nodes.len()],
+            waiting: Vec::new(),
             candidates: Vec::new(),
             verdicts: verdicts.collect(),
             trial: Trial::new(cluster),
@@ -120,6 +124,9 @@ impl<'a> Removals<'a> {
                 _ => Some(NodeVerdict::Removing { step: RemovalStep::Tainting }),
             };
             self.proposed_since[id] = Some(disruption.since);
+            if matches!(disruption.phase, Phase::Proposed | Phase::AwaitingReplacements) {
+                self.waiting.push((id, disruption.since));
+            }
             self.verdicts[id] = self.verdicts[id].take().or(verdict);
         }
         if disruption.phase == Phase::AwaitingReplacements && !disruption.reason.is_rotation() {
@@ -161,7 +168,10 @@ impl<'a> Removals<'a> {
 impl Planner<'_, '_> {
     fn keep(&mut self, id: NodeId, blocker: Blocker) {
         let policy = &self.cluster.config.policy;
-        let is_read = self.removals.depth != Depth::Brief || policy.consolidation.enabled || policy.steering;
+        let is_read = self.removals.depth != Depth::Brief
+            || policy.consolidation.enabled
+            || policy.steering
+            || self.removals.proposed_since[id].is_some();
         let blockers = if is_read { vec![blocker] } else { Vec::new() };
         self.removals.verdicts[id] = Some(NodeVerdict::Stays { blockers });
     }
@@ -180,6 +190,7 @@ impl Planner<'_, '_> {
     pub fn finish(mut self, new_nodes: &super::up::NewNodes) -> ScaleDownResult {
         let is_detailed = self.removals.depth == Depth::Detailed;
         self.settle_detached_pods();
+        self.note_dropped_proposals();
         let stopped_rotations = self.stopped_rotations();
         // What follows only informs, so it sets no timer.
         let wake_at = self.builder.wake_at;

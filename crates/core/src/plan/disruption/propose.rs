@@ -271,6 +271,7 @@ impl Planner<'_, '_> {
             return false;
         }
         disruption.nodes = tainted;
+        self.note_start(disruption);
         self.enter(disruption, Phase::Tainted);
         true
     }

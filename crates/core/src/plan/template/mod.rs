@@ -13,7 +13,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use per_node::is_event_taint;
+pub use per_node::is_event_taint;
 pub(super) use sample::learn;
 pub use similarity::{Difference, difference};
 pub(super) use startup::awaiting_agents;

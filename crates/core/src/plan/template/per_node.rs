@@ -59,7 +59,7 @@ pub(super) fn may_last(taint: &Taint, templates: &Templates) -> bool {
 }
 
 /// Whether a taint is known to tell of something that happened to its node.
-pub(in crate::plan) fn is_event_taint(key: &str) -> bool {
+pub fn is_event_taint(key: &str) -> bool {
     EVENT_TAINTS.iter().any(|prefix| key.starts_with(prefix))
 }
 

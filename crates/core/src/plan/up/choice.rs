@@ -1,14 +1,45 @@
 //! Finds the cheapest group that would have done in place of one that is scaled up, and why it was not taken.
 
+use super::classes::PodClassId;
+use super::new_nodes::NewNodes;
 use super::offers::obstacle;
 use super::placement::ScaleUp;
 use crate::config::Expander;
+use crate::memory::journal::{GroupsReason, shortened};
 use crate::model::keys;
 use crate::plan::cluster_state::NodeGroupId;
 use crate::policy::weight;
-use crate::report::{Choice, ChoiceReason, NodeType, Template};
+use crate::report::{Choice, ChoiceReason, NodeType, Refusal, Template, rounded};
+
+/// The journal tells of so many other groups for each scale-up.
+const MOST_OPTIONS: usize = 8;
 
 impl ScaleUp<'_, '_> {
+    /// What the other groups offered a class before this pass's orders. Those that suit it come first.
+    pub(super) fn options_weighed(&mut self, chosen: NodeGroupId, class: PodClassId) -> Vec<GroupsReason> {
+        let (cluster, class, before) = (self.cluster, &self.classes[class], NewNodes::none(self.cluster));
+        let suits = class.suits.as_deref().unwrap_or_default();
+        let rest = (0..cluster.node_groups.len()).filter(|id| suits.binary_search(id).is_err());
+        let is_other = |id: &NodeGroupId| *id != chosen && cluster.node_groups[*id].bounds().is_some();
+        let weigh = |id: NodeGroupId| {
+            let (template, checkpoint) = (cluster.node_groups[id].template.as_ref(), self.sim.checkpoint());
+            let misfit = template.and_then(|template| {
+                let node_id = self.sim.add(template);
+                self.sim.local_misfit(class.demand, node_id)
+            });
+            self.sim.roll_back(checkpoint);
+            let refusal = misfit.map(|misfit| Refusal::Misfit { misfit }).or_else(|| class.bar_of(id));
+            let why = match refusal.or_else(|| obstacle(cluster, id, &before)).ok_or(template) {
+                Ok(refusal) => shortened(refusal),
+                Err(_) if class.avoids(id) => "it has another architecture".into(),
+                Err(_) if self.new_nodes.counts[id] > 0 => "it grows too".into(),
+                Err(template) => format!("it fits too: {}", NodeType::of(template?)).into(),
+            };
+            Some((&cluster.node_groups[id].object.id.key.name, why))
+        };
+        GroupsReason::gather(suits.iter().copied().chain(rest).filter(is_other).take(MOST_OPTIONS).filter_map(weigh))
+    }
+
     /// It goes by the group's first new node, which is its fullest.
     pub(super) fn choice(&self, id: NodeGroupId) -> Option<Box<Choice>> {
         let cluster = self.cluster;
@@ -57,9 +88,4 @@ impl ScaleUp<'_, '_> {
         };
         Some(Box::new(Choice { chosen: node_type(id, chosen), cheapest: node_type(other, cheapest), reason }))
     }
-}
-
-/// Keeps the saved journal short.
-fn rounded(number: f64) -> f64 {
-    (number * 1e4).round() / 1e4
 }

@@ -10,7 +10,7 @@ use crate::model::*;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::{ClusterState, NodeGroupId, NodeView};
 use crate::policy::weight;
-use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict};
+use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict, Refusal};
 
 pub(super) type PodClassId = usize;
 
@@ -114,6 +114,11 @@ impl<'a> PodClass<'a> {
     /// Whether no node of the group is to be ordered for it, for the group's architecture.
     pub fn avoids(&self, node_group: NodeGroupId) -> bool {
         !self.may_change_architecture && self.other_architecture.contains(&node_group)
+    }
+
+    pub fn bar_of(&self, node_group: NodeGroupId) -> Option<Refusal> {
+        let (_, node) = self.barred.iter().find(|(barred, _)| *barred == node_group)?;
+        Some(node.clone().map_or(Refusal::Special, |node| Refusal::DidNotLand { node }))
     }
 
     pub fn may_scale_up(&self, node_group: NodeGroupId) -> bool {

@@ -1,6 +1,6 @@
 //! Turns the scale-up plan into resizes, and the placements into a verdict for each pod.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::classes::{PodClass, PodClassId, PodSource};
@@ -8,10 +8,14 @@ use super::offers::obstacle;
 use super::placement::ScaleUp;
 use crate::action::{Action, Purpose};
 use crate::fit::NodeId;
+use crate::memory::journal::WorkloadPods;
 use crate::model::{Pod, Scaling};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::cluster_state::NodeGroupId;
 use crate::report::*;
+
+/// In a pass that grows more groups than this, the journal has the options of the first only.
+const MOST_WEIGHED: usize = 10;
 
 impl<'a> ScaleUp<'_, 'a> {
     /// Each batch of a class's pods that was placed together, with its node.
@@ -60,12 +64,40 @@ impl<'a> ScaleUp<'_, 'a> {
                 _ => {}
             }
         }
+        self.note_orders(&origins, builder);
         for ((node_group, count), purpose) in self.cluster.node_groups.iter().zip(&self.new_nodes.counts).zip(purposes)
         {
             let resize = node_group.resize(node_group.replicas + count).filter(|_| *count > 0);
             if let Some((resize, template)) = resize.zip(node_group.template.clone()) {
                 builder.issue(Action::Grow { resize, purpose, template });
             }
+        }
+    }
+
+    /// Leaves the pods of each order, and what the other groups offered them, for the journal.
+    fn note_orders(&mut self, origins: &[Option<(NodeGroupId, bool)>], builder: &mut PlanBuilder) {
+        let mut ordered = BTreeMap::<NodeGroupId, (PodClassId, Vec<&[&Arc<Pod>]>)>::new();
+        for (id, class) in self.classes.iter().enumerate().filter(|(_, class)| class.source == PodSource::Pods) {
+            let mut rest = &class.pods[..];
+            for &(node_id, count) in &self.placements_by_class[id].on_nodes {
+                let run = rest.split_off(..count).unwrap_or_default();
+                if let Some((node_group, true)) = origins[node_id] {
+                    ordered.entry(node_group).or_insert((id, Vec::new())).1.push(run);
+                }
+            }
+        }
+        let gathered = |(node_group, (class, runs)): (_, (_, Vec<&[&Arc<Pod>]>))| {
+            (node_group, class, WorkloadPods::gather(runs.into_iter().flatten().copied()))
+        };
+        for (at, (node_group, class, workloads)) in
+            Vec::from_iter(ordered.into_iter().map(gathered)).into_iter().enumerate()
+        {
+            let options = if at < MOST_WEIGHED { self.options_weighed(node_group, class) } else { Vec::new() };
+            builder
+                .memory
+                .journal
+                .orders
+                .insert(self.cluster.node_groups[node_group].object.id.clone(), (workloads, options));
         }
     }
 
@@ -123,9 +155,7 @@ impl<'a> ScaleUp<'_, 'a> {
                 .map(|template| self.sim.add(template));
             for (class, refusals) in stuck.iter().map(|&class| &self.classes[class]).zip(&mut refusals) {
                 let misfit = node_id.and_then(|node_id| self.sim.misfit(class.demand, node_id));
-                let bar = class.barred.iter().find(|(barred, _)| *barred == id);
-                let bar =
-                    bar.map(|(_, node)| node.clone().map_or(Refusal::Special, |node| Refusal::DidNotLand { node }));
+                let bar = class.bar_of(id);
                 let refusal = misfit.map(|misfit| Refusal::Misfit { misfit }).or(bar).or_else(|| obstacle.clone());
                 refusals.push(GroupRefusal {
                     group: node_group.object.id.clone(),

@@ -40,7 +40,13 @@ impl<'a> UpcomingNodes<'a> {
             let ordered = new_nodes.counts[id] as usize;
             groups.push(GroupNodes { id, template, size, node_ids: node_ids.clone(), ordered });
         }
-        UpcomingNodes { groups, sizes: size_ids.len(), admitted: FxHashMap::default(), known: FxHashMap::default(), lists: Vec::new() }
+        UpcomingNodes {
+            groups,
+            sizes: size_ids.len(),
+            admitted: FxHashMap::default(),
+            known: FxHashMap::default(),
+            lists: Vec::new(),
+        }
     }
 
     /// The index of the list of nodes that the class may use. Those of another architecture come last, and none is
@@ -57,7 +63,8 @@ impl<'a> UpcomingNodes<'a> {
             let withheld = if class.avoids(*id) { *ordered } else { 0 };
             Some(((class.other_architecture.contains(id), cost), (at, node_ids.len() - withheld)))
         };
-        let mut offered: Vec<_> = admitted.iter().filter(|_| class.source != PodSource::Check).filter_map(offer).collect();
+        let mut offered: Vec<_> =
+            admitted.iter().filter(|_| class.source != PodSource::Check).filter_map(offer).collect();
         offered.sort_by_key(|(rank, _)| *rank);
         *self.known.entry(offered.into_iter().map(|(_, nodes)| nodes).collect()).or_insert_with_key(|order| {
             let node_ids = order.iter().flat_map(|&(at, count)| &groups[at].node_ids[..count]);

@@ -30,9 +30,21 @@ pub struct Environment {
 impl Invocation {
     /// `None` unless the Deployment runs an autoscaler. Also gives a JSON pointer to the list with its last argument.
     pub fn of_deployment(deployment: &Value) -> Option<(Invocation, String)> {
-        let containers = items(&deployment["spec"]["template"]["spec"]["containers"]);
-        let (at, container) = containers.iter().enumerate().find(|(_, container)| is_autoscaler(container))?;
-        let values = values_of(container, text(&deployment["metadata"]["namespace"]));
+        let (invocation, list) = Invocation::of_spec(&deployment["spec"]["template"]["spec"], &deployment["metadata"])?;
+        Some((invocation, format!("/spec/template/spec/containers/{list}")))
+    }
+
+    /// `None` unless the pod runs an autoscaler now.
+    pub fn of_pod(pod: &Value) -> Option<Invocation> {
+        let is_running =
+            pod["metadata"]["deletionTimestamp"].is_null() && ["", "Running"].contains(&text(&pod["status"]["phase"]));
+        Some(Invocation::of_spec(&pod["spec"], &pod["metadata"]).filter(|_| is_running)?.0)
+    }
+
+    fn of_spec(spec: &Value, metadata: &Value) -> Option<(Invocation, String)> {
+        let mut containers = items(&spec["containers"]).iter().enumerate();
+        let (at, container) = containers.find(|(_, container)| is_autoscaler(container))?;
+        let values = values_of(container, text(&metadata["namespace"]));
         let mut environment = Environment::default();
         for name in variables::NAMES {
             match values.get(name) {
@@ -52,8 +64,7 @@ impl Invocation {
             }
         }
         let list = if items(&container["args"]).is_empty() { "command" } else { "args" };
-        let pointer = format!("/spec/template/spec/containers/{at}/{list}");
-        Some((Invocation { arguments, environment: Some(environment) }, pointer))
+        Some((Invocation { arguments, environment: Some(environment) }, format!("{at}/{list}")))
     }
 
     /// What `bellows run` would make of it.
@@ -100,7 +111,9 @@ pub(crate) fn words(container: &Value) -> impl Iterator<Item = &str> {
 fn is_autoscaler(container: &Value) -> bool {
     let program = words(container).next().and_then(|path| path.rsplit('/').next());
     let is_named = |name| program == Some(name) || container["name"] == name;
-    is_named("cluster-autoscaler") || (is_named("bellows") && words(container).any(|word| word == "run"))
+    let has = |wanted: &[&str]| words(container).any(|word| wanted.contains(&word));
+    // A dry run decides nothing.
+    (is_named("cluster-autoscaler") || (is_named("bellows") && has(&["run"]))) && !has(&["--dry-run", "--dry-run=true"])
 }
 
 /// `None` stands for a value that is kept elsewhere, as in a Secret.

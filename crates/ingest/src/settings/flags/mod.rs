@@ -43,6 +43,8 @@ pub struct Settings {
     pub record_duplicated_events: bool,
     pub per_group_metrics: bool,
     pub dry_run: bool,
+    /// Where a dry run appends what `bellows verdict` sums up.
+    pub dry_run_record: Option<PathBuf>,
     /// `--help` was given: print [`help()`] and stop.
     pub help: bool,
     /// To be logged once at start.
@@ -134,6 +136,7 @@ impl Default for Settings {
             record_duplicated_events: false,
             per_group_metrics: false,
             dry_run: false,
+            dry_run_record: None,
             help: false,
             warnings: Vec::new(),
         }
@@ -200,6 +203,9 @@ impl Settings {
         if !self.config.drain.priorities.is_empty() && given.contains("max-graceful-termination-sec") {
             return refuse("drain-priority-config", "replaces --max-graceful-termination-sec; give only one of them");
         }
+        if self.dry_run_record.is_some() && !self.dry_run {
+            return refuse("dry-run-record", "needs --dry-run");
+        }
         let unseen = pods.bypassed_schedulers.iter().find(|name| !pods.allowed_schedulers.contains(name));
         if let Some(name) = unseen.filter(|_| !pods.allowed_schedulers.is_empty()) {
             return refuse("allowed-scheduler-names", format!("must include the bypassed scheduler {name:?}"));
@@ -256,7 +262,7 @@ pub(super) fn stray_warning(stray: &[String]) -> Option<String> {
 
 /// Those of a running autoscaler's arguments that bear on its decisions, each as `--flag=value`. What is left out
 /// includes everything that could hold a credential, and flags of releases that we do not know.
-fn deciding_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+pub fn deciding_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     const ALSO: [&str; 5] =
         ["cloud-provider", "namespace", "node-group-auto-discovery", "status-config-map-name", "scan-interval"];
     let planning = [planning::LIMITS, planning::SCALE_UP, planning::HEALTH, planning::SCALE_DOWN];

@@ -35,6 +35,8 @@ pub const CLUSTER: &[Flag] = &[
 pub const PROCESS: &[Flag] = &[
     flag("dry-run", Bool, "false", "Decide and report, but write nothing (not in stock)",
         |s, v| set(&mut s.dry_run, boolean(v)?)),
+    flag("dry-run-record", Text, "", "File to which a dry run appends what bellows verdict sums up (not in stock)",
+        |s, v| set(&mut s.dry_run_record, optional(v))),
     flag("scan-interval", Span, "10s", "Longest gap between passes",
         |s, v| set(&mut s.scan_interval, period(v)?)),
     flag("frequent-loops-enabled", Bool, "true", "Start a pass as soon as the cluster changes",

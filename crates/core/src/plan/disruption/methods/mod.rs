@@ -130,15 +130,17 @@ pub(super) fn searching(config: &Config) -> impl Iterator<Item = &'static dyn Me
     METHODS.iter().copied().filter(|method| method.searches() && method.is_enabled(config))
 }
 
-/// Why none of the stock autoscaler's methods selects a node.
-pub(super) fn over_threshold(cluster: &ClusterState<'_>, id: NodeId) -> Option<Blocker> {
+pub(super) fn threshold(cluster: &ClusterState<'_>, id: NodeId) -> Option<f64> {
     let (rules, options) = (&cluster.config.scale_down, &cluster.node_group_of(id)?.object.options);
-    let utilization = cluster.nodes[id].utilization;
-    let threshold = match utilization.gpu {
+    Some(match cluster.nodes[id].utilization.gpu {
         Some(_) => options.gpu_utilization_threshold.unwrap_or(rules.gpu_utilization_threshold),
         None => options.utilization_threshold.unwrap_or(rules.utilization_threshold),
-    };
-    let (resource, share) = utilization.decisive();
+    })
+}
+
+/// Why none of the stock autoscaler's methods selects a node.
+pub(super) fn over_threshold(cluster: &ClusterState<'_>, id: NodeId) -> Option<Blocker> {
+    let (threshold, (resource, share)) = (threshold(cluster, id)?, cluster.nodes[id].utilization.decisive());
     (share > threshold).then(|| Utilized { resource, share, threshold }.into())
 }
 

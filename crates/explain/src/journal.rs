@@ -1,21 +1,25 @@
-//! What the autoscaler's journal and the Machines tell of the past.
+//! The autoscaler's journal, and what an answer about the present takes from it.
 
 use std::time::Duration;
 
-use bellows_core::memory::{Decision, Entry};
+use bellows_core::memory::journal::{Decision, Entry};
 use bellows_core::model::{Machine, Node, ObjectId, Str};
 use bellows_core::report::Choice;
 use bellows_core::{Action, Time};
 use serde::Serialize;
 
 use crate::Case;
-use crate::words::{Worded, count, list, moment, some, span};
+use crate::history::wording::{headline, purpose};
+use crate::words::{Worded, moment, span};
 
 /// A scale-up is journalled once the API server has answered, so its machines may be older than the entry. Their
 /// timestamps are also cut to seconds.
 const ANSWER_LAG: Duration = Duration::from_secs(15);
 /// The longest that a MachineSet's controller is assumed to take to create a machine.
 const CREATION_LAG: Duration = Duration::from_secs(120);
+
+/// `history` tells of those before.
+const MOST_ENTRIES: usize = 200;
 
 /// How a node came to be.
 #[derive(Serialize)]
@@ -31,56 +35,32 @@ pub struct Arrival {
     pub text: String,
 }
 
-fn journal(case: &Case) -> impl DoubleEndedIterator<Item = &Entry> {
-    case.memory.iter().flat_map(|memory| memory.journal())
+/// Oldest first.
+pub fn all(case: &Case) -> impl DoubleEndedIterator<Item = &Entry> {
+    older(case).0.iter().chain(latest(case))
 }
 
-/// The newest first, of one group or of all.
+/// The entries that need no unpacking.
+pub fn latest(case: &Case) -> impl DoubleEndedIterator<Item = &Entry> {
+    case.memory.iter().flat_map(|memory| memory.journal.entries())
+}
+
+pub fn older(case: &Case) -> &(Vec<Entry>, Vec<String>) {
+    case.older_entries.get_or_init(|| case.dump.context.history(&case.namespace))
+}
+
+/// The latest resizes, newest first, of one group or of all.
 pub fn entries(case: &Case, group: Option<&ObjectId>, most: usize) -> Vec<Worded<Entry>> {
-    let wanted = journal(case).rev().filter(|entry| group.is_none_or(|id| *id == entry.group)).take(most);
-    wanted.map(|entry| Worded { reason: entry.clone(), text: word(entry, case) }).collect()
+    let is_wanted = |entry: &&Entry| {
+        let is_resize = entry.decision.growth().is_some() || matches!(entry.decision, Decision::Removed { .. });
+        is_resize && group.is_none_or(|id| Some(id) == entry.group.as_ref())
+    };
+    let word = |entry: &Entry| Worded { reason: entry.clone(), text: word(entry, case) };
+    all(case).rev().filter(is_wanted).take(most.min(MOST_ENTRIES)).map(word).collect()
 }
 
-pub fn removal_of(case: &Case, name: &str) -> Option<String> {
-    let is_its =
-        |entry: &&Entry| matches!(&entry.decision, Decision::Removed { node: Some(node), .. } if &**node == name);
-    journal(case).rev().find(is_its).map(|entry| word(entry, case))
-}
-
-fn word(entry: &Entry, case: &Case) -> String {
-    let (group, when) = (&entry.group.key.name, moment(entry.at, case.now));
-    match &entry.decision {
-        Decision::Removed { node: Some(node), cause, .. } => {
-            format!("{when}, the {cause} node {node} was removed from {group}")
-        }
-        Decision::Removed { machine, cause, .. } => {
-            format!("{when}, the {cause} machine {machine} was removed from {group}")
-        }
-        Decision::GrewForPods { from, to, .. }
-        | Decision::GrewToMinimum { from, to }
-        | Decision::GrewForRequest { from, to, .. }
-        | Decision::GrewForHeadroom { from, to }
-        | Decision::GrewToReplace { from, to, .. } => {
-            format!("{when}, {group} grew from {from} to {to} {}", purpose(&entry.decision).unwrap_or_default())
-        }
-    }
-}
-
-fn purpose(decision: &Decision) -> Option<String> {
-    Some(match decision {
-        Decision::GrewForPods { pods: 1, sample, .. } => format!("for the pending pod {}", list(sample)),
-        Decision::GrewForPods { pods, sample, .. } => {
-            format!("for {}, such as {}", count(*pods, "pending pod"), list(sample.iter().take(1)))
-        }
-        Decision::GrewToMinimum { .. } => "to reach its minimum".into(),
-        Decision::GrewForRequest { request, .. } => format!("for the ProvisioningRequest {request}"),
-        Decision::GrewForHeadroom { .. } => "for headroom".into(),
-        Decision::GrewToReplace { sample, cause: Some(cause), .. } => {
-            format!("to replace the {cause} {}", some(sample, 3))
-        }
-        Decision::GrewToReplace { sample, .. } => format!("to replace the costlier {}", some(sample, 3)),
-        Decision::Removed { .. } => return None,
-    })
+pub fn word(entry: &Entry, case: &Case) -> String {
+    format!("{}, {}", moment(entry.at, case.now), headline(entry))
 }
 
 fn choice_in(entry: &Entry) -> Option<&Choice> {
@@ -93,14 +73,19 @@ pub fn choice_of(case: &Case, group: &ObjectId) -> Option<Worded<Choice>> {
         Action::Grow { resize, purpose, .. } if resize.group == *group => Some(purpose.choice()),
         _ => None,
     });
-    let last = || journal(case).rfind(|entry| entry.group == *group && purpose(&entry.decision).is_some());
+    let last = || all(case).rfind(|entry| entry.group.as_ref() == Some(group) && entry.decision.growth().is_some());
     planned.or_else(|| last().map(choice_in)).flatten().map(|choice| choice.clone().into())
+}
+
+/// Whether a machine that was created then may have come of a scale-up that was journalled `at`.
+pub fn may_have_ordered(at: Time, created: Time) -> bool {
+    at <= created + ANSWER_LAG && created <= at + CREATION_LAG
 }
 
 fn order_of<'a>(case: &'a Case, machine: &Machine) -> Option<&'a Entry> {
     let group = case.snapshot().group_of(machine)?;
-    let is_near = |at: Time| at <= machine.created + ANSWER_LAG && machine.created <= at + CREATION_LAG;
-    let orders = journal(case).filter(|e| e.group == group.id && is_near(e.at) && purpose(&e.decision).is_some());
+    let is_its = |entry: &&Entry| entry.group.as_ref() == Some(&group.id) && entry.decision.growth().is_some();
+    let orders = all(case).filter(is_its).filter(|entry| may_have_ordered(entry.at, machine.created));
     orders.min_by_key(|entry| entry.at.0.abs_diff(machine.created.0))
 }
 
