@@ -1,4 +1,4 @@
-//! The autoscaler's start, memory and idle CPU on a real control plane with 1,000 nodes and 33,000 pods.
+//! The start, memory and CPU of the autoscaler and of `top`, on a real control plane with 1,000 nodes and 33,000 pods.
 //!
 //! `cargo bench --bench scale -- --help` lists the options. Needs Linux and about 16 GiB.
 
@@ -8,6 +8,9 @@ mod harness;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
+use bellows_core::memory::journal::Entry;
+use bellows_ingest::history::{self, Archive};
+use bellows_simulator::Scenario;
 use clap::Parser;
 use futures::{AsyncReadExt, StreamExt};
 use harness::*;
@@ -102,6 +105,27 @@ async fn populate(groups: usize) -> TestCluster {
     cluster
 }
 
+/// Stores a history at its limit of size: a simulated day's entries, over and over.
+async fn fill_history(cluster: &TestCluster) {
+    let scenario =
+        Scenario::read(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/daily-cycle")).unwrap();
+    let (mut day, mut archive, now) = (Vec::new(), Archive::default(), bellows_client::Clock::system().now());
+    let shown = scenario.show(scenario.duration(), &mut |frame| {
+        day.extend(frame.memory.journal.entries().cloned());
+        None
+    });
+    shown.unwrap();
+    let (first, mut count) = (now - Duration::from_hours(7 * 24), 0);
+    while archive.oldest().is_none_or(|oldest| oldest == first) {
+        let entries = day.iter().cycle().zip(count..count + 1000);
+        archive.append(entries.map(|(entry, at)| Entry { at: first + Duration::from_secs(at), ..entry.clone() }), now);
+        count += 1000;
+    }
+    eprintln!("The history has {} entries in {} KiB", archive.entries().0.len(), archive.bytes() >> 10);
+    let map = config_map("cluster-autoscaler-status", "status", "");
+    cluster.add([map.patched(json!({ "binaryData": { history::KEY: archive.to_base64() } }))]).await;
+}
+
 /// Fetches the same objects, all kinds at once, and throws the bytes away. Returns the time and the bytes of pods.
 async fn bare_listing(cluster: &TestCluster) -> (Duration, u64) {
     let drain = async |url: &str| {
@@ -129,11 +153,16 @@ async fn undo_scale_up(cluster: &TestCluster, nodes: usize) {
     assert!(names(cluster, NODES, "").await == node_names, "a node was deleted in place of a booting machine");
 }
 
-async fn time_start(cluster: &TestCluster, command: &mut Command, nodes: usize, target_size: usize) -> (Start, Child) {
-    undo_scale_up(cluster, nodes).await;
+/// The median of three.
+async fn usual_listing(cluster: &TestCluster) -> (Duration, u64) {
     let mut listings = [bare_listing(cluster).await, bare_listing(cluster).await, bare_listing(cluster).await];
     listings.sort();
-    let (listing, bytes) = listings[1];
+    listings[1]
+}
+
+async fn time_start(cluster: &TestCluster, command: &mut Command, nodes: usize, target_size: usize) -> (Start, Child) {
+    undo_scale_up(cluster, nodes).await;
+    let (listing, bytes) = usual_listing(cluster).await;
 
     let (began, autoscaler) = (Instant::now(), Child::spawn(cluster, command));
     until(Duration::from_millis(100), async || cluster.sizes().await.iter().sum::<usize>() >= target_size).await;
@@ -172,6 +201,33 @@ async fn measure(cluster: &mut TestCluster, command: &mut Command, nodes: usize)
     Figures { start: starts[STARTS / 2], idle_percent, peak_mib: mebibytes(autoscaler.id(), "VmHWM:") }
 }
 
+/// Whether `top` meets its targets, while a pod comes or goes five times a second.
+async fn measure_top(cluster: &TestCluster) -> bool {
+    let mut ratios = Vec::new();
+    let screen = loop {
+        let ((listing, _), began) = (usual_listing(cluster).await, Instant::now());
+        let screen = Screen::start(&format!("top --kubeconfig {}", cluster.admin_kubeconfig().display()), &[]);
+        screen.shows(&["NODE", "% "]).await;
+        eprintln!("top drew after {:.1?}; a bare listing took {listing:.1?}", began.elapsed());
+        ratios.push(began.elapsed().div_duration_f64(listing));
+        if ratios.len() == STARTS {
+            break screen;
+        }
+    };
+    ratios.sort_by(f64::total_cmp);
+    let (began, busy) = (Instant::now(), cpu_time(screen.id()));
+    for turn in (0..).take_while(|_| began.elapsed() < IDLE) {
+        scale(cluster, REPLICA_SETS, &format!("app-{}", turn / 2 % GROUP_SIZE), RUNNING.0 - 1 + turn % 2).await;
+        sleep(Duration::from_millis(200)).await;
+    }
+    let percent = 100.0 * (cpu_time(screen.id()) - busy).div_duration_f64(began.elapsed());
+    let (ratio, peak) = (ratios[STARTS / 2], mebibytes(screen.id(), "VmHWM:"));
+    println!(
+        "top: the first frame after {ratio:.2} times a bare listing, then {percent:.2}% of a core and {peak:.1} MiB"
+    );
+    ratio <= 1.5 && percent < 2.0 && peak < 100.0
+}
+
 fn print(name: &str, Figures { start, idle_percent, peak_mib }: &Figures) {
     let (Start { listing, resize }, ratio) = (start, start.ratio());
     println!("{name}: the whole resize {resize:.1?} after the start, {ratio:.2} times a bare listing ({listing:.1?})");
@@ -182,8 +238,11 @@ fn print(name: &str, Figures { start, idle_percent, peak_mib }: &Figures) {
 async fn main() -> ExitCode {
     let Arguments { groups, stock, .. } = Arguments::parse();
     let (mut cluster, nodes) = (populate(groups).await, groups * GROUP_SIZE);
+    fill_history(&cluster).await;
     let ours = measure(&mut cluster, Command::new(env!("CARGO_BIN_EXE_bellows")).arg("run"), nodes).await;
     print("bellows", &ours);
+    let is_top_met = measure_top(&cluster).await;
+    println!("The targets of 1.5 times, 2% and 100 MiB are {}", if is_top_met { "met" } else { "MISSED" });
     if let Some(path) = stock {
         print("stock", &measure(&mut cluster, &mut Command::new(path), nodes).await);
     } else {
@@ -191,5 +250,5 @@ async fn main() -> ExitCode {
     }
     let is_met = ours.start.ratio() <= 1.5 && ours.peak_mib <= 64.0 && ours.idle_percent < 0.5;
     println!("The targets of 1.5 times, 64 MiB and 0.5% are {}", if is_met { "met" } else { "MISSED" });
-    ExitCode::from(u8::from(!is_met))
+    ExitCode::from(u8::from(!(is_met && is_top_met)))
 }

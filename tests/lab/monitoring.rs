@@ -110,3 +110,32 @@ async fn events_for_many_unschedulable_pods_are_throttled_sent_once_and_delay_no
     autoscaler.settle().await;
     assert_eq!(cluster.events("NotTriggerScaleUp").await.len(), CROWD);
 }
+
+#[tokio::test]
+async fn every_query_of_the_dashboard_has_data_in_a_real_prometheus() {
+    let cluster = TestCluster::with([group("g", (0, 3), 3)]).await;
+    let pinned = deployment("pinned", 1, "1").pods_annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
+    cluster.add([pinned]).await;
+    cluster.await_pods(1, 0).await;
+    let flags = "--cores-total=0:99 --memory-total=0:999 --emit-per-nodegroup-metrics --scale-down-unneeded-time=12s \
+        --scale-down-delay-after-add=0s --node-delete-delay-after-taint=6s";
+    let autoscaler = Autoscaler::start(&cluster, flags).await;
+    let prometheus = Prometheus::scraping(&cluster, &autoscaler.address).await;
+    let dashboard: Value = serde_json::from_str(include_str!("../../deploy/chart/files/dashboard.json")).unwrap();
+    let query_of = |title: &str| {
+        let panel = items(&dashboard["panels"]).iter().find(|panel| text(&panel["title"]).starts_with(title));
+        text(&panel.unwrap()["targets"][0]["expr"])
+    };
+    let by = |reason: &str| format!(r#"and on (reason) label_replace(vector(1), "reason", "{reason}", "", "")"#);
+    for (title, test) in [
+        ("Disruptions under way", format!("== 2 {}", by("empty"))),
+        ("Nodes removed in an hour", format!("> 0 {}", by("empty"))),
+        ("Nodes that stay", "== 1".into()),
+        ("Cost of the nodes", "== 0.192".into()),
+    ] {
+        eventually(title, true, async || prometheus.holds(&format!("{} {test}", query_of(title))).await).await;
+    }
+    for target in items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"])) {
+        assert!(prometheus.holds(text(&target["expr"])).await, "{target}");
+    }
+}

@@ -31,6 +31,8 @@ async fn play(example: &str) {
     cluster.await_nodes(FIXED_NODES).await;
     annotate_groups(&cluster).await;
 
+    let mut nodes = std::collections::BTreeSet::new();
+    let fixed = names(&cluster, NODES, "").await;
     let mut running: Option<(Vec<String>, Autoscaler)> = None;
     for step in items(&scenario["steps"]) {
         let before = names(&cluster, MACHINES, "").await;
@@ -56,6 +58,7 @@ async fn play(example: &str) {
         autoscaler.settle().await;
         assert_eq!(outcome().await.as_ref(), Some(expected), "{} did not last", step["name"]);
         assert!(!autoscaler.child.log().contains("forbidden"), "the stock role was not enough");
+        nodes.extend(names(&cluster, NODES, "").await.into_iter().filter(|node| !fixed.contains(node)));
     }
     assert_eq!(cluster.removal_marks().await, [""; 0]);
     cluster
@@ -64,6 +67,22 @@ async fn play(example: &str) {
     cluster.await_event("NotTriggerScaleUp", r#"exceeded quota: "cluster-wide", resources: memory"#).await;
     cluster.await_event("ScaleDown", "marked the node as toBeDeleted/unschedulable").await;
     cluster.await_event("LeaderElection", "became leader").await;
+
+    running.unwrap().1.stop().await;
+    Autoscaler::start(&cluster, "").await.settle().await;
+    assert_history_tells_of(&cluster, nodes).await;
+}
+
+/// Why each node came, and why it went if it is gone.
+async fn assert_history_tells_of(cluster: &TestCluster, nodes: impl IntoIterator<Item = String>) {
+    let (terminal, present) = (Terminal::new(cluster), names(cluster, NODES, "").await);
+    for node in nodes {
+        let history = terminal.json(&format!("bellows history node {node}"));
+        let mut decisions = items(&history["records"]).iter().map(|record| &record["entry"]["decision"]);
+        assert_eq!(decisions.next().unwrap()["workloads"][0]["name"], "inflate", "{history:#}");
+        let removal = decisions.find(|decision| decision["code"] == "removed");
+        assert_eq!(removal.is_some_and(|it| it["drain"]["saves"] == 0.192), !present.contains(&node), "{history:#}");
+    }
 }
 
 /// The operator's other job.

@@ -4,6 +4,7 @@
 pub mod playground;
 mod process;
 mod proxy;
+mod screen;
 mod shell;
 
 use std::ops::Deref;
@@ -14,8 +15,9 @@ pub use bellows_platform::keys::{BOOT_TIME, FAILURE};
 pub use bellows_platform::manifest::{annotation, items, name, text};
 pub use bellows_testkit::lab::*;
 pub use bellows_testkit::manifests::{Edit, bounds, budget, config_map, policy};
-pub use process::{Autoscaler, Child, fetch, mebibytes};
+pub use process::{Autoscaler, Child, cpu_time, fetch, mebibytes};
 pub use proxy::{Call, Delivery, Proxied};
+pub use screen::Screen;
 pub use serde_json::{Value, json};
 pub use shell::Terminal;
 use tokio::sync::{Semaphore, SemaphorePermit};

@@ -59,12 +59,8 @@ impl Child {
         self.process.try_wait().unwrap().is_none()
     }
 
-    /// User and system time, of all its threads.
     pub fn cpu_time(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        // In hundredths of a second.
-        let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
-        Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
+        cpu_time(self.id())
     }
 
     pub fn signal(&self, name: &str) {
@@ -154,6 +150,14 @@ pub async fn fetch(address: &str, path: &str) -> String {
     let mut reply = String::new();
     stream.read_to_string(&mut reply).await.unwrap();
     reply.split_once("\r\n\r\n").unwrap().1.to_owned()
+}
+
+/// User and system time, of all its threads.
+pub fn cpu_time(process: u32) -> Duration {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    // In hundredths of a second.
+    let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
+    Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
 /// A field of a process' memory status, such as `VmHWM:`.

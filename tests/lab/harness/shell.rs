@@ -41,9 +41,13 @@ impl Terminal {
 
     /// Writes a kubeconfig of this name, for an account that may list these resources and do nothing else.
     pub fn add_reader(&self, name: &str, resources: &str) {
+        self.add_account(name, "list", resources);
+    }
+
+    pub fn add_account(&self, name: &str, verbs: &str, resources: &str) {
         self.run(&format!(
             "oc create serviceaccount {name}
-            oc create clusterrole {name} --verb=list --resource='{resources}'
+            oc create clusterrole {name} --verb={verbs} --resource='{resources}'
             oc create clusterrolebinding {name} --clusterrole={name} --serviceaccount=default:{name}
             oc config view --flatten > {name}
             oc --kubeconfig={name} config set-credentials {name} --token=$(oc create token {name})

@@ -26,6 +26,7 @@ pub(super) fn start(registry: &Registry) {
     }
     for (metric, reasons) in [
         (SCALED_DOWN, ["underutilized", "empty", "unready"]),
+        (SCALED_DOWN, ["consolidated", "drifted", "expired"]),
         (FAILED_SCALE_UPS, ["cloudProviderError", "ProvisioningFailed", "timeout"]),
     ] {
         for reason in reasons {
@@ -173,7 +174,8 @@ fn nodes(registry: &Registry, report: &Report, snapshot: &Snapshot, config: &Con
 }
 
 fn disruptions(registry: &Registry, report: &Report) {
-    let mut counts = BTreeMap::<_, f64>::new();
+    // So that a dashboard shows none, and not "no data".
+    let mut counts = BTreeMap::from([((RemovalReason::Underutilized.to_string(), "draining"), 0.0)]);
     for disruption in &report.disruptions {
         *counts.entry((disruption.reason.to_string(), disruption.phase)).or_default() += 1.0;
     }

@@ -81,6 +81,9 @@ impl Case {
         };
         records.retain(|record| since.is_none_or(|since| last_of(record) >= since));
         let reaches_back_to = journal::all(self).map(|entry| entry.at).min();
+        if let (Subject::Cluster, None, Extent::Screen, Some(begins)) = (&subject, since, extent, reaches_back_to) {
+            records.retain(|record| record.code != "machine" || record.at >= begins);
+        }
         let mut notes = Vec::from_iter(choice);
         notes.push(reach(self, reaches_back_to, since));
         notes.extend(journal::older(self).1.iter().map(|what| format!("Passed over: {what}.")));

@@ -139,8 +139,12 @@ pub fn of(case: &Case, full: bool) -> Vec<Record> {
         }
     }
     records.sort_by_key(|record| record.at);
+    // After the clock has jumped back, a node may have a second entry.
+    let mut seen = BTreeSet::new();
+    machines.retain(|it| seen.insert((it.member.node.clone(), it.made)));
     add_present_machines(case, &mut machines);
-    attach(machines, &mut records);
+    let begins = records.first().map(|record| record.at);
+    attach(machines, begins, &mut records);
     records.sort_by_key(|record| record.at);
     records
 }
@@ -173,7 +177,7 @@ fn add_present_machines(case: &Case, machines: &mut Vec<NewMachine>) {
 
 /// Gives each machine to the scale-up that ordered it, or else a record of its own. A resize does not say which
 /// machines it makes, so they go to the group's scale-ups in turn.
-fn attach(mut machines: Vec<NewMachine>, records: &mut Vec<Record>) {
+fn attach(mut machines: Vec<NewMachine>, begins: Option<Time>, records: &mut Vec<Record>) {
     machines.sort_by(|a, b| {
         (a.made, a.member.ready.is_none(), a.member.ready).cmp(&(b.made, b.member.ready.is_none(), b.member.ready))
     });
@@ -196,10 +200,12 @@ fn attach(mut machines: Vec<NewMachine>, records: &mut Vec<Record>) {
             }
             None => {
                 let name = machine.member.machine.as_deref().unwrap_or(machine.member.name());
-                let text = format!(
-                    "machine {name} of {} was created; no scale-up on record ordered it",
-                    machine.group.key.name
-                );
+                let why = match begins {
+                    Some(begins) if machine.made < begins => ", before the history begins",
+                    Some(_) => "; no scale-up on record ordered it",
+                    None => "",
+                };
+                let text = format!("machine {name} of {} was created{why}", machine.group.key.name);
                 let nodes = vec![machine.member_since(machine.made)];
                 unordered.push(Record { nodes, ..Record::new(machine.made, "machine", Some(machine.group), text) });
             }

@@ -132,8 +132,10 @@ fn a_dump_without_groups_does_not_call_its_nodes_unscaled() {
     let mut cluster = after_the_burst();
     cluster.objects.retain(|object| !object["kind"].as_str().unwrap().starts_with("Machine"));
     cluster.partial = true;
-    let text =
-        cluster.says(Question::Cluster, &["8 no group is known", "oc get poddisruptionbudget,machineset,machine -A"]);
+    let text = cluster.says(
+        Question::Cluster,
+        &["8 1.54 an hour no group is known", "oc get poddisruptionbudget,machineset,machine -A"],
+    );
     assert!(!text.contains("in no autoscaled group") && !text.contains("no group is autoscaled"));
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bellows_core::model::{Field, Fields, LABELS_FIELD, MachineSpec, Object, Str, TAINTS_FIELD};
+use serde_json::Value;
 
 /// What a snapshot says of a machine anyway.
 const SHOWN: [&str; 11] = [
@@ -33,6 +34,29 @@ impl HiddenTexts {
         };
         let MachineSpec { fields, boot_image, minor } = Arc::make_mut(spec);
         [fields, boot_image, minor].into_iter().for_each(|fields| self.hide_fields(fields));
+    }
+
+    /// The saved state names both values of each difference that a replacement turned out to have.
+    pub fn hide_in_memory(&mut self, json: &mut String) {
+        let Ok(mut saved) = serde_json::from_str::<Value>(json) else { return };
+        let groups = saved.get_mut("groups").and_then(Value::as_array_mut).into_iter().flatten();
+        let lists = groups.filter_map(|group| group.pointer_mut("/1/rotation/lastingDifferences")?.as_array_mut());
+        let mut is_changed = false;
+        for difference in lists.flatten().filter_map(Value::as_object_mut) {
+            let path = difference.get("field").and_then(Value::as_str).unwrap_or_default();
+            if SHOWN.iter().any(|shown| path.starts_with(shown) || path.rsplit('.').next() == Some(shown)) {
+                continue;
+            }
+            for (_, value) in difference.iter_mut().filter(|(side, _)| matches!(side.as_str(), "machine" | "template"))
+            {
+                let Some(mut field) = value.as_str().map(|text| Field::Text(text.into())) else { continue };
+                self.hide(&mut field);
+                (*value, is_changed) = (field.to_string().into(), true);
+            }
+        }
+        if is_changed {
+            *json = saved.to_string();
+        }
     }
 
     fn hide_fields(&mut self, fields: &mut Fields) {

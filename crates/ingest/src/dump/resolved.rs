@@ -94,7 +94,11 @@ impl Context {
         let of_release = running.release_arguments();
         let is_added = |(at, argument): &(usize, &String)| {
             let flag = flag_of(argument);
-            of_release.contains(argument) || count(&running.arguments[..*at], flag) >= count(&explained, flag)
+            // A field that has just been taken out of the resource is still in the Deployment.
+            let has_field = !explained.is_empty() && ClusterAutoscaler::OPTIONAL_FLAGS.contains(&flag);
+            let owned = count(&explained, flag);
+            of_release.contains(argument)
+                || (count(&running.arguments[..*at], flag) >= owned && (owned > 0 || !has_field))
         };
         running.arguments.iter().enumerate().filter(is_added).map(|(_, argument)| argument.clone()).collect()
     }

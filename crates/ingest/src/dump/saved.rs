@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use bellows_core::Time;
+use bellows_core::memory::MEMORY_KEY;
 use bellows_core::model::{Kind, Object, ObjectId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,7 +55,9 @@ impl Dump {
     /// Writes the dump as a snapshot file. Equal dumps give equal bytes.
     pub fn write(&self, output: impl Write) -> io::Result<()> {
         let mut output = io::BufWriter::new(output);
-        let mut context = self.context.clone();
+        let (mut context, mut hidden) = (self.context.clone(), HiddenTexts::default());
+        let memories = context.config_maps.values_mut().filter_map(|map| map.data.get_mut(MEMORY_KEY));
+        memories.for_each(|json| hidden.hide_in_memory(json));
         let pod_usage: Vec<_> = std::mem::take(&mut context.pod_usage).into_iter().collect();
         let header = Header { time: self.time, kinds: self.kinds.clone(), gaps: self.gaps.clone(), context };
         write_item(&mut output, "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n", "Header", header)?;
@@ -62,7 +65,6 @@ impl Dump {
             let context = Context { pod_usage: pods.iter().cloned().collect(), ..Context::default() };
             write_item(&mut output, ",\n", "Usage", Usage { context })?;
         }
-        let mut hidden = HiddenTexts::default();
         for (id, mut object) in self.snapshot.objects() {
             hidden.hide_in(&mut object);
             write_item(&mut output, ",\n", "Record", Record { id, object })?;

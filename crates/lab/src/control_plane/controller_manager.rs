@@ -6,9 +6,9 @@ use super::{Process, Programs, QPS};
 use crate::folder::{ADMIN_KUBECONFIG, Folder};
 use crate::programs::CONTROLLER_MANAGER;
 
-/// Leaves out what needs a network, disks or metrics, and what would only add writes. Every version knows these names.
+/// Leaves out what needs a network or disks, and what would only add writes. Every version knows these names.
 const CONTROLLERS: &str = "--controllers=*,-attachdetach,-csrapproving,-csrcleaner,-csrsigning,-endpoint,\
-    -endpointslicemirroring,-horizontalpodautoscaling,-persistentvolume-expander,\
+    -endpointslicemirroring,-persistentvolume-expander,\
     -root-ca-cert-publisher,-serviceaccount-token,-ttl";
 
 pub fn start_controller_manager(programs: &Programs, folder: &Folder) -> Result<Process> {

@@ -127,6 +127,33 @@ impl ClusterAutoscaler {
     /// The one name that the operator accepts, unless told otherwise.
     pub const NAME: &str = "default";
 
+    /// The flags that the operator passes only where a field is set.
+    pub const OPTIONAL_FLAGS: [&str; 23] = [
+        "--balance-similar-node-groups",
+        "--balancing-ignore-label",
+        "--cordon-node-before-terminating",
+        "--cores-total",
+        "--enforce-node-group-min-size",
+        "--expander",
+        "--expendable-pods-priority-cutoff",
+        "--gpu-total",
+        "--ignore-daemonsets-utilization",
+        "--max-graceful-termination-sec",
+        "--max-node-provision-time",
+        "--max-nodes-total",
+        "--memory-total",
+        "--new-pod-scale-up-delay",
+        "--scale-down-delay-after-add",
+        "--scale-down-delay-after-delete",
+        "--scale-down-delay-after-failure",
+        "--scale-down-enabled",
+        "--scale-down-unneeded-time",
+        "--scale-down-utilization-threshold",
+        "--scan-interval",
+        "--skip-nodes-with-local-storage",
+        "--startup-taint",
+    ];
+
     /// Reads a manifest, checking only the types of its fields.
     pub fn from_value(resource: &Value) -> Result<Self, Invalid> {
         let (name, beside) = (text(&resource["metadata"]["name"]).into(), resource["kind"] == super::beside::KIND);
