@@ -202,8 +202,10 @@ fn bash_completes_the_questions() {
 #[test]
 fn the_docs_show_real_output() {
     let (root, mut shown) = (Path::new(env!("CARGO_MANIFEST_DIR")), 0);
-    for page in ["README.md", "docs/troubleshooting.md", "docs/cost.md"] {
-        let text = std::fs::read_to_string(root.join(page)).unwrap();
+    let pages =
+        root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    for page in pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
+        let (text, page) = (std::fs::read_to_string(&page).unwrap(), page.display());
         for block in text.split("```console\n$ bellows ").skip(1) {
             let (arguments, expected) = block.split_once("```").unwrap().0.split_once('\n').unwrap();
             let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
@@ -235,5 +237,20 @@ fn a_reader_that_has_gone_is_no_error() {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bellows"));
         let output = command.args(line.split(' ')).current_dir(&folder).stdout(writer).output().unwrap();
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn a_snapshot_hides_the_provider_spec_texts_in_the_saved_state() {
+    let difference =
+        |field, value| json!({ "field": field, "machine": value, "template": null, "kind": "machineOnly" });
+    let lasting = [difference("userData", "hidden-script"), difference("instanceType", "m6i.large")];
+    let mut memory: Value = serde_json::from_str(include_str!("stored/memory.json")).unwrap();
+    memory["groups"][0][1]["rotation"] = json!({ "lastingDifferences": lasting });
+    let status = config_map("cluster-autoscaler-status", json!({ "memory.json": memory.to_string() }));
+    let saved = printed(&["snapshot", "--from", "-", "-"], &format!("{DUMP}{status}"));
+    assert!(saved.contains("m6i.large") && !saved.contains("hidden"), "{saved}");
+    for dump in [format!("{DUMP}{status}"), saved] {
+        assert!(!printed(&["explain", "--from", "-"], &dump).contains("Passed over"));
     }
 }

@@ -23,13 +23,18 @@ async fn await_lines(terminal: &Terminal, code: &str, count: usize) {
 
 #[tokio::test]
 async fn the_verdict_has_the_known_differences_and_outlasts_a_crash() {
-    let cluster = TestCluster::with([group("apps", (0, 3), 0), group("shared", (0, 3), 2)]).await;
+    let cluster = TestCluster::with([
+        group("apps", (0, 3), 0),
+        group("small", (0, 3), 0).of_type("m6i.large"),
+        group("shared", (0, 3), 2),
+    ])
+    .await;
     let terminal = Terminal::new(&cluster);
     // Any write would be refused.
     terminal.add_account("reader", "get,list,watch", "*.*");
-    // The other waits 6 s for each pod and for each unneeded node, stops at 4 nodes, and takes only empty ones.
+    // The other waits 6 s for each pod and for each unneeded node, stops at 18 cores, and takes only empty ones.
     let other = format!(
-        "{QUICK_SCALE_DOWN} --new-pod-scale-up-delay=6s --scale-down-unneeded-time=6s --max-nodes-total=4 \
+        "{QUICK_SCALE_DOWN} --new-pod-scale-up-delay=6s --scale-down-unneeded-time=6s --cores-total=0:18 \
          --scale-down-utilization-threshold=0.1"
     );
     // One node of `shared` is 57% full, and its pod fits beside the other's.
@@ -54,6 +59,11 @@ async fn the_verdict_has_the_known_differences_and_outlasts_a_crash() {
     await_lines(&terminal, "removed", 1).await;
     scale(&cluster, DEPLOYMENTS, "web", 3).await;
     cluster.await_pods(4, 1).await;
+    await_lines(&terminal, "scaleUp", 2).await;
+    // The pod that the other leaves pending is no part of its next decision.
+    cluster.add([on("db", "1200m", "small", 1)]).await;
+    cluster.await_pods(5, 1).await;
+    await_lines(&terminal, "scaleUp", 3).await;
     shadow.signal("TERM");
     assert!(shadow.ended().await.success() && !shadow.log().contains("forbidden"), "{}", shadow.log());
 
@@ -62,9 +72,13 @@ async fn the_verdict_has_the_known_differences_and_outlasts_a_crash() {
     let [only] = items(&verdict["kept"]) else { panic!("{verdict:#}") };
     assert_eq!((&only["node"], &only["code"]), (&json!(kept), &json!("stillThere")));
     assert!(text(&only["why"]).contains("57% of its cpu was requested, and 1 pod of Deployment default/movable"));
-    assert_eq!([&verdict["agreedScaleUps"], &verdict["agreedRemovals"]], [1, 1], "{verdict:#}");
+    assert_eq!([&verdict["agreedScaleUps"], &verdict["agreedRemovals"]], [3, 1], "{verdict:#}");
     let [only] = items(&verdict["differences"]) else { panic!("{verdict:#}") };
-    assert!(text(&only["text"]).ends_with("3 nodes of apps; the other autoscaler added 2 nodes of apps"), "{only}");
-    assert!(verdict["sooner"]["pods"] == 3 && verdict["sooner"]["medianSeconds"].as_f64() > Some(1.0), "{verdict:#}");
+    assert!(
+        text(&only["text"]).ends_with("web, bellows would have added 1 node of apps; the other autoscaler added none"),
+        "{only}"
+    );
+    assert_eq!(only["code"], "notAdded");
+    assert!(verdict["sooner"]["pods"] == 4 && verdict["sooner"]["medianSeconds"].as_f64() > Some(1.0), "{verdict:#}");
     assert!(shown.find(&kept) < shown.find("Agreed") && shown.contains("1 restart"), "{shown}");
 }

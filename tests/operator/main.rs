@@ -11,6 +11,7 @@ mod autoscaler;
 mod beside;
 mod config;
 mod crds;
+mod docs;
 mod groups;
 mod image;
 mod install;

@@ -83,7 +83,7 @@ pub fn span(length: Duration) -> String {
 }
 
 pub fn date(time: Time) -> String {
-    format_time(Time(time.unix_seconds() * 1000)).replace('T', " ").replace('Z', " UTC")
+    format_time(Time(time.unix_seconds().saturating_mul(1000))).replace('T', " ").replace('Z', " UTC")
 }
 
 /// `10:25:00`, with the day if that is not the day of `now`.

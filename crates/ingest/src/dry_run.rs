@@ -119,11 +119,13 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Result<(Vec<Line>, usize), Error> {
         };
         unreadable += result.map_err(|error| Error::new(path, None, error))?;
         if lines.len() == known {
-            return Err(Error::new(
-                path,
-                None,
-                "nothing of a dry run; give the file of `bellows shadow`, or the log of `bellows run --dry-run`",
-            ));
+            let problem = match unreadable {
+                0 => "nothing of a dry run; give the file of `bellows shadow`, or the log of `bellows run --dry-run`",
+                _ => {
+                    "its lines of a dry run were edited, or a later release wrote them; give them as they were written"
+                }
+            };
+            return Err(Error::new(path, None, problem));
         }
     }
     let mut seen = rustc_hash::FxHashSet::default();
@@ -143,7 +145,9 @@ fn read_lines(input: impl Read, lines: &mut Vec<Line>) -> io::Result<usize> {
         // A log in JSON has it as its message.
         let logged = text.find("{\"caller\"").and_then(|at| serde_json::from_str::<Value>(&text[at..]).ok());
         let text = logged.as_ref().and_then(|entry| entry["msg"].as_str()).unwrap_or(&text);
-        match text.find(START).map(|at| serde_json::from_str::<Line>(&text[at..])) {
+        // A tool on the way may have sorted the keys.
+        let start = text.find(START).or_else(|| text.contains(&START[1..]).then(|| text.find('{')).flatten());
+        match start.map(|at| serde_json::from_str::<Line>(&text[at..])) {
             Some(Ok(line)) if line.version <= VERSION => lines.push(line),
             Some(_) => unreadable += 1,
             None => {}

@@ -66,14 +66,18 @@ fn cluster_version(version: &str, overrides: Value) -> Value {
     })
 }
 
-async fn refuses_a_cluster_that_it_cannot_serve(cluster: &OperatorCluster) {
+pub async fn add_cluster_version(cluster: &OperatorCluster, version: &str) {
     // The lab's kinds accept any field, so one serves as the model of another.
     let mut crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition" });
     crd["metadata"]["name"] = "clusterversions.config.openshift.io".into();
     crd["spec"] = get(cluster, CRDS, "featuregates.config.openshift.io").await["spec"].clone();
     crd["spec"]["names"] = json!({ "kind": "ClusterVersion", "plural": "clusterversions" });
     cluster.add([crd]).await;
-    eventually("the CRD", true, async || cluster.apply(cluster_version("4.13.9", json!([]))).await.is_ok()).await;
+    eventually("the CRD", true, async || cluster.apply(cluster_version(version, json!([]))).await.is_ok()).await;
+}
+
+async fn refuses_a_cluster_that_it_cannot_serve(cluster: &OperatorCluster) {
+    add_cluster_version(cluster, "4.13.9").await;
     cluster.user.refused(INSTALL, "needs 4.14 or later");
     cluster
         .add([cluster_version("4.20.1", json!([{ "name": "cluster-autoscaler-operator", "unmanaged": true }]))])

@@ -3,8 +3,8 @@
 //! The stock operator is played by ours as 4.20, under the stock role, and its autoscaler by [`stock`].
 
 mod history;
-mod kubelet;
-mod lifecycle;
+pub mod kubelet;
+pub mod lifecycle;
 mod refusals;
 mod stock;
 
@@ -84,7 +84,7 @@ async fn set_up(cluster: &OperatorCluster) -> Value {
 }
 
 /// Its pods do nothing, since the lab runs the operator as a process.
-fn stock_operator_deployment(replicas: usize) -> Value {
+pub fn stock_operator_deployment(replicas: usize) -> Value {
     let mut operator = deployment("cluster-autoscaler-operator", replicas, "10m");
     operator["metadata"]["namespace"] = NAMESPACE.into();
     operator["spec"]["template"]["spec"]["nodeSelector"] = json!({ "set": "master" });

@@ -62,7 +62,7 @@ impl DryRun {
     }
 
     pub fn close(&mut self, now: Time) {
-        self.scale_ups.write(now, &mut self.record);
+        self.scale_ups.close(now, &mut self.record);
         if let Some((_, cost)) = self.watching {
             self.record.write(now, Observation::Watching { cost });
         }

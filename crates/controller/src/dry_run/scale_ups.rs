@@ -29,8 +29,12 @@ pub(super) struct ScaleUps {
 
 struct Open {
     scale_up: ScaleUp,
-    /// What its planned orders are for, as far as it still has no order.
+    /// What its planned orders are for. Pods of a workload take each other's room, so any of them may wait again.
+    members: FxHashSet<Str>,
+    /// Those that still have no order, and what the last pass would have ordered.
     waiting: FxHashSet<Str>,
+    still_planned: Vec<Order>,
+    still_pending: Vec<WorkloadPods>,
     last_real: Option<Time>,
     /// What the record has of it, once it has been waiting for too long.
     written: Option<(Vec<Order>, Vec<Order>)>,
@@ -62,9 +66,12 @@ impl ScaleUps {
             planned.push(Order { group, nodes: resize.to - resize.from, node_type });
             choice = choice.or(purpose.choice());
         }
-        if self.open.as_ref().is_some_and(|open| open.is_over(now)) {
-            self.write(now, record);
-            self.open = None;
+        if self.open.as_ref().is_some_and(|open| open.has_rested(now)) {
+            self.split_off_served(now, record);
+            if self.open.as_ref().is_some_and(|open| open.waiting.is_empty()) {
+                self.write(now, record);
+                self.open = None;
+            }
         }
         for resize in real.iter().filter(|resize| resize.to > resize.from) {
             self.add_real(pass, resize);
@@ -73,11 +80,12 @@ impl ScaleUps {
             self.open = Some(Open::new(now));
         }
         if let Some(open) = &mut self.open {
+            let ordered = pods_with(pending, |verdict| matches!(verdict, PodVerdict::Ordered { .. }));
+            (open.still_planned, open.still_pending) = (planned.clone(), WorkloadPods::gather(ordered));
             if open.last_real.is_none() && !planned.is_empty() {
-                let ordered = pods_with(pending, |verdict| matches!(verdict, PodVerdict::Ordered { .. }));
-                (open.scale_up.planned, open.scale_up.workloads) = (planned, WorkloadPods::gather(ordered));
+                (open.scale_up.planned, open.scale_up.workloads) = (planned, open.still_pending.clone());
                 open.scale_up.why = choice.map(shortened);
-                open.waiting.clone_from(&wanted);
+                open.members.clone_from(&wanted);
             }
             open.note_served(&wanted, &self.wanted_since, pass);
             let is_new = open.written.as_ref() != Some(&(open.scale_up.planned.clone(), open.scale_up.real.clone()));
@@ -117,7 +125,35 @@ impl ScaleUps {
         open.last_real = Some(pass.now);
     }
 
-    pub fn write(&mut self, now: Time, record: &mut Record) {
+    /// Where the other has ordered for only some of the pods, records that part, and goes on with the rest. Else one pod
+    /// that it never helps would make a single decision of all its later scale-ups.
+    fn split_off_served(&mut self, now: Time, record: &mut Record) {
+        let Some(open) = self.open.as_mut().filter(|open| !open.waiting.is_empty()) else { return };
+        let Some(ordered_at) = open.last_real.take() else { return };
+        let rest = ScaleUp {
+            since: open.scale_up.since,
+            planned: open.still_planned.clone(),
+            workloads: open.still_pending.clone(),
+            ..ScaleUp::default()
+        };
+        let mut served = ScaleUp { since: ordered_at, is_open: false, ..std::mem::replace(&mut open.scale_up, rest) };
+        for Order { nodes, node_type, .. } in &open.still_planned {
+            let mut left = *nodes;
+            for order in served.planned.iter_mut().filter(|order| order.node_type == *node_type) {
+                let taken = left.min(order.nodes);
+                (order.nodes, left) = (order.nodes - taken, left - taken);
+            }
+        }
+        served.planned.retain(|order| order.nodes > 0);
+        record.write(now, Observation::ScaleUp(served));
+    }
+
+    pub fn close(&mut self, now: Time, record: &mut Record) {
+        self.split_off_served(now, record);
+        self.write(now, record);
+    }
+
+    fn write(&mut self, now: Time, record: &mut Record) {
         let Some(open) = &mut self.open else { return };
         let orders = Some((open.scale_up.planned.clone(), open.scale_up.real.clone()));
         if open.written != orders || open.scale_up.is_open {
@@ -144,17 +180,19 @@ fn view_of<'a>(pending: &'a [PendingPods], group: &ObjectId, planned_none: bool)
 impl Open {
     fn new(now: Time) -> Self {
         let scale_up = ScaleUp { since: now, ..ScaleUp::default() };
-        Open { scale_up, waiting: FxHashSet::default(), last_real: None, written: None }
+        let (members, waiting, still_planned, still_pending) = Default::default();
+        Open { scale_up, members, waiting, still_planned, still_pending, last_real: None, written: None }
     }
 
-    fn is_over(&self, now: Time) -> bool {
-        self.waiting.is_empty() && self.last_real.is_none_or(|at| now.since(at) >= SAME_DECISION)
+    fn has_rested(&self, now: Time) -> bool {
+        self.last_real.is_none_or(|at| now.since(at) >= SAME_DECISION)
     }
 
     fn note_served(&mut self, wanted: &FxHashSet<Str>, wanted_since: &FxHashMap<Str, Time>, pass: &Pass) {
         let (scale_up, is_served) = (&mut self.scale_up, self.last_real == Some(pass.now));
-        for key in self.waiting.extract_if(|key| !wanted.contains(key)) {
-            if let Some(since) = wanted_since.get(&key).filter(|_| is_served && !scale_up.workloads.is_empty()) {
+        let before = std::mem::replace(&mut self.waiting, self.members.intersection(wanted).cloned().collect());
+        for key in before.difference(&self.waiting).take(before.len().saturating_sub(self.waiting.len())) {
+            if let Some(since) = wanted_since.get(key).filter(|_| is_served && !scale_up.workloads.is_empty()) {
                 scale_up.served += 1;
                 scale_up.later_seconds +=
                     (pass.now.since(*since).as_secs_f64() - scale_up.later_seconds) / scale_up.served as f64;

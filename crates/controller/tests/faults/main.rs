@@ -9,6 +9,7 @@ mod derived;
 mod disputes;
 mod doubts;
 mod faults;
+mod history;
 mod rest;
 mod rotation;
 mod rules;
@@ -87,7 +88,8 @@ fn every_rule_holds_through_the_faults_and_the_cluster_settles() {
         node tried, replacement ordered, removal: empty, removal: underutilized, removal: unready, \
         removal: consolidated, removal: failed, removal: unregistered, deletion cost set, \
         deletion cost removed, administrator sets a deletion cost, group created, group updated, group deleted, \
-        outdated node's replacement ordered, removal: drifted, removal: expired, pod detached, detached pod evicted";
+        outdated node's replacement ordered, removal: drifted, removal: expired, pod detached, detached pod evicted, \
+        history compressed";
     let missing: Vec<_> = expected.split(", ").filter(|what| !totals.contains_key(what)).collect();
     assert!(count < SEEDS || missing.is_empty(), "these never happened: {missing:?}");
 }

@@ -31,6 +31,7 @@ pub enum Rule {
     WorkloadKeepsWorking,
     SchedulerBelieved,
     Settles,
+    TrueHistory,
     NoPanic,
 }
 

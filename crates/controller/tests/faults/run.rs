@@ -36,6 +36,7 @@ pub fn run(seed: u64, setup: Setup, prints: bool) -> Record {
         let is_second = |process: &&mut Process| process.identity.starts_with("replica-1");
         shared.lock().unwrap().processes.iter_mut().filter(is_second).for_each(|process| process.stop = None);
         recover(&shared).await;
+        shared.lock().unwrap().judge_history();
         std::mem::take(&mut shared.lock().unwrap().record)
     })
 }

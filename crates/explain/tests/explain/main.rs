@@ -10,3 +10,4 @@ mod playground;
 mod refusals;
 mod settings;
 mod text;
+mod verdict;

@@ -118,3 +118,42 @@ fn a_new_node_brings_its_own_disks_and_no_more_of_shared_ones() {
     assert_eq!(shared.orders(), "");
     shared.says(pod("db-5d9c-0"), &["the storage class lvm has no room there for a claim of 50Gi"]);
 }
+
+#[test]
+fn no_fix_tolerates_a_taint_for_maintenance_or_an_interruption() {
+    let offers_it = |key: &str, value: &str| {
+        let mut cluster = Cluster::new();
+        let taints = json!([{"key": key, "value": value, "effect": "NoSchedule"}]);
+        cluster.group("g", (1, 5), 1)["spec"]["template"]["spec"]["taints"] = taints.clone();
+        cluster.patch("Node", "g-0", json!({"spec": {"taints": taints}}));
+        cluster.pod("web", "1", None);
+        cluster.json(pod("web"))["pod"]["remedies"].to_string().contains("tolerations")
+    };
+    assert!(offers_it("dedicated", "batch") && offers_it("nvidia.com/gpu", ""));
+    for (key, value) in [
+        ("maintenance", "true"),
+        ("example.com/state", "Draining"),
+        ("aws-node-termination-handler/spot-itn", "1"),
+        ("cloud.google.com/impending-node-termination", ""),
+        ("node-role.kubernetes.io/control-plane", ""),
+    ] {
+        assert!(!offers_it(key, value), "{key}={value}");
+    }
+}
+
+#[test]
+fn the_overview_leads_with_the_cause_of_the_most_pods_and_folds_like_workloads() {
+    let mut cluster = Cluster::new();
+    cluster.group("g", (1, 1), 1);
+    cluster.pod("full", "4", Some("g-0"));
+    cluster.pod("huge", "64", None);
+    for app in 0..40 {
+        cluster.pod(&format!("app{app}"), &format!("{}m", 1000 + app), None);
+    }
+    let text = cluster.text(bellows_explain::Question::Cluster);
+    assert!(
+        text.find("40 pods of Deployment shop/app0, ").unwrap() < text.find("shop/huge").unwrap()
+            && text.lines().count() < 40,
+        "{text}"
+    );
+}

@@ -150,3 +150,28 @@ fn a_pool_that_is_labelled_with_rosa_keeps_its_own_labels() {
         json!({"platformStatus": {"type": "AWS", "aws": {"resourceTags": tags}}});
     cluster.says(pod("waiting"), &["rosa edit machinepool", "--labels=app.kubernetes.io/part-of=shop,team=a"]);
 }
+
+#[test]
+fn a_flag_that_the_deployment_adds_counts_beside_the_resource() {
+    let mut cluster = limited();
+    let arguments = ["--max-nodes-total=7", "--cores-total=0:4", "--max-nodes-total=2", "--max-nodes-per-scaleup=3"];
+    cluster.add("apps/v1", "Deployment", NAMESPACE, "cluster-autoscaler-default")["spec"]["template"]["spec"]["containers"] =
+        json!([{"name": "cluster-autoscaler", "args": arguments}]);
+    assert_eq!(cluster.dump().context.added_arguments(), arguments[2..]);
+    cluster.says(pod("waiting"), &["a node is being ordered", "Settings from the ClusterAutoscaler"]);
+}
+
+#[test]
+fn a_pod_without_a_deployment_has_the_settings_unless_it_is_a_dry_run() {
+    for (more, says) in [("--v=2", "limit on cores is 4"), ("--dry-run", "the autoscaler's defaults are used")] {
+        let mut cluster = with_a_waiting_pod(Cluster::default());
+        let container = json!({
+            "name": "cluster-autoscaler", "command": ["/cluster-autoscaler", "--cores-total=0:$(CORES)", more],
+            "env": [{"name": "CORES", "value": "4"}],
+        });
+        let scaler = cluster.add("v1", "Pod", "kube-system", "cluster-autoscaler-master-0");
+        (scaler["spec"], scaler["status"]) =
+            (json!({"nodeName": "g-0", "containers": [container]}), json!({"phase": "Running"}));
+        assert_eq!(cluster.says(pod("waiting"), &[says]).contains("from the autoscaler's pod"), more == "--v=2");
+    }
+}

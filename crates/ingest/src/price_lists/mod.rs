@@ -5,7 +5,7 @@ mod aws;
 mod azure;
 mod gcp;
 mod select;
-pub(crate) mod table;
+mod table;
 mod vantage;
 
 use std::fmt;
@@ -17,6 +17,7 @@ pub use select::{Selection, Wanted};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+pub use table::delimiter;
 
 /// AWS's list for all regions is the largest, with some 8 GiB.
 pub const MAX_BYTES: u64 = 16 << 30;

@@ -6,6 +6,7 @@ mod dumps;
 mod edits;
 mod flags;
 mod groups;
+mod history;
 mod manifests;
 mod mutations;
 mod objects;

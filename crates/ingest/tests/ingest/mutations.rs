@@ -4,10 +4,12 @@ use std::path::Path;
 
 use bellows_core::{Snapshot, Time};
 use bellows_ingest::objects::{Decoder, edit};
+use bellows_ingest::price_lists::{self, Wanted};
 use bellows_ingest::settings::flags::{Settings, help};
 use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
 use bellows_ingest::{manifests, units};
 use bellows_testkit::Rng;
+use bellows_testkit::price_lists::*;
 use serde_json::{Value, json};
 
 use crate::dumps::{archive, bytes, stream};
@@ -99,4 +101,23 @@ fn any_value_is_taken_or_blamed_on_its_flag() {
             assert_eq!(whole.unsigned_abs(), milli.unsigned_abs().div_ceil(1000), "{value}");
         }
     }
+}
+
+#[test]
+fn a_damaged_price_list_is_refused_or_gives_only_real_prices() {
+    let lists =
+        [aws_offers("us-east-1"), aws_spot(), azure_page("Standard_D4s_v5", 0.2, "USD", None), gcp_page("Core", 1, "")];
+    let (mut rng, mut counts) = (Rng::new(5), [0, 0]);
+    for _ in 0..2000 {
+        let mut list = rng.pick(&lists);
+        damage(&mut rng, &mut list);
+        let table = format!("InstanceType,Price\nm6i.xlarge,{}\n{},0.1\n", scrap(&mut rng), scrap(&mut rng));
+        let text = if rng.chance(20) { table } else { list.to_string() };
+        let wanted = Wanted { currency: "USD".into(), ..Wanted::default() };
+        let selection = price_lists::read(text.as_bytes()).ok().and_then(|listing| listing.select(&wanted).ok());
+        let shown = format!("{selection:?}");
+        assert!([": inf", ": NaN", ": -"].iter().all(|bad| !shown.contains(bad)), "{text} gives {shown}");
+        counts[usize::from(selection.is_some())] += 1;
+    }
+    assert!(counts.iter().all(|count| *count > 100), "{counts:?}");
 }

@@ -148,3 +148,20 @@ fn names_with_markup_stay_text_on_the_cost_page() {
     assert_eq!(browser.visible_text(".bars span").matches(NAME).count(), 3);
     assert_eq!((browser.eval("document.images.length"), browser.console()), (json!(0), json!([])));
 }
+
+#[test]
+fn a_verdict_leads_with_the_nodes_that_the_other_kept_and_names_stay_text() {
+    let record = include_str!("../../../../docs/samples/shadow.jsonl").replace(r#""shared""#, &json!(NAME).to_string());
+    let lines = Vec::from_iter(record.lines().map(|line| serde_json::from_str(line).unwrap()));
+    let page = bellows_report::verdict_page(&bellows_explain::verdict::Verdict::of(&lines, 0));
+    let browser = Browser::start();
+    for (width, scheme) in [(1200, "light"), (360, "dark")] {
+        browser.show("verdict", &page, width, scheme);
+        assert!(
+            browser.visible_text("#kept").contains(NAME) && browser.visible_text(".figures").contains("an estimated")
+        );
+        assert_eq!(browser.eval("document.querySelector('section, dl').id + document.images.length"), "kept0");
+        assert!(fits_its_window(&browser), "at {width} pixels");
+    }
+    assert_eq!(browser.console(), json!([]));
+}

@@ -41,6 +41,7 @@ impl TimelineEvent {
     /// Counts `next` into this one if it is more of the same.
     pub(super) fn absorb(&mut self, next: &TimelineEvent) -> bool {
         use TimelineEvent::*;
+        let goes_on = |(from, to): (u32, u32), via: u32, end: u32| to == via && (from < to) == (via < end);
         match (self, next) {
             (Joined { group: mine, nodes: count }, Joined { group: theirs, nodes: more })
             | (Cancelled { group: mine, machines: count }, Cancelled { group: theirs, machines: more })
@@ -55,12 +56,12 @@ impl TimelineEvent {
             (
                 Scaled { workload: mine, from, to, count },
                 Scaled { workload: theirs, from: via, to: end, count: latest },
-            ) if mine == theirs && *to == *via && (*from < *to) == (via < end) => {
+            ) if mine == theirs && goes_on((*from, *to), *via, *end) => {
                 (*to, *count) = (*end, *latest);
                 true
             }
             (Rescaled { workload: mine, from, to }, Rescaled { workload: theirs, from: via, to: end })
-                if mine == theirs && *to == *via && (*from < *to) == (via < end) =>
+                if mine == theirs && goes_on((*from, *to), *via, *end) =>
             {
                 *to = *end;
                 true

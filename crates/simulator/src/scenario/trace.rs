@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bellows_core::model::MIB;
 use bellows_ingest::manifests::read_text;
+use bellows_ingest::price_lists::delimiter;
 use bellows_ingest::units::{parse_milli, parse_quantity};
 use csv::{ReaderBuilder, StringRecord, Trim};
 
@@ -102,8 +103,7 @@ fn check_heading(heading: &[String], is_openb: bool) -> Result<()> {
 /// The tasks that have not ended by `skip`, in order of time counted from there.
 pub(super) fn read(file: &Path, skip: Duration) -> Result<Vec<Task>> {
     let (text, shown) = (read_text(file)?, file.display());
-    // No column's name has any of these in it.
-    let separator = text.bytes().find(|byte| b",;\t|".contains(byte)).unwrap_or(b',');
+    let separator = delimiter(text.as_bytes());
     let mut reader =
         ReaderBuilder::new().delimiter(separator).trim(Trim::All).flexible(true).from_reader(text.as_bytes());
     let heading: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();

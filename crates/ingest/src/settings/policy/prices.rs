@@ -7,7 +7,7 @@ use bellows_core::price::{self as model, PriceList};
 use serde::Deserialize;
 
 use super::{or_empty, share};
-use crate::price_lists::table::delimiter;
+use crate::price_lists::delimiter;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
