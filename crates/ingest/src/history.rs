@@ -18,7 +18,7 @@ use serde::Deserialize;
 /// Under `binaryData`.
 pub const KEY: &str = "history.jsonl.gz";
 /// A ConfigMap holds 1 MiB, and all of it is sent with each write.
-pub const MOST_BYTES: usize = 400 << 10;
+pub const MOST_BYTES: usize = 600 << 10;
 pub const LONGEST: Duration = Duration::from_hours(30 * 24);
 /// Of text. The oldest entries are dropped a member at a time, and the newest member is compressed anew as it grows.
 const MEMBER_BYTES: usize = 128 << 10;

@@ -75,7 +75,11 @@ impl Feed {
     }
 
     pub fn still(case: Case) -> Feed {
-        Feed::start(|updates| Ok(updates.send(Update::Cluster(case.into(), String::new())).unwrap_or_default()))
+        Feed::start(|updates| {
+            // The view may be gone already.
+            let _ = updates.send(Update::Cluster(case.into(), String::new()));
+            Ok(())
+        })
     }
 
     /// Fails if the reader has.

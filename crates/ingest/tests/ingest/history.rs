@@ -25,8 +25,8 @@ fn packed(text: &[u8]) -> String {
 
 #[test]
 fn the_oldest_entries_go_past_the_limits_and_the_rest_stay_in_order() {
-    let (mut archive, all) = (Archive::default(), entries(0..3000));
-    for batch in all.chunks(500) {
+    let (mut archive, all) = (Archive::default(), entries(0..5000));
+    for batch in all.chunks(1000) {
         archive.append(batch.to_vec(), batch[0].at);
         assert!(archive.bytes() <= MOST_BYTES);
     }
@@ -35,7 +35,7 @@ fn the_oldest_entries_go_past_the_limits_and_the_rest_stay_in_order() {
     assert_eq!((damage, unknown, &read, read.oldest()), (None, 0, &archive, Some(kept[0].at)));
     assert!(all.ends_with(&kept) && kept.len() < all.len() && archive.bytes() > MOST_BYTES * 3 / 4);
 
-    let later = Time(3_000_000) + LONGEST + Duration::from_secs(1);
+    let later = Time(5_000_000) + LONGEST + Duration::from_secs(1);
     let newest = entries(later.unix_seconds()..later.unix_seconds() + 1);
     archive.append(newest.clone(), later);
     assert_eq!(archive.entries().0, newest);

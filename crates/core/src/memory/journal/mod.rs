@@ -18,6 +18,8 @@ use crate::report::NodeType;
 /// What a simulation keeps. A controller takes the older entries out long before.
 const CAPACITY: usize = 50_000;
 const SAMPLE: usize = 3;
+/// As many entries as a controller keeps at most.
+const RECENT: usize = 50;
 const MOST_CHANGES: usize = 20;
 /// So that nodes which hover at the threshold do not push the scale-ups and removals out of the history.
 const WAITS_PER_HOUR: u32 = 30;
@@ -153,6 +155,8 @@ impl Journal {
                     let node = gone.node.as_ref().map(|node| node.key.name.clone());
                     match node.as_ref().and_then(|node| self.open.removals.remove_entry(node)) {
                         Some((node, removal)) => self.add_removal(node, OpenRemoval { cause, ..removal }, at),
+                        // The node went before the answer came.
+                        None if self.was_just_removed(&machine) => {}
                         None => {
                             let decision = Decision::Removed { machine, node, cause, drain: None };
                             self.add(Entry::new(at, Some(resize.group.clone()), decision));
@@ -173,6 +177,11 @@ impl Journal {
             }
             _ => {}
         }
+    }
+
+    fn was_just_removed(&self, name: &Str) -> bool {
+        let is_it = |entry: &Entry| matches!(&entry.decision, Decision::Removed { machine, .. } if machine == name);
+        self.entries.iter().rev().take(RECENT).any(is_it)
     }
 
     fn was_just_kept(&self, name: &Str, now: Time) -> bool {
