@@ -123,3 +123,20 @@ fn under_stock_the_events_are_all_there_is_and_their_text_stays_text() {
     says(&format!("history node worker-7 {from}"), &phrases);
     says("history --from tests/stored/resources.yaml", &["has no event of the autoscaler", "oc get events"]);
 }
+
+#[test]
+fn one_replacement_for_three_drifted_nodes_is_charged_once() {
+    let start = ["groups", "autoscaler", "workloads"];
+    let start = start.map(|name| format!("{}/examples/idle-node/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
+    let larger = json!({ "providerSpec": { "value": { "instanceType": "m6i.2xlarge" } } });
+    let patch = json!({ "machineset/worker": { "spec": { "template": { "spec": larger } } } });
+    let step = json!({ "at": "5m", "set": { "policy.drift.enabled": true }, "patch": patch });
+    let folder = tempfile::tempdir().unwrap();
+    let scenario = json!({ "version": 1, "start": start, "steps": [step] });
+    std::fs::write(folder.path().join("scenario.yaml"), scenario.to_string()).unwrap();
+    let source = format!("--scenario {}", folder.path().display());
+    says(&format!("history {source}"), &["1 node added, 3 nodes removed", "by 1 node of worker", "!No pod waited"]);
+    let saved: Vec<_> =
+        records(&source).iter().filter_map(|it| it["entry"]["decision"]["drain"]["saves"].as_f64()).collect();
+    assert_eq!(saved, [-0.192, 0.192, 0.192]);
+}

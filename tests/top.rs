@@ -4,6 +4,7 @@
 #[allow(dead_code, reason = "the lab's tests use the rest")]
 mod screen;
 
+use std::io::BufRead;
 use std::process::Command;
 
 use screen::Screen;
@@ -121,4 +122,21 @@ async fn names_are_shown_as_text_in_a_terminal_and_in_a_pipe() {
     let frame = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success() && first_node(&frame).contains("[?1049l"), "{frame}");
     assert!(!frame.contains(['\u{1b}', '\u{202e}']) && frame.matches("bellows top").count() == 1, "{frame}");
+}
+
+#[tokio::test]
+async fn it_ends_when_its_terminal_is_closed() {
+    let (pty, pts) = pty_process::blocking::open().unwrap();
+    pty.resize(pty_process::Size::new(24, 80)).unwrap();
+    let command = pty_process::blocking::Command::new(env!("CARGO_BIN_EXE_bellows")).env("TERM", "xterm");
+    let mut top = command.current_dir(env!("CARGO_MANIFEST_DIR")).args(SHOP.split(' ')).spawn(pts).unwrap();
+    assert!(std::io::BufReader::new(pty).split(b'%').nth(3).is_some_and(|read| read.is_ok()));
+    for _ in 0..600 {
+        if top.try_wait().unwrap().is_some() {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    top.kill().unwrap();
+    assert_eq!(top.wait().unwrap().to_string(), "exit status: 0");
 }

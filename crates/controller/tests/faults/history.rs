@@ -34,7 +34,7 @@ impl World {
             if let Decision::Removed { node: Some(node), .. } | Decision::Deleted { node, .. } = &entry.decision
                 && !gone.insert(node)
             {
-                self.fail(Rule::TrueHistory, format!("the history has {node} going twice"));
+                self.fail(Rule::TrueHistory, format!("the history has {node} going twice, lastly as {entry:?}"));
             }
         }
     }

@@ -90,7 +90,11 @@ fn note_arrivals(cluster: &ClusterState<'_>, pending: &[PendingPods], journal: &
 
 fn note_departures(cluster: &ClusterState<'_>, verdicts: &[NodeVerdict], journal: &mut Journal, now: Time) {
     let mut deleting = BTreeSet::new();
-    for view in cluster.nodes.iter().filter(|view| view.state == NodeState::Deleting) {
+    // The state also covers a machine that is only expected to go, by replicas that may be stale.
+    let is_going = |view: &&NodeView<'_>| {
+        view.state == NodeState::Deleting && (view.node.deleting || view.machine.is_some_and(|it| it.deleting))
+    };
+    for view in cluster.nodes.iter().filter(is_going) {
         let name = &view.node.name;
         let is_ours =
             view.has_removal_note || view.machine.is_some_and(|it| it.mark == Some(Mark::Ours) || it.has_failed());

@@ -195,7 +195,9 @@ fn attach(mut machines: Vec<NewMachine>, begins: Option<Time>, records: &mut Vec
             near.filter(|&at| records[at].growth().is_some_and(|nodes| records[at].nodes.len() < nodes as usize));
         match open.min_by_key(|&at| records[at].at.unix_seconds().abs_diff(machine.made.unix_seconds())) {
             Some(at) => {
-                let member = machine.member_since(records[at].at);
+                let decision = records[at].entry.as_ref().map(|entry| &entry.decision);
+                let member =
+                    machine.member_since(records[at].at, matches!(decision, Some(Decision::GrewForPods { .. })));
                 records[at].nodes.push(member);
             }
             None => {
@@ -206,7 +208,7 @@ fn attach(mut machines: Vec<NewMachine>, begins: Option<Time>, records: &mut Vec
                     None => "",
                 };
                 let text = format!("machine {name} of {} was created{why}", machine.group.key.name);
-                let nodes = vec![machine.member_since(machine.made)];
+                let nodes = vec![machine.member_since(machine.made, false)];
                 unordered.push(Record { nodes, ..Record::new(machine.made, "machine", Some(machine.group), text) });
             }
         }
@@ -215,7 +217,7 @@ fn attach(mut machines: Vec<NewMachine>, begins: Option<Time>, records: &mut Vec
 }
 
 impl NewMachine {
-    fn member_since(&self, ordered: Time) -> Member {
+    fn member_since(&self, ordered: Time, is_for_pods: bool) -> Member {
         let name = self.member.name();
         let mut text = match (self.member.ready, &self.problem) {
             (Some(ready), _) if ready < self.made => format!("{name} was there before its machine"),
@@ -225,7 +227,7 @@ impl NewMachine {
             (None, Some(problem)) => format!("{name} has no node: {problem}"),
             (None, None) => format!("{name} has no node yet"),
         };
-        if self.is_unneeded {
+        if self.is_unneeded && is_for_pods {
             text += ". No pod waited by then: while it booted, the pods had found other room or were deleted";
         }
         Member { text: Some(text), ..self.member.clone() }

@@ -49,6 +49,9 @@ pub(crate) struct Open {
     pub deleting: BTreeSet<Str>,
     /// By node.
     pub removals: BTreeMap<Str, OpenRemoval>,
+    /// By group: the replacements of outdated nodes that no removal has been charged for. One may serve for several.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub replacements: BTreeMap<Str, usize>,
     pub waits: Vec<OpenWait>,
     pub bounds: Option<Vec<(ObjectId, Bounds)>>,
     settings: Option<BTreeMap<Str, Str>>,
@@ -137,6 +140,12 @@ impl Journal {
 
     pub(crate) fn add_removal(&mut self, node: Str, removal: OpenRemoval, at: Time) {
         let OpenRemoval { group, machine, cause, node_type, drain } = removal;
+        if cause.is_rotation() {
+            self.open.replacements.retain(|group, left| {
+                *left = left.saturating_sub(drain.replacements.iter().filter(|used| *used == group).count());
+                *left > 0
+            });
+        }
         let decision = Decision::Removed { machine, node: Some(node), cause, drain: Some(drain.into()) };
         self.add(Entry { at, group, decision, node_type: Some(node_type) });
     }
@@ -146,6 +155,10 @@ impl Journal {
         match action {
             Action::Grow { resize, purpose, template } => {
                 let decision = self.scale_up(&resize.group, resize.from, resize.to, purpose);
+                if matches!(decision, Decision::GrewToReplace { cause: Some(_), .. }) {
+                    let left = self.open.replacements.entry(resize.group.key.name.clone()).or_default();
+                    *left = left.saturating_add(resize.to.saturating_sub(resize.from) as usize);
+                }
                 let node_type = Some(NodeType::of(template));
                 self.add(Entry { at, group: Some(resize.group.clone()), decision, node_type });
             }

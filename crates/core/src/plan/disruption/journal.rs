@@ -20,7 +20,13 @@ impl Planner<'_, '_> {
             let of_node = || group.nodes.first().map(|&node| cluster.nodes[node].price);
             group.template.as_ref().map(|template| template.price).or_else(of_node).unwrap_or(0.0)
         };
-        let added: f64 = replacements::groups_of(cluster, disruption).into_iter().map(price_of).sum();
+        let name_of = |id: &usize| cluster.node_groups[*id].object.id.key.name.clone();
+        let mut groups = replacements::groups_of(cluster, disruption);
+        if disruption.reason.is_rotation() {
+            let ordered = &self.builder.memory.journal.open.replacements;
+            groups.truncate(groups.first().and_then(|id| ordered.get(&name_of(id))).copied().unwrap_or(0));
+        }
+        let added: f64 = groups.iter().copied().map(price_of).sum();
         let removed: f64 = disruption.node_ids().map(|id| cluster.nodes[id].price).sum();
         for id in disruption.node_ids() {
             let view = &cluster.nodes[id];
@@ -33,7 +39,7 @@ impl Planner<'_, '_> {
                 threshold: methods::threshold(cluster, id).unwrap_or(0.0),
                 evictions: 0,
                 evicted: Vec::new(),
-                replacements: disruption.replacements.iter().map(|group| group.key.name.clone()).collect(),
+                replacements: groups.iter().map(name_of).collect(),
                 beside: disruption.nodes.len() - 1,
                 saves: rounded(view.price * (1.0 - added / removed.max(f64::EPSILON))),
             };
