@@ -279,11 +279,11 @@ fn decision_rows(case: &Case) -> Vec<DecisionRow> {
         };
         DecisionRow { at: entry.at, text: headline(entry), link: Link::Past(subject) }
     };
-    let mut rows: Vec<_> = journal::latest(case).rev().take(MOST).map(row).collect();
-    if case.memory.is_none() {
-        let of_event = |(at, text)| DecisionRow { at, text, link: Link::Past(Subject::Cluster) };
-        rows = crate::history::event_headlines(case).into_iter().map(of_event).collect();
-    }
+    let of_event = |(at, text)| DecisionRow { at, text, link: Link::Past(Subject::Cluster) };
+    let mut rows: Vec<_> = match case.has_journal() {
+        true => journal::latest(case).rev().take(MOST).map(row).collect(),
+        false => crate::history::event_headlines(case).into_iter().map(of_event).collect(),
+    };
     rows.sort_by_key(|row| std::cmp::Reverse(row.at));
     rows.truncate(MOST);
     rows

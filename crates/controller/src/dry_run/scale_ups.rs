@@ -88,11 +88,10 @@ impl ScaleUps {
                 open.members.clone_from(&wanted);
             }
             open.note_served(&wanted, &self.wanted_since, pass);
-            let is_new = open.written.as_ref() != Some(&(open.scale_up.planned.clone(), open.scale_up.real.clone()));
             // A decision is written at once, in case this process is killed, and so is a long wait.
             let is_due =
                 open.waiting.is_empty() || (open.written.is_none() && now.since(open.scale_up.since) >= SCALE_UP_TIME);
-            if is_due && (is_new || open.scale_up.is_open) {
+            if is_due {
                 self.write(now, record);
             }
         }
@@ -153,6 +152,7 @@ impl ScaleUps {
         self.write(now, record);
     }
 
+    /// Unless the record has it already, as finished.
     fn write(&mut self, now: Time, record: &mut Record) {
         let Some(open) = &mut self.open else { return };
         let orders = Some((open.scale_up.planned.clone(), open.scale_up.real.clone()));

@@ -38,10 +38,10 @@ pub struct History {
     extent: Extent,
 }
 
-fn all_records(case: &Case, full: bool) -> Vec<Record> {
-    let journalled = journal::all(case).map(|entry| entry.at).min().zip(case.saved_at);
+/// `oldest` is the time of the journal's oldest entry.
+fn all_records(case: &Case, oldest: Option<Time>, full: bool) -> Vec<Record> {
     let mut records = records::of(case, full);
-    records.extend(events::of(case, journalled));
+    records.extend(events::of(case, oldest.zip(case.saved_at)));
     records.sort_by_key(|record| record.at);
     records
 }
@@ -67,7 +67,9 @@ pub(crate) fn gone_node(case: &Case, name: &str, exactly: bool) -> Option<(Strin
 
 impl Case {
     pub fn history(&self, subject: &Subject, since: Option<Time>, extent: Extent) -> Result<History, Error> {
-        let mut records = all_records(self, extent == Extent::Everything || !matches!(subject, Subject::Cluster));
+        let reaches_back_to = journal::all(self).map(|entry| entry.at).min();
+        let full = extent == Extent::Everything || !matches!(subject, Subject::Cluster);
+        let mut records = all_records(self, reaches_back_to, full);
         let (subject, choice) = subject::select(self, subject, &mut records)?;
         let last_of = |record: &Record| {
             let is_open = record.code == "stuck" && record.ended.is_none();
@@ -80,7 +82,6 @@ impl Case {
             ends.fold(record.at, Time::max)
         };
         records.retain(|record| since.is_none_or(|since| last_of(record) >= since));
-        let reaches_back_to = journal::all(self).map(|entry| entry.at).min();
         if let (Subject::Cluster, None, Extent::Screen, Some(begins)) = (&subject, since, extent, reaches_back_to) {
             records.retain(|record| record.code != "machine" || record.at >= begins);
         }

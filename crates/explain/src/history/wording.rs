@@ -106,8 +106,13 @@ pub fn pods_of(workload: &WorkloadPods) -> String {
     }
 }
 
+/// Where the workloads hold all the pods.
+pub fn all_pods_in(workloads: &[WorkloadPods], most: usize) -> String {
+    pods_in(workloads, workloads.iter().map(|it| it.pods).fold(0, usize::saturating_add), most)
+}
+
 /// `all` may be more than the workloads hold.
-pub fn pods_in(workloads: &[WorkloadPods], all: usize, most: usize) -> String {
+fn pods_in(workloads: &[WorkloadPods], all: usize, most: usize) -> String {
     let rest = all.saturating_sub(workloads.iter().take(most).map(|it| it.pods).fold(0, usize::saturating_add));
     list(workloads.iter().take(most).map(pods_of).chain((rest > 0).then(|| count(rest, "other pod"))))
 }

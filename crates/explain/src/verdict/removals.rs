@@ -9,7 +9,7 @@ use bellows_core::model::Str;
 use bellows_ingest::dry_run::{Line, Observation, Removed, WouldRemove};
 
 use super::{Difference, Findings, Run};
-use crate::history::wording::pods_in;
+use crate::history::wording::all_pods_in;
 use crate::words::{percent, span};
 
 /// Two removals of one node that begin within this time are the same decision.
@@ -133,7 +133,7 @@ fn kept(
         "bellows would have {} the {cause} node {node} of {group}",
         if *is_replaced { "replaced" } else { "removed" }
     );
-    let evicted = pods_in(workloads, workloads.iter().map(|it| it.pods).fold(0, usize::saturating_add), 3);
+    let evicted = all_pods_in(workloads, 3);
     let facts = match *cause == RemovalReason::Empty || workloads.is_empty() {
         true => "it had no pod to evict".into(),
         false => format!("{} of its {resource} was requested, and {evicted} would have been evicted", percent(*share)),

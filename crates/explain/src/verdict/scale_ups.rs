@@ -7,7 +7,7 @@ use bellows_core::model::Str;
 use bellows_ingest::dry_run::{Line, Observation, Order, ScaleUp};
 
 use super::{Difference, Findings, Run};
-use crate::history::wording::pods_in;
+use crate::history::wording::all_pods_in;
 use crate::words::{count, list, span};
 
 /// Each as it was last written, with that time.
@@ -89,7 +89,7 @@ pub(super) fn compare(run: &Run<'_>, found: &mut Findings) {
             (.., Some(why)) => ("otherNodes", format!("{why}; {prices}")),
             (.., None) => ("otherNodes", prices),
         };
-        let pods = pods_in(workloads, workloads.iter().map(|it| it.pods).fold(0, usize::saturating_add), 2);
+        let pods = all_pods_in(workloads, 2);
         let pods = if pods.is_empty() { pods } else { format!("for {pods}, ") };
         let text =
             format!("{pods}bellows would have added {}; the other autoscaler added {}", word(planned), word(real));

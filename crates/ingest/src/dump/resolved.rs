@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Context;
 use crate::history::{self, Archive};
-use crate::settings::flags::{FlagError, Invocation, Settings};
+use crate::settings::flags::{FlagError, Invocation, Settings, flag_name};
 use crate::settings::policy;
 use crate::settings::resources::{ClusterAutoscaler, Installation};
 
@@ -43,10 +43,6 @@ pub struct Resolved {
     pub saved: Option<Saved>,
     /// What was found and could not be used.
     pub passed_over: Vec<String>,
-}
-
-fn flag_of(argument: &str) -> &str {
-    argument.split('=').next().unwrap_or(argument)
 }
 
 impl Context {
@@ -90,10 +86,10 @@ impl Context {
     /// has added, for a flag without a field or after the operator's own.
     pub fn added_arguments(&self) -> Vec<String> {
         let (running, explained) = (self.running(), self.resource_arguments().unwrap_or_default());
-        let count = |all: &[String], flag: &str| all.iter().filter(|argument| flag_of(argument) == flag).count();
+        let count = |all: &[String], flag: &str| all.iter().filter(|argument| flag_name(argument) == flag).count();
         let of_release = running.release_arguments();
         let is_added = |(at, argument): &(usize, &String)| {
-            let flag = flag_of(argument);
+            let flag = flag_name(argument);
             // A field that has just been taken out of the resource is still in the Deployment.
             let has_field = !explained.is_empty() && ClusterAutoscaler::OPTIONAL_FLAGS.contains(&flag);
             let owned = count(&explained, flag);

@@ -9,7 +9,7 @@ use bellows_core::model::*;
 use bellows_core::policy;
 use bellows_ingest::dump::{ArgumentsOrigin, SettingsSource};
 use bellows_ingest::objects::{Decoder, Provider};
-use bellows_ingest::settings::flags::Invocation;
+use bellows_ingest::settings::flags::{Invocation, flag_name};
 use bellows_ingest::settings::resources::{ClusterAutoscaler, Installation, MachineAutoscaler};
 use bellows_platform::cloud;
 use bellows_platform::manifest::{name, text};
@@ -38,10 +38,6 @@ pub(super) struct Settings {
     /// The manifests that `set` has changed.
     edited: BTreeSet<Name>,
     warnings: Vec<String>,
-}
-
-fn flag_name(argument: &str) -> &str {
-    argument.split('=').next().unwrap_or(argument)
 }
 
 /// The dotted paths of all fields that hold no map.

@@ -308,3 +308,8 @@ fn split<'a, S>(sections: &Sections<S>, argument: &'a str) -> Result<Option<Give
 pub fn exists(name: &str) -> bool {
     table::all().any(|flag| flag.name == name)
 }
+
+/// `--name` of `--name=value`.
+pub fn flag_name(argument: &str) -> &str {
+    argument.split('=').next().unwrap_or(argument)
+}
