@@ -21,6 +21,12 @@ async fn await_lines(terminal: &Terminal, code: &str, count: usize) {
     eventually(code, true, async || record().matches(&format!("\"code\":\"{code}\"")).count() >= count).await;
 }
 
+/// A line about a scale-up may be replaced within two seconds, so counting lines would not do.
+async fn await_agreed(terminal: &Terminal, scale_ups: u64) {
+    let agreed = async || terminal.json("bellows verdict week.jsonl")["agreedScaleUps"].clone();
+    eventually("the agreed scale-ups", scale_ups, agreed).await;
+}
+
 #[tokio::test]
 async fn the_verdict_has_the_known_differences_and_outlasts_a_crash() {
     let cluster = TestCluster::with([
@@ -59,11 +65,11 @@ async fn the_verdict_has_the_known_differences_and_outlasts_a_crash() {
     await_lines(&terminal, "removed", 1).await;
     scale(&cluster, DEPLOYMENTS, "web", 3).await;
     cluster.await_pods(4, 1).await;
-    await_lines(&terminal, "scaleUp", 2).await;
+    await_agreed(&terminal, 2).await;
     // The pod that the other leaves pending is no part of its next decision.
     cluster.add([on("db", "1200m", "small", 1)]).await;
     cluster.await_pods(5, 1).await;
-    await_lines(&terminal, "scaleUp", 3).await;
+    await_agreed(&terminal, 3).await;
     shadow.signal("TERM");
     assert!(shadow.ended().await.success() && !shadow.log().contains("forbidden"), "{}", shadow.log());
 
