@@ -138,7 +138,10 @@ async fn relay(
         Some((_, test)) => drop(test.send(call)),
         None => call.release(Delivery::Pass),
     }
-    let (delivery, reply) = (delivery.await?, real.send(request).await?);
+    let delivery = delivery.await?;
+    // A request that is on its way outlives a crash. An eviction that the server breaks off midway has used up its
+    // disruption budget for two minutes, and leaves the pod running.
+    let reply = tokio::spawn(async move { real.send(request).await }).await??;
     match delivery {
         Delivery::LoseReply => Err(io::Error::from(io::ErrorKind::ConnectionReset).into()),
         Delivery::GoSilent => std::future::pending().await,

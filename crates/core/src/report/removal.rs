@@ -87,6 +87,11 @@ pub enum RemovalStep {
         pods: usize,
         pod: ObjectKey,
     },
+    /// The next pod leaves once this PodDisruptionBudget allows it.
+    AwaitingBudget {
+        pods: usize,
+        budget: ObjectKey,
+    },
     /// A `delay-deletion` annotation holds it.
     Delayed {
         until: Time,
@@ -185,6 +190,9 @@ impl fmt::Display for RemovalStep {
             }
             RemovalStep::AwaitingNewPod { pods, pod } => {
                 write!(f, "it is being drained, with {pods} to go; pod {pod} serves until a new one is Ready")
+            }
+            RemovalStep::AwaitingBudget { pods, budget } => {
+                write!(f, "it is being drained, with {pods} to go once the disruption budget {budget} allows it")
             }
             RemovalStep::Delayed { .. } => write!(f, "a delay-deletion annotation holds it"),
             RemovalStep::Shrinking => write!(f, "its group is being shrunk"),

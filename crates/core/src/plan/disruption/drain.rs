@@ -234,6 +234,7 @@ impl<'a> Planner<'_, 'a> {
                     let asked = asked.entry(key).or_default();
                     *asked += 1;
                     if *asked > budget.allowed {
+                        planner.report_wait_for_budget(next.node, key);
                         continue;
                     }
                 }
@@ -263,6 +264,10 @@ impl<'a> Planner<'_, 'a> {
                 self.set_step(id, RemovalStep::AwaitingReady { pods: self.pods_to_evict(id).len(), workload });
             }
         }
+    }
+
+    pub(super) fn report_wait_for_budget(&mut self, id: NodeId, budget: &ObjectKey) {
+        self.set_step(id, RemovalStep::AwaitingBudget { pods: self.pods_to_evict(id).len(), budget: budget.clone() });
     }
 
     /// Why a drain has made no progress.

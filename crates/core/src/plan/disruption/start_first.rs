@@ -79,11 +79,13 @@ impl<'a> Planner<'_, 'a> {
         }
         for (id, pod) in self.detached_pods_of(disruption) {
             let budget = self.removals.trial.owners.of(pod, self.cluster.snapshot).budgets[0];
-            if self.is_replaced(pod) && budget.is_none_or(|(_, budget)| budget.allowed > 0) {
-                self.issue_eviction(id, pod);
-            } else {
+            if !self.is_replaced(pod) {
                 let step = RemovalStep::AwaitingNewPod { pods: self.pods_to_evict(id).len(), pod: pod.key.clone() };
                 self.set_step(id, step);
+            } else if let Some((key, _)) = budget.filter(|(_, budget)| budget.allowed <= 0) {
+                self.report_wait_for_budget(id, key);
+            } else {
+                self.issue_eviction(id, pod);
             }
         }
     }

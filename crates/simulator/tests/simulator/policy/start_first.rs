@@ -1,5 +1,5 @@
 use bellows_core::model::keys::START_FIRST;
-use bellows_core::report::RollbackReason;
+use bellows_core::report::{NodeReport, NodeVerdict, RollbackReason};
 use bellows_platform::keys::START_TIME;
 
 use super::*;
@@ -138,4 +138,24 @@ fn a_restart_at_any_moment_leaves_one_pod_and_no_gap() {
         let end = (played.final_sizes(), fewest_ready(&played), played.last().pods.len());
         assert_eq!((end, played.run.summary.started_before_evicting), ((vec![0, 1], 1, 1), 1), "at {second}");
     }
+}
+
+#[test]
+fn a_drain_names_the_disruption_budget_that_it_waits_for() {
+    let steps = |case: Case| {
+        let reports = case.play("1h").passes.into_iter().flat_map(|seen| seen.plan.report.nodes);
+        let step = |node: NodeReport| match node.verdict {
+            NodeVerdict::Removing { step } => Some(step.to_string()),
+            _ => None,
+        };
+        reports.filter_map(step).collect::<Vec<_>>()
+    };
+    let waiting = "it is being drained, with 1 to go once the disruption budget default/single allows it".to_owned();
+    let pair = deployment("single", 2, "500m").pods_annotated(START_TIME, "1m");
+    assert!(steps(movable([pair, no_disruption()])).contains(&waiting));
+
+    // The budget becomes stricter while the new pod starts.
+    let slow = deployment("single", 1, "500m").pods_annotated(START_TIME, "5m");
+    let stricter = [budget("single", json!({ "minAvailable": 2 }))];
+    assert!(steps(movable([slow, no_disruption(), policy(FIRST)]).apply_at("27m", stricter)).contains(&waiting));
 }
