@@ -70,11 +70,10 @@ impl Removals {
         let mut write =
             |removal: Option<Removed>| removal.into_iter().for_each(|it| record.write(now, Observation::Removed(it)));
         for (report, node) in plan.report.nodes.iter().zip(snapshot.nodes()) {
-            let (is_tainted, is_deleting) =
-                (node.taint(keys::DELETION_TAINT).is_some(), report.state == NodeState::Deleting);
-            if is_tainted || is_deleting {
+            let is_tainted = node.taint(keys::DELETION_TAINT).is_some();
+            if is_tainted || report.state == NodeState::Deleting {
                 let seen = || removal_of(before(&node.name)?, is_tainted.then_some(now), now);
-                write(self.leaving.entry(node.name.clone()).or_insert_with(seen).take_if(|_| is_deleting));
+                write(self.leaving.entry(node.name.clone()).or_insert_with(seen).take_if(|_| report.is_terminating));
             } else {
                 self.leaving.remove(&node.name);
             }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::classes::Verdicts;
 use super::demand::{Demand, DemandId};
 use super::simulated_cluster::{NodeId, NodeInfo, SimulatedCluster};
 use super::topology::CounterId;
@@ -20,6 +21,16 @@ enum Breach {
 impl<'a> SimulatedCluster<'a> {
     pub fn fits(&self, demand: DemandId, node_id: NodeId) -> bool {
         self.has_room(demand, node_id) && self.topology_allows(demand, node_id)
+    }
+
+    /// [`SimulatedCluster::fits`] for many nodes in a row. Where it can, it judges spread and affinity once a node class.
+    pub fn filter(&self, demand: DemandId) -> impl Fn(NodeId) -> bool {
+        let by_class = self.demands[demand].is_judged_by_class.then(|| Verdicts::new(None));
+        move |node_id| {
+            let allows = || self.topology_allows(demand, node_id);
+            let class = self.free_resources[node_id].class;
+            by_class.as_ref().map_or_else(allows, |known| known.get(class, allows)) && self.has_room(demand, node_id)
+        }
     }
 
     /// The filters that look at one node only. Once false, this stays so until a move is rolled back.
@@ -83,8 +94,10 @@ impl<'a> SimulatedCluster<'a> {
     }
 
     fn taken_port(&self, demand: &Demand<'a>, info: &NodeInfo<'a>) -> Option<&'a HostPort> {
-        let taken =
-            || info.ports.iter().copied().chain(self.unpreempted(demand, info).flat_map(|pod| &pod.shape.ports));
+        let taken = || {
+            let unpreempted = self.unpreempted(demand, info).flat_map(|pod| &pod.shape.ports);
+            info.in_use(self.snapshot, self.cutoff).ports.iter().copied().chain(unpreempted)
+        };
         demand.shape.ports.iter().find(|wanted| taken().any(|taken| taken.clashes(wanted)))
     }
 
@@ -152,15 +165,17 @@ impl<'a> SimulatedCluster<'a> {
 
     fn volume_misfit(&self, demand: &Demand<'a>, info: &NodeInfo<'a>) -> Option<Misfit> {
         let needs = &demand.needs;
-        let over_limit = |(driver, limit): &(Str, i64)| {
-            let wanted = info.to_attach(needs, self.snapshot).filter(|used| *used == driver).count();
-            let in_use =
-                || info.attached(self.snapshot).values().chain(&info.attaching).filter(|used| **used == driver);
-            (wanted > 0 && (wanted + in_use().count()) as i64 > *limit)
-                .then(|| Misfit::VolumeLimit { driver: driver.clone(), limit: *limit })
+        let over_limit = || {
+            let in_use = (!needs.attachments.is_empty()).then(|| info.in_use(self.snapshot, self.cutoff))?;
+            let (driver, limit) = in_use.attach_limits.iter().find(|(driver, limit)| {
+                let wanted = in_use.to_attach(needs).filter(|used| *used == driver).count();
+                let used = || in_use.attached.values().chain(&in_use.attaching).filter(|used| **used == driver);
+                wanted > 0 && (wanted + used().count()) as i64 > *limit
+            })?;
+            Some(Misfit::VolumeLimit { driver: driver.clone(), limit: *limit })
         };
         (needs.obstacle.clone())
-            .or_else(|| info.attach_limits.iter().find_map(over_limit))
+            .or_else(over_limit)
             .or_else(|| needs.constraints.iter().find_map(|constraint| constraint.misfit(info, self.snapshot)))
     }
 

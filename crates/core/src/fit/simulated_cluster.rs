@@ -39,35 +39,33 @@ pub struct NodeInfo<'a> {
     /// Of a real node, interned.
     pub(super) hostname: Option<&'a Str>,
     pub(super) load: &'a Load,
-    pub(super) ports: Vec<&'a HostPort>,
-    pub(super) attach_limits: &'a [(Str, i64)],
+    /// Few pods ask, so it is found when first needed.
+    in_use: OnceCell<Box<InUse<'a>>>,
+}
+
+/// A node's host ports and volumes.
+pub(super) struct InUse<'a> {
+    pub ports: Vec<&'a HostPort>,
+    pub attach_limits: &'a [(Str, i64)],
     /// The drivers of volumes attached by simulated placements.
-    pub(super) attaching: Vec<&'a Str>,
-    attached: OnceCell<BTreeMap<&'a ObjectKey, &'a Str>>,
+    pub attaching: Vec<&'a Str>,
+    /// The claims that bound pods use, each with its driver.
+    pub attached: BTreeMap<&'a ObjectKey, &'a Str>,
 }
 
 impl<'a> NodeInfo<'a> {
-    fn new(
-        node: &'a Node,
-        class: NodeClassId,
-        load: &'a Load,
-        free: Resources,
-        attach_limits: &'a [(Str, i64)],
-    ) -> Self {
+    fn new(node: &'a Node, class: NodeClassId, load: &'a Load, free: Resources, cordoned: bool) -> Self {
         NodeInfo {
             node,
             template: None,
             free,
-            takes_pods: !node.cordoned && load.unreadable == 0,
+            takes_pods: !cordoned && load.unreadable == 0,
             promised: 0,
             presence: Presence::Here,
             class,
             hostname: None,
             load,
-            ports: Vec::new(),
-            attach_limits,
-            attaching: Vec::new(),
-            attached: OnceCell::new(),
+            in_use: OnceCell::new(),
         }
     }
 
@@ -77,28 +75,35 @@ impl<'a> NodeInfo<'a> {
         FreeResources { milli_cpu: free(milli_cpu), memory: free(memory), pods: free(pods), class: self.class }
     }
 
-    /// The claims that bound pods use, each with its driver.
-    pub(super) fn attached(&self, snapshot: &'a Snapshot) -> &BTreeMap<&'a ObjectKey, &'a Str> {
-        self.attached.get_or_init(|| {
-            let pods = self.load.pods.iter();
-            let keys = pods.flat_map(|pod| pod.claims.iter().map(|name| pod.key.sibling(name)));
+    pub(super) fn in_use(&self, snapshot: &'a Snapshot, cutoff: i32) -> &InUse<'a> {
+        self.in_use.get_or_init(|| {
+            let (pods, attach_limits) = match self.template {
+                Some(template) => (&template.daemons, Some(&template.attach_limits)),
+                None => (&self.load.pods, snapshot.attach_limits.get(&self.node.name).map(|limits| &limits.0)),
+            };
+            let counted = pods.iter().filter(|pod| self.template.is_some() || !pod.is_expendable(cutoff));
+            let keys = self.load.pods.iter().flat_map(|pod| pod.claims.iter().map(|name| pod.key.sibling(name)));
             let driver = |claim: &'a Claim| match &claim.volume {
                 Some(volume) => snapshot.volumes.get(volume)?.driver.as_ref(),
                 None => snapshot.storage_classes.get(claim.class.as_ref()?)?.provisioner.as_ref(),
             };
             let claims = keys.filter_map(|key| snapshot.claims.get_key_value(&key));
-            claims.filter_map(|(key, claim)| Some((key, driver(claim)?))).collect()
+            Box::new(InUse {
+                ports: counted.flat_map(|pod| &pod.shape.ports).collect(),
+                attach_limits: attach_limits.map_or(&[], Vec::as_slice),
+                attaching: Vec::new(),
+                attached: claims.filter_map(|(key, claim)| Some((key, driver(claim)?))).collect(),
+            })
         })
     }
+}
 
+impl<'a> InUse<'a> {
     /// The driver of each volume that is needed and not attached here already.
-    pub(super) fn to_attach(&self, needs: &Needs<'a>, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Str> {
-        let is_attached = move |claim| self.attached(snapshot).contains_key(claim);
-        needs
-            .attachments
-            .iter()
-            .filter(move |volume| !volume.shared.is_some_and(is_attached))
-            .map(|volume| volume.driver)
+    pub fn to_attach(&self, needs: &Needs<'a>) -> impl Iterator<Item = &'a Str> {
+        let is_attached = move |claim| self.attached.contains_key(claim);
+        let missing = needs.attachments.iter().filter(move |volume| !volume.shared.is_some_and(is_attached));
+        missing.map(|volume| volume.driver)
     }
 }
 
@@ -150,20 +155,14 @@ impl<'a> SimulatedCluster<'a> {
     /// never preempt.
     pub fn new(snapshot: &'a Snapshot, cutoff: i32) -> Self {
         let mut classes = NodeClasses::default();
-        let info = |NodeEntry { node, load, node_class, hostname, .. }: &'a NodeEntry| {
-            let counted = || load.pods.iter().map(|pod| &**pod).filter(|pod| !pod.is_expendable(cutoff));
-            let mut free = node.allocatable.minus(&load.requested);
+        let info = |NodeEntry { node, load, summary, .. }: &'a NodeEntry| {
+            let mut free = summary.resources.allocatable.minus(&load.requested);
             if load.has_expendable(cutoff) {
                 let expendable = load.pods.iter().filter(|pod| pod.is_expendable(cutoff));
                 expendable.for_each(|pod| free.add(&pod.shape.requests, 1));
             }
-            let limits = snapshot.attach_limits.get(&node.name).map_or(&[][..], |limits| &limits.0);
-            let mut info = NodeInfo::new(node, classes.of(node_class), load, free, limits);
-            info.hostname = hostname.as_ref();
-            if load.port_users > 0 {
-                info.ports = counted().flat_map(|pod| &pod.shape.ports).collect();
-            }
-            info
+            let info = NodeInfo::new(node, classes.of(&summary.class), load, free, summary.flags.cordoned);
+            NodeInfo { hostname: summary.hostname.as_ref(), ..info }
         };
         let node_infos: Vec<_> = snapshot.node_entries().map(info).collect();
         SimulatedCluster {
@@ -196,15 +195,9 @@ impl<'a> SimulatedCluster<'a> {
     /// Adds a node made from a template, with its DaemonSet pods.
     pub fn add(&mut self, template: &'a Arc<Template>) -> NodeId {
         let id = self.node_infos.len();
-        let mut info = NodeInfo::new(
-            &template.node,
-            self.classes.of(template),
-            self.snapshot.load(""),
-            template.free.clone(),
-            &template.attach_limits,
-        );
+        let (node, class) = (&template.node, self.classes.of(template));
+        let mut info = NodeInfo::new(node, class, self.snapshot.load(""), template.free.clone(), node.cordoned);
         info.template = Some(template);
-        info.ports = template.daemons.iter().flat_map(|pod| &pod.shape.ports).collect();
         self.topology.push_node(id, &info);
         self.free_resources.push(info.free_resources());
         self.node_infos.push(info);
@@ -272,13 +265,17 @@ impl<'a> SimulatedCluster<'a> {
         info.free.add(&demand.requests, -count);
         info.promised += count;
         self.free_resources[id] = info.free_resources();
-        let (ports, attachments) = (&pod.shape.ports, Vec::from_iter(info.to_attach(&demand.needs, self.snapshot)));
-        if count > 0 {
-            info.ports.extend(ports);
-            info.attaching.extend(attachments.iter().cycle().take(attachments.len() * count as usize));
-        } else {
-            info.ports.truncate(info.ports.len() - ports.len());
-            info.attaching.truncate(info.attaching.len() - attachments.len() * -count as usize);
+        let ports = &pod.shape.ports;
+        if !ports.is_empty() || !demand.needs.attachments.is_empty() {
+            let attachments = Vec::from_iter(info.in_use(self.snapshot, self.cutoff).to_attach(&demand.needs));
+            let in_use = info.in_use.get_mut().expect("it was just read");
+            if count > 0 {
+                in_use.ports.extend(ports);
+                in_use.attaching.extend(attachments.iter().cycle().take(attachments.len() * count as usize));
+            } else {
+                in_use.ports.truncate(in_use.ports.len() - ports.len());
+                in_use.attaching.truncate(in_use.attaching.len() - attachments.len() * -count as usize);
+            }
         }
         if self.snapshot.has_topology() {
             self.topology.place(pod, id, count as i32);

@@ -1,6 +1,8 @@
 //! Names of objects, and the one type in which any of them enters a snapshot.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -93,10 +95,40 @@ impl Kind {
 }
 
 /// The namespace is empty for a cluster-scoped object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
 pub struct ObjectKey {
     pub namespace: Str,
     pub name: Str,
+}
+
+/// Keys are copied far more often than made, so their texts are nearly always at one address, and need not be read.
+fn compare(a: &Str, b: &Str) -> Ordering {
+    if Str::ptr_eq(a, b) { Ordering::Equal } else { a.cmp(b) }
+}
+
+impl PartialEq for ObjectKey {
+    fn eq(&self, other: &Self) -> bool {
+        let is_same = |a: &Str, b: &Str| Str::ptr_eq(a, b) || a == b;
+        is_same(&self.name, &other.name) && is_same(&self.namespace, &other.namespace)
+    }
+}
+
+impl Ord for ObjectKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.namespace, &other.namespace).then_with(|| compare(&self.name, &other.name))
+    }
+}
+
+impl PartialOrd for ObjectKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for ObjectKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.namespace, &self.name).hash(state);
+    }
 }
 
 impl ObjectKey {

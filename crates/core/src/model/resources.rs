@@ -89,8 +89,12 @@ impl Resources {
         }
     }
 
+    #[inline]
     pub fn minus(&self, other: &Resources) -> Resources {
-        let mut rest = self.clone();
+        let mut rest = Resources::new(self.milli_cpu, self.memory, self.storage, self.pods);
+        if !self.extended.is_empty() {
+            rest.extended = self.extended.clone();
+        }
         rest.add(other, -1);
         rest
     }

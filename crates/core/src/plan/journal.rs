@@ -90,14 +90,10 @@ fn note_arrivals(cluster: &ClusterState<'_>, pending: &[PendingPods], journal: &
 
 fn note_departures(cluster: &ClusterState<'_>, verdicts: &[NodeVerdict], journal: &mut Journal, now: Time) {
     let mut deleting = BTreeSet::new();
-    // The state also covers a machine that is only expected to go, by replicas that may be stale.
-    let is_going = |view: &&NodeView<'_>| {
-        view.state == NodeState::Deleting && (view.node.deleting || view.machine.is_some_and(|it| it.deleting))
-    };
-    for view in cluster.nodes.iter().filter(is_going) {
+    for view in cluster.nodes.iter().filter(|view| view.is_terminating) {
         let name = &view.node.name;
-        let is_ours =
-            view.has_removal_note || view.machine.is_some_and(|it| it.mark == Some(Mark::Ours) || it.has_failed());
+        let is_ours = view.flags.has_removal_note
+            || view.machine.is_some_and(|it| it.mark == Some(Mark::Ours) || it.has_failed());
         if !is_ours && !journal.open.deleting.contains(name) {
             let machine = view.machine.map(|machine| machine.id.key.name.clone());
             journal.add(entry_of(cluster, view, now, Decision::Deleted { node: name.clone(), machine }));

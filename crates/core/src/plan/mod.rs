@@ -11,6 +11,7 @@ mod builder;
 mod cluster_state;
 mod derived_groups;
 mod disruption;
+mod idle;
 mod journal;
 mod repair;
 mod scheduler_simulation;
@@ -25,6 +26,7 @@ use cluster_state::ClusterState;
 use disruption::Removals;
 pub use disruption::blockers;
 pub(crate) use disruption::is_timer_only;
+use idle::Idle;
 pub use template::{Difference, difference, is_event_taint};
 use up::ScaleUp;
 
@@ -44,6 +46,8 @@ pub struct Plan {
     pub trial: Vec<Step>,
     /// When a timer is next due. Until then, only a change to the snapshot or an outcome can change the plan.
     pub wake_at: Option<Time>,
+    /// Set if there was nothing to do. See [`Plan::renew`].
+    pub idle: Option<Idle>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -127,6 +131,7 @@ fn pass(snapshot: &Snapshot, config: &Config, memory: Memory, now: Time, depth: 
         derivation_problems: if cluster.is_unsynced() { Vec::new() } else { offers.problems.clone() },
     };
     let plan = Plan {
+        idle: if removals.has_candidates() { None } else { Idle::after(cluster, builder) },
         actions: std::mem::take(&mut builder.actions),
         failed_scale_ups: std::mem::take(&mut builder.failed_scale_ups),
         report,

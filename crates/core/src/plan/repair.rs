@@ -78,7 +78,8 @@ pub(super) fn taint_late_nodes(cluster: &ClusterState<'_>, builder: &mut PlanBui
         let is_deleted_by_us = view.machine.is_some_and(|machine| {
             machine.mark == Some(Mark::Ours) && !machine.has_failed() && (machine.deleting || is_lowered)
         });
-        let is_closed = view.has_deletion_taint || view.has_removal_note || view.cordoned || view.node.deleting;
+        let is_closed =
+            view.flags.has_deletion_taint || view.flags.has_removal_note || view.flags.cordoned || view.node.deleting;
         let is_empty = view.load.workloads + view.load.unreadable == 0;
         if is_deleted_by_us && is_empty && !is_closed && !view.node.scale_down_disabled {
             let (node, utilization) = (view.node.into(), view.utilization);

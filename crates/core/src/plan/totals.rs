@@ -3,7 +3,7 @@
 use crate::config::Limits;
 use crate::model::{Labels, Node, Resources, Str, keys};
 use crate::report::{Breach, Limit, LimitUse};
-use crate::snapshot::NodeClass;
+use crate::snapshot::{NodeClass, NodeResources};
 
 /// What one node adds to the sums.
 #[derive(Clone, Copy, Default)]
@@ -29,11 +29,12 @@ impl<'a> NodeSize<'a> {
     }
 
     /// `expected_gpus` stand in for those that have not appeared yet.
-    pub fn of_real(node: &Node, node_class: &'a NodeClass, expected_gpus: i64) -> Self {
+    #[inline]
+    pub fn of_real(node: &NodeResources, node_class: &'a NodeClass, expected_gpus: i64) -> Self {
         if node_class.is_virtual {
             return NodeSize::default();
         }
-        let gpus = if node.allocatable.has_accelerator() { node.allocatable.gpus() } else { expected_gpus };
+        let gpus = if node.has_accelerator { node.allocatable.gpus() } else { expected_gpus };
         let accelerator = node_class.accelerator.as_ref();
         NodeSize { cores: node.capacity.cores(), memory: node.capacity.memory, gpus, accelerator }
     }

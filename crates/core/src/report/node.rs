@@ -11,6 +11,9 @@ pub struct NodeReport {
     pub name: Str,
     pub group: Option<ObjectId>,
     pub state: NodeState,
+    /// It or its machine has a deletion timestamp. The state `Deleting` also covers one that is only expected to go.
+    #[serde(skip)]
+    pub is_terminating: bool,
     pub utilization: Utilization,
     /// Per hour.
     pub price: f64,

@@ -29,6 +29,7 @@ pub(crate) struct Link {
     pub named: bool,
     /// It has the hardware and the zone that its group, if it has one, gives a new machine.
     pub current: bool,
+    pub deleting: bool,
 }
 
 impl MachineIndex {
@@ -54,7 +55,8 @@ impl MachineIndex {
             let group: Option<usize> = machine.owner.as_ref().and_then(group_of).copied();
             let named = machine.node.as_ref().and_then(|name| snapshot.node_table.rank(snapshot.node_table.id(name)?));
             let current = group.is_none_or(|group| agrees(&machine.declared, &groups[group].declared));
-            Link { group, node: named.or_else(|| hints.node_of(machine)), named: named.is_some(), current }
+            let node = named.or_else(|| hints.node_of(machine));
+            Link { group, node, named: named.is_some(), current, deleting: machine.deleting }
         };
         let links: Vec<_> =
             snapshot.machines().map(|machine| (!snapshot.is_mirror_copy(&machine.id)).then(|| link(machine))).collect();

@@ -7,6 +7,7 @@ mod devices;
 mod export;
 mod machine_index;
 mod mirror_copies;
+mod node_summary;
 mod node_table;
 mod pod_sets;
 mod pods;
@@ -18,7 +19,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 pub(crate) use devices::DeviceIndex;
 use machine_index::MachineIndex;
-pub(crate) use node_table::{NodeClass, NodeEntry};
+pub(crate) use node_summary::{NodeClass, NodeFlags, NodeResources, NodeSummary};
+pub(crate) use node_table::NodeEntry;
 pub(crate) use pod_sets::Binding;
 pub use pods::Load;
 pub(crate) use pool::address;
@@ -52,6 +54,8 @@ pub struct Snapshot {
     pub(crate) upgrades: BTreeMap<Str, Str>,
     pub(crate) unreadable: BTreeMap<ObjectId, Str>,
     unsynced: BTreeSet<Kind>,
+    /// The revision of the last change to anything but pods, their controllers and their disruption budgets.
+    last_other_change: u64,
     specs: pool::Pool<MachineSpec>,
     machine_index: OnceLock<MachineIndex>,
     budget_index: OnceLock<budgets::BudgetIndex>,
@@ -67,15 +71,21 @@ fn put<K: Ord, V: PartialEq>(table: &mut BTreeMap<K, V>, key: K, value: V) -> bo
     changed
 }
 
+fn comes_with_pods(kind: Kind) -> bool {
+    use Kind::*;
+    matches!(kind, Pod | ReplicaSet | ReplicationController | StatefulSet | Job | PodDisruptionBudget)
+}
+
 impl Snapshot {
     /// Adds or replaces an object. Returns whether anything that the planner reads has changed.
     pub fn put(&mut self, id: ObjectId, object: Object) -> bool {
         let is_readable_again = !matches!(object, Object::Unreadable(_)) && self.unreadable.remove(&id).is_some();
         let (kind, is_linked) = (id.kind, matches!(object, Object::Group(_) | Object::Machine(_)));
+        let is_unreadable = matches!(object, Object::Unreadable(_));
         let changed = match object {
             Object::Pod(pod) => self.pods.put(pod, &mut self.node_table),
             Object::Template(pod) => self.put_template(&id, Some(pod)),
-            Object::Node(node) => self.put_node(id.key.name, *node),
+            Object::Node(node) => self.put_node(id.key.name, node),
             Object::Group(group) => put(&mut self.groups, id, Group { spec: self.specs.share(&group.spec), ..*group }),
             Object::Machine(machine) => {
                 put(&mut self.machines, id, Machine { spec: self.specs.share(&machine.spec), ..*machine })
@@ -115,7 +125,28 @@ impl Snapshot {
         if changed {
             self.drop_index_of(kind);
         }
+        if is_readable_again || (changed && (is_unreadable || !comes_with_pods(kind))) {
+            self.note_other_change();
+        }
         changed || is_readable_again
+    }
+
+    fn note_other_change(&mut self) {
+        self.node_table.revision += 1;
+        self.last_other_change = self.node_table.revision;
+    }
+
+    pub(crate) fn revision(&self) -> u64 {
+        self.node_table.revision
+    }
+
+    /// The nodes whose pods have changed since a revision, each with its rank. `None` if more than pods, their
+    /// controllers and their disruption budgets has.
+    pub(crate) fn nodes_with_other_pods_since(
+        &self,
+        revision: u64,
+    ) -> Option<impl Iterator<Item = (usize, &NodeEntry)>> {
+        (self.last_other_change <= revision).then(|| self.node_table.edited_since(revision))
     }
 
     fn drop_index_of(&mut self, kind: Kind) {
@@ -126,9 +157,9 @@ impl Snapshot {
         }
     }
 
-    fn put_node(&mut self, name: Str, mut node: Node) -> bool {
+    fn put_node(&mut self, name: Str, mut node: Box<Node>) -> bool {
         let old = self.node_table.node(&name);
-        if old == Some(&node) {
+        if old == Some(&*node) {
             return false;
         }
         if !old.is_some_and(|old| MachineIndex::is_unaffected_by(old, &node)) {
@@ -177,7 +208,15 @@ impl Snapshot {
             self.machine_index.take();
         }
         self.drop_index_of(id.kind);
+        if was_unreadable || (was_there && !comes_with_pods(id.kind)) {
+            self.note_other_change();
+        }
         was_there || was_unreadable
+    }
+
+    /// Gives a pod the parts that the snapshot's own pods share, so that its copies are put without hashing those.
+    pub fn intern(&mut self, pod: Pod) -> Pod {
+        Arc::unwrap_or_clone(self.pods.intern(pod))
     }
 
     fn put_template(&mut self, id: &ObjectId, pod: Option<Pod>) -> bool {
@@ -192,9 +231,22 @@ impl Snapshot {
         new != old
     }
 
+    /// Returns whether it has changed.
+    pub fn set_budget_status(&mut self, key: &ObjectKey, allowed: i32, is_short: bool) -> bool {
+        self.budgets.get_mut(key).is_some_and(|budget| {
+            let known = (budget.allowed, budget.is_short);
+            (budget.allowed, budget.is_short) = (allowed, is_short);
+            known != (allowed, is_short)
+        })
+    }
+
     /// While a kind is not synced, no node is removed.
     pub fn set_synced(&mut self, kind: Kind, synced: bool) -> bool {
-        if synced { self.unsynced.remove(&kind) } else { self.unsynced.insert(kind) }
+        let changed = if synced { self.unsynced.remove(&kind) } else { self.unsynced.insert(kind) };
+        if changed {
+            self.note_other_change();
+        }
+        changed
     }
 
     pub fn unsynced(&self) -> impl Iterator<Item = Kind> {
@@ -206,11 +258,19 @@ impl Snapshot {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.node_entries().map(|entry| &entry.node)
+        self.node_entries().map(|entry| &*entry.node)
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {
         self.node_table.node(name)
+    }
+
+    pub fn nodes_with_loads(&self) -> impl Iterator<Item = (&Node, &Load)> {
+        self.node_entries().map(|entry| (&*entry.node, &entry.load))
+    }
+
+    pub fn node_with_load(&self, name: &str) -> Option<(&Node, &Load)> {
+        self.node_table.with_node(name).map(|entry| (&*entry.node, &entry.load))
     }
 
     pub(crate) fn node_entries(&self) -> impl ExactSizeIterator<Item = &NodeEntry> {

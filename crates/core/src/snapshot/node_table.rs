@@ -2,62 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::ops::Index;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use bellows_catalog::InstanceType;
 use rustc_hash::FxHashMap;
 
 use super::Load;
-use super::pool::Pool;
+use super::node_summary::{NodeSummary, Summarizer};
 use crate::model::*;
 
 /// Stays the same while a node of that name exists, or a pod is bound to it. It depends on the order of arrival, so it
 /// must never decide an order.
 pub(crate) type EntryId = usize;
 
-/// What nodes share that differ only in name, with the answers that every pass would otherwise look up in their labels.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct NodeClass {
-    labels: Labels,
-    /// Without the `PreferNoSchedule` ones, which keep no pod off.
-    taints: Vec<Taint>,
-    pub accelerator: Option<Str>,
-    pub instance_type: Option<Str>,
-    /// What the name of that type tells.
-    pub sold_as: Option<InstanceType>,
-    pub architecture: Option<Str>,
-    pub is_spot: bool,
-    pub is_windows: bool,
-    pub is_virtual: bool,
-}
-
-impl NodeClass {
-    pub fn of(node: &Node) -> Self {
-        let mut labels = node.labels.clone();
-        if labels.has(keys::HOSTNAME) {
-            labels.set(keys::HOSTNAME, Str::default());
-        }
-        NodeClass {
-            taints: node.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule).cloned().collect(),
-            accelerator: labels.get(keys::ACCELERATOR).cloned(),
-            instance_type: node.label(keys::INSTANCE_TYPE).cloned(),
-            sold_as: node.label(keys::INSTANCE_TYPE).and_then(|name| bellows_catalog::lookup(name)),
-            architecture: node.label(keys::ARCH).cloned(),
-            is_spot: node.is_spot(),
-            is_windows: node.labels.is_windows(),
-            is_virtual: node.is_virtual(),
-            labels,
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct NodeEntry {
     /// Blank while pods are bound to a node that is not there.
-    pub node: Node,
-    pub node_class: Arc<NodeClass>,
-    /// The value of its hostname label, interned.
-    pub hostname: Option<Str>,
+    pub node: Box<Node>,
+    pub summary: NodeSummary,
     pub load: Load,
     has_node: bool,
 }
@@ -68,7 +29,10 @@ pub(crate) struct NodeTable {
     vacant: Vec<EntryId>,
     ids: FxHashMap<Str, EntryId>,
     with_node: BTreeMap<Str, EntryId>,
-    node_classes: Pool<NodeClass>,
+    summarizer: Summarizer,
+    /// Counts the changes to the snapshot. By entry, what it was at the last edit.
+    pub(super) revision: u64,
+    revisions: Vec<u64>,
     /// Kept until a node comes or goes.
     order: OnceLock<Order>,
 }
@@ -112,16 +76,23 @@ impl NodeTable {
         self.order().entries.iter().copied()
     }
 
-    pub fn node(&self, name: &str) -> Option<&Node> {
-        Some(&self.all[self.id(name)?]).filter(|entry| entry.has_node).map(|entry| &entry.node)
+    /// The nodes whose entries were edited after a revision, each with its rank.
+    pub fn edited_since(&self, revision: u64) -> impl Iterator<Item = (usize, &NodeEntry)> {
+        let edited = self.revisions.iter().enumerate().filter(move |(_, at)| **at > revision);
+        edited.filter_map(|(id, _)| Some((self.rank(id)?, &self.all[id])))
     }
 
-    pub fn put_node(&mut self, name: Str, node: Node) {
-        let node_class = self.node_classes.share(&Arc::new(NodeClass::of(&node)));
-        let id = self.edit(&name, |entry| {
-            let (hostname, load) = (node.labels.get(keys::HOSTNAME).cloned(), std::mem::take(&mut entry.load));
-            *entry = NodeEntry { node, node_class, hostname, load, has_node: true };
-        });
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.with_node(name).map(|entry| &*entry.node)
+    }
+
+    pub fn with_node(&self, name: &str) -> Option<&NodeEntry> {
+        Some(&self.all[self.id(name)?]).filter(|entry| entry.has_node)
+    }
+
+    pub fn put_node(&mut self, name: Str, node: Box<Node>) {
+        let summary = self.summarizer.summarize(&node);
+        let id = self.edit(&name, |entry| (entry.node, entry.summary, entry.has_node) = (node, summary, true));
         if self.with_node.insert(name, id).is_none() {
             self.order.take();
         }
@@ -141,6 +112,9 @@ impl NodeTable {
             self.ids.insert(name.clone(), id);
             id
         });
+        self.revision += 1;
+        self.revisions.resize(self.all.len(), 0);
+        self.revisions[id] = self.revision;
         let entry = &mut self.all[id];
         edit(entry);
         if !entry.has_node && entry.load.pods.is_empty() {

@@ -16,26 +16,27 @@ pub struct Load {
     /// Sorted by namespace and name.
     pub pods: Vec<Arc<Pod>>,
     pub requested: Resources,
-    pub(crate) by_daemons: Resources,
-    pub(crate) by_mirrors: Resources,
+    pub(crate) by_daemons: Box<Resources>,
+    pub(crate) by_mirrors: Box<Resources>,
     pub(crate) workloads: usize,
     pub(crate) lowest_priority: Option<i32>,
-    pub(crate) port_users: usize,
     pub(crate) terminating: usize,
     pub(crate) unreadable: usize,
 }
 
 impl Load {
     fn insert(&mut self, pod: &Arc<Pod>) {
-        // Namespaces are interned, which spares most comparisons of them.
-        let is_before = |other: &Arc<Pod>| match Arc::ptr_eq(&other.key.namespace, &pod.key.namespace) {
-            true => other.key.name < pod.key.name,
-            false => other.key < pod.key,
-        };
-        let at = self.pods.partition_point(is_before);
+        let at = self.pods.partition_point(|other| other.key < pod.key);
         self.pods.insert(at, pod.clone());
         self.tally(pod, 1);
         self.lowest_priority = Some(self.lowest_priority.unwrap_or(i32::MAX).min(pod.shape.priority));
+    }
+
+    /// For two versions of one pod that have the same priority.
+    fn replace(&mut self, old: &Arc<Pod>, new: &Arc<Pod>) {
+        self.pods.iter_mut().filter(|pod| Arc::ptr_eq(pod, old)).for_each(|pod| *pod = new.clone());
+        self.tally(old, -1);
+        self.tally(new, 1);
     }
 
     fn remove(&mut self, pod: &Arc<Pod>) {
@@ -59,7 +60,6 @@ impl Load {
             Role::Workload => self.workloads = self.workloads.wrapping_add_signed(delta),
         }
         for (count, applies) in [
-            (&mut self.port_users, !pod.shape.ports.is_empty()),
             (&mut self.terminating, pod.deletion.is_some()),
             (&mut self.unreadable, pod.attributes.unreadable.is_some()),
         ] {
@@ -168,43 +168,64 @@ impl Pods {
             return false;
         }
         let pod = self.intern(pod);
-        self.remove(&pod.key, node_table);
-        let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.insert(&pod)));
-        self.register(&pod, entry, 1);
-        self.count(&pod, 1);
-        if let Some(daemon_set) = daemon_set_of(&pod) {
-            self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
-        }
-        if entry.is_some() {
-            for claim in &pod.claims {
-                *self.claim_users.entry(pod.key.sibling(claim)).or_default() += 1;
+        let old = self.all.insert(pod.key.clone(), pod.clone());
+        let stays = |old: &&Arc<Pod>| old.node() == pod.node() && Arc::ptr_eq(&old.shape, &pod.shape);
+        let entry = match pod.node().zip(old.as_ref().filter(stays)) {
+            Some((node, old)) => {
+                let entry = Some(node_table.edit(node, |entry| entry.load.replace(old, &pod)));
+                self.unindex(old, entry);
+                entry
             }
-        } else {
-            self.unbound.insert(pod.key.clone(), pod.clone());
-        }
-        self.all.insert(pod.key.clone(), pod);
+            None => {
+                old.inspect(|old| self.release(old, node_table));
+                pod.node().map(|node| node_table.edit(node, |entry| entry.load.insert(&pod)))
+            }
+        };
+        self.index(&pod, entry);
         true
     }
 
     pub fn remove(&mut self, key: &ObjectKey, node_table: &mut NodeTable) -> bool {
-        let Some(pod) = self.all.remove(key) else { return false };
-        let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.remove(&pod)));
-        self.register(&pod, entry, -1);
-        self.count(&pod, -1);
-        self.unbound.remove(key);
-        if let Some(daemon_set) = daemon_set_of(&pod) {
+        self.all.remove(key).inspect(|pod| self.release(pod, node_table)).is_some()
+    }
+
+    fn release(&mut self, pod: &Arc<Pod>, node_table: &mut NodeTable) {
+        let entry = pod.node().map(|node| node_table.edit(node, |entry| entry.load.remove(pod)));
+        self.unindex(pod, entry);
+    }
+
+    fn index(&mut self, pod: &Arc<Pod>, entry: Option<EntryId>) {
+        self.register(pod, entry, 1);
+        self.count(pod, 1);
+        if let Some(daemon_set) = daemon_set_of(pod) {
+            self.daemons.entry(daemon_set).or_default().insert((pod.created, pod.key.name.clone()));
+        }
+        if entry.is_none() {
+            self.unbound.insert(pod.key.clone(), pod.clone());
+        }
+        for claim in pod.claims.iter().filter(|_| entry.is_some()) {
+            *self.claim_users.entry(pod.key.sibling(claim)).or_default() += 1;
+        }
+    }
+
+    fn unindex(&mut self, pod: &Arc<Pod>, entry: Option<EntryId>) {
+        self.register(pod, entry, -1);
+        self.count(pod, -1);
+        if let Some(daemon_set) = daemon_set_of(pod) {
             update(&mut self.daemons, &daemon_set, |pods| {
                 pods.remove(&(pod.created, pod.key.name.clone()));
                 !pods.is_empty()
             });
         }
+        if entry.is_none() {
+            self.unbound.remove(&pod.key);
+        }
         for claim in pod.claims.iter().filter(|_| entry.is_some()) {
-            update(&mut self.claim_users, &key.sibling(claim), |users| {
+            update(&mut self.claim_users, &pod.key.sibling(claim), |users| {
                 *users -= 1;
                 *users > 0
             });
         }
-        true
     }
 }
 

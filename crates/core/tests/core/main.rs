@@ -4,6 +4,7 @@ mod checker;
 mod cluster_api;
 mod counting;
 mod drift;
+mod idle;
 mod properties;
 mod regressions;
 mod scale;

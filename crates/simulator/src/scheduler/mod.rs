@@ -1,6 +1,6 @@
 //! A model of kube-scheduler: a queue by priority and age, the planner's own filters, scores and preemption.
 //!
-//! It keeps its own table of free room, updated in place. A [`SimulatedCluster`] costs a walk over every node, so one
+//! It keeps its own table of free room, updated in place. A simulated cluster costs a walk over every node, so one
 //! is built only in rounds with a pod whose fit depends on more than requests, taints and selectors.
 
 mod node_infos;
@@ -8,19 +8,18 @@ mod preempt;
 mod queue;
 mod score;
 
-use std::cell::OnceCell;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use bellows_core::Snapshot;
-use bellows_core::fit::SimulatedCluster;
-use bellows_core::model::{AffinityTerm, Identity, ObjectKey, Pod};
+use bellows_core::model::{AffinityTerm, Identity, ObjectKey, Pod, Resources};
 use bellows_core::policy::Profile;
 pub(crate) use node_infos::NodeId;
 use node_infos::NodeInfos;
 use queue::Queue;
 pub(crate) use queue::{ClassKey, QueueEntry};
 use rustc_hash::FxHashSet;
+use score::Scores;
 pub(crate) use score::{Preference, Preferences, SoftConstraint};
 
 use crate::rng::SeededRng;
@@ -41,6 +40,8 @@ pub(crate) struct Scheduler {
     /// Where the next search begins.
     cursor: usize,
     rng: SeededRng,
+    scores: Scores,
+    feasible: Vec<NodeId>,
 }
 
 #[derive(Default)]
@@ -65,6 +66,8 @@ impl Scheduler {
             placed_any: false,
             cursor: 0,
             rng: SeededRng::new(seed, "scheduler"),
+            scores: Scores::default(),
+            feasible: Vec::new(),
         }
     }
 
@@ -93,38 +96,43 @@ impl Scheduler {
         if !(self.queue.take_arrivals() || placed_any || gained_room) {
             return round;
         }
-        let mut heads = Vec::new();
-        let mut needs_filters = false;
+        let (mut heads, mut least) = (Vec::new(), None::<[i64; 2]>);
         for (key, class) in self.queue.classes() {
             let plain = self.is_plain(snapshot, &class.like);
             if class.has_fresh() || gained_room || (placed_any && !plain) {
-                needs_filters = needs_filters || (!plain && self.node_infos.has_room(&class.like.shape.requests));
                 let awaits_room = plain && class.stuck && !class.has_fresh() && !self.may_preempt(&class.like);
-                let requests = &class.like.shape.requests;
-                heads.push((class.rank(), *key, plain, awaits_room.then_some([requests.milli_cpu, requests.memory])));
+                let asked = [class.like.shape.requests.milli_cpu, class.like.shape.requests.memory];
+                heads.push((class.rank(), *key, plain, awaits_room.then_some(asked)));
+                if !plain {
+                    least = Some(least.map_or(asked, |least| [0, 1].map(|at| least[at].min(asked[at]))));
+                }
             }
         }
+        // In a full cluster these are few, and most classes are refused without a look at their spread or affinity.
+        let with_room = least.map_or(Vec::new(), |[cpu, memory]| {
+            let asked = Resources::new(cpu, memory, 0, 0);
+            (0..self.node_infos.len()).filter(|&id| self.node_infos.has_room(id, &asked)).collect()
+        });
         let mut heads = BinaryHeap::from(heads);
-        let mut sim = needs_filters.then(|| SimulatedCluster::new(snapshot, i32::MIN));
-        let sim_nodes = sim.iter().flat_map(|_| 0..self.node_infos.len()).map(|_| OnceCell::new()).collect::<Vec<_>>();
-        let mut feasible = Vec::with_capacity(if heads.is_empty() { 0 } else { self.node_infos.len() });
+        let mut sim = (!with_room.is_empty()).then(|| self.node_infos.simulate(snapshot));
+        let mut feasible = std::mem::take(&mut self.feasible);
         let mut most_gained = [i64::MAX; 2];
         while let Some((_, key, plain, awaited)) = heads.pop() {
             let class = self.queue.class(key);
             let (pod, preferences) = (class.head(snapshot).expect("a class has pods"), class.preferences.clone());
-            let demand = sim.as_mut().map(|sim| sim.demand(pod));
-            let sim_node = |sim: &SimulatedCluster, node_infos: &NodeInfos, node_id: NodeId| {
-                *sim_nodes[node_id].get_or_init(|| sim.id_of(&node_infos[node_id].name))
-            };
-            let exact = sim.as_ref().zip(demand).filter(|_| !plain);
-            let allows = |node_infos: &NodeInfos, node_id| {
-                exact.is_none_or(|(sim, demand)| {
-                    sim_node(sim, node_infos, node_id).is_some_and(|id| sim.fits(demand, id))
-                })
-            };
-            // A plain pod that fitted nowhere can only fit where room was gained.
-            let hint = (plain && class.stuck).then_some(&round.gained_room[..]);
-            self.node_infos.search(snapshot, pod, hint, &mut self.cursor, allows, &mut feasible);
+            let has_room = |&id: &NodeId| self.node_infos.has_room(id, &pod.shape.requests);
+            if plain {
+                // One that fitted nowhere can only fit where room was gained.
+                let only = class.stuck.then_some(&round.gained_room[..]);
+                self.node_infos.search(snapshot, pod, only, &mut self.cursor, |_, _| true, &mut feasible);
+            } else if let Some(sim) = sim.as_mut().filter(|_| with_room.iter().any(has_room)) {
+                let demand = sim.demand(pod);
+                let fits = sim.filter(demand);
+                let allows = |node_infos: &NodeInfos, id| node_infos.simulated_id(sim, id).is_some_and(&fits);
+                self.node_infos.search(snapshot, pod, None, &mut self.cursor, allows, &mut feasible);
+            } else {
+                feasible.clear();
+            }
             let Some(node_id) = self.best(snapshot, pod, key.workload, &preferences, &feasible) else {
                 round.refused.push(key);
                 // Once the room is used up, thousands of classes need not be refused again one by one.
@@ -135,19 +143,16 @@ impl Scheduler {
                 }
                 continue;
             };
-            if let Some((sim, demand)) = sim.as_mut().zip(demand) {
-                sim.place(
-                    pod,
-                    demand,
-                    sim_node(sim, &self.node_infos, node_id).expect("a feasible node is in the simulated cluster"),
-                    1,
-                );
+            if let Some(sim) = &mut sim {
+                let (demand, id) = (sim.demand(pod), self.node_infos.simulated_id(sim, node_id));
+                sim.place(pod, demand, id.expect("a feasible node is in the simulated cluster"), 1);
             }
             self.node_infos.take(node_id, pod, Some(key.workload));
             round.placed.push((pod.key.clone(), node_id));
             self.placed_any = true;
             heads.extend(self.queue.pop(key).map(|class| (class.rank(), key, plain, awaited)));
         }
+        self.feasible = feasible;
         round
     }
 }

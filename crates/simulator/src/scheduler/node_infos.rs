@@ -1,9 +1,11 @@
 //! The scheduler's table of nodes and their free room.
 
+use std::cell::OnceCell;
 use std::ops::Index;
 use std::sync::Arc;
 
 use bellows_core::Snapshot;
+use bellows_core::fit::{self, SimulatedCluster};
 use bellows_core::model::{Effect, MIB, Node, Placement, Pod, Resources, Str, Taint, keys};
 use rustc_hash::FxHashMap;
 
@@ -21,42 +23,45 @@ pub(crate) struct NodeInfo {
     pub free: Resources,
     /// An injected fault: no pod is placed here, whatever the filters say.
     pub refuses: bool,
+    is_schedulable: bool,
     allocatable: Resources,
+    scored: [i64; 2],
     pub(super) soft_taints: Vec<Taint>,
 }
 
-/// What a search and the scores read of every node, packed so that thousands stay in the CPU cache. Pairs are CPU and
-/// memory.
-#[derive(Clone, Copy, Default)]
-pub(super) struct NodeResources {
-    pub size: [i64; 2],
-    pub free: [i64; 2],
-    /// In use, with nominal requests filled in.
-    pub scored: [i64; 2],
-    free_pods: i64,
-    schedulable: bool,
-    pub has_soft_taints: bool,
+/// Free CPU, memory and pods, packed so that a search of thousands of nodes stays in the CPU cache. A node that takes
+/// no pods has -1 of each.
+#[derive(Clone, Copy)]
+struct Room([i64; 3]);
+
+impl Room {
+    const NONE: Room = Room([-1; 3]);
+
+    fn covers(&self, asked: &Resources) -> bool {
+        (asked.milli_cpu <= self.0[0]) & (asked.memory <= self.0[1]) & (asked.pods <= self.0[2])
+    }
 }
 
-impl NodeResources {
-    fn has_room(&self, asked: &Resources) -> bool {
-        let covers = |free: i64, asked: i64| asked <= free.max(0);
-        self.schedulable
-            & covers(self.free[0], asked.milli_cpu)
-            & covers(self.free[1], asked.memory)
-            & covers(self.free_pods, asked.pods)
-    }
-
-    fn copy_from(&mut self, NodeInfo { free, allocatable, .. }: &NodeInfo) {
-        (self.size, self.free) = ([allocatable.milli_cpu, allocatable.memory], [free.milli_cpu, free.memory]);
-        self.free_pods = free.pods;
-    }
+/// What the scores read of a node. Pairs are CPU and memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub size: [f64; 2],
+    pub requested: [f64; 2],
+    /// With nominal requests filled in.
+    pub scored: [f64; 2],
+    pub soft_taints: usize,
 }
 
 #[derive(Default)]
 pub(crate) struct NodeInfos {
     all: Vec<NodeInfo>,
-    pub(super) resources: Vec<NodeResources>,
+    rooms: Vec<Room>,
+    pub(super) usage: Vec<Usage>,
+    /// How many nodes have a pod with nominal requests, and how many a soft taint.
+    with_nominal_requests: usize,
+    with_soft_taints: usize,
+    /// Each node's id in a simulated cluster, once asked. They change as nodes come and go.
+    simulated_ids: Vec<OnceCell<Option<fit::NodeId>>>,
     unused_ids: Vec<NodeId>,
     by_name: FxHashMap<Str, NodeId>,
     gained_room: Vec<NodeId>,
@@ -67,10 +72,10 @@ pub(crate) struct NodeInfos {
     bound_pods: Vec<FxHashMap<NodeId, u32>>,
 }
 
-/// The domains of one topology key, numbered from zero.
+/// The domains of one topology key, numbered from one. Zero stands for a node without the key.
 #[derive(Default)]
 pub(super) struct Topology {
-    pub of_node: Vec<Option<u32>>,
+    pub of_node: Vec<u32>,
     pub count: usize,
     ids: FxHashMap<Str, u32>,
 }
@@ -78,13 +83,13 @@ pub(super) struct Topology {
 impl Topology {
     fn set(&mut self, key: &str, node_id: NodeId, node: &Node) {
         // Host names never repeat, so numbering them would leak.
-        let domain = node.labels.get(key).map(|value| {
+        let domain = node.labels.get(key).map_or(0, |value| {
             let next = self.ids.len() as u32;
-            if key == keys::HOSTNAME { node_id as u32 } else { *self.ids.entry(value.clone()).or_insert(next) }
+            1 + if key == keys::HOSTNAME { node_id as u32 } else { *self.ids.entry(value.clone()).or_insert(next) }
         });
-        self.of_node.resize(self.of_node.len().max(node_id + 1), None);
+        self.of_node.resize(self.of_node.len().max(node_id + 1), 0);
         self.of_node[node_id] = domain;
-        self.count = self.count.max(domain.map_or(0, |domain| domain as usize + 1));
+        self.count = self.count.max(domain as usize + 1);
     }
 }
 
@@ -114,17 +119,17 @@ impl NodeInfos {
     }
 
     pub fn put(&mut self, node: &Node) {
-        let id =
-            *self.by_name.entry(node.name.clone()).or_insert_with(|| self.unused_ids.pop().unwrap_or(self.all.len()));
+        let id = *self.by_name.entry(node.name.clone()).or_insert_with(|| {
+            self.simulated_ids.clear();
+            self.unused_ids.pop().unwrap_or(self.all.len())
+        });
         self.all.resize_with(self.all.len().max(id + 1), NodeInfo::default);
-        self.resources.resize(self.all.len(), NodeResources::default());
-        let (info, resources) = (&mut self.all[id], &mut self.resources[id]);
+        let info = &mut self.all[id];
         info.free.add(&node.allocatable.minus(&info.allocatable), 1);
         (info.name, info.allocatable) = (node.name.clone(), node.allocatable.clone());
         info.soft_taints = node.taints.iter().filter(|t| t.effect == Effect::PreferNoSchedule).cloned().collect();
-        (resources.schedulable, resources.has_soft_taints) =
-            (!node.cordoned && !info.refuses, !info.soft_taints.is_empty());
-        resources.copy_from(info);
+        info.is_schedulable = !node.cordoned && !info.refuses;
+        self.pack(id);
         self.verdicts.retain(|_, (placement, _)| Arc::strong_count(placement) > 1);
         self.verdicts.values_mut().filter_map(|(_, known)| known.get_mut(id)).for_each(|verdict| *verdict = None);
         self.topologies.iter_mut().for_each(|(key, topology)| topology.set(key, id, node));
@@ -134,7 +139,9 @@ impl NodeInfos {
     /// Its pods must have been released.
     pub fn remove(&mut self, node: &str) {
         if let Some(id) = self.by_name.remove(node) {
-            (self.all[id], self.resources[id]) = Default::default();
+            self.all[id] = NodeInfo::default();
+            self.pack(id);
+            self.simulated_ids.clear();
             self.unused_ids.push(id);
             self.gained_room.push(id);
         }
@@ -159,21 +166,57 @@ impl NodeInfos {
     }
 
     fn count(&mut self, id: NodeId, pod: &Pod, delta: i64) {
-        let (info, resources, [cpu, memory]) = (&mut self.all[id], &mut self.resources[id], scored_requests(pod));
+        let (info, [cpu, memory]) = (&mut self.all[id], scored_requests(pod));
         info.free.add(&pod.shape.requests, -delta);
-        resources.copy_from(info);
-        resources.scored =
-            [resources.scored[0].saturating_add(cpu * delta), resources.scored[1].saturating_add(memory * delta)];
+        info.scored = [info.scored[0].saturating_add(cpu * delta), info.scored[1].saturating_add(memory * delta)];
+        self.pack(id);
     }
 
-    /// Whether any schedulable node has the requested CPU and memory, and room for one more pod.
-    pub(super) fn has_room(&self, asked: &Resources) -> bool {
-        self.resources.iter().any(|resources| resources.has_room(asked))
+    fn pack(&mut self, id: NodeId) {
+        let NodeInfo { free, allocatable, scored, is_schedulable, soft_taints, .. } = &self.all[id];
+        self.rooms.resize(self.all.len(), Room::NONE);
+        self.usage.resize(self.all.len(), Usage::default());
+        let room = Room([free.milli_cpu, free.memory, free.pods].map(|free| free.max(0)));
+        self.rooms[id] = if *is_schedulable { room } else { Room::NONE };
+        let pairs = [(allocatable.milli_cpu, free.milli_cpu), (allocatable.memory, free.memory)];
+        let new = Usage {
+            size: pairs.map(|(size, _)| size.max(1) as f64),
+            requested: pairs.map(|(size, free)| size.saturating_sub(free) as f64),
+            scored: scored.map(|amount| amount as f64),
+            soft_taints: soft_taints.len(),
+        };
+        let old = std::mem::replace(&mut self.usage[id], new);
+        let recount = |count: usize, has: fn(&Usage) -> bool| count + usize::from(has(&new)) - usize::from(has(&old));
+        self.with_nominal_requests = recount(self.with_nominal_requests, |usage| usage.scored != usage.requested);
+        self.with_soft_taints = recount(self.with_soft_taints, |usage| usage.soft_taints > 0);
+    }
+
+    pub(super) fn has_nominal_requests(&self) -> bool {
+        self.with_nominal_requests > 0
+    }
+
+    pub(super) fn has_soft_taints(&self) -> bool {
+        self.with_soft_taints > 0
+    }
+
+    /// Whether the node is schedulable, and has the requested CPU and memory and room for one more pod.
+    pub(super) fn has_room(&self, id: NodeId, asked: &Resources) -> bool {
+        self.rooms[id].covers(asked)
+    }
+
+    /// Makes room for the answers of [`NodeInfos::simulated_id`].
+    pub(super) fn simulate<'a>(&mut self, snapshot: &'a Snapshot) -> SimulatedCluster<'a> {
+        self.simulated_ids.resize(self.all.len(), OnceCell::new());
+        SimulatedCluster::new(snapshot, i32::MIN)
+    }
+
+    pub(super) fn simulated_id(&self, sim: &SimulatedCluster<'_>, id: NodeId) -> Option<fit::NodeId> {
+        *self.simulated_ids[id].get_or_init(|| sim.id_of(&self.all[id].name))
     }
 
     /// The most free CPU, and the most free memory, of any of these nodes.
     pub(super) fn most_room(&self, node_ids: &[NodeId]) -> [i64; 2] {
-        let free = node_ids.iter().map(|&id| self.resources[id].free);
+        let free = node_ids.iter().map(|&id| self.rooms[id].0);
         free.fold([0; 2], |[cpu, memory], free| [cpu.max(free[0]), memory.max(free[1])])
     }
 
@@ -221,28 +264,25 @@ impl NodeInfos {
         let asked = &pod.shape.requests;
         let is_common = asked.storage == 0 && asked.extended().next().is_none();
         let enough = (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(FEWEST_CANDIDATES);
-        found.clear();
-        let start = (*cursor).min(id_count);
+        let (start, mut count) = ((*cursor).min(id_count), 0);
+        found.resize(enough, 0);
+        let (rooms, slots) = (&self.rooms[..id_count], &mut found[..enough]);
         for step in 0..only.map_or(id_count, <[_]>::len) {
-            let id = only
-                .map_or(if start + step < id_count { start + step } else { start + step - id_count }, |only| {
-                    only[step]
-                });
+            let next = if start + step < id_count { start + step } else { start + step - id_count };
+            let id = only.map_or(next, |only| only[step]);
             let admits = || snapshot.node(&self.all[id].name).is_some_and(|node| placement.admits(node));
-            let fits = self.resources[id].has_room(asked)
+            let fits = rooms[id].covers(asked)
                 && (is_common || self.all[id].free.covers(asked))
                 && *verdicts[id].get_or_insert_with(admits)
                 && allows(self, id);
-            if fits {
-                found.push(id);
-                if found.len() == enough {
-                    break;
-                }
+            slots[count] = id;
+            count += usize::from(fits);
+            if count == enough {
+                *cursor = only.map_or(id + 1, |_| *cursor);
+                break;
             }
         }
-        if only.is_none() {
-            *cursor = found.get(enough - 1).map_or(start, |last| last + 1);
-        }
+        found.truncate(count);
         self.verdicts.insert(address, (placement.clone(), verdicts));
     }
 }

@@ -1,11 +1,14 @@
 //! The score plugins, with the weights of OpenShift's three profiles.
 
+use std::array::from_fn;
+use std::iter::repeat_n;
+
 use bellows_core::Snapshot;
 use bellows_core::fit::score::{self, MAX_SCORE, Shares};
-use bellows_core::model::{NodeSelector, Pod, PodSelector, Resources, Str};
+use bellows_core::model::{NodeSelector, Pod, PodSelector, Str};
 use bellows_core::policy::Profile;
 
-use super::node_infos::{NodeInfo, NodeResources, scored_requests};
+use super::node_infos::{NodeInfos, Usage, scored_requests};
 use super::{NodeId, Scheduler, WorkloadId};
 
 /// A pod's preferred affinities and soft constraints. The planner reads none of them.
@@ -35,31 +38,75 @@ pub(crate) enum Preference {
     },
 }
 
-/// Scores are whole and never negative.
+/// Rounds a score down. Unlike `floor` and a cast, this lets the compiler round several at once on every x86-64.
+#[inline]
 fn whole(score: f64) -> f64 {
-    score as i64 as f64
+    const NO_FRACTION: f64 = (1u64 << 52) as f64;
+    let nearest = (score + NO_FRACTION) - NO_FRACTION;
+    nearest - if nearest > score { 1.0 } else { 0.0 }
 }
 
+/// Room for one pod's scores, kept for the next. All but the last two hold a value for each feasible node.
+#[derive(Default)]
+pub(super) struct Scores {
+    totals: Vec<f64>,
+    raw: Vec<f64>,
+    affinity: Vec<f64>,
+    scored: Vec<[f64; 2]>,
+    requested: Vec<[f64; 2]>,
+    pods_by_domain: Vec<u32>,
+    is_feasible_domain: Vec<bool>,
+}
+
+fn refill<T>(list: &mut Vec<T>, values: impl Iterator<Item = T>) {
+    list.clear();
+    list.extend(values);
+}
+
+/// The shares of a node's CPU and memory that would be used with the pod on it.
 #[inline]
-fn resource_score(profile: Profile, node: &NodeResources, requests: &Resources, asked: [i64; 2]) -> f64 {
-    let share =
-        |resource: usize, used: i64| used.min(node.size[resource].max(1)) as f64 / node.size[resource].max(1) as f64;
-    let scored = [0, 1].map(|resource| share(resource, node.scored[resource] + asked[resource]));
-    let requests = Some([requests.milli_cpu, requests.memory]).filter(|requests| *requests != [0, 0]);
-    let with_pod = |requests: [i64; 2]| {
-        let used = [0, 1].map(|at| node.size[at] - node.free[at] + requests[at]);
+fn shares(node: &Usage, used: [f64; 2], asked: [i64; 2]) -> [f64; 2] {
+    let share = |used: f64, size: f64| (if used < size { used } else { size }) / size;
+    [0, 1].map(|at| share(used[at] + asked[at] as f64, node.size[at]))
+}
+
+impl Scores {
+    fn start_with_resources(&mut self, profile: Profile, node_infos: &NodeInfos, feasible: &[NodeId], pod: &Pod) {
+        let nodes = || feasible.iter().map(|&id| &node_infos.usage[id]);
+        let (asked, requests) = (scored_requests(pod), [pod.shape.requests.milli_cpu, pod.shape.requests.memory]);
+        refill(&mut self.scored, nodes().map(|node| shares(node, node.scored, asked)));
+        if profile != Profile::LowNodeUtilization || requests == [0, 0] {
+            let score = |&scored| score::resources(profile, Shares { scored, requested: None }, whole);
+            return refill(&mut self.totals, self.scored.iter().map(score));
+        }
         // They differ only beside pods without requests, and dividing is most of a score's cost.
-        let is_as_scored = used == [0, 1].map(|at| node.scored[at] + asked[at]);
-        if is_as_scored { scored } else { [0, 1].map(|at| share(at, used[at])) }
-    };
-    score::resources(profile, Shares { scored, requested: requests.map(with_pod) }, whole)
+        let mut requested = &self.scored;
+        if node_infos.has_nominal_requests() || requests != asked {
+            refill(&mut self.requested, nodes().map(|node| shares(node, node.requested, requests)));
+            requested = &self.requested;
+        }
+        let score = |(&scored, &requested)| {
+            score::resources(Profile::LowNodeUtilization, Shares { scored, requested: Some(requested) }, whole)
+        };
+        refill(&mut self.totals, self.scored.iter().zip(requested).map(score));
+    }
+}
+
+/// The lowest and the highest.
+fn range(scores: &[f64]) -> (f64, f64) {
+    let (lower, higher) = (|a: f64, b: f64| if a < b { a } else { b }, |a: f64, b: f64| if a > b { a } else { b });
+    // Four running results do not wait for one another.
+    let (mut low, mut high, (fours, rest)) = ([f64::MAX; 4], [f64::MIN; 4], scores.as_chunks::<4>());
+    for four in fours {
+        (low, high) = (from_fn(|at| lower(low[at], four[at])), from_fn(|at| higher(high[at], four[at])));
+    }
+    let fold = |lanes: &[f64], pick: &dyn Fn(f64, f64) -> f64| lanes.iter().chain(rest).copied().reduce(pick);
+    fold(&low, &lower).zip(fold(&high, &higher)).expect("there are four lanes")
 }
 
 /// Adds a plugin's raw scores to the totals. `scale` maps a score, the lowest and the highest to 0..=1.
 fn add_scaled(totals: &mut [f64], raw: &[f64], weight: f64, scale: impl Fn(f64, f64, f64) -> f64) {
-    let (low, high) = raw.iter().fold((f64::MAX, f64::MIN), |(low, high), score| {
-        (if *score < low { *score } else { low }, if *score > high { *score } else { high })
-    });
+    let (low, high) = range(raw);
     if low < high {
         totals
             .iter_mut()
@@ -81,58 +128,44 @@ impl Scheduler {
         if feasible.len() < 2 || self.profile == Profile::NoScoring {
             return feasible.get(self.rng.below(feasible.len() as u64) as usize).copied();
         }
-        let node_infos = || feasible.iter().map(|id| &self.node_infos[*id]);
-        let resources = || feasible.iter().map(|id| &self.node_infos.resources[*id]);
-        let (requests, asked) = (&pod.shape.requests, scored_requests(pod));
-        let mut totals: Vec<f64> =
-            resources().map(|node| resource_score(self.profile, node, requests, asked)).collect();
-
-        let untolerated_taints = |&id: &NodeId| match self.node_infos.resources[id].has_soft_taints {
-            true => self.node_infos[id].soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64,
-            false => 0.0,
-        };
-        if resources().any(|resources| resources.has_soft_taints) {
-            add_scaled(
-                &mut totals,
-                &feasible.iter().map(untolerated_taints).collect::<Vec<_>>(),
-                3.0,
-                |raw, _, high| 1.0 - raw / high,
-            );
+        self.scores.start_with_resources(self.profile, &self.node_infos, feasible, pod);
+        let (node_infos, Scores { totals, raw, .. }) = (&self.node_infos, &mut self.scores);
+        if node_infos.has_soft_taints() {
+            let untolerated_taints = |&id: &NodeId| match node_infos.usage[id].soft_taints {
+                0 => 0.0,
+                _ => node_infos[id].soft_taints.iter().filter(|t| !pod.shape.placement.tolerates(t)).count() as f64,
+            };
+            refill(raw, feasible.iter().map(untolerated_taints));
+            add_scaled(totals, raw, 3.0, |raw, _, high| 1.0 - raw / high);
         }
-
         if !preferences.nodes.is_empty() {
-            let preferred_weight = |node_info: &NodeInfo| {
-                let met = |term: &NodeSelector| {
-                    snapshot.node(&node_info.name).is_some_and(|n| term.matches(&n.name, &n.labels))
-                };
+            let preferred_weight = |&id: &NodeId| {
+                let node = snapshot.node(&node_infos[id].name);
+                let met = |term: &NodeSelector| node.is_some_and(|node| term.matches(&node.name, &node.labels));
                 preferences.nodes.iter().filter(|(_, term)| met(term)).map(|(weight, _)| weight).sum::<f64>()
             };
-            add_scaled(&mut totals, &node_infos().map(preferred_weight).collect::<Vec<_>>(), 2.0, |raw, _, high| {
-                raw / high
-            });
+            refill(raw, feasible.iter().map(preferred_weight));
+            add_scaled(totals, raw, 2.0, |raw, _, high| raw / high);
         }
-        if !preferences.soft_constraints.is_empty() {
-            let [spread, affinity] =
-                self.soft_constraint_scores(snapshot, workload, &preferences.soft_constraints, feasible);
-            add_scaled(&mut totals, &spread, 2.0, |raw, low, high| (high + low - raw) / high);
-            add_scaled(&mut totals, &affinity, 2.0, |raw, low, high| (raw - low) / (high - low));
-        }
+        self.add_soft_constraints(snapshot, workload, &preferences.soft_constraints, feasible);
 
-        let top: f64 = totals.iter().fold(0, |top, total| top.max(*total as u32)).into();
-        let mut tied = feasible.iter().zip(&totals).filter(|(_, total)| **total == top);
-        let pick = self.rng.below(tied.clone().count() as u64);
-        tied.nth(pick as usize).map(|(node_id, _)| *node_id)
+        let (totals, (_, top)) = (&self.scores.totals, range(&self.scores.totals));
+        let pick = self.rng.below(totals.iter().filter(|total| **total == top).count() as u64);
+        feasible.iter().zip(totals).filter(|(_, total)| **total == top).nth(pick as usize).map(|(id, _)| *id)
     }
 
-    /// The raw scores of topology spread and of inter-pod affinity.
-    fn soft_constraint_scores(
+    /// Adds the scores of topology spread and of inter-pod affinity.
+    fn add_soft_constraints(
         &mut self,
         snapshot: &Snapshot,
         own: WorkloadId,
         all: &[SoftConstraint],
         feasible: &[NodeId],
-    ) -> [Vec<f64>; 2] {
-        let (mut spread, mut affinity) = (vec![0.0; feasible.len()], vec![0.0; feasible.len()]);
+    ) {
+        let Scores { totals, raw: spread, affinity, pods_by_domain: counts, is_feasible_domain: seen, .. } =
+            &mut self.scores;
+        spread.clear();
+        affinity.clear();
         for constraint in all {
             self.node_infos.learn_topology(snapshot, &constraint.key);
             let topology = self.node_infos.topology(&constraint.key);
@@ -142,27 +175,29 @@ impl Scheduler {
                     (0..self.identities.len()).filter(|w| snapshot.selects(pods, &self.identities[*w])).collect()
                 }
             };
-            let mut counts = vec![0u32; topology.count];
-            for (node_id, count) in
-                workloads.into_iter().filter_map(|workload| self.node_infos.bound_pods(workload)).flatten()
-            {
-                topology.of_node[*node_id].into_iter().for_each(|domain| counts[domain as usize] += count);
+            refill(counts, repeat_n(0, topology.count));
+            let (counts, of_node) = (&mut counts[..], &topology.of_node[..]);
+            for (node_id, count) in workloads.into_iter().filter_map(|id| self.node_infos.bound_pods(id)).flatten() {
+                counts[of_node[*node_id] as usize] += count;
             }
-            let domains = || feasible.iter().map(|node_id| topology.of_node[*node_id].map(|domain| domain as usize));
+            let domains = || feasible.iter().map(|node_id| of_node[*node_id] as usize);
             let (scores, factor, offset) = match constraint.preference {
-                Preference::Affinity { weight } => (&mut affinity, weight, 0.0),
+                Preference::Affinity { weight } => (&mut *affinity, weight, 0.0),
                 Preference::Spread { max_skew } => {
-                    let mut seen = vec![false; topology.count];
-                    let size =
-                        domains().flatten().filter(|domain| !std::mem::replace(&mut seen[*domain], true)).count();
-                    (&mut spread, (size as f64 + 2.0).ln(), f64::from(max_skew - 1))
+                    refill(seen, repeat_n(false, topology.count));
+                    let seen = &mut seen[..];
+                    domains().for_each(|domain| seen[domain] = true);
+                    let size: u32 = seen.iter().skip(1).map(|&is_seen| u32::from(is_seen)).sum();
+                    (&mut *spread, (f64::from(size) + 2.0).ln(), f64::from(max_skew - 1))
                 }
             };
+            scores.resize(feasible.len(), 0.0);
             for (score, domain) in scores.iter_mut().zip(domains()) {
-                *score += domain.map_or(0.0, |domain| f64::from(counts[domain]) * factor + offset);
+                *score += if domain == 0 { 0.0 } else { f64::from(counts[domain]) * factor + offset };
             }
         }
         spread.iter_mut().for_each(|score| *score = whole(*score + 0.5));
-        [spread, affinity]
+        add_scaled(totals, spread, 2.0, |raw, low, high| (high + low - raw) / high);
+        add_scaled(totals, affinity, 2.0, |raw, low, high| (raw - low) / (high - low));
     }
 }

@@ -68,7 +68,7 @@ impl World {
     }
 
     /// The pods of a workload's template, or a Pod itself. `revision` tells a Deployment's templates apart.
-    pub(super) fn pod_template(&self, owner: &Value, revision: u64) -> Result<PodTemplate> {
+    pub(super) fn pod_template(&mut self, owner: &Value, revision: u64) -> Result<PodTemplate> {
         let mut pod = owner.clone();
         if owner["kind"] != "Pod" {
             pod = owner["spec"]["template"].clone();
@@ -92,7 +92,7 @@ impl World {
         let decoded = self.with_project_selector(self.decode_pod(&pod)?);
         let preferences = self.preferences(&pod, &decoded)?;
         Ok(PodTemplate {
-            pod: decoded,
+            pod: self.snapshot.intern(decoded),
             preferences: Arc::new(preferences),
             start_time: span(START_TIME)?.unwrap_or_default(),
             run_time: span(RUN_TIME)?,

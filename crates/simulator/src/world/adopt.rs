@@ -134,18 +134,14 @@ impl World {
     fn adopt_budgets(&mut self) {
         let budgets = self.workloads.iter().flat_map(|workload| self.snapshot.budgets_of(&workload.pod_template.pod));
         let budgets: BTreeMap<_, _> = budgets.map(|(key, budget)| (key.clone(), budget.clone())).collect();
-        let disruption_budget = |selector, count| DisruptionBudget {
-            selector,
-            rule: Rule::MaxUnavailable(Share::Count(count)),
-            workloads: Vec::new(),
-        };
-        self.disruption_budgets =
-            budgets.iter().map(|(key, budget)| (key.clone(), disruption_budget(budget.selector.clone(), 0))).collect();
+        let disruption_budget =
+            |count| DisruptionBudget { rule: Rule::MaxUnavailable(Share::Count(count)), workloads: Vec::new() };
+        self.disruption_budgets = budgets.keys().map(|key| (key.clone(), disruption_budget(0))).collect();
         self.match_budgets();
-        for (key, Budget { selector, allowed, .. }) in budgets {
+        for (key, Budget { allowed, .. }) in budgets {
             let (expected, running) = self.expected_and_healthy(&self.disruption_budgets[&key]);
             self.disruption_budgets
-                .insert(key, disruption_budget(selector, allowed.max(0) as u32 + expected.saturating_sub(running)));
+                .insert(key, disruption_budget(allowed.max(0) as u32 + expected.saturating_sub(running)));
         }
         self.budgets_stale = true;
     }

@@ -166,10 +166,7 @@ impl World {
                     (share, None) => Rule::MinAvailable(share.unwrap_or(Share::Count(0))),
                     _ => bail!("it has both minAvailable and maxUnavailable; remove one"),
                 };
-                self.disruption_budgets.insert(
-                    id.key.clone(),
-                    DisruptionBudget { selector: budget.selector.clone(), rule, workloads: Vec::new() },
-                );
+                self.disruption_budgets.insert(id.key.clone(), DisruptionBudget { rule, workloads: Vec::new() });
                 self.snapshot.put(id, Object::Budget(budget));
                 self.budgets_stale = true;
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bellows_core::action::{Action, Outcome};
 use bellows_core::model::*;
+use bellows_core::report::Report;
 use bellows_core::{Config, Memory, Plan, Snapshot, Time};
 
 use super::World;
@@ -73,7 +74,36 @@ impl World {
         self.requeue(Requeue::Urgent);
     }
 
+    /// Most scans of a large cluster find only that a few pods have come and gone.
+    fn renew_plan(&mut self, watch: &mut Watch<'_>) -> bool {
+        let (Autoscaler { memory, last_plan, urgent, .. }, now) = (&mut self.autoscaler, self.now);
+        let (snapshot, config) = (&self.snapshot, &self.settings.config);
+        if urgent.is_some() || !last_plan.renew(snapshot, config, memory, now) {
+            return false;
+        }
+        if let Some(watch) = watch {
+            let (plan, _) = bellows_core::plan(snapshot, config, memory.clone(), now);
+            assert!(plan.idle.is_some(), "a pass with something to do was left out: {plan:?}");
+            watch(Pass { snapshot, config, plan: &plan, now, elapsed: now.since(self.origin) });
+        }
+        (self.autoscaler.last_pass, self.autoscaler.is_queued) = (now, false);
+        self.totals.passes += 1;
+        true
+    }
+
+    /// The report of the last pass, with the nodes as full as they are now.
+    pub(super) fn latest_report(&self) -> Report {
+        let Autoscaler { memory, last_plan, last_pass, .. } = &self.autoscaler;
+        match last_plan.idle {
+            Some(_) => bellows_core::plan(&self.snapshot, &self.settings.config, memory.clone(), *last_pass).0.report,
+            None => last_plan.report.clone(),
+        }
+    }
+
     pub(super) fn pass(&mut self, watch: &mut Watch<'_>) {
+        if self.renew_plan(watch) {
+            return;
+        }
         let (now, mut memory) = (self.now, std::mem::take(&mut self.autoscaler.memory));
         memory.journal.note_settings(&self.settings.described, now);
         let needs_node_reports = watch.is_some() || self.recording.moments.is_some();

@@ -8,7 +8,6 @@ use super::{Requeue, World};
 use crate::scheduler::WorkloadId;
 
 pub(super) struct DisruptionBudget {
-    pub selector: Option<Selector>,
     pub rule: Rule,
     pub workloads: Vec<WorkloadId>,
 }
@@ -41,16 +40,15 @@ impl World {
     }
 
     pub(super) fn update_budgets(&mut self, workload: WorkloadId) {
-        for key in self.workloads[workload].budgets.clone() {
-            let Some(pdb) = self.disruption_budgets.get(&key) else { continue };
+        for key in &self.workloads[workload].budgets.clone() {
+            let Some(pdb) = self.disruption_budgets.get(key) else { continue };
             let (expected, running) = self.expected_and_healthy(pdb);
             let needed = match pdb.rule {
                 Rule::MinAvailable(share) => share.of(expected, true),
                 Rule::MaxUnavailable(share) => expected.saturating_sub(share.of(expected, true)),
             };
             let (allowed, is_short) = (running.saturating_sub(needed) as i32, running < needed);
-            let budget = Budget { selector: pdb.selector.clone(), allowed, is_short };
-            if self.snapshot.put(ObjectId::new(Kind::PodDisruptionBudget, key), Object::Budget(budget)) {
+            if self.snapshot.set_budget_status(key, allowed, is_short) {
                 self.requeue(Requeue::Routine);
             }
         }

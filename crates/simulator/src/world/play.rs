@@ -116,9 +116,9 @@ impl World {
                 step.expect.iter().flat_map(|expect| expect.mismatches(&result, self.longest_wait())).collect();
             let (at, name, checked) = (step.at.as_secs_f64(), step.name.clone(), step.expect.is_some());
             results.push(StepResult { at, name, checked, mismatches, ..result });
-            let plan = std::mem::take(&mut self.autoscaler.last_plan);
-            self.keep_moment(&plan.report, [].iter());
-            self.autoscaler.last_plan = plan;
+            if self.recording.moments.is_some() {
+                self.keep_moment(&self.latest_report(), [].iter());
+            }
         }
         if let Some(frames) = frames {
             (frames.show)(self.frame(steps.last().map_or("", |step| &step.name)));

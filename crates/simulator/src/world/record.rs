@@ -175,14 +175,24 @@ impl World {
 
     /// The nodes of each autoscaled group.
     pub(super) fn group_sizes(&self) -> BTreeMap<String, u32> {
-        let size = |id| {
-            self.node_groups[id].members.iter().filter(|m| self.instances[*m].machine.node.is_some()).count() as u32
-        };
-        let mut sizes = BTreeMap::new();
-        for id in self.node_groups.keys().filter(|id| self.autoscaled(Some(id)).is_some()) {
-            *sizes.entry(id.key.name.to_string()).or_default() += size(id);
+        let autoscaled = self.node_groups.keys().filter(|id| self.autoscaled(Some(id)).is_some());
+        let mut sizes: BTreeMap<_, _> = autoscaled.map(|id| (id.key.name.to_string(), 0)).collect();
+        for (group, _) in self.autoscaled_nodes().filter(|(_, machine)| !machine.deleting) {
+            sizes.get_mut(&*group.key.name).into_iter().for_each(|size| *size += 1);
         }
         sizes
+    }
+
+    /// The machines of autoscaled groups that have a node.
+    fn autoscaled_nodes(&self) -> impl Iterator<Item = (&ObjectId, &Machine)> {
+        // A group's machines are named alike, so they follow one another.
+        let mut last = None;
+        self.instances.values().filter(|instance| instance.machine.node.is_some()).filter_map(move |instance| {
+            let group = instance.group.as_ref()?;
+            last.take_if(|(known, _)| *known != group);
+            let (_, is_autoscaled) = last.get_or_insert_with(|| (group, self.autoscaled(Some(group)).is_some()));
+            is_autoscaled.then_some((group, &instance.machine))
+        })
     }
 
     pub(super) fn pending(&self) -> u32 {
@@ -194,17 +204,17 @@ impl World {
         let limits = &self.settings.config.limits;
         let mut all = [limits.cores.max as f64, limits.memory.max as f64 / GIB as f64]
             .map(|limit| Usage { limit, ..Usage::default() });
-        for node in self.snapshot.nodes() {
-            let (requested, capacity) = (amounts(&self.snapshot.load(&node.name).requested), amounts(&node.capacity));
+        for (node, load) in self.snapshot.nodes_with_loads() {
+            let (requested, capacity) = (amounts(&load.requested), amounts(&node.capacity));
             for (resource, usage) in all.iter_mut().enumerate() {
                 (usage.requested, usage.capacity) =
                     (usage.requested + requested[resource], usage.capacity + capacity[resource]);
             }
         }
         let mut usage = self.recording.usage;
-        let ours = self.instances.values().filter(|instance| self.autoscaled(instance.group.as_ref()).is_some());
-        for node in ours.filter_map(|instance| self.snapshot.node(instance.machine.node.as_ref()?)) {
-            let (requested, size) = (amounts(&self.snapshot.load(&node.name).requested), amounts(&node.allocatable));
+        let names = self.autoscaled_nodes().filter_map(|(_, machine)| machine.node.as_ref());
+        for (node, load) in names.filter_map(|name| self.snapshot.node_with_load(name)) {
+            let (requested, size) = (amounts(&load.requested), amounts(&node.allocatable));
             usage =
                 [0, 1].map(|resource| [usage[resource][0] + requested[resource], usage[resource][1] + size[resource]]);
         }

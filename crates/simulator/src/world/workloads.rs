@@ -261,6 +261,7 @@ impl World {
         let of_bound =
             |(index, pod): (&u64, &BoundPod)| ((true, true, 0, siblings(pod), age(pod.created), pod.tie), *index);
         let mut ranked: Vec<_> = match is_even {
+            true if surplus == 1 => workload.bound.iter().map(of_bound).min().into_iter().collect(),
             true => workload.bound.iter().map(of_bound).collect(),
             false => workload.pods.iter().filter_map(rank).collect(),
         };

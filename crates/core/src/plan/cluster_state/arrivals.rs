@@ -8,7 +8,7 @@ use crate::action::{MachineDeletion, RemovalReason};
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
 use crate::report::{Failure, NodeState};
-use crate::{Config, Time};
+use crate::{Config, Snapshot, Time};
 
 /// Each awaited node is simulated, so a slip in `replicas` must not exhaust the memory. It is twice what Kubernetes supports.
 const MOST_AWAITED: u32 = 10_000;
@@ -30,18 +30,19 @@ struct Tally {
 }
 
 impl NodeGroup<'_> {
-    /// While `unsynced`, absences prove nothing, so no failure is counted.
+    /// While a list is incomplete, absences prove nothing, so no failure is counted.
     pub(super) fn judge_arrivals(
         &mut self,
         nodes: &[NodeView<'_>],
+        snapshot: &Snapshot,
         config: &Config,
         builder: &mut PlanBuilder,
-        unsynced: bool,
     ) {
-        let mut tally = Tally::default();
+        let (mut tally, has_exceptions) = (Tally::default(), snapshot.machine_index().has_exceptions);
         for index in 0..self.members.len() {
             let member = self.members[index];
             match member.node {
+                Some(node) if !has_exceptions && nodes[node].state != NodeState::Unready => {}
                 Some(node) => self.judge_joined(member.machine, &nodes[node], config, builder, &mut tally),
                 None => self.judge_nodeless(member, config, builder, &mut tally),
             }
@@ -56,7 +57,7 @@ impl NodeGroup<'_> {
         if self.object.scaling == Scaling::Paused {
             self.booting = 0;
         }
-        if !unsynced && self.bounds().is_some() {
+        if !snapshot.unsynced().any(Kind::counts_capacity) && self.bounds().is_some() {
             self.count_failures(tally, config, builder);
         }
         let backoff = builder.group(&self.object.id).backoff.as_ref().map(|backoff| backoff.state.clone());

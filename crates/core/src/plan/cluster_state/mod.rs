@@ -93,7 +93,7 @@ impl<'a> ClusterState<'a> {
         cluster
             .node_groups
             .iter_mut()
-            .for_each(|node_group| node_group.judge_arrivals(&cluster.nodes, config, builder, unsynced.is_some()));
+            .for_each(|node_group| node_group.judge_arrivals(&cluster.nodes, snapshot, config, builder));
         for node_group in &cluster.node_groups {
             cluster.counts.unregistered += node_group.counts.unregistered;
             cluster.counts.long_unregistered += node_group.counts.long_unregistered;
@@ -127,12 +127,13 @@ impl<'a> ClusterState<'a> {
                 && view.machine.is_none_or(|first| !is_paused && (first.node.is_none() || link.named))
             {
                 (view.machine, view.node_group, view.is_current) = (Some(machine), node_group, link.current);
+                view.is_terminating = view.flags.deleting || link.deleting;
             }
             match node_group {
-                Some(id) if machine.deleting => {
+                Some(id) if link.deleting => {
                     self.node_groups[id].terminating += u32::from(machine.id.kind.is_cluster_api())
                 }
-                None if machine.deleting => {}
+                None if link.deleting => {}
                 Some(id) => self.node_groups[id].members.push(Member { machine, node }),
                 None if node.is_none() && !machine.has_failed() => unowned.push(machine),
                 None => {}
@@ -193,13 +194,11 @@ impl<'a> ClusterState<'a> {
         }
     }
 
+    #[inline]
     pub fn size_of(&self, node: usize) -> NodeSize<'a> {
         let (view, node_group) = (&self.nodes[node], self.node_group_of(node));
-        let size = NodeSize::of_real(
-            view.node,
-            view.node_class,
-            node_group.map_or(0, |node_group| node_group.expected.gpus()),
-        );
+        let expected_gpus = node_group.map_or(0, |node_group| node_group.expected.gpus());
+        let size = NodeSize::of_real(view.resources, view.node_class, expected_gpus);
         let starting = node_group.filter(|_| view.state == NodeState::Starting);
         starting.map_or(size, |node_group| size.or_labelled(&node_group.object.declared.labels))
     }

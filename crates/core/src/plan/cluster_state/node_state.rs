@@ -1,5 +1,6 @@
 //! The state of each node, how full it is and what it costs.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::{ClusterState, NodeGroup, NodeGroupId};
@@ -7,7 +8,7 @@ use crate::model::*;
 use crate::plan::builder::PlanBuilder;
 use crate::price::Price;
 use crate::report::{NodeCounts, NodeState, Utilization};
-use crate::snapshot::{NodeClass, NodeEntry};
+use crate::snapshot::{NodeClass, NodeEntry, NodeFlags, NodeResources, NodeSummary};
 use crate::{Config, Load, Time};
 
 /// The time that controllers get to put a group's labels on a new node, and to lift their taints.
@@ -16,6 +17,7 @@ const LINK_TIME: Duration = Duration::from_secs(60);
 pub(in crate::plan) struct NodeView<'a> {
     pub node: &'a Node,
     pub node_class: &'a NodeClass,
+    pub resources: &'a NodeResources,
     pub load: &'a Load,
     pub machine: Option<&'a Machine>,
     /// Its machine, if any, is of the kind that its group makes now.
@@ -25,21 +27,23 @@ pub(in crate::plan) struct NodeView<'a> {
     pub utilization: Utilization,
     pub price: f64,
     pub is_estimate: bool,
-    /// Noted while the node is in the CPU cache, as are the next five, since most nodes are not looked at again.
-    pub has_deletion_taint: bool,
-    pub has_candidate_taint: bool,
+    pub flags: NodeFlags,
+    /// It or its machine has a deletion timestamp. The state `Deleting` also covers a machine that is only expected to
+    /// go, which it never does if its set's controller is stuck or the replicas were stale.
+    pub is_terminating: bool,
     /// What its steering taint says.
     pub deletion_cost: Option<i32>,
-    pub has_removal_note: bool,
-    pub cordoned: bool,
     pub created: Time,
 }
 
 impl<'a> NodeView<'a> {
-    pub(super) fn new(NodeEntry { node, node_class, load, .. }: &'a NodeEntry) -> Self {
+    #[inline]
+    pub fn new(NodeEntry { node, summary, load, .. }: &'a NodeEntry) -> Self {
+        let &NodeSummary { ref class, ref resources, created, flags, deletion_cost, .. } = summary;
         NodeView {
             node,
-            node_class,
+            node_class: class,
+            resources,
             load,
             machine: None,
             is_current: true,
@@ -48,21 +52,19 @@ impl<'a> NodeView<'a> {
             utilization: Utilization::default(),
             price: 0.0,
             is_estimate: false,
-            has_deletion_taint: false,
-            has_candidate_taint: false,
-            deletion_cost: None,
-            has_removal_note: false,
-            cordoned: false,
-            created: Time::default(),
+            flags,
+            is_terminating: flags.deleting,
+            deletion_cost,
+            created,
         }
     }
 
     fn lacks_gpu(&self) -> bool {
-        self.node_class.accelerator.is_some() && !self.node.allocatable.has_accelerator()
+        self.node_class.accelerator.is_some() && !self.resources.has_accelerator
     }
 
     pub fn lacks_devices(&self, expected: &Resources, devices: Option<&Resources>) -> bool {
-        let has = &self.node.allocatable;
+        let has = &self.resources.allocatable;
         expected.extended().any(|(name, _)| {
             let sliced = keys::GPU_RESOURCES.contains(&name) && (has.has_accelerator() || devices.is_some());
             has.get(name) == 0 && devices.is_none_or(|devices| devices.get(name) == 0) && !sliced
@@ -89,21 +91,21 @@ impl<'a> NodeView<'a> {
         config: &Config,
         builder: &mut PlanBuilder,
     ) -> NodeState {
-        let node = self.node;
+        let (node, flags) = (self.node, self.flags);
         let being_deleted =
             |machine: &Machine| node_group.is_some_and(|node_group| node_group.being_deleted.contains(&machine.uid));
-        if node.deleting || self.machine.is_some_and(|machine| machine.deleting || being_deleted(machine)) {
+        if self.is_terminating || self.machine.is_some_and(being_deleted) {
             return NodeState::Deleting;
         }
-        if node.suspended {
+        if flags.suspended {
             return NodeState::Suspended;
         }
-        let unfit = !node.is_ready()
+        let unfit = !flags.is_ready
             || (self.lacks_gpu() && devices.is_none())
-            || node.taints.iter().any(|taint| config.templates.is_startup_taint(&taint.key));
+            || (flags.has_taints && node.taints.iter().any(|taint| config.templates.is_startup_taint(&taint.key)));
         let started_by =
-            node.created + node_group.map_or(config.health.startup_time, |node_group| node_group.startup_time(config));
-        let linked_by = started_by.min(node.created + LINK_TIME);
+            self.created + node_group.map_or(config.health.startup_time, |node_group| node_group.startup_time(config));
+        let linked_by = started_by.min(self.created + LINK_TIME);
         let failed = || self.machine.and_then(|m| m.problem.as_ref()).is_some_and(|t| t.kind == ProblemKind::Failed);
         let starting = builder.now < started_by
             && !failed()
@@ -121,14 +123,15 @@ impl<'a> NodeView<'a> {
         }
     }
 
-    fn measure(
+    pub fn measure(
         &self,
         devices: Option<(&Resources, Resources)>,
         config: &Config,
         builder: &mut PlanBuilder,
     ) -> Utilization {
         let (load, rules, cutoff) = (self.load, &config.scale_down, config.pods.priority_cutoff);
-        let (mut asked, mut room) = (load.requested.clone(), self.node.allocatable.clone());
+        let allocatable = &self.resources.allocatable;
+        let (mut asked, mut room) = (Cow::Borrowed(&load.requested), Cow::Borrowed(allocatable));
         let is_ignored = |role| match role {
             Role::Daemon => rules.ignore_daemon_utilization,
             Role::Mirror => rules.ignore_mirror_utilization,
@@ -136,19 +139,19 @@ impl<'a> NodeView<'a> {
         };
         for (role, requests) in [(Role::Daemon, &load.by_daemons), (Role::Mirror, &load.by_mirrors)] {
             if is_ignored(role) {
-                asked.add(requests, -1);
-                room.add(requests, -1);
+                asked.to_mut().add(requests, -1);
+                room.to_mut().add(requests, -1);
             }
         }
         if load.terminating > 0 || load.has_expendable(cutoff) {
             for pod in load.pods.iter().filter(|pod| !is_ignored(pod.attributes.role)) {
                 if pod.is_expendable(cutoff) || pod.given_up_at().is_some_and(|at| builder.reached(at)) {
-                    asked.add(&pod.shape.requests, -1);
+                    asked.to_mut().add(&pod.shape.requests, -1);
                 }
             }
         }
         let share = |asked: i64, room: i64| if room > 0 { asked as f64 / room as f64 } else { f64::from(asked > 0) };
-        let gpu = self.node.allocatable.gpu().map(|(name, count)| share(asked.get(name), count));
+        let gpu = allocatable.gpu().map(|(name, count)| share(asked.get(name), count));
         Utilization {
             cpu: share(asked.milli_cpu, room.milli_cpu),
             memory: share(asked.memory, room.memory),
@@ -168,7 +171,7 @@ impl<'a> NodeView<'a> {
             NodeState::Deleting => &mut counts.deleting,
         } += 1;
         counts.resource_unready +=
-            u32::from(self.state == NodeState::Unready && self.node.is_ready() && self.lacks_gpu());
+            u32::from(self.state == NodeState::Unready && self.flags.is_ready && self.lacks_gpu());
     }
 }
 
@@ -184,7 +187,7 @@ impl ClusterState<'_> {
 
     pub(super) fn judge_nodes(&mut self, builder: &mut PlanBuilder) {
         // Per group, the last node that was priced. The next one is nearly always like it.
-        let mut priced: Vec<Option<(&NodeClass, &Node, Price)>> = vec![None; self.node_groups.len() + 1];
+        let mut priced: Vec<Option<(&NodeClass, &NodeResources, Price)>> = vec![None; self.node_groups.len() + 1];
         let device_counts = &self.snapshot.devices().counts;
         for id in 0..self.nodes.len() {
             let view = &mut self.nodes[id];
@@ -195,21 +198,14 @@ impl ClusterState<'_> {
             view.state = view.judge(node_group.as_deref(), devices, self.config, builder);
             let group = node_group.as_ref().map(|node_group| node_group.object);
             let last = &mut priced[view.node_group.map_or(0, |id| id + 1)];
-            last.take_if(|(class, node, _)| {
-                !std::ptr::eq(*class, view.node_class)
-                    || (&node.capacity, &node.allocatable) != (&view.node.capacity, &view.node.allocatable)
+            last.take_if(|(class, resources, _)| {
+                !std::ptr::eq(*class, view.node_class) || !std::ptr::eq(*resources, view.resources)
             });
             let prices = &self.config.policy.prices;
             let (.., price) = *last.get_or_insert_with(|| {
-                (view.node_class, view.node, prices.of_class(view.node, view.node_class, group))
+                (view.node_class, view.resources, prices.of_class(view.node, view.node_class, group))
             });
             (view.price, view.is_estimate) = (price.per_hour, price.is_estimate);
-            view.has_deletion_taint = view.node.taint(keys::DELETION_TAINT).is_some();
-            view.has_candidate_taint = view.node.taint(keys::CANDIDATE_TAINT).is_some();
-            view.deletion_cost =
-                view.node.taint(keys::STEERING_TAINT).map(|taint| format!("-{}", taint.value).parse().unwrap_or(-1));
-            view.has_removal_note = view.node.removal_note.is_some();
-            (view.cordoned, view.created) = (view.node.cordoned, view.node.created);
             view.count(&mut self.counts);
             if let Some(node_group) = node_group {
                 view.count(&mut node_group.counts);

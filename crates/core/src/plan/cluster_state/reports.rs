@@ -40,6 +40,7 @@ impl ClusterState<'_> {
             name: view.node.name.clone(),
             group: view.node_group.map(|id| self.node_groups[id].object.id.clone()),
             state: view.state,
+            is_terminating: view.is_terminating,
             utilization: view.utilization,
             price: view.price,
             is_estimate: view.is_estimate,

@@ -118,7 +118,7 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn reason_to_keep(&mut self, disruption: &Disruption, node: &Target) -> Option<RollbackReason> {
-        if !self.cluster.nodes[node.id].has_deletion_taint && node.tainted_at.is_some() {
+        if !self.cluster.nodes[node.id].flags.has_deletion_taint && node.tainted_at.is_some() {
             return Some(RollbackReason::TaintLifted);
         }
         if let Some(blocker) = self.first_blocker(node.id, When::Always, self.scope_of(disruption)) {

@@ -28,6 +28,7 @@ use rustc_hash::FxHashMap;
 use self::budget::Budget;
 use self::methods::Method;
 pub(crate) use self::methods::is_timer_only;
+pub(super) use self::methods::threshold;
 use self::trial::Trial;
 use super::Depth;
 use super::builder::PlanBuilder;
@@ -140,12 +141,16 @@ impl<'a> Removals<'a> {
         self.disruptions.iter().any(|disruption| !matches!(disruption.phase, Phase::Proposed | Phase::Done(_)))
     }
 
+    pub fn has_candidates(&self) -> bool {
+        !self.candidates.is_empty()
+    }
+
     /// The nodes that take no pods although they may show no deletion taint.
     pub fn tainted_unseen(&self, cluster: &ClusterState<'_>) -> Vec<NodeId> {
         let started = self.disruptions.iter().filter(|disruption| disruption.has_started());
         let targets = started.flat_map(|disruption| &disruption.nodes);
         targets
-            .filter(|node| node.is_taint_unseen || cluster.nodes[node.id].has_removal_note)
+            .filter(|node| node.is_taint_unseen || cluster.nodes[node.id].flags.has_removal_note)
             .map(|node| node.id)
             .collect()
     }
@@ -166,13 +171,17 @@ impl<'a> Removals<'a> {
 }
 
 impl Planner<'_, '_> {
-    fn keep(&mut self, id: NodeId, blocker: Blocker) {
+    /// Whether anything reads why the node stays.
+    fn needs_blocker(&self, id: NodeId) -> bool {
         let policy = &self.cluster.config.policy;
-        let is_read = self.removals.depth != Depth::Brief
+        self.removals.depth != Depth::Brief
             || policy.consolidation.enabled
             || policy.steering
-            || self.removals.proposed_since[id].is_some();
-        let blockers = if is_read { vec![blocker] } else { Vec::new() };
+            || self.removals.proposed_since[id].is_some()
+    }
+
+    fn keep(&mut self, id: NodeId, blocker: Blocker) {
+        let blockers = if self.needs_blocker(id) { vec![blocker] } else { Vec::new() };
         self.removals.verdicts[id] = Some(NodeVerdict::Stays { blockers });
     }
 

@@ -50,6 +50,10 @@ impl Planner<'_, '_> {
     /// The method that would remove the node. Where there is none, or a blocker objects, the node gets its verdict.
     fn select(&mut self, id: NodeId) -> Option<&'static dyn Method> {
         let method = methods::selecting(self.cluster, id, self.builder.now);
+        if method.is_none() && !self.needs_blocker(id) {
+            self.removals.verdicts[id] = Some(NodeVerdict::Stays { blockers: Vec::new() });
+            return None;
+        }
         let scope = Scope::before_start(method.is_none_or(|method| method.is_stock()));
         let blocker = match (self.blocker_before_start(id, scope), method) {
             (None, Some(method)) => return Some(method),
@@ -284,7 +288,7 @@ impl Planner<'_, '_> {
         for (view, verdict) in self.cluster.nodes.iter().zip(&self.removals.verdicts) {
             let on = most > 0 && matches!(verdict, Some(NodeVerdict::Unneeded { .. }));
             let is_leaving = matches!(verdict, Some(NodeVerdict::Removing { .. }));
-            if !is_leaving && on != view.has_candidate_taint {
+            if !is_leaving && on != view.flags.has_candidate_taint {
                 changes.push((on, view.node));
             }
         }

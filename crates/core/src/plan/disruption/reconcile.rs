@@ -41,7 +41,7 @@ pub(super) fn with_nodes(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) 
         }
     }
     for (id, view) in cluster.nodes.iter().enumerate() {
-        if view.has_removal_note && !is_known[id] {
+        if view.flags.has_removal_note && !is_known[id] {
             all.push(adopt(cluster, builder, id));
         } else if is_leftover(cluster, id) && !is_known[id] {
             let mut adopted = adopt(cluster, builder, id);
@@ -55,8 +55,8 @@ pub(super) fn with_nodes(cluster: &ClusterState<'_>, builder: &mut PlanBuilder) 
 /// A deletion taint without our annotation is the stock autoscaler's.
 fn is_leftover(cluster: &ClusterState<'_>, id: NodeId) -> bool {
     let view = &cluster.nodes[id];
-    view.has_deletion_taint
-        && !view.has_removal_note
+    view.flags.has_deletion_taint
+        && !view.flags.has_removal_note
         && cluster.node_group_of(id).is_some_and(|node_group| node_group.bounds().is_some())
 }
 
@@ -95,7 +95,7 @@ fn resume_if_annotated(
     disruption: &mut Disruption,
     all: &mut Vec<Disruption>,
 ) {
-    let is_annotated = |node: &Target| cluster.nodes[node.id].has_removal_note;
+    let is_annotated = |node: &Target| cluster.nodes[node.id].flags.has_removal_note;
     if !disruption.nodes.iter().any(is_annotated) {
         return;
     }
@@ -150,12 +150,13 @@ fn follow_taints(
     let mut never_tainted = Vec::new();
     for mut node in std::mem::take(&mut disruption.nodes) {
         let view = &cluster.nodes[node.id];
-        if view.has_deletion_taint {
+        if view.flags.has_deletion_taint {
             node.tainted_at = Some(node.tainted_at.map_or(now, |at| at.min(now)));
             node.is_taint_unseen = false;
         }
-        let is_untainted =
-            !view.has_deletion_taint && !view.has_removal_note && !builder.is_busy(&Subject::Taint(node.uid.clone()));
+        let is_untainted = !view.flags.has_deletion_taint
+            && !view.flags.has_removal_note
+            && !builder.is_busy(&Subject::Taint(node.uid.clone()));
         let failure = match node.failed_write.take() {
             None if is_untainted && node.is_taint_unseen => Some("the taint did not show in time".into()),
             failure => failure,

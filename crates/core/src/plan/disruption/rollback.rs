@@ -132,9 +132,9 @@ impl<'a> Planner<'_, 'a> {
         let view = &self.cluster.nodes[id];
         let is_cordon_ours = match view.node.removal_note {
             Some(note) => note == RemovalNote::Cordoned,
-            None => view.has_deletion_taint && self.cluster.config.drain.cordon,
+            None => view.flags.has_deletion_taint && self.cluster.config.drain.cordon,
         };
-        view.state == NodeState::Ready && (is_cordon_ours || !view.cordoned)
+        view.state == NodeState::Ready && (is_cordon_ours || !view.flags.cordoned)
     }
 
     /// Lifts the taints of the nodes that are rolled back. Returns those that pending pods should wait for.
@@ -165,7 +165,7 @@ impl<'a> Planner<'_, 'a> {
         }
         let deadline = disruption.deadline.get_or_insert(now + ANSWER_TIME);
         let may_be_tainted = node.is_taint_unseen && !self.builder.is_busy(&Subject::Taint(node.uid.clone()));
-        if view.has_removal_note || view.has_deletion_taint || may_be_tainted {
+        if view.flags.has_removal_note || view.flags.has_deletion_taint || may_be_tainted {
             let is_issued = self.builder.issue(Action::Release {
                 node: view.node.into(),
                 uncordon: cluster.config.drain.cordon,

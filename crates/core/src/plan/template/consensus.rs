@@ -108,7 +108,7 @@ pub(super) fn size(samples: &[&NodeView<'_>]) -> (Resources, Resources) {
 
 /// The requests of the static pods that most of the nodes run.
 pub(super) fn static_pods(samples: &[&NodeView<'_>]) -> Resources {
-    let mut by_size: Vec<_> = samples.iter().map(|view| &view.load.by_mirrors).collect();
+    let mut by_size: Vec<_> = samples.iter().map(|view| &*view.load.by_mirrors).collect();
     by_size.sort_by_key(|requests| (requests.pods, requests.milli_cpu));
     by_size[(by_size.len() - 1) / 2].clone()
 }

@@ -137,7 +137,7 @@ fn samples<'s, 'a>(
 ) -> Vec<&'s NodeView<'a>> {
     let rank = |view: &NodeView<'_>| {
         let is_mature = now.since(view.created) >= MATURE;
-        (!view.cordoned, is_mature, if is_mature { view.created.0 } else { -view.created.0 })
+        (!view.flags.cordoned, is_mature, if is_mature { view.created.0 } else { -view.created.0 })
     };
     let mut best = Vec::with_capacity(MOST_SAMPLES + 1);
     for view in members(node_group, cluster).filter(|view| now.since(view.created) >= age) {
@@ -259,7 +259,7 @@ fn note_taints(
     let (declared, templates) = (&node_group.object.declared.taints, &cluster.config.templates);
     let history = sample.history.get_or_insert_default();
     let newest = members(node_group, cluster).max_by_key(|view| view.created);
-    if let Some(newest) = newest.filter(|view| view.created >= history.newest && !view.cordoned) {
+    if let Some(newest) = newest.filter(|view| view.created >= history.newest && !view.flags.cordoned) {
         if newest.created > history.newest && now.since(newest.created) < NEW {
             history.taints = consensus::lasting_taints(newest, declared, templates);
         } else {
@@ -282,7 +282,7 @@ fn note_taints(
 fn shared_taints(samples: &[&NodeView<'_>], declared: &[Taint], cluster: &ClusterState<'_>) -> Vec<Taint> {
     let lasting = |view: &&NodeView<'_>| consensus::lasting_taints(view, declared, &cluster.config.templates);
     let common = |mut all: Vec<Taint>, its: Vec<Taint>| all.extract_if(.., |taint| its.contains(taint)).collect();
-    samples.iter().filter(|view| !view.cordoned).map(lasting).reduce(common).unwrap_or_default()
+    samples.iter().filter(|view| !view.flags.cordoned).map(lasting).reduce(common).unwrap_or_default()
 }
 
 /// The taints of a Cluster API group's only node. They count while it exists, and are not remembered.

@@ -2,6 +2,9 @@
 //! that a storage driver reports, and no taint that an agent lifts. Taken for ready, they would seem to suit no pod.
 
 use std::cell::LazyCell;
+use std::ptr;
+
+use rustc_hash::FxHashMap;
 
 use super::sample::{self, MATURE};
 use super::{Draft, copy, infer, per_node};
@@ -29,7 +32,8 @@ pub(in crate::plan) fn awaiting_agents(cluster: &ClusterState<'_>, builder: &mut
             .map(|learned| copy(&learned, node_group))
             .or_else(|| infer::draft(node_group.object, &sample_nodes, cluster));
         let Some(expected) = expected else { continue };
-        for id in young.into_iter().filter(|&id| cluster.nodes[id].is_current && !cluster.nodes[id].cordoned) {
+        let mut by_class = FxHashMap::default();
+        for id in young.into_iter().filter(|&id| cluster.nodes[id].is_current && !cluster.nodes[id].flags.cordoned) {
             let view = &cluster.nodes[id];
             // A taint that comes after the node was seen without it is nobody's startup taint.
             let is_unseen = newest_seen.is_some_and(|at| view.created > at);
@@ -37,7 +41,8 @@ pub(in crate::plan) fn awaiting_agents(cluster: &ClusterState<'_>, builder: &mut
                 || view.node.taints.iter().any(|t| per_node::is_lifted_by_an_agent(&t.key))
             {
                 waiting.push((id, view.created + startup_time));
-            } else if lacks_labels(view, &expected, cluster)
+            } else if *by_class.entry(ptr::from_ref(view.node_class)).or_insert_with(|| lacks_labels(view, &expected))
+                || lacks_storage(view, &expected, cluster)
                 || (is_unseen && has_odd_taint(view, &expected, node_group, cluster))
             {
                 waiting.push((id, view.created + MATURE.min(startup_time)));
@@ -60,17 +65,19 @@ fn lacks_devices(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'
     view.lacks_devices(&expected.node.allocatable, has) || view.lacks_devices(&expected.devices, has)
 }
 
-fn lacks_labels(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'_>) -> bool {
+fn lacks_labels(view: &NodeView<'_>, expected: &Draft) -> bool {
     let is_late = |key: &Str, value: &Str| {
         let found = view.node.labels.get(key);
         let is_seen = || matches!(expected.origins.labels.get(key), Some(Origin::Seen { .. }));
         (found.is_none() || (found != Some(value) && per_node::healthy_value(key).is_some())) && is_seen()
     };
-    let has_storage =
-        |class: &Str| sample::own_storage(view, cluster.snapshot).any(|capacity| capacity.class == *class);
     // The kubelet registers with its role, so a node without this one is of another pool.
     expected.node.labels.iter().any(|(key, value)| &**key != keys::WORKER_ROLE && is_late(key, value))
-        || !expected.local_storage.iter().all(|(class, _)| has_storage(class))
+}
+
+fn lacks_storage(view: &NodeView<'_>, expected: &Draft, cluster: &ClusterState<'_>) -> bool {
+    let has = |class: &Str| sample::own_storage(view, cluster.snapshot).any(|capacity| capacity.class == *class);
+    !expected.local_storage.iter().all(|(class, _)| has(class))
 }
 
 fn has_odd_taint(

@@ -8,7 +8,7 @@ use super::architecture::groups_of_other_architectures;
 use crate::fit::{DemandId, NodeId, SimulatedCluster};
 use crate::model::*;
 use crate::plan::builder::PlanBuilder;
-use crate::plan::cluster_state::{ClusterState, NodeGroupId, NodeView};
+use crate::plan::cluster_state::{ClusterState, NodeGroupId};
 use crate::policy::weight;
 use crate::report::{Disagreement, NodeState, PendingPods, PodVerdict, Refusal};
 
@@ -154,13 +154,7 @@ impl<'a> UnboundPods<'a> {
                 None => unbound.settled.push(PendingPods { pods: vec![pod.clone()], verdict, disagreement: None }),
             }
         }
-        // A machine that is only marked may never go, if its set's controller is stuck.
-        let is_deleting = |view: &&NodeView<'_>| {
-            view.state == NodeState::Deleting
-                && (view.node.deleting || view.machine.is_some_and(|machine| machine.deleting))
-        };
-        let deleting = cluster.nodes.iter().filter(is_deleting);
-        let displaced = deleting.flat_map(|view| &view.load.pods);
+        let displaced = cluster.nodes.iter().filter(|view| view.is_terminating).flat_map(|view| &view.load.pods);
         unbound.waiting.extend(displaced.filter(|pod| pod.deletion.is_none() && pod.holds_node(cutoff, builder.now)));
         unbound
     }

@@ -157,7 +157,7 @@ impl ScaleUp<'_, '_> {
         }
         if let Some(node_id) = dispute.tried.as_ref().and_then(|node| self.sim.id_of(node)) {
             let view = &self.cluster.nodes[node_id];
-            let takes_pods = view.state == NodeState::Ready && !view.has_deletion_taint;
+            let takes_pods = view.state == NodeState::Ready && !view.flags.has_deletion_taint;
             let awaits_binding = takes_pods && !builder.reached(view.node.readiness_since + BINDING_WAIT);
             let is_filled = awaits_binding && view.load.workloads > 0 && !self.has_room(id, node_id);
             // A late watch showed it ready when it no longer was, so the scheduler never refused it.

@@ -81,13 +81,13 @@ impl<'s, 'a> ScaleUp<'s, 'a> {
         let mut upcoming = vec![Vec::new(); cluster.node_groups.len()];
         let mut stand_ins = Vec::new();
         for (node_id, view) in cluster.nodes.iter().enumerate() {
-            let is_leaving = view.has_deletion_taint || tainted.contains(&node_id);
+            let is_leaving = view.flags.has_deletion_taint || tainted.contains(&node_id);
             if is_leaving || view.state != NodeState::Ready {
                 sim.exclude(node_id);
             }
             // A starting node lacks labels or devices that it will have, so its group's template stands in for it.
             let starting =
-                view.node_group.filter(|_| view.state == NodeState::Starting && !is_leaving && !view.cordoned);
+                view.node_group.filter(|_| view.state == NodeState::Starting && !is_leaving && !view.flags.cordoned);
             if let Some((node_group, template)) =
                 starting.and_then(|id| Some((id, cluster.node_groups[id].template.as_ref()?)))
             {

@@ -116,13 +116,9 @@ pub(super) fn of(reason: RemovalReason) -> &'static dyn Method {
 }
 
 pub(super) fn selecting<'a>(cluster: &'a ClusterState<'a>, id: NodeId, now: Time) -> Option<&'static dyn Method> {
-    let facts = NodeFacts {
-        view: &cluster.nodes[id],
-        is_under_threshold: over_threshold(cluster, id).is_none(),
-        cluster,
-        id,
-        now,
-    };
+    let view = &cluster.nodes[id];
+    let is_over_threshold = threshold(cluster, id).is_some_and(|threshold| view.utilization.decisive().1 > threshold);
+    let facts = NodeFacts { view, is_under_threshold: !is_over_threshold, cluster, id, now };
     METHODS.iter().copied().find(|method| method.selects(&facts) && method.is_enabled(cluster.config))
 }
 
@@ -130,7 +126,7 @@ pub(super) fn searching(config: &Config) -> impl Iterator<Item = &'static dyn Me
     METHODS.iter().copied().filter(|method| method.searches() && method.is_enabled(config))
 }
 
-pub(super) fn threshold(cluster: &ClusterState<'_>, id: NodeId) -> Option<f64> {
+pub(in crate::plan) fn threshold(cluster: &ClusterState<'_>, id: NodeId) -> Option<f64> {
     let (rules, options) = (&cluster.config.scale_down, &cluster.node_group_of(id)?.object.options);
     Some(match cluster.nodes[id].utilization.gpu {
         Some(_) => options.gpu_utilization_threshold.unwrap_or(rules.gpu_utilization_threshold),

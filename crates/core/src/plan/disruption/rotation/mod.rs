@@ -39,8 +39,8 @@ pub(super) fn replacements_in(
         let is_new = view.machine.is_some_and(|machine| machine.created > order.newest_machine);
         (is_new || order.reused.contains(&view.node.uid))
             && view.state == NodeState::Ready
-            && !view.cordoned
-            && !view.has_deletion_taint
+            && !view.flags.cordoned
+            && !view.flags.has_deletion_taint
             && cluster.due_for(*id).is_none()
     };
     node_group.nodes.iter().copied().filter(is_replacement).collect()

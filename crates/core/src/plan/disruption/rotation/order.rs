@@ -55,7 +55,7 @@ impl Planner<'_, '_> {
             let arrived = replacements_in(cluster, self.builder, group).iter().filter(is_staying).count();
             let is_spare = |id: &NodeId| {
                 let view = &cluster.nodes[*id];
-                view.node_group == Some(group) && view.state == NodeState::Ready && !view.cordoned
+                view.node_group == Some(group) && view.state == NodeState::Ready && !view.flags.cordoned
             };
             let spare = empty_nodes.iter().copied().filter(is_spare).filter(|&id| cluster.due_for(id).is_none());
             let supply = Supply { group, arrived, spare: spare.collect() };

@@ -24,8 +24,8 @@ impl NodeRule for BlockingPod {
     }
 
     fn check(node: &mut Candidate<'_, '_, '_>) -> impl IntoIterator<Item = Self> {
-        let pods = node.cluster.pods_to_evict(node.id, node.planner.builder.now);
-        pods.flat_map(move |pod| {
+        // Listing them first lets the CPU fetch them all from memory at once.
+        node.planner.pods_to_evict(node.id).into_iter().flat_map(move |pod| {
             let reasons = blockers_of(node, pod).into_iter();
             reasons.map(move |reason| BlockingPod { pod: pod.key.clone(), reason })
         })

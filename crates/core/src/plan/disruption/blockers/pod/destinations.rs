@@ -35,7 +35,7 @@ fn sort_by_kind<'a>(cluster: &ClusterState<'a>) -> Vec<(NodeKind<'a>, Vec<NodeId
     let mut by_kind = Vec::<(NodeKind<'a>, Vec<NodeId>)>::new();
     for (id, view) in cluster.nodes.iter().enumerate() {
         // A starting node takes pods as soon as its taints allow.
-        if !view.cordoned && (view.node.is_ready() || view.state == NodeState::Starting) {
+        if !view.flags.cordoned && (view.node.is_ready() || view.state == NodeState::Starting) {
             let mut kind = kind_of(cluster, view.node, view.node_group);
             if has_unreadable_group(cluster, view) {
                 kind.priority = Some(i64::MIN);

@@ -222,7 +222,7 @@ fn fingerprint(planner: &mut Planner<'_, '_>) -> u64 {
     for (id, view) in cluster.nodes.iter().enumerate() {
         let is_free = search::is_removable(planner, id);
         (&view.node.uid, &view.load.requested, view.price.to_bits(), view.node.taints.len()).hash(hasher);
-        (&view.node.labels, view.cordoned, view.state == NodeState::Ready, is_free).hash(hasher);
+        (&view.node.labels, view.flags.cordoned, view.state == NodeState::Ready, is_free).hash(hasher);
     }
     // Other groups have a template only in a detailed plan, which must decide as a plain one does.
     for (id, node_group) in cluster.node_groups.iter().enumerate().filter(|(_, group)| group.bounds().is_some()) {
