@@ -10,7 +10,7 @@ use bellows_output::Stdout;
 use clap::{Args, ColorChoice, ValueEnum};
 
 use crate::explain::is_coloured;
-use crate::input::{Events, Input, as_text};
+use crate::input::{Extra, Input, as_text};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -47,7 +47,7 @@ enum Format {
 
 pub fn run(Command { input, policy, thorough, all, output, color }: Command) -> Result<()> {
     let policy = policy.map(|file| policy::read_file(&file)).transpose().map_err(as_text)?;
-    let (mut dump, source) = input.read(&[], Events::Without)?;
+    let (mut dump, source) = input.read(&[], Extra::Nothing)?;
     ensure!(
         dump.snapshot.nodes().next().is_some(),
         "no node was read, so there is nothing to price; {}",

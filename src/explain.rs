@@ -9,7 +9,7 @@ use bellows_output::Stdout;
 use bellows_output::file::{self, Readers};
 use clap::{Args, ColorChoice, Subcommand, ValueEnum};
 
-use crate::input::{Events, Input, as_text};
+use crate::input::{Extra, Input, as_text};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -81,7 +81,7 @@ pub fn run(Command { subject, input, set, all, output, color }: Command) -> Resu
         Some(Subject::Node { name }) => Question::Node(name),
         Some(Subject::Group { name }) => Question::Group(name),
     };
-    let (dump, source) = input.read(&set, Events::Without)?;
+    let (dump, source) = input.read(&set, Extra::Nothing)?;
     let case = Case::new(dump, source, &set).map_err(as_text)?;
     let extent = if all || output == Format::Json { Extent::Everything } else { Extent::Screen };
     let style = input.style(&set, color);
@@ -105,7 +105,7 @@ pub fn is_coloured(choice: ColorChoice) -> bool {
 
 pub fn save(Snapshot { file, input }: Snapshot) -> Result<()> {
     file::ensure_no_input(&file, input.paths())?;
-    let (dump, source) = input.read(&[], Events::Without)?;
+    let (dump, source) = input.read(&[], Extra::Nothing)?;
     let lacks = dump.gaps.iter().map(|gap| format!("the snapshot is incomplete: {gap}"));
     let unread = dump.broken.iter().map(ToString::to_string).chain(source.refused);
     unread.chain(lacks).for_each(|line| eprintln!("warning: {}", printable(line)));

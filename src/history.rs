@@ -13,7 +13,7 @@ use clap::{Args, ColorChoice, Subcommand};
 
 use crate::explain::Format;
 use crate::input::played::Played;
-use crate::input::{Events, Input, as_text};
+use crate::input::{Extra, Input, as_text};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -101,7 +101,7 @@ pub fn run(Command { about, since, input, played, set, all, output, color }: Com
     let case = match played.scenario()? {
         Some(scenario) => Case::of_frame(played.frame(&scenario)?, format!("the scenario {}", scenario.name)),
         None => {
-            let (dump, source) = input.read(&set, Events::With)?;
+            let (dump, source) = input.read(&set, Extra::Events)?;
             Case::in_brief(dump, source, &set).map_err(as_text)?
         }
     };

@@ -7,12 +7,11 @@ use bellows_client::{Api, ApiError, Clock, Collection, Connection, Listed};
 use bellows_controller::{Scope, Servers, read_cluster};
 use bellows_core::model::Kind::{self, *};
 use bellows_explain::{Source, as_flags};
-use bellows_ingest::dump::{Collector, Context, Dump, EVENT_SOURCE, Gap};
+use bellows_ingest::dump::{Collector, Context, Dump, EVENT_SOURCE, Extra, Gap, SIMULATED_TYPES};
 use bellows_ingest::objects::Provider;
 use bellows_ingest::settings::flags::{Invocation, Settings};
 use bellows_ingest::settings::resources::beside;
 
-use super::Events;
 use super::progress::Progress;
 
 /// Whether a pod can move depends on all of these.
@@ -149,8 +148,16 @@ impl Reader {
         Ok(())
     }
 
+    async fn read_manifests(&mut self) -> Result<()> {
+        self.collector.extra = Extra::Manifests;
+        for (api_version, kind, plural) in SIMULATED_TYPES {
+            self.list(Collection::new(api_version, kind, plural)).await?;
+        }
+        Ok(())
+    }
+
     pub async fn read_events(&mut self) -> Result<()> {
-        self.collector.with_events = true;
+        self.collector.extra = Extra::Events;
         let fields = Some(format!("source={EVENT_SOURCE}"));
         self.list(Collection { fields, ..Collection::new("v1", "Event", "events") }).await.map(drop)
     }
@@ -171,15 +178,17 @@ pub fn name(connection: &Connection) -> String {
 pub(super) async fn read(
     connection: &Connection,
     overrides: &[String],
-    events: Events,
+    extra: Extra,
     progress: &mut Progress,
 ) -> Result<(Dump, Source)> {
     let servers = Servers::one(connection.client().await?);
     let (api, mut reader) = (&servers.workload, Reader::new(servers.workload.clone()));
     let settings = reader.find_autoscaler(overrides).await?;
     reader.read_config_maps(&settings).await?;
-    if events == Events::With {
-        reader.read_events().await?;
+    match extra {
+        Extra::Nothing => {}
+        Extra::Events => reader.read_events().await?,
+        Extra::Manifests => reader.read_manifests().await?,
     }
     let mut objects = 0;
     let mut add = |Listed { api_version, kind, json }: Listed| {

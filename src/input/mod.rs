@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use bellows_client::Connection;
 use bellows_explain::{Source, Style, printable};
+pub use bellows_ingest::dump::Extra;
 use bellows_ingest::dump::{self, Dump};
 use clap::{Args, ColorChoice, ValueHint};
 
@@ -23,16 +24,9 @@ pub struct Input {
     connection: Connection,
 }
 
-/// Whether the autoscaler's events are read too.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Events {
-    With,
-    Without,
-}
-
 impl Input {
-    pub fn read(&self, overrides: &[String], events: Events) -> Result<(Dump, Source)> {
-        self.live().map_or_else(|| dumps(&self.from, events), |connection| live(connection, overrides, events))
+    pub fn read(&self, overrides: &[String], extra: Extra) -> Result<(Dump, Source)> {
+        self.live().map_or_else(|| dumps(&self.from, extra), |connection| live(connection, overrides, extra))
     }
 
     /// `None` for dumps.
@@ -64,19 +58,18 @@ impl Input {
 }
 
 /// The overrides are autoscaler flags, which may say where its state is kept.
-pub fn live(connection: &Connection, overrides: &[String], events: Events) -> Result<(Dump, Source)> {
-    block_on(live::read(connection, overrides, events, &mut Progress::new()))
+pub fn live(connection: &Connection, overrides: &[String], extra: Extra) -> Result<(Dump, Source)> {
+    block_on(live::read(connection, overrides, extra, &mut Progress::new()))
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work).map_err(as_text)
 }
 
-pub fn dumps(paths: &[PathBuf], events: Events) -> Result<(Dump, Source)> {
+pub fn dumps(paths: &[PathBuf], extra: Extra) -> Result<(Dump, Source)> {
     let mut progress = Progress::new();
     let show = |step: dump::Progress<'_>| progress.show(step.objects, step.file.display());
-    let dump = if events == Events::With { dump::read_with_events(paths, show) } else { dump::read(paths, show) };
-    let dump = dump.map_err(as_text)?;
+    let dump = dump::read_with(extra, paths, show).map_err(as_text)?;
     let name =
         |path: &PathBuf| if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
     Ok((dump, Source { name: paths.iter().map(name).collect::<Vec<_>>().join(", "), ..Source::default() }))

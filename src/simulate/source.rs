@@ -9,7 +9,7 @@ use bellows_simulator::scenario::Cluster;
 use clap::{ArgGroup, Args};
 
 use crate::input::played::{example, example_names};
-use crate::input::{self, Events};
+use crate::input::{self, Extra};
 
 #[derive(Args)]
 #[group(skip)]
@@ -46,9 +46,9 @@ impl Source {
             return Scenario::read(path);
         }
         let (mut dump, source) = if self.live {
-            input::live(&self.connection, &[], Events::Without)?
+            input::live(&self.connection, &[], Extra::Manifests)?
         } else {
-            input::dumps(&self.from, Events::Without)?
+            input::dumps(&self.from, Extra::Manifests)?
         };
         // What a live cluster lacks follows from what it refused.
         dump.gaps.retain(|_| !source.live);

@@ -15,7 +15,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ColorChoice};
 
 use crate::input::played::Played;
-use crate::input::{Events, Input, as_text};
+use crate::input::{Extra, Input, as_text};
 
 /// The real time between two frames of a scenario.
 const FRAME_TIME: Duration = Duration::from_millis(200);
@@ -65,7 +65,7 @@ pub fn run(Command { input, played, speed, set, sort, filter, color }: Command) 
         (Some(scenario), _) => shown(&scenario, played.frame(&scenario)?),
         (None, Some(connection)) if is_terminal => return show(live::feed(connection.clone(), set)?, options),
         (None, _) => {
-            let (dump, source) = input.read(&set, Events::With)?;
+            let (dump, source) = input.read(&set, Extra::Events)?;
             (Case::in_brief(dump, source, &set).map_err(as_text)?, String::new())
         }
     };

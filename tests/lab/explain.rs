@@ -86,6 +86,17 @@ async fn a_simulation_starts_from_the_live_cluster_and_says_what_it_could_not_re
     assert_eq!(end("--from saved.json"), live);
     assert_eq!(cluster.sizes().await, [1, 2]);
 
+    terminal.run(
+        "oc autoscale deployment web --min=3 --max=4
+        oc create cronjob report --image=report --schedule='*/10 * * * *'
+        oc get hpa,cronjobs,priorityclasses,limitranges --all-namespaces -o json > more.json",
+    );
+    let bounded = end("--live --kubeconfig reader");
+    assert_eq!(bounded["groups"]["small"], 4);
+    assert_eq!(end("--from saved.json --from more.json")["groups"], bounded["groups"]);
+    let (text, warnings) = terminal.run("bellows simulate --live --kubeconfig reader");
+    assert!(text.contains("CronJobs 1") && warnings.contains("CronJob/default/report"), "{text}{warnings}");
+
     terminal.add_reader("limited", "nodes,pods,machines.machine.openshift.io,machinesets.machine.openshift.io");
     let (_, warnings) = terminal.run("bellows simulate --live --kubeconfig limited");
     assert!(warnings.contains("PodDisruptionBudget.policy, ") && !warnings.contains("files"), "{warnings}");

@@ -46,13 +46,18 @@ impl MachineIndex {
         (&old.provider_id, &old.machine) == (&new.provider_id, &new.machine)
     }
 
-    pub(super) fn of(snapshot: &Snapshot) -> Self {
+    pub(super) fn of<'a>(snapshot: &'a Snapshot) -> Self {
         let groups: Vec<_> = snapshot.top_groups().collect();
         let group_ranks: FxHashMap<_, _> = groups.iter().map(|group| &group.id).zip(0..).collect();
         let hints = LazyCell::new(|| Hints::of(snapshot));
-        let link = |machine: &Machine| {
-            let group_of = |owner| group_ranks.get(owner).or_else(|| group_ranks.get(&snapshot.group_of(machine)?.id));
-            let group: Option<usize> = machine.owner.as_ref().and_then(group_of).copied();
+        // A set's machines are named alike, so they follow one another.
+        let mut last = (&None, None::<usize>);
+        let mut link = |machine: &'a Machine| {
+            if *last.0 != machine.owner {
+                let rank = |owner| group_ranks.get(owner).or_else(|| group_ranks.get(&snapshot.group_of(machine)?.id));
+                last = (&machine.owner, machine.owner.as_ref().and_then(rank).copied());
+            }
+            let group = last.1;
             let named = machine.node.as_ref().and_then(|name| snapshot.node_table.rank(snapshot.node_table.id(name)?));
             let current = group.is_none_or(|group| agrees(&machine.declared, &groups[group].declared));
             let node = named.or_else(|| hints.node_of(machine));

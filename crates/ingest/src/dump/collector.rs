@@ -10,15 +10,14 @@ use serde_json::Value;
 
 use super::file::File;
 use super::gaps::Coverage;
-use super::{Dump, Error};
+use super::{Dump, Error, Extra};
 use crate::objects::{Decoded, Decoder};
 
 /// Gathers a [`Dump`] from files, or from the objects of a live listing.
 #[derive(Default)]
 pub struct Collector {
     pub(super) decoder: Decoder,
-    /// Whether the autoscaler's events are read.
-    pub with_events: bool,
+    pub extra: Extra,
     pub(super) dump: Dump,
     pub(super) coverage: Coverage,
     /// Objects of a type that bellows reads, duplicates included.

@@ -8,6 +8,7 @@ use bellows_core::policy::{CONFIG_MAP as POLICY, KEY as POLICY_KEY, LAST_GOOD_KE
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::SIMULATED_TYPES;
 use crate::history;
 use crate::objects::decode::wire::{Amounts, Pairs, items, text};
 use crate::settings::flags::{Environment, Invocation};
@@ -41,6 +42,9 @@ pub struct Context {
     /// The autoscaler's events, where they were asked for. A snapshot holds none.
     #[serde(skip)]
     pub events: Vec<super::Event>,
+    /// Likewise the objects of the [`SIMULATED_TYPES`], by the position of their type and by name.
+    #[serde(skip)]
+    pub manifests: BTreeMap<(usize, ObjectKey), Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -195,6 +199,15 @@ impl Context {
             _ => {}
         }
         Ok(())
+    }
+
+    pub(super) fn keep_manifest(&mut self, rank: usize, mut object: Value) {
+        let key = ObjectKey::new(text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
+        let (api_version, kind, _) = SIMULATED_TYPES[rank];
+        // A list's items name no type, and the rest of the metadata is bulky.
+        (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
+        object["metadata"] = serde_json::json!(key);
+        self.manifests.insert((rank, key), object);
     }
 
     /// Whether a pod's name is reason enough to look for the autoscaler in it.

@@ -10,7 +10,7 @@ use bellows_core::model::{Kind, Str};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Collector, Context, Error, Event, Progress, layout, saved};
+use super::{Collector, Context, Error, Event, Extra, Progress, SIMULATED_TYPES, layout, saved};
 use crate::objects::Decoded;
 use crate::objects::decode::Typed;
 use crate::objects::decode::wire::text;
@@ -154,7 +154,9 @@ impl<'a> File<'a> {
         } else if let Some(Value::Array(items)) = object.get_mut("items").map(Value::take) {
             return items.into_iter().for_each(|item| self.add_tree(item));
         }
-        if self.collector.with_events && ["involvedObject", "regarding"].iter().any(|field| object[field].is_object()) {
+        if self.collector.extra == Extra::Events
+            && ["involvedObject", "regarding"].iter().any(|field| object[field].is_object())
+        {
             self.count();
             let event = Event::of(&object);
             event.iter().for_each(|event| self.collector.seen_at(event.at));
@@ -182,6 +184,10 @@ impl<'a> File<'a> {
         }
         if object["metadata"].is_object() && layout::is_misspelt(&kind) {
             return self.fail(format!("the kind {kind:?} of {} is misspelt", object["metadata"]["name"]));
+        }
+        if let Some(rank) = self.simulated_type(&api_version, &kind) {
+            self.count();
+            return self.collector.dump.context.keep_manifest(rank, object);
         }
         if Context::reads(&api_version, &kind) {
             self.count();
@@ -233,10 +239,20 @@ impl<'a> File<'a> {
     fn reads(&self, api_version: &str, kind: &str) -> bool {
         self.collector.decoder.kind_of(api_version, kind).is_some()
             || Context::reads(api_version, kind)
+            || self.simulated_type(api_version, kind).is_some()
             || saved::is_record(api_version)
             || kind.ends_with("List")
-            || (kind == "Event" && self.collector.with_events)
+            || (kind == "Event" && self.collector.extra == Extra::Events)
             || layout::is_misspelt(kind)
+    }
+
+    /// Its position among the [`SIMULATED_TYPES`], if those are read.
+    fn simulated_type(&self, api_version: &str, kind: &str) -> Option<usize> {
+        let group = |api_version: &str| api_version.split_once('/').map(|(group, _)| group.to_owned());
+        let is_it = |&(usual, name, _): &(&str, &str, &str)| {
+            name == kind && (api_version.is_empty() || group(usual) == group(api_version))
+        };
+        SIMULATED_TYPES.iter().position(is_it).filter(|_| self.collector.extra == Extra::Manifests)
     }
 
     fn put(&mut self, decoded: Decoded) {

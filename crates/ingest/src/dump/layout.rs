@@ -7,7 +7,7 @@ use crate::manifests::has_extension;
 const DOCUMENTS: [&str; 4] = ["json", "yaml", "yml", "jsonl"];
 
 /// Folder and file names, in lower case and without dashes.
-const KINDS: [(&str, &[&str]); 23] = [
+const KINDS: [(&str, &[&str]); 27] = [
     ("Node", &["node", "nodes"]),
     ("Pod", &["pod", "pods"]),
     ("DaemonSet", &["daemonsets"]),
@@ -16,6 +16,10 @@ const KINDS: [(&str, &[&str]); 23] = [
     ("StatefulSet", &["statefulsets"]),
     ("Deployment", &["deployments"]),
     ("Job", &["jobs"]),
+    ("CronJob", &["cronjobs"]),
+    ("HorizontalPodAutoscaler", &["horizontalpodautoscalers"]),
+    ("PriorityClass", &["priorityclasses"]),
+    ("LimitRange", &["limitranges"]),
     ("PodDisruptionBudget", &["pdb", "pdbs", "poddisruptionbudgets"]),
     ("PersistentVolumeClaim", &["pvcs", "persistentvolumeclaims"]),
     ("PersistentVolume", &["pvs", "persistentvolumes"]),

@@ -58,6 +58,25 @@ pub struct Dump {
     pub broken: Vec<Error>,
 }
 
+/// What is read beyond the planner's objects and the settings. A snapshot holds none of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Extra {
+    #[default]
+    Nothing,
+    /// The autoscaler's.
+    Events,
+    /// Objects of the [`SIMULATED_TYPES`].
+    Manifests,
+}
+
+/// What makes, sizes and ranks pods in a simulation, as API version, kind and plural. Those that others need come first.
+pub const SIMULATED_TYPES: [(&str, &str, &str); 4] = [
+    ("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses"),
+    ("v1", "LimitRange", "limitranges"),
+    ("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
+    ("batch/v1", "CronJob", "cronjobs"),
+];
+
 /// How far a read has come.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress<'a> {
@@ -70,31 +89,27 @@ pub struct Progress<'a> {
 ///
 /// Fails if a path cannot be opened, or holds nothing that bellows reads.
 pub fn read(paths: &[impl AsRef<Path>], progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
-    read_all(paths, false, progress)
+    read_with(Extra::Nothing, paths, progress)
 }
 
-/// Like [`read`], and takes the autoscaler's events too.
-pub fn read_with_events(paths: &[impl AsRef<Path>], progress: impl FnMut(Progress<'_>)) -> Result<Dump, Error> {
-    read_all(paths, true, progress)
-}
-
-fn read_all(
+/// Like [`read`], and takes more.
+pub fn read_with(
+    extra: Extra,
     paths: &[impl AsRef<Path>],
-    with_events: bool,
     mut progress: impl FnMut(Progress<'_>),
 ) -> Result<Dump, Error> {
-    let mut read_with = |decoder| {
+    let mut read_all = |decoder| {
         let mut collector = Collector::new(decoder);
-        collector.with_events = with_events;
+        collector.extra = extra;
         paths.iter().try_for_each(|path| collector.read_path(path.as_ref(), &mut progress))?;
         Ok(collector.finish())
     };
-    let dump = read_with(Decoder::default())?;
+    let dump = read_all(Decoder::default())?;
     // Objects of a renamed Cluster API that came before the autoscaler's Deployment were not recognised.
     let decoder = Decoder { capi_group: dump.context.cluster_api_group(), ..Decoder::default() };
     let is_repeatable = |path: &Path| path != Path::new("-") && (path.is_file() || path.is_dir());
     if decoder != Decoder::default() && paths.iter().all(|path| is_repeatable(path.as_ref())) {
-        return read_with(decoder);
+        return read_all(decoder);
     }
     Ok(dump)
 }

@@ -9,7 +9,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::file::File;
-use super::{Collector, Error, MAX_ARCHIVE_DEPTH, MAX_FILE_BYTES, MAX_OBJECT_BYTES, Progress, json, layout, yaml};
+use super::{
+    Collector, Error, Extra, MAX_ARCHIVE_DEPTH, MAX_FILE_BYTES, MAX_OBJECT_BYTES, Progress, json, layout, yaml,
+};
 use crate::units::parse_time;
 
 /// The lines with which `kubectl cluster-info dump` encloses a container's log.
@@ -85,7 +87,7 @@ impl Reader<'_> {
             let path = entry.path();
             let result = if entry.file_type()?.is_dir() {
                 self.folder(root, &path)
-            } else if layout::is_wanted(path.strip_prefix(root).unwrap_or(&path), self.collector.with_events)
+            } else if layout::is_wanted(path.strip_prefix(root).unwrap_or(&path), self.collector.extra == Extra::Events)
                 && path.is_file()
             {
                 fs::File::open(&path).and_then(|mut file| self.stream(&path, &mut file, 0))
@@ -125,7 +127,8 @@ impl Reader<'_> {
         for entry in tar::Archive::new(input).entries()? {
             let mut entry = entry?;
             let name = entry.path()?.into_owned();
-            if entry.header().entry_type().is_file() && layout::is_wanted(&name, self.collector.with_events) {
+            if entry.header().entry_type().is_file() && layout::is_wanted(&name, self.collector.extra == Extra::Events)
+            {
                 let inner = path.join(name.strip_prefix("/").unwrap_or(&name));
                 let result = self.stream(&inner, &mut entry, depth);
                 self.note(&inner, result);

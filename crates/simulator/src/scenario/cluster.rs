@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use bellows_core::{Config, Memory, Snapshot, Time};
-use bellows_ingest::dump::{self, ArgumentsOrigin, Dump, Resolved, SettingsSource};
+use bellows_ingest::dump::{self, ArgumentsOrigin, Dump, Extra, Resolved, SettingsSource};
 use bellows_ingest::settings::flags::Invocation;
 use serde_json::{Value, json};
 
@@ -20,18 +20,30 @@ pub struct Cluster {
     pub(crate) source: SettingsSource,
     /// Its ClusterAutoscaler, Scheduler and policy, as far as they are known.
     pub(crate) settings: Vec<Value>,
+    /// Its HorizontalPodAutoscalers and CronJobs, after what they need.
+    pub(crate) manifests: Vec<Value>,
     pub(crate) warnings: Vec<String>,
     pub(crate) config: Option<Config>,
 }
 
 impl Cluster {
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Cluster> {
-        Ok(dump::read(paths, |_| {})?.into())
+        Ok(dump::read_with(Extra::Manifests, paths, |_| {})?.into())
     }
 
     /// Runs its autoscaler with this configuration, whatever the cluster and the steps say.
     pub fn configured(self, config: Config) -> Cluster {
         Cluster { config: Some(config), ..self }
+    }
+
+    pub(crate) fn what_moves_it(&self) -> String {
+        let count = |kind: &str| self.manifests.iter().filter(|manifest| manifest["kind"] == kind).count();
+        match ["HorizontalPodAutoscaler", "CronJob"].map(count) {
+            [0, 0] => "No HorizontalPodAutoscaler or CronJob was read from the cluster.".into(),
+            [hpas, cron_jobs] => {
+                format!("Read from the cluster: HorizontalPodAutoscalers {hpas}, CronJobs {cron_jobs}.")
+            }
+        }
     }
 
     /// Adds why parts of it could not be read.
@@ -74,6 +86,7 @@ impl From<Dump> for Cluster {
             json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": map.key, "data": data })
         }));
         let memory = saved.map(|saved| Memory::resume(saved, now)).unwrap_or_default();
-        Cluster { snapshot, now, memory, invocation, source, settings, warnings, config: None }
+        let manifests = context.manifests.into_values().collect();
+        Cluster { snapshot, now, memory, invocation, source, settings, manifests, warnings, config: None }
     }
 }

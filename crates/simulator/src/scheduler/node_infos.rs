@@ -265,9 +265,10 @@ impl NodeInfos {
         let is_common = asked.storage == 0 && asked.extended().next().is_none();
         let enough = (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(FEWEST_CANDIDATES);
         let (start, mut count) = ((*cursor).min(id_count), 0);
-        found.resize(enough, 0);
-        let (rooms, slots) = (&self.rooms[..id_count], &mut found[..enough]);
-        for step in 0..only.map_or(id_count, <[_]>::len) {
+        let steps = only.map_or(id_count, <[_]>::len);
+        found.resize(enough.min(steps), 0);
+        let (rooms, slots) = (&self.rooms[..id_count], &mut found[..]);
+        for step in 0..steps {
             let next = if start + step < id_count { start + step } else { start + step - id_count };
             let id = only.map_or(next, |only| only[step]);
             let admits = || snapshot.node(&self.all[id].name).is_some_and(|node| placement.admits(node));

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use bellows_core::model::*;
 use bellows_core::plan_in_detail;
 use bellows_core::report::Report;
+use serde_json::Value;
 
 use super::World;
 use super::admission::{PodTemplate, default_spread};
 use super::budgets::{DisruptionBudget, Rule};
+use super::cron_jobs::time_by_last_job;
 use super::groups::{NodeGroup, NodeTemplate};
 use super::machines::{Instance, Phase};
 use super::workloads::{OwnerKind, Share};
@@ -73,6 +75,23 @@ impl World {
         self.adopt_machines();
         // Far past any serial that the cluster's own names were made from.
         self.launched = 0xF0_0000;
+    }
+
+    /// The cluster has accepted these, so one that cannot be played is no reason to stop.
+    pub(super) fn adopt_manifests(&mut self, manifests: &[Value]) {
+        for manifest in manifests {
+            let (name, mut manifest) = (Name::of(manifest), manifest.clone());
+            if name.kind == "CronJob" {
+                time_by_last_job(&mut manifest);
+            }
+            match self.apply(manifest) {
+                Ok(()) => self.hpas.hold(&name),
+                Err(why) => {
+                    self.manifests.remove(&name);
+                    self.warnings.insert(format!("{name} is not played: {why:#}"));
+                }
+            }
+        }
     }
 
     /// A running pod shows what admission adds to its DaemonSet's template.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bellows_core::Time;
-use bellows_ingest::units::{parse_duration, parse_time_zone};
+use bellows_ingest::units::{parse_duration, parse_time, parse_time_zone};
 use bellows_platform::keys::RUN_TIME;
 use bellows_platform::manifest::{annotation, text};
 use croner::parser::{CronParser, Seconds, Year};
@@ -87,6 +87,18 @@ impl Schedule {
     }
 }
 
+/// Has a real CronJob's pods run for as long as its last Job took, if that has succeeded and they name no time.
+pub(super) fn time_by_last_job(cron_job: &mut Value) {
+    let time = |field: &str| parse_time(text(&cron_job["status"][field])).ok();
+    let took = time("lastSuccessfulTime").zip(time("lastScheduleTime")).map(|(end, start)| end.since(start).as_secs());
+    if let Some(seconds @ 1..) = took
+        && let Some(template) = cron_job.pointer_mut("/spec/jobTemplate/spec/template")
+        && annotation(template, RUN_TIME).is_none()
+    {
+        merge(template, &json!({ "metadata": { "annotations": { RUN_TIME: format!("{seconds}s") } } }));
+    }
+}
+
 impl World {
     pub(super) fn apply_cron_job(&mut self, name: Name, object: &Value) -> Result<()> {
         let spec = &object["spec"];
@@ -127,12 +139,16 @@ impl World {
         let now = self.now;
         if let Some(cron_job) = self.cron_jobs.get_mut(name).filter(|cron_job| cron_job.next == Some(now)) {
             (cron_job.due, cron_job.next) = (Some(now), cron_job.schedule.after(now));
+            self.has_due_jobs = true;
             cron_job.next.into_iter().for_each(|next| self.event_queue.add(next, Event::CronJob(name.clone())));
         }
     }
 
     /// A Job that is forbidden to run beside the one before it starts when that has ended, unless it is too late.
     pub(super) fn start_due_jobs(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.has_due_jobs) {
+            return Ok(());
+        }
         let mut cron_jobs = std::mem::take(&mut self.cron_jobs);
         for (name, cron_job) in &mut cron_jobs {
             let Some(due) = cron_job.due else { continue };
@@ -144,6 +160,7 @@ impl World {
                 cron_job.due = None;
                 continue;
             } else if cron_job.concurrency == Concurrency::Forbid && !active.is_empty() {
+                self.has_due_jobs = true;
                 continue;
             }
             for id in active.into_iter().filter(|_| cron_job.concurrency == Concurrency::Replace) {

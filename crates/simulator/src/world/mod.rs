@@ -89,6 +89,7 @@ struct World {
     proportional: proportional::Proportional,
     hpas: hpa::Hpas,
     cron_jobs: cron_jobs::CronJobs,
+    has_due_jobs: bool,
 
     totals: Totals,
     recording: record::Recording,
@@ -130,6 +131,7 @@ impl World {
             proportional: Default::default(),
             hpas: Default::default(),
             cron_jobs: Default::default(),
+            has_due_jobs: false,
             totals: Totals::default(),
             recording: Default::default(),
             warnings: scenario.warnings.iter().cloned().collect(),

@@ -54,6 +54,7 @@ impl World {
             }
             self.adopt_settings(cluster)?;
             self.adopt();
+            self.adopt_manifests(&cluster.manifests);
             self.resume_machines();
         }
         self.settling = true;
@@ -138,11 +139,8 @@ impl World {
             proportional: self.proportional.results(),
             horizontal: self.hpas.results(),
             settings: self.changed_settings(),
-            settings_source: match scenario.cluster {
-                Some(_) => format!(
-                    "{}. The cluster's own HorizontalPodAutoscalers and CronJobs are not played.",
-                    self.settings_source()
-                ),
+            settings_source: match &scenario.cluster {
+                Some(cluster) => format!("{}. {}", self.settings_source(), cluster.what_moves_it()),
                 None => format!("{}.", self.settings_source()),
             },
             warnings: self.all_warnings(),

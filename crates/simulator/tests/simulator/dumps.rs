@@ -8,19 +8,28 @@ use bellows_core::{Action, Snapshot, Time};
 use bellows_ingest::dump::Dump;
 use bellows_simulator::scenario::{Change, Cluster, Step};
 use bellows_simulator::{Options, Pass, Scenario};
-use serde_json::json;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::rig::*;
 use bellows_testkit::shared;
 
 /// A snapshot file of the cluster that a case ends with.
-fn snapshot_of(case: Case, duration: &str) -> Scenario {
+fn snapshot_file(case: Case, duration: &str) -> NamedTempFile {
     let mut last = (Snapshot::default(), Time(0));
     let mut watch = |pass: Pass<'_>| last = (pass.snapshot.clone(), pass.now);
     case.read(duration).unwrap().play(Options { moments: false, watch: Some(&mut watch) }).unwrap();
-    let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+    let file = NamedTempFile::with_suffix(".json").unwrap();
     Dump { snapshot: last.0, time: Some(last.1), ..Dump::default() }.write(&file).unwrap();
+    file
+}
+
+fn from_file(file: NamedTempFile) -> Scenario {
     Scenario::of_cluster("snapshot".into(), Cluster::read(&[file.path()]).unwrap())
+}
+
+fn snapshot_of(case: Case, duration: &str) -> Scenario {
+    from_file(snapshot_file(case, duration))
 }
 
 fn what_if(mut scenario: Scenario, change: Change) -> Played {
@@ -29,11 +38,15 @@ fn what_if(mut scenario: Scenario, change: Change) -> Played {
 }
 
 fn settled_cluster() -> Scenario {
+    from_file(settled_snapshot())
+}
+
+fn settled_snapshot() -> NamedTempFile {
     let groups = [group("g", 1, 9, 2), group("empty", 0, 2, 0).labelled("pool", "batch")];
     let workloads = [deployment("web", 4, "1500m"), deployment("batch", 1, "1").selecting("pool", "nowhere")];
     let daemon = of_kind("DaemonSet", deployment("agent", 0, "300m"));
     let rest = [daemon, budget("web", json!({ "maxUnavailable": 0 }))];
-    snapshot_of(case(groups.into_iter().chain(workloads).chain(rest)), "1m")
+    snapshot_file(case(groups.into_iter().chain(workloads).chain(rest)), "1m")
 }
 
 #[test]
@@ -103,10 +116,65 @@ fn objects_without_uids_are_told_apart() {
         .split(r#""uid":""#)
         .enumerate()
         .map(|(at, part)| &part[if at == 0 { 0 } else { part.find('"').unwrap() }..]);
-    let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+    let file = NamedTempFile::with_suffix(".json").unwrap();
     std::fs::write(&file, parts.collect::<Vec<_>>().join(r#""uid":""#)).unwrap();
     let scenario = Scenario::of_cluster("by hand".into(), Cluster::read(&[file.path()]).unwrap());
     let played = what_if(scenario, Change::Bounds("g".into(), Bounds { min: 1, max: 9 }));
     assert_eq!(played.sizes("g"), [3, 2, 1]);
     assert!(!played.actions().any(|(_, action)| matches!(action, Action::Release { .. })));
+}
+
+/// The settled cluster, and a file of these as `oc get -o json` writes it.
+fn with_objects(objects: impl IntoIterator<Item = Value>) -> Scenario {
+    let (snapshot, list) = (settled_snapshot(), NamedTempFile::with_suffix(".json").unwrap());
+    let items = Vec::from_iter(objects);
+    std::fs::write(&list, json!({ "apiVersion": "v1", "items": items, "kind": "List" }).to_string()).unwrap();
+    Scenario::of_cluster("dump".into(), Cluster::read(&[snapshot.path(), list.path()]).unwrap())
+}
+
+fn object(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
+    let metadata = json!({ "name": name, "namespace": "default", "resourceVersion": "7" });
+    json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata }).patched(rest)
+}
+
+#[test]
+fn a_cluster_s_autoscaler_leaves_its_workload_as_it_is_and_bounds_a_what_if() {
+    let target = json!({ "apiVersion": "apps/v1", "kind": "Deployment", "name": "web" });
+    let spec = json!({ "spec": { "scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 6 } });
+    let cluster = || with_objects([object("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec.clone())]);
+    let untouched = play(&cluster());
+    assert_eq!((untouched.actions().count(), untouched.run.horizontal.len()), (0, 0));
+    assert_says(&untouched.run, &["HorizontalPodAutoscalers 1, CronJobs 0"]);
+
+    let scaled = what_if(cluster(), Change::Scale("deployment/web".into(), 20));
+    assert_eq!((scaled.last().nodes_of("web").len(), scaled.run.horizontal.len()), (6, 1));
+}
+
+#[test]
+fn a_cluster_s_cron_job_runs_as_long_as_its_last_job_did_with_the_cluster_s_priorities_and_limits() {
+    let cron_job = |name: &str, class: &str| {
+        let pod = json!({ "spec": { "priorityClassName": class, "containers": [{ "name": "main" }] } });
+        let spec = json!({ "schedule": "*/30 * * * *", "jobTemplate": { "spec": { "template": pod } } });
+        let status =
+            json!({ "lastScheduleTime": "2025-01-01T00:00:00Z", "lastSuccessfulTime": "2025-01-01T00:07:00Z" });
+        object("batch/v1", "CronJob", name, json!({ "spec": spec, "status": status }))
+    };
+    let class = object("scheduling.k8s.io/v1", "PriorityClass", "high", json!({ "value": 0 }))
+        .patched(json!({ "metadata": { "namespace": null } }));
+    let limits = json!({ "spec": { "limits": [{ "type": "Container", "defaultRequest": { "cpu": "2" } }] } });
+    let objects =
+        [cron_job("report", "high"), cron_job("odd", "gone"), class, object("v1", "LimitRange", "all", limits)];
+    let mut scenario = with_objects(objects);
+    scenario.set_duration(Duration::from_mins(50));
+    let played = play(&scenario);
+
+    // Only its default request makes it need a node.
+    assert_eq!(played.run.steps[0].added, 1);
+    let runs = |seen: &&Seen| seen.pods.keys().any(|pod| pod.starts_with("report"));
+    let start = played.passes.iter().find(runs).unwrap().at;
+    let end = played.passes.iter().find(|seen| seen.at > start && !runs(seen)).unwrap().at;
+    assert_eq!(((end - start) / 60.0).round(), 7.0);
+    let warnings = played.run.warnings.join("\n");
+    assert_says(&warnings, &["CronJob/default/odd is not played: there is no PriorityClass \"gone\""]);
+    assert!(!warnings.contains("report"), "{warnings}");
 }

@@ -29,6 +29,8 @@ pub(super) struct Hpas {
     demands: BTreeMap<Name, Vec<(Arc<Demand>, Duration, Duration)>>,
     /// The workloads whose replicas the scenario sets itself. Without demand, these are only kept within bounds.
     pub scaled_directly: BTreeSet<WorkloadId>,
+    /// Those of a real cluster, whose demand is what its replicas serve now unless the scenario gives another.
+    held: BTreeSet<Name>,
     is_queued: bool,
     /// By autoscaler. They outlast it.
     results: BTreeMap<Name, ScaledWorkload>,
@@ -48,6 +50,10 @@ impl Hpas {
         self.autoscalers.remove(name);
     }
 
+    pub fn hold(&mut self, name: &Name) {
+        self.held.extend(self.autoscalers.contains_key(name).then(|| name.clone()));
+    }
+
     pub fn add_demand(&mut self, workload: Name, demand: Arc<Demand>, start: Duration, until: Duration) {
         self.demands.entry(workload).or_default().push((demand, start, until));
     }
@@ -56,8 +62,13 @@ impl Hpas {
         self.autoscalers.values_mut().for_each(|hpa| hpa.sizes = None);
     }
 
+    /// A real cluster may have hundreds that do nothing.
     pub fn results(&self) -> Vec<ScaledWorkload> {
-        self.results.values().cloned().collect()
+        let has_demand = |name: &Name| self.autoscalers.get(name).is_some_and(|hpa| hpa.needed.is_some());
+        let tells = |(name, result): &(&Name, &ScaledWorkload)| {
+            result.changes > 0 || !self.held.contains(name) || has_demand(name)
+        };
+        self.results.iter().filter(tells).map(|(_, result)| result.clone()).collect()
     }
 
     /// `None` if the scenario gives none for this metric.
@@ -108,7 +119,8 @@ impl World {
         }
         *needed = readings.iter().filter_map(Reading::needed).reduce(f64::max);
         // With a metric that cannot be read, the controller does not scale down.
-        let is_held = is_blind || (readings.is_empty() && self.hpas.scaled_directly.contains(&id));
+        let keeps_replicas = self.hpas.scaled_directly.contains(&id) || self.hpas.held.contains(name);
+        let is_held = is_blind || (readings.is_empty() && keeps_replicas);
         let least = if is_held { current } else { 0 };
         let replicas = if current == 0 && spec.min > 0 {
             // Scaling a workload to zero turns its autoscaler off.
