@@ -104,10 +104,17 @@ impl<'a> Scopes<'a> {
         let verdicts = Verdicts::new(inclusion.affinity_of);
         let mut scope = Scope { inclusion, key, verdicts, nodes_in_domain: FxHashMap::default() };
         for class_nodes in &self.classes {
-            if class_nodes.node_ids.first().is_some_and(|&first| scope.may_include_class_of(self.nodes[first])) {
-                for &node_id in &class_nodes.node_ids {
+            let node_ids = &class_nodes.node_ids;
+            let Some(&first) = node_ids.first().filter(|&&first| scope.may_include_class_of(self.nodes[first])) else {
+                continue;
+            };
+            if scope.verdicts.by_name || &**scope.inclusion.key == keys::HOSTNAME {
+                for &node_id in node_ids {
                     scope.count_node(keys, node_id, self.nodes[node_id], Presence::Gone, node_infos[node_id].presence);
                 }
+            } else if let Some(domain) = keys[key].of_node[first] {
+                let nodes = node_ids.iter().map(|&node_id| scope.weight(node_infos[node_id].presence)).sum();
+                adjust(&mut scope.nodes_in_domain, domain, nodes);
             }
         }
         self.all.push(scope);

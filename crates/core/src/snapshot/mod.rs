@@ -12,6 +12,7 @@ mod node_table;
 mod pod_sets;
 mod pods;
 mod pool;
+mod revision;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +25,7 @@ pub(crate) use node_table::NodeEntry;
 pub(crate) use pod_sets::Binding;
 pub use pods::Load;
 pub(crate) use pool::address;
+use revision::comes_with_pods;
 use rustc_hash::FxHashMap;
 
 use crate::model::*;
@@ -69,11 +71,6 @@ fn put<K: Ord, V: PartialEq>(table: &mut BTreeMap<K, V>, key: K, value: V) -> bo
     let changed = table.get(&key) != Some(&value);
     table.insert(key, value);
     changed
-}
-
-fn comes_with_pods(kind: Kind) -> bool {
-    use Kind::*;
-    matches!(kind, Pod | ReplicaSet | ReplicationController | StatefulSet | Job | PodDisruptionBudget)
 }
 
 impl Snapshot {
@@ -129,24 +126,6 @@ impl Snapshot {
             self.note_other_change();
         }
         changed || is_readable_again
-    }
-
-    fn note_other_change(&mut self) {
-        self.node_table.revision += 1;
-        self.last_other_change = self.node_table.revision;
-    }
-
-    pub(crate) fn revision(&self) -> u64 {
-        self.node_table.revision
-    }
-
-    /// The nodes whose pods have changed since a revision, each with its rank. `None` if more than pods, their
-    /// controllers and their disruption budgets has.
-    pub(crate) fn nodes_with_other_pods_since(
-        &self,
-        revision: u64,
-    ) -> Option<impl Iterator<Item = (usize, &NodeEntry)>> {
-        (self.last_other_change <= revision).then(|| self.node_table.edited_since(revision))
     }
 
     fn drop_index_of(&mut self, kind: Kind) {

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bellows_core::model::{Bounds, Scaling};
@@ -41,6 +42,11 @@ fn the_arguments_are_the_stock_operators_in_its_order() {
         --ignore-daemonsets-utilization=true --skip-nodes-with-local-storage=false --balancing-ignore-label=rack \
         --v=4 --expander=priority,least-waste --enforce-node-group-min-size=true --scan-interval=3s --force-ds";
     assert_eq!(resource.arguments(&installation), expected.split(' ').collect::<Vec<_>>());
+    let flags = |resource: &ClusterAutoscaler| -> BTreeSet<String> {
+        let arguments = resource.arguments(&installation).into_iter();
+        arguments.map(|argument| argument.split('=').next().unwrap().to_owned()).collect()
+    };
+    assert_eq!(Vec::from_iter(&flags(&resource) - &flags(&autoscaler("{}"))), ClusterAutoscaler::OPTIONAL_FLAGS);
     let settings = resource.settings(&installation).unwrap();
     assert_eq!(
         (settings.scan_interval, settings.warnings, resource.warnings()),

@@ -16,7 +16,7 @@ use bellows_core::model::{AffinityTerm, Identity, ObjectKey, Pod, Resources};
 use bellows_core::policy::Profile;
 pub(crate) use node_infos::NodeId;
 use node_infos::NodeInfos;
-use queue::Queue;
+use queue::{Class, Queue};
 pub(crate) use queue::{ClassKey, QueueEntry};
 use rustc_hash::FxHashSet;
 use score::Scores;
@@ -78,15 +78,9 @@ impl Scheduler {
     }
 
     /// Whether the pod's fit depends only on requests, taints and selectors.
-    fn is_plain(&self, snapshot: &Snapshot, pod: &Pod) -> bool {
-        let shape = &pod.shape;
-        shape.ports.is_empty()
-            && shape.spread.is_empty()
-            && shape.affinity.is_empty()
-            && shape.anti_affinity.is_empty()
-            && pod.claims.is_empty()
-            && pod.device_claims.is_empty()
-            && !self.anti_affinity_terms.iter().any(|term| snapshot.selects(&term.pods, &pod.identity))
+    fn is_plain(&self, snapshot: &Snapshot, class: &Class) -> bool {
+        !class.needs.has_rules
+            && !self.anti_affinity_terms.iter().any(|term| snapshot.selects(&term.pods, &class.like.identity))
     }
 
     /// Tries every pod that is new, or that a change since the last round may have helped.
@@ -98,10 +92,10 @@ impl Scheduler {
         }
         let (mut heads, mut least) = (Vec::new(), None::<[i64; 2]>);
         for (key, class) in self.queue.classes() {
-            let plain = self.is_plain(snapshot, &class.like);
+            let plain = self.is_plain(snapshot, class);
             if class.has_fresh() || gained_room || (placed_any && !plain) {
-                let awaits_room = plain && class.stuck && !class.has_fresh() && !self.may_preempt(&class.like);
-                let asked = [class.like.shape.requests.milli_cpu, class.like.shape.requests.memory];
+                let awaits_room = plain && class.stuck && !class.has_fresh() && !self.may_preempt(class);
+                let asked = class.needs.asked;
                 heads.push((class.rank(), *key, plain, awaits_room.then_some(asked)));
                 if !plain {
                     least = Some(least.map_or(asked, |least| [0, 1].map(|at| least[at].min(asked[at]))));

@@ -7,7 +7,7 @@ use bellows_core::Snapshot;
 use bellows_core::fit::SimulatedCluster;
 use bellows_core::model::{ObjectKey, Pod};
 
-use super::{ClassKey, NodeId, Round, Scheduler};
+use super::{Class, ClassKey, NodeId, Round, Scheduler};
 
 pub(crate) struct Preemption {
     pub pod: ObjectKey,
@@ -20,16 +20,16 @@ fn is_protected(snapshot: &Snapshot, pod: &Pod) -> bool {
 }
 
 impl Scheduler {
-    pub(super) fn may_preempt(&self, pod: &Pod) -> bool {
-        !pod.shape.never_preempts && pod.shape.priority > self.lowest_priority
+    pub(super) fn may_preempt(&self, class: &Class) -> bool {
+        !class.needs.never_preempts && class.needs.priority > self.lowest_priority
     }
 
     /// Finds victims for the first pod of a class that `round` refused.
     pub fn preemption(&self, snapshot: &Snapshot, round: &Round, key: ClassKey) -> Option<Preemption> {
-        let class = self.queue.find(key)?;
-        let pod = class.head(snapshot).filter(|pod| self.may_preempt(pod))?;
+        let class = self.queue.find(key).filter(|class| self.may_preempt(class))?;
+        let pod = class.head(snapshot)?;
         // A simulated cluster with this cutoff shows the cluster without the pods that could be preempted.
-        let exact = (!self.is_plain(snapshot, pod)).then(|| {
+        let exact = (!self.is_plain(snapshot, class)).then(|| {
             let mut sim = SimulatedCluster::new(snapshot, pod.shape.priority);
             (sim.demand(pod), sim)
         });

@@ -29,13 +29,39 @@ pub(crate) struct QueueEntry {
 /// Higher goes first: by priority, then by age.
 type Rank = (i32, Reverse<u64>);
 
+#[derive(Clone, Copy)]
+pub(super) struct Needs {
+    /// CPU and memory.
+    pub asked: [i64; 2],
+    pub priority: i32,
+    pub never_preempts: bool,
+    /// Ports, claims, spread or affinity.
+    pub has_rules: bool,
+}
+
+impl Needs {
+    fn of(pod: &Pod) -> Self {
+        let shape = &pod.shape;
+        let lists = [shape.ports.len(), shape.spread.len(), shape.affinity.len(), shape.anti_affinity.len()];
+        Needs {
+            asked: [shape.requests.milli_cpu, shape.requests.memory],
+            priority: shape.priority,
+            never_preempts: shape.never_preempts,
+            has_rules: lists != [0; 4] || !pod.claims.is_empty() || !pod.device_claims.is_empty(),
+        }
+    }
+}
+
 pub(super) struct Class {
     /// One of its pods, as it was when the class was made.
     pub like: Arc<Pod>,
+    /// What every round reads of that pod, since thousands of classes may be waiting.
+    pub needs: Needs,
     pub preferences: Arc<Preferences>,
     /// Its first pod was refused, and room has been gained only on the nodes that the round names.
     pub stuck: bool,
     pods: BTreeMap<u64, ObjectKey>,
+    first_serial: u64,
     /// The serials of the pods that have not been refused yet.
     fresh: Vec<u64>,
 }
@@ -46,7 +72,7 @@ impl Class {
     }
 
     pub fn rank(&self) -> Rank {
-        (self.like.shape.priority, Reverse(self.pods.first_key_value().map_or(0, |(serial, _)| *serial)))
+        (self.needs.priority, Reverse(self.first_serial))
     }
 
     pub fn has_fresh(&self) -> bool {
@@ -77,12 +103,15 @@ impl Queue {
         };
         let class = self.classes.entry(key).or_insert_with(|| Class {
             like: pod.clone(),
+            needs: Needs::of(pod),
             preferences: preferences.clone(),
             stuck: false,
             pods: BTreeMap::new(),
+            first_serial: serial,
             fresh: Vec::new(),
         });
         class.pods.insert(serial, pod.key.clone());
+        class.first_serial = class.first_serial.min(serial);
         class.fresh.push(serial);
         self.arrivals = true;
         QueueEntry { class: key, serial }
@@ -91,8 +120,9 @@ impl Queue {
     pub fn withdraw(&mut self, queue_entry: QueueEntry) {
         let Some(class) = self.classes.get_mut(&queue_entry.class) else { return };
         class.pods.remove(&queue_entry.serial);
-        if class.pods.is_empty() {
-            self.classes.remove(&queue_entry.class);
+        match class.pods.first_key_value() {
+            Some((first, _)) => class.first_serial = *first,
+            None => drop(self.classes.remove(&queue_entry.class)),
         }
     }
 
@@ -121,7 +151,7 @@ impl Queue {
 
     /// Drops the first pod of a class, and returns the class if it has more.
     pub(super) fn pop(&mut self, class: ClassKey) -> Option<&Class> {
-        let serial = *self.find(class)?.pods.first_key_value()?.0;
+        let serial = self.find(class)?.first_serial;
         self.withdraw(QueueEntry { class, serial });
         self.find(class)
     }

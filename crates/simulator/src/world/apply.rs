@@ -187,7 +187,7 @@ impl World {
         for old in self.snapshot.pods().filter(is_old).map(|pod| pod.key.clone()).collect::<Vec<_>>() {
             self.remove_pod(&old);
         }
-        self.daemons.extend(pod.map(|pod| (key.clone(), pod)));
+        self.daemons.extend(pod.map(|pod| (key.clone(), self.snapshot.intern(pod))));
         for node in self.snapshot.nodes().map(|node| node.name.clone()).collect::<Vec<_>>() {
             self.start_daemons(&node);
         }

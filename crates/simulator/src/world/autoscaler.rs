@@ -33,7 +33,9 @@ pub(super) type Watch<'a> = Option<&'a mut dyn FnMut(Pass<'_>)>;
 pub(super) enum Requeue {
     /// Pods came, ran or finished: by the next scan.
     Routine,
-    /// After a quiet period.
+    /// A terminating pod has gone: after a quiet period.
+    PodStopped,
+    /// After a quiet period too, and with a whole pass, since the settings may have changed.
     Urgent,
 }
 
@@ -52,6 +54,9 @@ impl World {
     pub(super) fn requeue(&mut self, how: Requeue) {
         self.autoscaler.is_queued = true;
         if how == Requeue::Urgent {
+            self.autoscaler.last_plan.idle = None;
+        }
+        if how != Requeue::Routine {
             self.autoscaler.urgent.get_or_insert((self.now, self.now)).1 = self.now;
         }
     }
@@ -76,9 +81,9 @@ impl World {
 
     /// Most scans of a large cluster find only that a few pods have come and gone.
     fn renew_plan(&mut self, watch: &mut Watch<'_>) -> bool {
-        let (Autoscaler { memory, last_plan, urgent, .. }, now) = (&mut self.autoscaler, self.now);
+        let (Autoscaler { memory, last_plan, .. }, now) = (&mut self.autoscaler, self.now);
         let (snapshot, config) = (&self.snapshot, &self.settings.config);
-        if urgent.is_some() || !last_plan.renew(snapshot, config, memory, now) {
+        if !last_plan.renew(snapshot, config, memory, now) {
             return false;
         }
         if let Some(watch) = watch {
@@ -86,7 +91,7 @@ impl World {
             assert!(plan.idle.is_some(), "a pass with something to do was left out: {plan:?}");
             watch(Pass { snapshot, config, plan: &plan, now, elapsed: now.since(self.origin) });
         }
-        (self.autoscaler.last_pass, self.autoscaler.is_queued) = (now, false);
+        (self.autoscaler.last_pass, self.autoscaler.is_queued, self.autoscaler.urgent) = (now, false, None);
         self.totals.passes += 1;
         true
     }
@@ -94,9 +99,9 @@ impl World {
     /// The report of the last pass, with the nodes as full as they are now.
     pub(super) fn latest_report(&self) -> Report {
         let Autoscaler { memory, last_plan, last_pass, .. } = &self.autoscaler;
-        match last_plan.idle {
-            Some(_) => bellows_core::plan(&self.snapshot, &self.settings.config, memory.clone(), *last_pass).0.report,
-            None => last_plan.report.clone(),
+        match last_plan.idle.is_some() {
+            true => bellows_core::plan(&self.snapshot, &self.settings.config, memory.clone(), *last_pass).0.report,
+            false => last_plan.report.clone(),
         }
     }
 

@@ -213,7 +213,7 @@ impl World {
         let is_same = self.workload_pods.get(key).map_or(0, |workload_pod| workload_pod.serial) == serial;
         if is_same && self.snapshot.pod(key).is_some_and(|pod| pod.deletion.is_some()) {
             self.remove_pod(key);
-            self.requeue(Requeue::Urgent);
+            self.requeue(Requeue::PodStopped);
         }
     }
 
