@@ -97,6 +97,8 @@ fn note_departures(cluster: &ClusterState<'_>, verdicts: &[NodeVerdict], journal
         if !is_ours && !journal.open.deleting.contains(name) {
             let machine = view.machine.map(|machine| machine.id.key.name.clone());
             journal.add(entry_of(cluster, view, now, Decision::Deleted { node: name.clone(), machine }));
+            // We may have tainted it just before, unseen by the watch.
+            journal.open.removals.remove(name);
         }
         deleting.insert(name.clone());
     }

@@ -152,6 +152,9 @@ impl Journal {
 
     /// Takes in an action that has succeeded.
     pub(super) fn record(&mut self, action: &Action, at: Time) {
+        if let Action::Unmark { machine, .. } | Action::Release { machine: Some(machine), .. } = action {
+            self.take_back_removal(&machine.key.name);
+        }
         match action {
             Action::Grow { resize, purpose, template } => {
                 let decision = self.scale_up(&resize.group, resize.from, resize.to, purpose);
@@ -169,7 +172,7 @@ impl Journal {
                     match node.as_ref().and_then(|node| self.open.removals.remove_entry(node)) {
                         Some((node, removal)) => self.add_removal(node, OpenRemoval { cause, ..removal }, at),
                         // The node went before the answer came.
-                        None if self.was_just_removed(&machine) => {}
+                        None if self.since_removal(&machine).is_some() => {}
                         None => {
                             let decision = Decision::Removed { machine, node, cause, drain: None };
                             self.add(Entry::new(at, Some(resize.group.clone()), decision));
@@ -192,9 +195,22 @@ impl Journal {
         }
     }
 
-    fn was_just_removed(&self, name: &Str) -> bool {
+    /// How many entries follow the machine's removal, if that is recent.
+    fn since_removal(&self, name: &Str) -> Option<usize> {
         let is_it = |entry: &Entry| matches!(&entry.decision, Decision::Removed { machine, .. } if machine == name);
-        self.entries.iter().rev().take(RECENT).any(is_it)
+        self.entries.iter().rev().take(RECENT).position(is_it)
+    }
+
+    /// A machine outlives our resize if somebody raises the replicas again before its set has deleted it.
+    fn take_back_removal(&mut self, machine: &Str) {
+        let Some(later) = self.since_removal(machine) else { return };
+        self.new -= usize::from(later < self.new);
+        if let Some(Entry { group, decision, node_type: Some(node_type), .. }) =
+            self.entries.remove(self.entries.len() - 1 - later)
+            && let Decision::Removed { machine, node: Some(node), cause, drain: Some(drain) } = decision
+        {
+            self.open.removals.insert(node, OpenRemoval { group, machine, cause, node_type, drain: *drain });
+        }
     }
 
     fn was_just_kept(&self, name: &Str, now: Time) -> bool {
