@@ -108,9 +108,9 @@ fn the_seeds_that_once_broke_a_rule_no_longer_do() {
         .map(|seed| (seed, Setup { derived: None, rotation: Rotation::default(), ..Setup::of(seed) }));
     let as_drawn =
         [701_340, 702_413, 814_279].map(|seed| (seed, Setup { rotation: Rotation::default(), ..Setup::of(seed) }));
-    let with_rotation = [5388, 5597].map(|seed| (seed, Setup::of(seed)));
+    let with_rotation = [5388, 5597, 5838].map(|seed| (seed, Setup::of(seed)));
     let totals = check(seeds.into_iter().chain(as_drawn).chain(with_rotation), false);
-    assert_eq!(totals["faults end"], 13);
+    assert_eq!(totals["faults end"], 14);
 }
 
 /// Finds a run without faults in which all of `events` happen, and crashes it at each write in turn.

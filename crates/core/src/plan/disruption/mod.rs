@@ -32,7 +32,7 @@ pub(super) use self::methods::threshold;
 use self::trial::Trial;
 use super::Depth;
 use super::builder::PlanBuilder;
-use super::cluster_state::ClusterState;
+use super::cluster_state::{ClusterState, NodeView};
 use crate::Time;
 use crate::fit::{NodeId, SimulatedCluster};
 use crate::memory::{Disruption, Phase};
@@ -149,10 +149,9 @@ impl<'a> Removals<'a> {
     pub fn tainted_unseen(&self, cluster: &ClusterState<'_>) -> Vec<NodeId> {
         let started = self.disruptions.iter().filter(|disruption| disruption.has_started());
         let targets = started.flat_map(|disruption| &disruption.nodes);
-        targets
-            .filter(|node| node.is_taint_unseen || cluster.nodes[node.id].flags.has_removal_note)
-            .map(|node| node.id)
-            .collect()
+        // A starting node would be swapped for its template, and its removal could then not be tried.
+        let is_closed = |view: &NodeView<'_>| view.flags.has_removal_note || view.state == NodeState::Starting;
+        targets.filter(|node| node.is_taint_unseen || is_closed(&cluster.nodes[node.id])).map(|node| node.id).collect()
     }
 
     /// Per node, whether its removal has been proposed.
